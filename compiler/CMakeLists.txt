@@ -1,0 +1,2 @@
+ingot_library(IngotFormat format/QuantFormat.cpp USES IngotSupport)
+add_subdirectory(checkpoint)

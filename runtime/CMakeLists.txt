@@ -1,0 +1,2 @@
+ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp)
+add_subdirectory(text)

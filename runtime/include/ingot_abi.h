@@ -1,0 +1,119 @@
+/* The contract between an exported model and the runtime: all that the two share.
+ *
+ * A model is an ELF shared object with one note, the manifest, and one exported function, which
+ * returns the table of stages. Structs begin with their size and grow only at their end; a reader
+ * takes the fields past a struct's size as zero. Everything is little-endian and 64-bit. */
+#ifndef INGOT_ABI_H
+#define INGOT_ABI_H
+
+#include <stdint.h>
+
+/* Raised only when a runtime of the previous version could not run the file correctly. */
+#define INGOT_FORMAT_VERSION 1
+#define INGOT_NOTE_NAME "Ingot"
+#define INGOT_NOTE_MANIFEST 1
+#define INGOT_QUERY_SYMBOL "ingot_query"
+/* The alignment of the arena, the KV cache and each thread's scratch memory. */
+#define INGOT_ALIGNMENT 64
+
+enum IngotFloatType { INGOT_F32 = 0, INGOT_F16 = 1, INGOT_BF16 = 2 };
+
+/* A runtime refuses a model with a kind of stage that it does not know. */
+enum IngotStageKind { INGOT_STAGE_CPU = 0, INGOT_STAGE_GPU = 1, INGOT_STAGE_COLLECTIVE = 2 };
+
+/* Bytes of the file, counted from its start. Absent when `size` is 0. */
+typedef struct IngotExtent {
+  uint64_t offset;
+  uint64_t size;
+} IngotExtent;
+
+/* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded. */
+typedef struct IngotManifest {
+  uint32_t size;
+  uint32_t format_version;
+  uint64_t file_size;
+  /* Identifies this export. IngotProgram repeats it, which exposes a stale dlopen handle. */
+  uint64_t identity;
+  uint32_t machine; /* ELF e_machine */
+  uint32_t vocab_size;
+  uint32_t context_length;
+  uint32_t max_rows;    /* in one step */
+  uint32_t logits_type; /* IngotFloatType */
+  uint32_t kv_block_positions;
+  uint64_t kv_block_bytes; /* of one block, for all layers */
+  /* The arena is zeroed once, and its pages need be committed only when touched. */
+  uint64_t arena_bytes;
+  uint64_t scratch_bytes; /* for each thread */
+  /* After a step, the logits of wanted[i] are at arena + logits_offset + i * logits_stride. */
+  uint64_t logits_offset;
+  uint64_t logits_stride;
+  /* Text, one line for each variant of the code, best first: its name, a colon, and the CPU
+   * features that it needs, in LLVM's spelling and separated by commas. */
+  IngotExtent variants;
+  IngotExtent weights;
+  IngotExtent tokenizer;     /* compiled: runtime/text */
+  IngotExtent chat_template; /* Jinja source */
+  IngotExtent stop_ids;      /* int32_t each */
+  /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
+   * buffers that each stage writes. Running a model does not need it. */
+  IngotExtent description;
+} IngotManifest;
+
+/* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
+ * position of that sequence is in the cache. Kernels check none of this: the runtime does. */
+typedef struct IngotStep {
+  uint32_t size;
+  uint32_t rows;               /* 1 to max_rows */
+  uint32_t wanted_rows;        /* 0 to rows */
+  uint32_t block_table_stride; /* entries from one sequence's table to the next */
+  const int32_t *tokens;       /* [rows] */
+  const int32_t *positions;    /* [rows] */
+  const int32_t *sequences;    /* [rows], each an index into block_tables */
+  const int32_t *wanted;       /* [wanted_rows]: the rows that get logits */
+  /* Position p of sequence s is in the block numbered
+   * block_tables[s * block_table_stride + p / kv_block_positions]. */
+  const int32_t *block_tables;
+  void *kv_cache; /* block b is at kv_cache + b * kv_block_bytes; unwritten slots may hold NaN */
+  void *arena;
+  const void *weights; /* IngotProgram.weights */
+} IngotStep;
+
+/* The tasks of a stage are independent, and give the same bits on any thread in any order. Tasks
+ * with adjacent numbers read adjacent memory, so a thread should take a contiguous run. */
+typedef struct IngotKernel {
+  /* May be 0. A stage of 1 task is too small to be worth waking a thread for. */
+  int64_t (*count_tasks)(const IngotStep *step);
+  void (*run_tasks)(const IngotStep *step, const int64_t *arguments, int64_t begin, int64_t end,
+                    void *scratch);
+} IngotKernel;
+
+/* A stage starts once every task of the one before it has finished. */
+typedef struct IngotStage {
+  uint32_t size;
+  uint32_t kind;              /* IngotStageKind */
+  const char *name;           /* such as "layers.3.qkv" */
+  const char *ops;            /* the labels of the ops fused into it, separated by spaces */
+  const int64_t *arguments;   /* where its buffers and weights are; private to its kernel */
+  const IngotKernel *kernels; /* one for each variant, in the manifest's order */
+  /* Its work, for profiles. A row that attends to n positions, at most `window` unless that is 0,
+   * does macs_per_row + n * macs_per_position; a sequence reads n * bytes_per_position. */
+  uint64_t weight_bytes;
+  uint64_t macs_per_row;
+  uint64_t macs_per_position;
+  uint64_t bytes_per_position;
+  uint32_t window;
+  uint32_t only_wanted_rows;
+} IngotStage;
+
+typedef struct IngotProgram {
+  uint32_t size;
+  uint32_t stage_count;
+  uint64_t identity;
+  const IngotStage *const *stages;
+  const void *weights;
+} IngotProgram;
+
+/* INGOT_QUERY_SYMBOL. Returns null if `runtime_format_version` is older than the model's. */
+typedef const IngotProgram *(*IngotQuery)(uint32_t runtime_format_version);
+
+#endif

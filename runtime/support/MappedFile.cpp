@@ -1,0 +1,55 @@
+#include "runtime/support/MappedFile.h"
+
+#include "runtime/support/Error.h"
+
+#include <cerrno>
+#include <cstring>
+#include <fcntl.h>
+#include <fstream>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+namespace ingot {
+
+MappedFile::MappedFile(std::filesystem::path path)
+    : location(std::move(path)), fd(open(location.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  const auto refuse = [&](const char *reason) {
+    if (fd >= 0)
+      close(fd);
+    fail("cannot read ", location.string(), ": ", reason);
+  };
+  struct stat status{};
+  if (fd < 0 || fstat(fd, &status) != 0)
+    refuse(std::strerror(errno));
+  if (!S_ISREG(status.st_mode))
+    refuse("it is not a regular file");
+  const auto size = static_cast<size_t>(status.st_size);
+  if (size == 0)
+    return;
+  void *address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (address == MAP_FAILED)
+    refuse(std::strerror(errno));
+  contents = {static_cast<const char *>(address), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!contents.empty())
+    munmap(const_cast<char *>(contents.data()), contents.size());
+  close(fd);
+}
+
+std::string readTextFile(const std::filesystem::path &path) {
+  if (std::filesystem::is_directory(path))
+    fail("cannot read ", path.string(), ": it is a folder");
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    fail("cannot read ", path.string(), ": ", std::strerror(errno));
+  std::string text(std::istreambuf_iterator<char>(file), {});
+  constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(ByteOrderMark))
+    text.erase(0, ByteOrderMark.size());
+  return text;
+}
+
+} // namespace ingot

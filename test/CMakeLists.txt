@@ -1,0 +1,7 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_subdirectory(runtime)
+if(INGOT_BUILD_COMPILER)
+  add_subdirectory(compiler)
+endif()
