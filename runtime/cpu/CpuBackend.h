@@ -1,0 +1,60 @@
+#pragma once
+
+#include "runtime/cpu/LazyMemory.h"
+#include "runtime/cpu/Profile.h"
+#include "runtime/cpu/StageWalker.h"
+#include "runtime/engine/Backend.h"
+#include "runtime/model/LoadedModel.h"
+
+#include <memory>
+#include <optional>
+
+namespace ingot {
+
+ModelShape shapeOf(const IngotManifest &manifest);
+
+/// Runs an exported model on this machine's threads.
+///
+/// To look between stages:
+///
+///     backend.reserveCache(shape.blocksFor(tokens.size()));
+///     const Batch batch = Batch::ofSequence(shape, tokens, 0);
+///     for (size_t stage = 0; stage < model->stages().size(); ++stage) {
+///       backend.runStages(batch, stage, stage + 1);
+///       check(stage, backend.arena(), backend.kvCache());
+///     }
+class CpuBackend final : public Backend {
+public:
+  /// With 0 `threads`, as many as the process may use.
+  explicit CpuBackend(std::shared_ptr<const LoadedModel> model, unsigned threads = 0);
+
+  ModelShape shape() const override { return shapeOf(model->manifest()); }
+  void reserveCache(uint32_t blocks) override;
+  void run(const Batch &batch) override;
+  std::span<const float> logits(size_t index) override;
+
+  /// The stages from `begin` up to `end`; those before must have run on the same batch.
+  void runStages(const Batch &batch, size_t begin, size_t end);
+  std::string_view arena() const { return arenaMemory.bytes(); }
+  std::string_view kvCache() const { return cacheMemory.bytes(); }
+
+  unsigned threads() const { return walker.threads(); }
+
+  /// Times every stage of later calls of `run`.
+  void startProfile() { measured.emplace(model->stages()); }
+  const std::optional<Profile> &profile() const { return measured; }
+
+private:
+  IngotStep stepFor(const Batch &batch) const;
+
+  std::shared_ptr<const LoadedModel> model;
+  std::vector<StageWalker::Stage> stages;
+  LazyMemory arenaMemory;
+  LazyMemory cacheMemory;
+  uint32_t cacheBlocks = 0;
+  std::vector<float> widenedLogits;
+  std::optional<Profile> measured;
+  StageWalker walker;
+};
+
+} // namespace ingot

@@ -1,0 +1,84 @@
+// Runs a list of stages on persistent threads, of which the caller is one.
+//
+// A stage's tasks are cut into units, and each thread owns a contiguous run of them. It takes its
+// run from the front, half of what is left at a time; a thread with nothing left takes from the
+// back of the others' runs. A stage ends when its units are done, whoever did them, so a thread
+// that the system has put aside delays nobody unless it holds a task. The thread that ends a stage
+// runs the stages of at most one task that follow, then opens the next one to all.
+#pragma once
+
+#include "runtime/cpu/LazyMemory.h"
+#include "runtime/include/ingot_abi.h"
+
+#include <atomic>
+#include <chrono>
+#include <span>
+#include <thread>
+#include <vector>
+
+namespace ingot {
+
+class StageWalker {
+public:
+  struct Stage {
+    IngotKernel kernel;
+    const int64_t *arguments;
+  };
+
+  StageWalker(unsigned threads, size_t scratchBytes);
+  ~StageWalker();
+
+  unsigned threads() const { return threadCount; }
+
+  /// Returns when all of `stages` are done. If `seconds` is not empty, it gets the time of each.
+  void run(const IngotStep &step, std::span<const Stage> stages, std::span<double> seconds = {});
+
+private:
+  /// Two lines, since prefetchers fetch them in pairs.
+  static constexpr size_t Apart = 128;
+
+  /// Names an open stage: a serial number that never repeats, and its number of units.
+  class Ticket;
+
+  /// What has been taken of one thread's run: the stage's serial, then the units gone from the
+  /// front and from the back. An older serial means none, so opening a stage need not reset it.
+  struct alignas(Apart) Claims {
+    std::atomic<uint64_t> word = 0;
+  };
+
+  void serve(unsigned self);
+  void stop();
+  void workOn(Ticket ticket, unsigned self);
+  uint32_t drain(Ticket ticket, unsigned owner, unsigned self);
+  void advance(const Stage *next, unsigned self);
+  void publish(uint32_t units);
+  Ticket awaitChange(Ticket seen);
+  void recordTime(const Stage *stage);
+  void *scratchOf(unsigned self) const { return scratch.data() + self * scratchStride; }
+
+  // Written by the thread that opens a stage. The plain fields may be read only while holding a
+  // unit of it, which keeps it open.
+  alignas(Apart) std::atomic<uint64_t> openTicket = 0;
+  const Stage *openStage = nullptr;
+  int64_t openTasks = 0;
+  /// The value of `unitsDone` at which the open stage is complete.
+  uint64_t unitsDue = 0;
+  /// A futex, odd while a thread may be asleep on it.
+  std::atomic<uint32_t> alarm = 0;
+
+  alignas(Apart) std::atomic<uint64_t> unitsDone = 0;
+  std::chrono::steady_clock::time_point lastTime;
+
+  // Constant during a run.
+  alignas(Apart) const IngotStep *step = nullptr;
+  std::span<const Stage> stages;
+  std::span<double> seconds;
+  std::atomic<bool> stopping = false;
+  unsigned threadCount;
+  size_t scratchStride;
+  LazyMemory scratch;
+  std::vector<Claims> claims;
+  std::vector<std::thread> workers;
+};
+
+} // namespace ingot

@@ -1,0 +1,62 @@
+// What the generation loop needs of a model, whether exported or eager.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace ingot {
+
+struct ModelShape {
+  uint32_t vocabSize = 0;
+  uint32_t contextLength = 0;
+  /// In one batch.
+  uint32_t maxRows = 0;
+  uint32_t kvBlockPositions = 0;
+  /// Of one block, for all layers.
+  uint64_t kvBlockBytes = 0;
+
+  uint32_t blocksFor(size_t positions) const {
+    return static_cast<uint32_t>((positions + kvBlockPositions - 1) / kvBlockPositions);
+  }
+};
+
+/// One step's input; IngotStep in ingot_abi.h describes the fields.
+struct Batch {
+  std::vector<int32_t> tokens;
+  std::vector<int32_t> positions;
+  std::vector<int32_t> sequences;
+  std::vector<int32_t> wanted;
+  std::vector<int32_t> blockTables;
+  uint32_t blockTableStride = 0;
+
+  /// `tokens` from `firstPosition` on, of a lone sequence that lies in blocks 0, 1, 2 and so on.
+  /// Every row wants logits.
+  static Batch ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
+                          uint32_t firstPosition);
+
+  /// Fails unless a model of `shape` with `cacheBlocks` blocks can run this batch.
+  void verify(const ModelShape &shape, uint32_t cacheBlocks) const;
+};
+
+/// Owns a KV cache and runs batches on it. A batch may go back to positions that an earlier one
+/// wrote: it overwrites them, and what lay beyond is forgotten. So a backend that only ever serves
+/// one request at a time may ignore sequences and block tables, and index its cache by position.
+class Backend {
+public:
+  virtual ~Backend() = default;
+
+  virtual ModelShape shape() const = 0;
+
+  /// Called once, before any batch. Memory should be committed only as blocks are written.
+  virtual void reserveCache(uint32_t blocks) = 0;
+
+  virtual void run(const Batch &batch) = 0;
+
+  /// The logits of the row `wanted[index]` of the last batch, valid until the next call of this or
+  /// of `run`.
+  virtual std::span<const float> logits(size_t index) = 0;
+};
+
+} // namespace ingot

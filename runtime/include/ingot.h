@@ -1,0 +1,232 @@
+/* libingot: runs a model that `ingot export` made. docs/c-api.md has examples.
+ *
+ * Errors. A function that can fail returns a status, and ingot_last_error() then says why. It
+ * leaves its outputs untouched. Nothing here exits, prints or throws.
+ *
+ * Ownership. Inputs are copied. Release what an _open or _create gives with its _close or
+ * _destroy, in any order; these accept null. Other results stay the library's unless stated.
+ *
+ * Structs begin with their size and grow only at their end. Set `size` to sizeof the struct and
+ * zero the rest, which asks for the defaults; so does a null pointer to options. An option that
+ * is newer than the library is refused unless it is zero.
+ *
+ * Threads. A model may be used by many threads at once; an engine or a decoder, by one at a time.
+ */
+#ifndef INGOT_H
+#define INGOT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Later versions may add kinds of failure: compare with INGOT_OK. */
+typedef int32_t IngotStatus;
+enum { INGOT_OK = 0, INGOT_FAILED = 1, INGOT_OUT_OF_MEMORY = 2 };
+
+/* The message of this thread's latest failure, valid until its next one. */
+const char *ingot_last_error(void);
+
+/* Such as "0.1.0". */
+const char *ingot_version(void);
+
+/*=== Models ===*/
+
+typedef struct IngotModel IngotModel;
+
+typedef struct IngotModelOptions {
+  uint32_t size;
+  /* The variant of the code to run, by name. Default: the best that this CPU supports. */
+  const char *variant;
+  /* A tokenizer file to use instead of the model's own. Refused if it is another model's. */
+  const char *tokenizer_path;
+  /* Jinja source to use instead of the model's own chat template. */
+  const char *chat_template;
+} IngotModelOptions;
+
+typedef struct IngotModelInfo {
+  uint32_t size;
+  uint32_t vocab_size;
+  uint32_t context_length;
+  uint32_t max_batch_rows;
+  uint32_t kv_block_positions;
+  uint32_t has_tokenizer;
+  uint64_t kv_block_bytes;
+  /* The variant of the code in use; lives as long as the model. */
+  const char *variant;
+} IngotModelInfo;
+
+/* A model holds machine code: open only files that you would run as programs. */
+IngotStatus ingot_model_open(const char *path, const IngotModelOptions *options,
+                             IngotModel **model);
+void ingot_model_close(IngotModel *model);
+IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info);
+
+/*=== Text ===*/
+
+/* Token ids that the caller owns. */
+typedef struct IngotTokens IngotTokens;
+const int32_t *ingot_tokens_data(const IngotTokens *tokens);
+size_t ingot_tokens_count(const IngotTokens *tokens);
+void ingot_tokens_destroy(IngotTokens *tokens);
+
+enum {
+  /* Add what the tokenizer puts around a prompt, such as BOS. */
+  INGOT_TOKENIZE_ADD_SPECIAL = 1,
+  /* Turn the spellings of control tokens, such as "</s>", into those tokens. */
+  INGOT_TOKENIZE_PARSE_SPECIAL = 2
+};
+
+IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t text_size,
+                           uint32_t flags, IngotTokens **tokens);
+
+/* Turns ids into text as they arrive, holding back the bytes of an unfinished character. */
+typedef struct IngotDecoder IngotDecoder;
+IngotStatus ingot_decoder_create(const IngotModel *model, IngotDecoder **decoder);
+void ingot_decoder_destroy(IngotDecoder *decoder);
+/* `text` is whole UTF-8 characters, perhaps none, valid until the next call on this decoder. */
+IngotStatus ingot_decoder_push(IngotDecoder *decoder, int32_t token, const char **text,
+                               size_t *text_size);
+/* Gives what was held back. */
+IngotStatus ingot_decoder_finish(IngotDecoder *decoder, const char **text, size_t *text_size);
+
+/* The messages of a conversation. */
+typedef struct IngotChat IngotChat;
+/* Fails if the model has no chat format that this version can render. */
+IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat);
+void ingot_chat_destroy(IngotChat *chat);
+/* `role` is "system", "user" or "assistant". `content` never becomes a control token. */
+IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
+                           size_t content_size);
+/* Takes back the latest message, if there is one. */
+void ingot_chat_undo(IngotChat *chat);
+/* The prompt for the assistant's next reply. */
+IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
+/* Forgets the oldest turns until the prompt has at most `max_tokens`, or only the system message
+ * and the latest turn remain. A turn is a user's message with what follows it. */
+IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns);
+
+/*=== Engines and requests ===*/
+
+/* Threads and a KV cache, which serve requests in batches. */
+typedef struct IngotEngine IngotEngine;
+
+typedef struct IngotEngineOptions {
+  uint32_t size;
+  /* Default: the cores that the process may use. */
+  uint32_t threads;
+  /* The most memory for the KV cache, committed as it is used. Default: one whole context. */
+  uint64_t kv_cache_bytes;
+  /* The most rows in one step. The default and the ceiling is the model's max_batch_rows. */
+  uint32_t batch_rows;
+  /* Not 0: time each stage, for ingot_engine_profile. */
+  uint32_t profile;
+} IngotEngineOptions;
+
+typedef struct IngotEngineInfo {
+  uint32_t size;
+  uint32_t threads; /* 0 if the backend does not say */
+  /* The most positions of one request: the smaller of the context and the cache. */
+  uint32_t max_positions;
+  uint32_t kv_blocks;
+  /* Blocks that no unfinished request holds. */
+  uint32_t free_kv_blocks;
+  uint32_t unfinished_requests;
+} IngotEngineInfo;
+
+IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
+                                IngotEngine **engine);
+void ingot_engine_destroy(IngotEngine *engine);
+IngotStatus ingot_engine_info(const IngotEngine *engine, IngotEngineInfo *info);
+
+enum { INGOT_SPECULATE_OFF = 0, INGOT_SPECULATE_LOOKUP = 1 };
+
+enum {
+  /* Treat the model's stop tokens as any other. */
+  INGOT_REQUEST_IGNORE_STOP = 1,
+  /* Generate nothing; report the logits of each position of the prompt. */
+  INGOT_REQUEST_SCORE = 2,
+  /* Give each token the model's logits that it was chosen from. */
+  INGOT_REQUEST_TOKEN_LOGITS = 4
+};
+
+/* The penalty applies first, then the temperature, top-k, top-p and min-p. */
+typedef struct IngotRequestOptions {
+  uint32_t size;
+  uint32_t flags;
+  uint64_t seed;           /* 0 is a seed like any other */
+  uint32_t max_new_tokens; /* default: until max_positions */
+  uint32_t speculate;      /* changes the speed, never the tokens */
+  float temperature;       /* default: greedy */
+  uint32_t top_k;          /* default: off */
+  float top_p;             /* 0 to 1; off at either end */
+  float min_p;             /* 0 to 1; default: off */
+  float repeat_penalty;    /* default: off, as is 1 */
+  uint32_t repeat_window;  /* how many of the latest tokens are penalised; default: all */
+} IngotRequestOptions;
+
+/* Queues a request and gives its number, which is never 0 and never used again. The cache of an
+ * earlier request is reused as far as the two begin alike. */
+IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
+                                const IngotRequestOptions *options, uint64_t *request);
+
+/* Ends a request at once: no further event names it. One that has already ended is no error. */
+IngotStatus ingot_engine_cancel(IngotEngine *engine, uint64_t request);
+
+/* Runs one batch, if any request is unfinished, and replaces the events with those of this step. */
+IngotStatus ingot_engine_step(IngotEngine *engine);
+
+/* Later versions may add kinds of event: skip those that you do not know. */
+enum {
+  INGOT_EVENT_NONE = 0,    /* the step has no more events */
+  INGOT_EVENT_TOKEN = 1,   /* a new token */
+  INGOT_EVENT_LOGITS = 2,  /* a position of a scored prompt */
+  INGOT_EVENT_FINISHED = 3 /* the last event of its request */
+};
+
+enum {
+  INGOT_FINISH_STOP = 1,    /* on a stop token, which is not reported as a new token */
+  INGOT_FINISH_LENGTH = 2,  /* max_new_tokens were made, or the whole prompt was scored */
+  INGOT_FINISH_CONTEXT = 3, /* max_positions are full */
+  INGOT_FINISH_ERROR = 4    /* see `message` */
+};
+
+/* Its pointers are valid until the next call on the engine. */
+typedef struct IngotEvent {
+  uint32_t size;
+  uint32_t kind;
+  uint64_t request;
+  int32_t token;     /* the new token, the scored token, or the stop token */
+  uint32_t position; /* of that token */
+  /* vocab_size floats, or null. For LOGITS, they predict the token after `position`. */
+  const float *logits;
+  /* The rest is for FINISHED. */
+  const char *message;
+  uint32_t finish_reason;
+  uint32_t reused_tokens;   /* of the prompt, found in the cache */
+  uint32_t drafted_tokens;  /* by speculation */
+  uint32_t accepted_tokens; /* of those */
+} IngotEvent;
+
+IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event);
+
+/* One kind of stage in one phase, summed over layers and steps. */
+typedef struct IngotProfileRow {
+  uint32_t size;
+  const char *phase; /* "prefill" or "decode"; null past the last row */
+  const char *stage; /* both live as long as the engine */
+  uint64_t calls;
+  double seconds;
+  double bytes; /* of weights and KV cache read */
+  double macs;
+} IngotProfileRow;
+
+IngotStatus ingot_engine_profile(const IngotEngine *engine, size_t index, IngotProfileRow *row);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "runtime/include/ingot_abi.h"
+#include "runtime/support/MappedFile.h"
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// One version of a model's code, and the CPU features that it needs.
+struct Variant {
+  std::string name;
+  std::vector<std::string> features;
+};
+
+/// An exported model, read as data. None of its code runs, so it may be for any machine.
+class ModelFile {
+public:
+  /// Fails, naming the file, unless it is a whole model in a format that this version reads.
+  explicit ModelFile(const std::filesystem::path &path);
+
+  /// Fields that the file is too old to have are zero.
+  const IngotManifest &manifest() const { return header; }
+  /// Best first; never empty.
+  const std::vector<Variant> &variants() const { return codeVariants; }
+  /// Each is below the vocabulary's size.
+  const std::vector<int32_t> &stopIds() const { return stops; }
+
+  // These live as long as this object, and are empty when the model has no such part.
+  std::string_view weights() const { return view(header.weights); }
+  std::string_view tokenizer() const { return view(header.tokenizer); }
+  std::string_view chatTemplate() const { return view(header.chat_template); }
+  std::string_view description() const { return view(header.description); }
+
+  const MappedFile &file() const { return mapped; }
+  std::string name() const { return mapped.path().string(); }
+
+private:
+  std::string_view view(IngotExtent extent) const;
+
+  MappedFile mapped;
+  IngotManifest header;
+  std::vector<Variant> codeVariants;
+  std::vector<int32_t> stops;
+};
+
+/// Such as "x86-64", for an ELF e_machine.
+std::string machineName(uint32_t machine);
+
+} // namespace ingot
