@@ -1,0 +1,30 @@
+// Which files of a folder, or of a repository on the hub, hold the weights.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace ingot {
+
+/// From the names of a folder's files, picks one file, one index, or the shards of a checkpoint
+/// that has no index. Fails, naming `origin`, if there is no checkpoint or no single choice.
+std::vector<std::string> chooseWeights(const std::vector<std::string> &names,
+                                       const std::string &origin);
+
+/// The files that belong with `name`: all shards of its set, or itself alone.
+std::vector<std::string> withSiblingShards(const std::string &name,
+                                           const std::vector<std::string> &names,
+                                           const std::string &origin);
+
+bool isIndex(std::string_view name);
+
+/// The shards that an index lists, each once. They are plain names in the index's folder.
+std::vector<std::string> listedShards(const std::filesystem::path &index);
+
+/// Whether appending `name` to a folder gives a file directly in that folder.
+bool isPlainFileName(std::string_view name);
+
+std::string lowerCase(std::string_view text);
+
+} // namespace ingot
