@@ -1,2 +1,3 @@
 ingot_library(IngotFormat format/QuantFormat.cpp USES IngotSupport)
 add_subdirectory(checkpoint)
+add_subdirectory(model)

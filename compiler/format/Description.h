@@ -1,0 +1,62 @@
+// What an export says of itself in IngotManifest.description, for `inspect` and `diff`.
+#pragma once
+
+#include "compiler/format/QuantFormat.h"
+
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+/// A packed tensor; dialects/stage/Layout.h gives its bytes. A vector is plain f32.
+struct TensorEntry {
+  std::string name;             ///< The checkpoint's. A tied matrix held in two formats has two.
+  std::vector<std::string> ops; ///< The labels of the ops that read it.
+  bool isMatrix = false;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  WeightFormat format;
+  bool carried = false;
+  uint64_t offset = 0; ///< From the start of IngotManifest.weights.
+  uint64_t stride = 0; ///< From panel to panel.
+  uint64_t panels = 0; ///< 1 for a vector.
+  uint64_t panelBytes = 0;
+  /// XXH3-64 of the little-endian array of each panel's XXH3-64.
+  uint64_t digest = 0;
+};
+
+/// Where the result of an `llm` op can be read once its stage has run, and until the next has.
+struct ResultEntry {
+  std::string label;
+  /// "rows" or "wanted" in the arena; "keys" or "values" in each block of the KV cache.
+  std::string place;
+  std::string type; ///< "fp32", "fp16", "bf16" or "q8".
+  int64_t width = 0;
+  int64_t headDim = 0; ///< Only in the cache.
+  uint64_t offset = 0; ///< In the cache: of the layer, within a block.
+  uint64_t stride = 0; ///< From row to row, or from block to block.
+};
+
+struct StageEntry {
+  std::string name;
+  std::vector<std::string> ops;
+  std::vector<ResultEntry> results;
+};
+
+struct Description {
+  std::string producer; ///< Such as "ingot 0.1.0".
+  std::string family;
+  std::string recipe; ///< JSON that, given to `--quantize` alone, repeats this export's types.
+  std::vector<TensorEntry> tensors;
+  std::vector<StageEntry> stages; ///< In the order of the program's.
+};
+
+nlohmann::ordered_json toJson(const Description &description);
+
+/// Fails with the name `file` unless `text` is a description whose tensors lie within
+/// `weightBytes`.
+Description parseDescription(std::string_view text, uint64_t weightBytes, std::string_view file);
+
+} // namespace ingot

@@ -1,0 +1,119 @@
+#include "dialects/llm/Llm.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/BitVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include "dialects/llm/Llm.dialect.cpp.inc"
+#include "dialects/llm/Llm.enum.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/llm/Llm.typedef.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/llm/Llm.op.cpp.inc"
+
+using namespace mlir;
+
+namespace ingot::llm {
+
+void LlmDialect::initialize() {
+  addTypes<QuantType, Q8Type>();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/llm/Llm.op.cpp.inc"
+      >();
+}
+
+LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, unsigned bits,
+                                int64_t group, Type scale, Offset offset, ArrayRef<int> levels) {
+  if (bits < 2 || bits > 8)
+    return emitError() << "expected 2 to 8 bits, got " << bits;
+  if (group < 0)
+    return emitError() << "expected a group size of 0 or more, got " << group;
+  if (!scale.isF16() && !scale.isF32())
+    return emitError() << "expected f16 or f32 scales, got " << scale;
+  if (!levels.empty() && (levels.size() != 16 || bits != 4 || offset != Offset::None ||
+                          !llvm::all_of(levels, llvm::isInt<8>)))
+    return emitError() << "a table needs 16 levels from -128 to 127, 4 bits and no offset";
+  return success();
+}
+
+bool takesInt8Activations(Type element) {
+  const auto quant = dyn_cast<QuantType>(element);
+  return quant && quant.getGroup() % 16 == 0;
+}
+
+namespace {
+
+LogicalResult verifyEqual(Operation *op, StringRef what, int64_t actual, int64_t expected) {
+  if (actual == expected)
+    return success();
+  return op->emitOpError() << "expects " << what << " of " << expected << ", got " << actual;
+}
+
+LogicalResult verifyDivides(Operation *op, StringRef what, int64_t part, int64_t whole) {
+  if (part > 0 && whole % part == 0)
+    return success();
+  return op->emitOpError() << "expects " << what << " that divides " << whole << ", got " << part;
+}
+
+} // namespace
+
+LogicalResult WeightOp::verify() {
+  if (getCarried() && !isa<QuantType>(elementOf(*this)))
+    return emitOpError("can be carried only if it is quantized");
+  return success();
+}
+
+LogicalResult EmbeddingOp::verify() {
+  return verifyEqual(*this, "a result width", widthOf(*this), widthOf(getTable()));
+}
+
+LogicalResult LinearOp::verify() {
+  if (isa<Q8Type>(elementOf(getInput())) && !takesInt8Activations(elementOf(getWeight())))
+    return emitOpError() << "cannot multiply int8 activations by " << elementOf(getWeight());
+  if (failed(verifyEqual(*this, "an input width", widthOf(getInput()), widthOf(getWeight()))))
+    return failure();
+  return verifyEqual(*this, "a result width", widthOf(*this), getWeight().getType().getDimSize(0));
+}
+
+LogicalResult BiasOp::verify() {
+  return verifyEqual(*this, "a bias length", widthOf(getBias()), widthOf(*this));
+}
+
+LogicalResult RmsNormOp::verify() {
+  return verifyDivides(*this, "a weight length", widthOf(getWeight()), widthOf(*this));
+}
+
+LogicalResult LayerNormOp::verify() {
+  if (failed(verifyEqual(*this, "a weight length", widthOf(getWeight()), widthOf(*this))))
+    return failure();
+  return verifyEqual(*this, "a bias length", widthOf(getBias()), widthOf(*this));
+}
+
+LogicalResult AnglesOp::verify() {
+  return verifyEqual(*this, "a result width", widthOf(*this),
+                     2 * static_cast<int64_t>(getFrequencies().size()));
+}
+
+LogicalResult RopeOp::verify() {
+  return verifyDivides(*this, "a head size", widthOf(getAngles()), widthOf(*this));
+}
+
+LogicalResult AttentionOp::verify() {
+  if (failed(verifyDivides(*this, "a head size", getHeadDimAttr().getInt(), widthOf(getKey()))))
+    return failure();
+  return verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()));
+}
+
+LogicalResult PermuteOp::verify() {
+  const int64_t width = widthOf(*this);
+  llvm::BitVector seen(width);
+  for (const int32_t column : getOrder())
+    if (column >= 0 && column < width)
+      seen.set(column);
+  if (!seen.all() || getOrder().size() != seen.size())
+    return emitOpError() << "expects an order that holds each of " << width << " columns once";
+  return success();
+}
+
+} // namespace ingot::llm

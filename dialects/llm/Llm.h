@@ -1,0 +1,42 @@
+// The llm dialect. Llm.td documents it.
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/llm/Llm.dialect.h.inc"
+#include "dialects/llm/Llm.enum.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/llm/Llm.typedef.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/llm/Llm.op.h.inc"
+
+namespace ingot::llm {
+
+/// The arguments of a model's function.
+enum StepArgument : uint8_t { Tokens, Positions, WantedRows };
+
+inline llvm::StringRef labelOf(mlir::Operation *op) {
+  return op->getAttrOfType<mlir::StringAttr>("label").getValue();
+}
+
+/// The last dimension of a tensor.
+inline int64_t widthOf(mlir::Value value) {
+  return mlir::cast<mlir::ShapedType>(value.getType()).getShape().back();
+}
+
+inline mlir::Type elementOf(mlir::Value value) {
+  return mlir::cast<mlir::ShapedType>(value.getType()).getElementType();
+}
+
+inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
+  return mlir::RankedTensorType::get({mlir::ShapedType::kDynamic, width}, element);
+}
+
+/// Whether a matrix with this element type can multiply `!llm.q8` rows.
+bool takesInt8Activations(mlir::Type element);
+
+} // namespace ingot::llm

@@ -1,0 +1,233 @@
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Llm_Dialect : Dialect {
+  let name = "llm";
+  let cppNamespace = "::ingot::llm";
+  let summary = "What a language model computes";
+  let description = [{
+    One step of a model is a function from the tokens of a batch, their positions, and the numbers
+    of the rows that want logits, to those logits. A value is a `tensor<?xNxT>` with one row for
+    each token. Weights are held by name, never by value. Every op computes in f32 and rounds
+    nowhere: a narrower type arises only at `llm.cast` and `llm.quantize`. Each op has a label,
+    which is how recipes, stages and `ingot diff` refer to it.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Types
+//===----------------------------------------------------------------------===//
+
+def Llm_Offset : I32Enum<"Offset", "how the levels of a group are shifted", [
+  I32EnumCase<"None", 0, "none">, I32EnumCase<"ZeroPoint", 1, "zero_point">,
+  I32EnumCase<"Float", 2, "float">]> {
+  let cppNamespace = "::ingot::llm";
+}
+
+def Llm_QuantType : TypeDef<Llm_Dialect, "Quant"> {
+  let mnemonic = "quant";
+  let summary = "a quantized weight";
+  let description = [{
+    A code q of `bits` bits. Each `group` weights of a row (0: all of them) share a scale s and an
+    offset. The weight is `s * (q - 2^(bits-1))` with no offset, `s * (q - z)` with a zero point,
+    `s * q + m` with a float offset, and `s * levels[q]` with a table.
+
+    ```mlir
+    !llm.quant<4, group 32, scale f16, offset zero_point>
+    ```
+  }];
+  let parameters = (ins "unsigned":$bits, "int64_t":$group, "::mlir::Type":$scale,
+                        EnumParameter<Llm_Offset>:$offset, OptionalArrayRefParameter<"int">:$levels);
+  let assemblyFormat = [{
+    `<` $bits `,` `group` $group `,` `scale` $scale `,` `offset` $offset (`,` `levels` `[` $levels^ `]`)? `>`
+  }];
+  let genVerifyDecl = 1;
+}
+
+def Llm_Q8Type : TypeDef<Llm_Dialect, "Q8"> {
+  let mnemonic = "q8";
+  let summary = "an activation quantized by `llm.quantize`";
+  let extraClassDeclaration = [{
+    /// Values that share a scale.
+    static constexpr int64_t BlockLength = 32;
+  }];
+}
+
+class Llm_RowsOf<list<Type> types> : RankedTensorOf<types, [HasAnyRankOfPred<[2]>, CPred<[{
+  ::llvm::cast<::mlir::ShapedType>($_self).isDynamicDim(0) &&
+  !::llvm::cast<::mlir::ShapedType>($_self).isDynamicDim(1)}]>], "?xN tensor">;
+def Llm_Rows : Llm_RowsOf<[F32]>;
+def Llm_Integers : 1DTensorOf<[I32]>;
+def Llm_Vector : RankedTensorOf<[F32], [HasAnyRankOfPred<[1]>, HasStaticShapePred], "static 1D tensor">;
+def Llm_Matrix : RankedTensorOf<[F32, F16, BF16, Llm_QuantType],
+                                [HasAnyRankOfPred<[2]>, HasStaticShapePred], "static 2D tensor">;
+
+def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
+  I32EnumAttrCase<"Silu", 0, "silu">, I32EnumAttrCase<"Gelu", 1, "gelu">,
+  I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">]> {
+  let cppNamespace = "::ingot::llm";
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+class Llm_Op<string mnemonic, list<Trait> traits = []> : Op<Llm_Dialect, mnemonic, traits> {
+  let assemblyFormat = "$label operands attr-dict `:` functional-type(operands, results)";
+  let hasVerifier = 1;
+}
+
+// An op that maps each row of `$input` to a row of the same type.
+class Llm_RowOp<string mnemonic> : Llm_Op<mnemonic, [Pure, AllTypesMatch<["input", "result"]>]> {
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
+  let summary = "A tensor of the checkpoint";
+  let description = [{
+    The label is the tensor's canonical name. Its values are converted or quantized to the result's
+    type; with `carried`, they are the checkpoint's own codes, in its own order of columns.
+
+    ```mlir
+    %w = llm.weight "layers.0.q" : tensor<576x576xbf16>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, UnitAttr:$carried);
+  let results = (outs AnyTypeOf<[Llm_Vector, Llm_Matrix]>:$result);
+  let assemblyFormat = "$label (`carried` $carried^)? attr-dict `:` type($result)";
+}
+
+def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
+  let summary = "Rows of a table";
+  let description = [{ `result[r] = table[ids[r]]`: `(?, VxN) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Integers:$ids, Llm_Matrix:$table);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
+  let summary = "Multiplication by a matrix";
+  let description = [{
+    `result[r][n] = sum over k of input[r][k] * weight[n][k]`, in f32: `(?xK, NxK) -> ?xN`.
+    A `!llm.q8` input needs a quantized weight whose groups are multiples of 16.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_RowsOf<[F32, F16, BF16, Llm_Q8Type]>:$input,
+                       Llm_Matrix:$weight);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_BiasOp : Llm_RowOp<"bias"> {
+  let summary = "Adds a vector to each row";
+  let description = [{ `result[r] = input[r] + bias`: `(?xN, N) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$bias);
+}
+
+def Llm_RmsNormOp : Llm_RowOp<"rms_norm"> {
+  let summary = "Root-mean-square normalisation";
+  let description = [{
+    `x / sqrt(mean(x^2) + epsilon) * weight`, for each run x of the weight's length: a whole row,
+    or each head of it. `(?xN, D) -> ?xN`, where D divides N.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$weight, F32Attr:$epsilon);
+}
+
+def Llm_LayerNormOp : Llm_RowOp<"layer_norm"> {
+  let summary = "Layer normalisation";
+  let description = [{
+    `(x - mean(x)) / sqrt(variance(x) + epsilon) * weight + bias`: `(?xN, N, N) -> ?xN`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$weight, Llm_Vector:$bias,
+                       F32Attr:$epsilon);
+}
+
+def Llm_ActivationOp : Llm_RowOp<"activation"> {
+  let summary = "A nonlinear function of each value";
+  let description = [{
+    `silu` is `x / (1 + exp(-x))`, `gelu` is `x * Phi(x)`, and `gelu_tanh` is its tanh form.
+
+    ```mlir
+    %y = llm.activation "layers.0.activation" silu %x : tensor<?x1536xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Activation:$function, Llm_Rows:$input);
+  let assemblyFormat = "$label $function $input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
+class Llm_BinaryOp<string mnemonic> : Llm_Op<mnemonic, [Pure, AllTypesMatch<["lhs", "rhs", "result"]>]> {
+  let arguments = (ins StrAttr:$label, Llm_Rows:$lhs, Llm_Rows:$rhs);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$label $lhs `,` $rhs attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+def Llm_AddOp : Llm_BinaryOp<"add"> { let summary = "Adds value by value"; }
+def Llm_MulOp : Llm_BinaryOp<"mul"> { let summary = "Multiplies value by value"; }
+
+def Llm_AnglesOp : Llm_Op<"angles", [Pure]> {
+  let summary = "The cosines and sines for RoPE";
+  let description = [{
+    With `a[i] = position * frequencies[i]`, rounded to f32, a row is `amplitude * cos(a)` followed
+    by `amplitude * sin(a)`: `(?) -> ?xD`, for D/2 frequencies.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Integers:$positions, DenseF32ArrayAttr:$frequencies,
+                       F32Attr:$amplitude);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_RopeOp : Llm_RowOp<"rope"> {
+  let summary = "Rotary position embedding";
+  let description = [{
+    Turns the pair `(x[i], x[i + D/2])` of each head by angle i: `(?xN, ?xD) -> ?xN`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Rows:$angles);
+}
+
+def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
+                                           AllTypesMatch<["key", "value"]>]> {
+  let summary = "Causal attention over this op's own cache";
+  let description = [{
+    Stores each row's key and value at its position, in their type. Each query head then takes
+    `softmax(scale * q.k) . v` over the positions of its sequence up to its own: all of them, or the
+    last `window` unless that is 0. Adjacent query heads share a key head.
+    `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16]>:$key,
+                       Llm_RowsOf<[F32, F16]>:$value, Llm_Integers:$positions,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$head_dim, F32Attr:$scale,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_SelectRowsOp : Llm_RowOp<"select_rows"> {
+  let summary = "The rows that want logits";
+  let description = [{ `result[i] = input[rows[i]]`: `(?xN, ?) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Integers:$rows);
+  let hasVerifier = 0;
+}
+
+def Llm_PermuteOp : Llm_RowOp<"permute"> {
+  let summary = "Reorders columns, for a weight whose groups are scattered";
+  let description = [{ `result[r][j] = input[r][order[j]]`: `(?xN) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, DenseI32ArrayAttr:$order);
+}
+
+def Llm_CastOp : Llm_Op<"cast", [Pure, SameOperandsAndResultShape]> {
+  let summary = "Rounds to a 16-bit type";
+  let description = [{ To the nearest value, ties to even. It cannot take ids or positions. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
+  let results = (outs Llm_RowsOf<[F16, BF16]>:$result);
+  let hasVerifier = 0;
+}
+
+def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape]> {
+  let summary = "Rounds activations to int8";
+  let description = [{
+    Each 32 values of a row (the last block may be shorter) get the f32 scale `s = max|x| / 127`,
+    and become `s * round(x / s)`, ties to even.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
+  let results = (outs Llm_RowsOf<[Llm_Q8Type]>:$result);
+  let hasVerifier = 0;
+}

@@ -1,0 +1,10 @@
+include "mlir/Pass/PassBase.td"
+
+def HoistRowSelection : Pass<"llm-hoist-row-selection", "::mlir::func::FuncOp"> {
+  let summary = "Compute only the rows that reach the logits";
+  let description = [{
+    Moves `llm.select_rows` up through every op that treats rows apart and whose other rows nobody
+    reads. In a prompt, only the last row then takes the last layer's projection and FFN. Every op
+    keeps its label, and each selected row keeps its value.
+  }];
+}

@@ -1,0 +1,3 @@
+ingot_mlir_library(IngotStageDialect Stage.cpp Layout.cpp PlaceWeights.cpp PlanMemory.cpp
+                   USES IngotLlmDialect)
+ingot_dialect(IngotStageDialect Stage)

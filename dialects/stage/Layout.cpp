@@ -1,0 +1,65 @@
+#include "dialects/stage/Layout.h"
+
+using namespace mlir;
+
+namespace ingot::stage {
+namespace {
+
+int64_t roundUp(int64_t value, int64_t multiple) {
+  return llvm::divideCeilSigned(value, multiple) * multiple;
+}
+
+int64_t bytesOf(Type type) { return type.getIntOrFloatBitWidth() / 8; }
+
+} // namespace
+
+PanelLayout::PanelLayout(Type matrix)
+    : rows(cast<ShapedType>(matrix).getDimSize(0)), columns(cast<ShapedType>(matrix).getDimSize(1)),
+      element(cast<ShapedType>(matrix).getElementType()), quant(dyn_cast<llm::QuantType>(element)),
+      groupLength(columns) {
+  if (!quant) {
+    laneWeights = element.isBF16() ? 2 : 1;
+    laneBytes = laneWeights * bytesOf(element);
+    pieceLength = laneWeights;
+    return;
+  }
+  if (quant.getGroup() != 0)
+    groupLength = std::min(columns, quant.getGroup());
+  laneWeights = quant.getBits() <= 4 ? 8 : 4;
+  scaleBytes = bytesOf(quant.getScale());
+  if (quant.getOffset() != llm::Offset::None)
+    offsetBytes = quant.getOffset() == llm::Offset::ZeroPoint ? 1 : scaleBytes;
+  pieceLength = laneWeights;
+  if (llm::takesInt8Activations(quant))
+    pieceLength = quant.getGroup() % Q8Block::Length == 0 ? Q8Block::Length : Q8Block::Length / 2;
+}
+
+int64_t PanelLayout::linesIn(int64_t length) const {
+  return roundUp(length, pieceLength) / laneWeights;
+}
+
+int64_t PanelLayout::panelBytes() const {
+  return fullGroups() * groupBytes(groupLength) + (tailLength() ? groupBytes(tailLength()) : 0);
+}
+
+int64_t rowStride(RowsType type) {
+  const int64_t padded = roundUp(type.getWidth(), PanelLayout::Rows);
+  const int64_t bytes = isa<llm::Q8Type>(type.getElement())
+                            ? padded / Q8Block::Length * Q8Block::Bytes
+                            : padded * bytesOf(type.getElement());
+  // An odd number of cache lines spreads the rows of a tile over all sets of the cache.
+  return (llvm::divideCeilSigned(bytes, CacheLine) | 1) * CacheLine;
+}
+
+CacheLayout::CacheLayout(CacheType type)
+    : elementBytes(bytesOf(type.getElement())),
+      keyBytes(type.getHeadDim() * BlockPositions * elementBytes), headBytes(2 * keyBytes),
+      layerBytes(type.getHeads() * headBytes) {}
+
+PartialsLayout::PartialsLayout(PartialsType type)
+    : maximumOffset(type.getHeadDim() * 4), sumOffset(maximumOffset + 4),
+      partialBytes(roundUp(sumOffset + 4, CacheLine)),
+      totalBytes(llvm::divideCeilSigned(type.getPositions(), SpanPositions) * MaxRows *
+                 type.getHeads() * partialBytes) {}
+
+} // namespace ingot::stage

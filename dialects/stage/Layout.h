@@ -1,0 +1,103 @@
+// Where each byte of a weight, a buffer and the KV cache lies on a CPU.
+#pragma once
+
+#include "dialects/stage/Stage.h"
+
+namespace ingot::stage {
+
+/// Rows in one step. Beyond this, reading the weights is no longer a noticeable part of prefill.
+constexpr int64_t MaxRows = 512;
+constexpr int64_t CacheLine = 64;
+
+/// A matrix is cut into panels of 32 rows, padded with zeros. A panel is one sequential stream, of
+/// its groups of columns in turn; a float matrix has one group. A group is
+///
+///     32 scales | 32 offsets | line | line | ...
+///
+/// where a line gives each of the 32 rows one lane, and a lane holds consecutive weights of its row:
+///
+///     4 bits or fewer   4 bytes, 8 codes: byte i has code i below and code i + 4 above
+///     5 to 8 bits       4 bytes, 4 codes, each as the int8 q - 2^(bits-1)
+///     bf16              4 bytes, 2 values
+///     f16, f32          1 value
+///
+/// For int4 in groups of 32 with f16 scales and zero points, a group is 64 + 32 + 4 * 128 bytes, and
+/// its first line is
+///
+///     | w0,0 w0,4 | w0,1 w0,5 | w0,2 w0,6 | w0,3 w0,7 | w1,0 w1,4 | ... | w31,3 w31,7 |
+///       `------------------ row 0 ------------------'
+///
+/// So a vector of any width loads the same columns of 4, 8 or 16 rows, multiplies them by four
+/// activations broadcast to every lane, and ends with one sum for each row in a lane of its own.
+struct PanelLayout {
+  static constexpr int64_t Rows = 32;
+
+  explicit PanelLayout(mlir::Type matrix);
+
+  int64_t panels() const { return (rows + Rows - 1) / Rows; }
+  int64_t lineBytes() const { return Rows * laneBytes; }
+  int64_t headerBytes() const { return Rows * (scaleBytes + offsetBytes); }
+  int64_t fullGroups() const { return columns / groupLength; }
+  /// The length of the shorter last group, or 0.
+  int64_t tailLength() const { return columns % groupLength; }
+  int64_t linesIn(int64_t length) const;
+  int64_t groupBytes(int64_t length) const { return headerBytes() + linesIn(length) * lineBytes(); }
+  int64_t panelBytes() const;
+
+  int64_t rows;
+  int64_t columns;
+  mlir::Type element;
+  llm::QuantType quant; ///< Null for a float matrix.
+  int64_t groupLength;
+  /// A group's lines are padded with zeros to a multiple of this many columns: 32 or 16 where the
+  /// matrix can take int8 activations, and otherwise one lane.
+  int64_t pieceLength;
+  int64_t laneWeights = 1;
+  int64_t laneBytes = 4;
+  int64_t scaleBytes = 0;
+  int64_t offsetBytes = 0;
+};
+
+/// A row of `!llm.q8` is blocks of 32 int8 values, padded with zeros, each followed by four floats:
+/// its scale, and its sum, the sum of its first half and of its second, each times the scale.
+struct Q8Block {
+  static constexpr int64_t Length = llm::Q8Type::BlockLength;
+  static constexpr int64_t Scale = 32;
+  static constexpr int64_t Sum = 36;
+  static constexpr int64_t HalfSums = 40;
+  static constexpr int64_t Bytes = 48;
+};
+
+/// From row to row. A row has room for a whole last panel.
+int64_t rowStride(RowsType type);
+
+/// A block of the cache holds 32 positions. In it each layer has its heads in turn, and each head
+/// its keys, transposed as [headDim][32], and then its values as [32][headDim].
+struct CacheLayout {
+  static constexpr int64_t BlockPositions = 32;
+
+  explicit CacheLayout(CacheType type);
+
+  int64_t elementBytes;
+  int64_t keyBytes;
+  int64_t headBytes;
+  int64_t layerBytes;
+};
+
+/// Attention is summed in spans of 256 positions, counted from position 0, so that a result does not
+/// depend on who computes it. A partial is the weighted sum of a span's values, then its largest
+/// score and the sum of its weights. They are stored as [span][row of the step][head].
+struct PartialsLayout {
+  static constexpr int64_t SpanPositions = 256;
+  /// A step of more rows than this stores no partials.
+  static constexpr int64_t MaxRows = 16;
+
+  explicit PartialsLayout(PartialsType type);
+
+  int64_t maximumOffset;
+  int64_t sumOffset;
+  int64_t partialBytes;
+  int64_t totalBytes;
+};
+
+} // namespace ingot::stage

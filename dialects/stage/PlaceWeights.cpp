@@ -1,0 +1,62 @@
+#include "dialects/stage/Layout.h"
+#include "dialects/stage/Passes.h"
+
+using namespace mlir;
+
+namespace ingot::stage {
+#define GEN_PASS_DEF_PLACEWEIGHTS
+#include "dialects/stage/Passes.h.inc"
+
+namespace {
+
+struct PlaceWeights : impl::PlaceWeightsBase<PlaceWeights> {
+  void runOnOperation() override {
+    end = 0;
+    placed.clear();
+    for (Operation &op : getOperation().getOps()) {
+      if (auto matmul = dyn_cast<MatmulOp>(op); matmul && matmul.isGated())
+        interleave(matmul.getWeights()[0], matmul.getWeights()[1]);
+      if (!isa<EmbedOp>(op))
+        llvm::for_each(op.getOperands(), [&](Value operand) { append(operand); });
+    }
+    for (WeightOp weight : getOperation().getOps<WeightOp>())
+      append(weight);
+    getOperation()->setAttr(WeightBytes, Builder(&getContext()).getI64IntegerAttr(end));
+  }
+
+  int64_t reserve(int64_t bytes) {
+    return std::exchange(end, static_cast<int64_t>(llvm::alignTo(end + bytes, CacheLine)));
+  }
+
+  void interleave(Value first, Value second) {
+    if (first == second || placed.contains(first) || placed.contains(second))
+      return;
+    const PanelLayout layout(first.getType());
+    const int64_t stride = layout.panelBytes() + PanelLayout(second.getType()).panelBytes();
+    const int64_t offset = reserve(layout.panels() * stride);
+    place(first, {.offset = offset, .stride = stride});
+    place(second, {.offset = offset + layout.panelBytes(), .stride = stride});
+    placed.insert_range(ArrayRef{first, second});
+  }
+
+  void append(Value value) {
+    if (!isa_and_present<WeightOp, ConstantOp>(value.getDefiningOp()) ||
+        !placed.insert(value).second)
+      return;
+    if (cast<ShapedType>(value.getType()).getRank() == 1) {
+      // Kernels read a bias a whole panel at a time.
+      const auto length = llvm::alignTo(llm::widthOf(value), PanelLayout::Rows);
+      place(value, {.offset = reserve(static_cast<int64_t>(length) * 4), .stride = 0});
+      return;
+    }
+    const PanelLayout layout(value.getType());
+    place(value,
+          {.offset = reserve(layout.panels() * layout.panelBytes()), .stride = layout.panelBytes()});
+  }
+
+  int64_t end = 0;
+  DenseSet<Value> placed;
+};
+
+} // namespace
+} // namespace ingot::stage

@@ -1,0 +1,37 @@
+// The stage dialect. Stage.td documents it.
+#pragma once
+
+#include "dialects/llm/Llm.h"
+
+#include "dialects/stage/Stage.dialect.h.inc"
+#include "dialects/stage/Stage.enum.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialects/stage/Stage.typedef.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/stage/Stage.op.h.inc"
+
+namespace ingot::stage {
+
+/// Attributes that the passes leave on the function: the bytes of each kind of memory.
+constexpr llvm::StringLiteral ArenaBytes = "stage.arena_bytes";
+constexpr llvm::StringLiteral CacheBlockBytes = "stage.cache_block_bytes";
+constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
+
+/// Whether the op computes, rather than names memory.
+bool isStage(mlir::Operation *op);
+
+/// The buffers and caches that are complete once this stage has run.
+llvm::SmallVector<mlir::Value> resultsOf(mlir::Operation *stage);
+
+inline RowsType rowsOf(mlir::Value buffer) { return mlir::cast<RowsType>(buffer.getType()); }
+
+struct Placement {
+  int64_t offset;
+  int64_t stride;
+};
+
+/// Where the result of a memory op lies; nothing until a pass has placed it.
+std::optional<Placement> placementOf(mlir::Value memory);
+void place(mlir::Value memory, Placement placement);
+
+} // namespace ingot::stage
