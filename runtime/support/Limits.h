@@ -12,6 +12,27 @@ namespace ingot::limits {
 
 // Text
 
+/// The largest tokenizer.json in use, for 262,144 tokens, has 33 MB.
+constexpr size_t MaxTokenizerFileBytes = size_t{64} << 20;
+/// Four times the largest vocabulary in use. Bounds what a stray id makes us allocate.
+constexpr int32_t MaxTokenizerTokens = 1 << 20;
+/// Runs of white space reach about 1,000. Encoding does work of this order for each byte, at worst.
+constexpr size_t MaxTokenBytes = 4096;
+/// Real files nest 7 deep.
+constexpr int MaxTokenizerJsonDepth = 32;
+/// Each is a pass over the text. Real tokenizers have up to 6.
+constexpr size_t MaxSplitPatterns = 16;
+/// For one text or rendered chat: millions of tokens, at up to 50 bytes of memory for each byte.
+constexpr size_t MaxTextBytes = size_t{64} << 20;
+/// The longest templates in use have about 20 kB.
+constexpr size_t MaxTemplateBytes = size_t{1} << 20;
+/// Of a template's blocks, expressions and values, all of which are walked recursively.
+constexpr int MaxTemplateDepth = 200;
+/// In one list of a template, and so in one conversation.
+constexpr size_t MaxTemplateItems = 100'000;
+/// A message takes about 100 steps. Stops a runaway template within a second or so.
+constexpr int64_t MaxTemplateSteps = 10'000'000;
+
 // Checkpoints
 
 /// Each is several times the largest dense model's, and keeps products of sizes within 64 bits.

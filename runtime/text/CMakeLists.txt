@@ -1,0 +1,19 @@
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
+
+ingot_library(IngotText
+  Encoder.cpp
+  Merger.cpp
+  Splitter.cpp
+  Tokenizer.cpp
+  TokenizerCompiler.cpp
+  TokenizerSpec.cpp
+  TokenizerTables.cpp
+  Unicode.cpp
+  readers/Gguf.cpp
+  readers/SentencePiece.cpp
+  readers/Tiktoken.cpp
+  readers/TokenizerBin.cpp
+  readers/TokenizerJson.cpp
+  readers/Vocabulary.cpp
+  USES IngotSupport PkgConfig::PCRE2 PkgConfig::UTF8PROC nlohmann_json::nlohmann_json)

@@ -11,6 +11,7 @@
 
 namespace ingot {
 
+class MarkedText;
 class TokenizerTables;
 
 struct EncodeOptions {
@@ -18,12 +19,6 @@ struct EncodeOptions {
   bool addBos = true;
   /// Whether the spelling of a control token, such as "</s>", becomes that token or stays text.
   bool parseSpecial = false;
-};
-
-/// Bytes [begin, end) of a text.
-struct TextRange {
-  size_t begin = 0;
-  size_t end = 0;
 };
 
 /// Cheap to copy, and safe to use from several threads at once.
@@ -34,9 +29,8 @@ public:
 
   /// Takes any bytes: those that are not UTF-8 become byte tokens.
   std::vector<int32_t> encode(std::string_view text, EncodeOptions options = {}) const;
-  /// Adds no BOS, and parses the control tokens that touch none of the ascending `plainRanges`.
-  std::vector<int32_t> encodeMixed(std::string_view text,
-                                   std::span<const TextRange> plainRanges) const;
+  /// Adds no BOS, and parses only the control tokens that have no plain byte.
+  std::vector<int32_t> encode(const MarkedText &text) const;
   /// All that a fresh `StreamDecoder` gives for `ids`.
   std::string decode(std::span<const int32_t> ids) const;
 

@@ -14,7 +14,7 @@ namespace ingot {
 /// A token that is cut out of the text before the rest is split and merged.
 struct AddedToken {
   std::string content;
-  int32_t id = -1;
+  int32_t id = -1;         ///< -1 only marks the token with this content, if any, as special.
   bool special = false;    ///< A control token: never printed, and never made from a message.
   bool stripLeft = false;  ///< Swallows the white space before it.
   bool stripRight = false; ///< Swallows the white space after it.
@@ -36,7 +36,8 @@ TokenizerOptions readTokenizerOptions(const std::filesystem::path &folder);
 std::string compileTokenizer(std::string_view bytes, std::string_view sourceName,
                              const TokenizerOptions &options = {});
 
-/// The same for a file, with the options that lie beside it. A folder means the tokenizer in it.
+/// The same for a file, or for the tokenizer in a folder. A file named tokenizer.json or
+/// tokenizer.model takes the options that lie beside it.
 std::string compileTokenizerFile(const std::filesystem::path &path);
 
 /// The tokenizer.json, tokenizer.model or tokenizer.bin in `folder`, in that order of preference.

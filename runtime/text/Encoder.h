@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/text/MarkedText.h"
+#include "runtime/text/TokenizerTables.h"
+
+namespace ingot {
+
+/// `options` is a set of blob::Option.
+MarkedText normalize(MarkedText text, uint32_t options);
+
+/// The steps of `tokenizers`: cut out added tokens, normalize, cut out the added tokens that are
+/// matched after that, split into words, and merge within each word.
+std::vector<int32_t> encodeText(const TokenizerTables &tables, const MarkedText &text);
+
+} // namespace ingot

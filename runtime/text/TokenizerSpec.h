@@ -1,0 +1,41 @@
+// A tokenizer as every reader delivers it, before it is laid out as a blob.
+#pragma once
+
+#include "runtime/text/BlobFormat.h"
+#include "runtime/text/TokenizerCompiler.h"
+
+#include <map>
+
+namespace ingot {
+
+struct TokenizerSpec {
+  struct Token {
+    std::string text; ///< The bytes that it stands for; a control token's spelling.
+    blob::TokenKind kind = blob::TokenKind::Literal;
+    std::vector<blob::Rule> rules;
+  };
+
+  struct Added {
+    std::string pattern;
+    uint32_t options = 0; ///< blob::AddedOption
+  };
+
+  /// Grows the vocabulary to hold `id`.
+  Token &token(int64_t id);
+  /// Set `options` first: a normalized token's pattern depends on them.
+  void add(const AddedToken &token);
+  /// The token that is spelled `content`, or NoToken.
+  int32_t find(std::string_view content) const;
+  void apply(const TokenizerOptions &overrides);
+  std::string serialize() const;
+
+  uint32_t options = 0; ///< blob::Option
+  std::vector<Token> tokens;
+  std::map<int32_t, Added> added;
+  std::vector<std::string> splits; ///< In Oniguruma's syntax.
+  int32_t bos = blob::NoToken;
+  int32_t eos = blob::NoToken;
+  int32_t unknown = blob::NoToken;
+};
+
+} // namespace ingot

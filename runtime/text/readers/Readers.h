@@ -1,0 +1,66 @@
+// The readers of tokenizer formats, and what they share. Their messages leave out the source's
+// name, which TokenizerCompiler.cpp puts in front.
+#pragma once
+
+#include "runtime/text/TokenizerSpec.h"
+
+#include <span>
+
+namespace ingot {
+
+TokenizerSpec readTokenizerJson(std::string_view bytes);
+
+bool isSentencePiece(std::string_view bytes);
+TokenizerSpec readSentencePiece(std::string_view bytes);
+
+bool isTiktoken(std::string_view bytes);
+TokenizerSpec readTiktoken(std::string_view bytes);
+
+bool isTokenizerBin(std::string_view bytes);
+TokenizerSpec readTokenizerBin(std::string_view bytes);
+
+TokenizerSpec readGgufTokenizer(const GgufTokenizer &source);
+
+/// The values are those of SentencePiece's model file, which GGUF also uses.
+enum class PieceType : int32_t { Normal = 1, Unknown, Control, UserDefined, Unused, Byte };
+
+struct Piece {
+  std::string_view text; ///< A space may be itself or U+2581.
+  float score = 0;
+  PieceType type = PieceType::Normal;
+};
+
+/// A tokenizer that encodes as SentencePiece's BPE does. The caller sets BOS and EOS.
+TokenizerSpec specFromPieces(std::span<const Piece> pieces, bool addSpacePrefix);
+
+/// For formats that store no types: goes by the spellings "<0xNN>", "<unk>", "<s>" and "</s>".
+PieceType guessPieceType(std::string_view text);
+
+/// The byte that "<0xNN>" stands for.
+std::optional<char> parseBytePiece(std::string_view text);
+
+/// A token of a byte-level vocabulary, which spells each byte as a printable character.
+TokenizerSpec::Token byteLevelToken(std::string_view spelling);
+
+/// Adds a rule for each pair of spellings; earlier pairs merge first.
+void addMerges(TokenizerSpec &spec, std::span<const std::string_view> spellingsById,
+               std::span<const std::pair<std::string_view, std::string_view>> merges);
+
+/// The two halves of "left right".
+std::pair<std::string_view, std::string_view> splitMerge(std::string_view merge);
+
+namespace patterns {
+constexpr const char *Digit = R"(\p{N})";
+constexpr const char *Gpt2 =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+constexpr const char *Llama3 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3})"
+                               R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr const char *Qwen2 = R"((?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N})"
+                              R"(| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr const char *Tekken =
+    R"([^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*|\p{N})"
+    R"(| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+} // namespace patterns
+
+} // namespace ingot

@@ -1,0 +1,369 @@
+// Hugging Face's tokenizer.json, and the configuration files that lie beside it.
+#include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
+#include "runtime/support/MappedFile.h"
+#include "runtime/text/Unicode.h"
+#include "runtime/text/readers/Readers.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace ingot {
+namespace {
+
+using blob::TokenKind;
+using Json = nlohmann::json;
+
+void checkDepth(std::string_view text) {
+  int depth = 0;
+  bool inString = false;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char byte = text[at];
+    if (byte == '"')
+      inString = !inString;
+    else if (inString)
+      at += static_cast<size_t>(byte == '\\');
+    else if (byte == ']' || byte == '}')
+      --depth;
+    else if ((byte == '[' || byte == '{') && ++depth > limits::MaxTokenizerJsonDepth)
+      fail("it is nested more than ", limits::MaxTokenizerJsonDepth, " deep");
+  }
+}
+
+Json parse(std::string_view text) {
+  if (text.size() > limits::MaxTokenizerFileBytes)
+    fail("it is larger than the limit of ", limits::MaxTokenizerFileBytes >> 20, " MiB");
+  checkDepth(text);
+  try {
+    return Json::parse(text);
+  } catch (const Json::parse_error &error) {
+    fail("it is truncated or is not valid JSON, at byte ", error.byte);
+  } catch (const Json::exception &error) {
+    fail("it is not valid JSON: ", std::string_view(error.what()).substr(0, 200));
+  }
+}
+
+/// Null if it is absent.
+const Json &member(const Json &object, const char *key) {
+  static const Json Null;
+  const auto found = object.find(key);
+  return found == object.end() ? Null : *found;
+}
+
+const Json &member(const Json &object, const char *key, Json::value_t type) {
+  const Json &value = member(object, key);
+  if (!value.is_null() && value.type() != type)
+    fail("'", key, "' must be of type ", Json(type).type_name(), ", not ", value.type_name());
+  return value;
+}
+
+const Json &list(const Json &object, const char *key) {
+  return member(object, key, Json::value_t::array);
+}
+
+bool flag(const Json &object, const char *key, bool absent = false) {
+  const Json &value = member(object, key, Json::value_t::boolean);
+  return value.is_null() ? absent : value.get<bool>();
+}
+
+std::string_view text(const Json &object, const char *key) {
+  const Json &value = member(object, key, Json::value_t::string);
+  return value.is_null() ? std::string_view() : value.get_ref<const std::string &>();
+}
+
+int32_t tokenId(const Json &value, std::string_view token) {
+  if (!value.is_number_unsigned() || value.get<uint64_t>() >= limits::MaxTokenizerTokens)
+    fail("the id of '", token.substr(0, 80), "' is not between 0 and ",
+         limits::MaxTokenizerTokens - 1);
+  return value.get<int32_t>();
+}
+
+[[noreturn]] void refuse(const char *role, const Json &step) {
+  fail("the ", role, " '", text(step, "type"),
+       "' is not supported here: ", step.dump(-1, ' ', true).substr(0, 200));
+}
+
+/// The steps of a stage of the pipeline, with sequences flattened.
+std::vector<const Json *> steps(const Json &stage, const char *childrenKey) {
+  if (stage.is_null())
+    return {};
+  if (text(stage, "type") != "Sequence")
+    return {&stage};
+  std::vector<const Json *> all;
+  for (const Json &child : list(stage, childrenKey))
+    for (const Json *step : steps(child, childrenKey))
+      all.push_back(step);
+  return all;
+}
+
+bool isReplace(const Json &step, std::string_view from, std::string_view to) {
+  return text(step, "type") == "Replace" && text(member(step, "pattern"), "String") == from &&
+         text(step, "content") == to;
+}
+
+/// Metaspace's "prepend_scheme", which older files spell as "add_prefix_space".
+std::string_view prependScheme(const Json &step) {
+  const std::string_view scheme = text(step, "prepend_scheme");
+  if (!flag(step, "add_prefix_space", true))
+    return "never";
+  if (!scheme.empty() && scheme != "always" && scheme != "first" && scheme != "never")
+    refuse("prepend_scheme of", step);
+  return scheme.empty() ? "always" : scheme;
+}
+
+bool isMetaspace(const Json &step) {
+  return text(step, "type") == "Metaspace" && text(step, "replacement") == unicode::SpaceMark;
+}
+
+void readNormalizer(const Json &stage, TokenizerSpec &spec) {
+  for (const Json *step : steps(stage, "normalizers")) {
+    const std::string_view type = text(*step, "type");
+    if (type == "NFC")
+      spec.options |= blob::Nfc;
+    else if (type == "Prepend" && text(*step, "prepend") == unicode::SpaceMark &&
+             (spec.options & blob::PrependMark) == 0)
+      spec.options |= blob::PrependMark;
+    else if (isReplace(*step, " ", unicode::SpaceMark))
+      spec.options |= blob::MarkSpaces;
+    else
+      refuse("normalizer", *step);
+  }
+}
+
+void readPreTokenizer(const Json &stage, TokenizerSpec &spec) {
+  const std::vector<const Json *> all = steps(stage, "pretokenizers");
+  const bool marksSpaces = (spec.options & (blob::MarkSpaces | blob::PrependMark)) != 0;
+  if (all.size() == 1 && isMetaspace(*all[0])) {
+    spec.options |= blob::Characters;
+    if (prependScheme(*all[0]) != "never")
+      spec.options |= blob::SpaceAtStart;
+    if (prependScheme(*all[0]) == "always")
+      spec.options |= blob::SpaceAfterAdded;
+    if (flag(*all[0], "split", true))
+      spec.splits.emplace_back(" [^ ]*");
+    return;
+  }
+  if (all.empty() && (spec.options & blob::MarkSpaces) != 0) {
+    spec.options |= blob::Characters;
+    return;
+  }
+
+  for (const Json *step : all) {
+    const std::string_view type = text(*step, "type");
+    const std::string_view regex = text(member(*step, "pattern"), "Regex");
+    if (type == "Digits") {
+      spec.splits.emplace_back(flag(*step, "individual_digits") ? patterns::Digit : R"(\p{N}+)");
+    } else if (type == "Split" && !regex.empty() && text(*step, "behavior") == "Isolated") {
+      spec.splits.emplace_back(regex);
+    } else if (type == "ByteLevel" && step == all.back() && !marksSpaces &&
+               !flag(*step, "add_prefix_space")) {
+      if (flag(*step, "use_regex", true))
+        spec.splits.emplace_back(patterns::Gpt2);
+      return;
+    } else {
+      refuse("pre_tokenizer", *step);
+    }
+  }
+  fail("a pre_tokenizer that is neither ByteLevel nor Metaspace is not supported");
+}
+
+void readDecoder(const Json &stage, TokenizerSpec &spec) {
+  const bool characters = (spec.options & blob::Characters) != 0;
+  for (const Json *step : steps(stage, "decoders")) {
+    const std::string_view type = text(*step, "type");
+    const bool stripsOne = type == "Strip" && text(*step, "content") == " " &&
+                           member(*step, "start") == 1 && member(*step, "stop") == 0;
+    const bool known = characters ? stripsOne || isMetaspace(*step) || type == "ByteFallback" ||
+                                        type == "Fuse" || isReplace(*step, unicode::SpaceMark, " ")
+                                  : type == "ByteLevel";
+    if (!known)
+      refuse("decoder", *step);
+    if (stripsOne || (isMetaspace(*step) && prependScheme(*step) != "never"))
+      spec.options |= blob::StripFirstSpace;
+  }
+}
+
+/// Takes the token before the text as BOS. One after it would end a prompt, so it is left out.
+void readPostProcessor(const Json &stage, TokenizerSpec &spec) {
+  for (const Json *step : steps(stage, "processors")) {
+    const std::string_view type = text(*step, "type");
+    if (type == "ByteLevel")
+      continue;
+    if (type != "TemplateProcessing")
+      refuse("post_processor", *step);
+    for (const Json &item : list(*step, "single")) {
+      if (item.contains("Sequence"))
+        break;
+      const std::string name(text(member(item, "SpecialToken"), "id"));
+      const Json &ids = list(member(member(*step, "special_tokens"), name.c_str()), "ids");
+      if (ids.size() != 1 || spec.bos != blob::NoToken)
+        refuse("post_processor", *step);
+      spec.bos = tokenId(ids[0], name);
+      spec.options |= blob::AddBos;
+    }
+  }
+}
+
+TokenizerSpec::Token characterToken(const std::string &spelling, bool byteFallback) {
+  if (const auto byte = parseBytePiece(spelling); byte && byteFallback)
+    return {{*byte}, TokenKind::Byte};
+  // Every space of the text has become a mark by the time it is merged.
+  const bool reachable = spelling.find(' ') == std::string::npos;
+  return {unicode::marksToSpaces(spelling), reachable ? TokenKind::Normal : TokenKind::Literal};
+}
+
+std::vector<std::pair<std::string_view, std::string_view>> readMerges(const Json &model) {
+  std::vector<std::pair<std::string_view, std::string_view>> merges;
+  for (const Json &merge : list(model, "merges")) {
+    if (merge.is_string())
+      merges.push_back(splitMerge(merge.get_ref<const std::string &>()));
+    else if (merge.is_array() && merge.size() == 2 && merge[0].is_string() && merge[1].is_string())
+      merges.emplace_back(merge[0].get_ref<const std::string &>(),
+                          merge[1].get_ref<const std::string &>());
+    else
+      fail("merge ", merges.size(), " is neither a string nor a pair of strings");
+  }
+  return merges;
+}
+
+void checkModel(const Json &model) {
+  // The oldest files leave the type out.
+  const std::string_view type = text(model, "type");
+  if (type != "BPE" && !type.empty())
+    fail("the model type '", type, "' is not supported; only BPE is");
+  if (!model.contains("merges") || !model.contains("vocab"))
+    fail("it is JSON, but not a tokenizer.json with model.vocab and model.merges");
+  for (const char *key : {"continuing_subword_prefix", "end_of_word_suffix"})
+    if (!text(model, key).empty())
+      fail("model.", key, " is not supported");
+  if (const Json &dropout = member(model, "dropout"); !dropout.is_null() && dropout != 0)
+    fail("model.dropout is not supported");
+}
+
+void readModel(const Json &model, TokenizerSpec &spec) {
+  const bool byteFallback = flag(model, "byte_fallback");
+  const Json &vocab = member(model, "vocab", Json::value_t::object);
+  std::vector<std::string_view> spellings;
+  for (auto entry = vocab.begin(); entry != vocab.end(); ++entry) {
+    const std::string &spelling = entry.key();
+    const int32_t id = tokenId(entry.value(), spelling);
+    spec.token(id) = (spec.options & blob::Characters) != 0 ? characterToken(spelling, byteFallback)
+                                                            : byteLevelToken(spelling);
+    spellings.resize(spec.tokens.size());
+    if (!spellings[id].empty())
+      fail("two tokens of model.vocab have the id ", id);
+    spellings[id] = spelling;
+  }
+  addMerges(spec, spellings, readMerges(model));
+
+  if (const std::string unknown(text(model, "unk_token")); vocab.contains(unknown))
+    spec.unknown = vocab[unknown].get<int32_t>();
+  if (flag(model, "fuse_unk"))
+    spec.options |= blob::FuseUnknown;
+  if (flag(model, "ignore_merges"))
+    spec.options |= blob::WholeWords;
+}
+
+AddedToken readAddedToken(const Json &entry, const Json &id) {
+  const std::string content(text(entry, "content"));
+  if (flag(entry, "single_word"))
+    fail("single_word is not supported, on the added token '", content, "'");
+  const bool special = flag(entry, "special");
+  return {content,
+          tokenId(id, content),
+          special,
+          flag(entry, "lstrip"),
+          flag(entry, "rstrip"),
+          flag(entry, "normalized", !special)};
+}
+
+/// For a file that comes without its configuration.
+int32_t findControl(const TokenizerSpec &spec, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names)
+    if (const int32_t id = spec.find(name); id >= 0 && spec.tokens[id].kind == TokenKind::Control)
+      return id;
+  return blob::NoToken;
+}
+
+/// A token is named by a string, or by an object with a "content".
+std::string tokenName(const Json &value) {
+  return value.is_string() ? value.get<std::string>() : std::string(text(value, "content"));
+}
+
+void readSpecialNames(const Json &config, TokenizerOptions &options, std::set<std::string> &names) {
+  for (const auto &[key, name] :
+       {std::pair{"bos_token", &options.bosToken}, std::pair{"eos_token", &options.eosToken}})
+    if (name->empty())
+      *name = tokenName(member(config, key));
+  for (const char *key : {"bos_token", "eos_token", "unk_token", "pad_token"})
+    names.insert(tokenName(member(config, key)));
+  for (const char *key : {"additional_special_tokens", "extra_special_tokens"})
+    for (const Json &value : member(config, key))
+      names.insert(tokenName(value));
+}
+
+void readConfig(const Json &config, TokenizerOptions &options) {
+  if (!member(config, "add_bos_token").is_null())
+    options.addBos = flag(config, "add_bos_token");
+  const Json &added = member(config, "added_tokens_decoder", Json::value_t::object);
+  for (auto entry = added.begin(); entry != added.end(); ++entry)
+    options.addedTokens.push_back(
+        readAddedToken(entry.value(), Json::parse(entry.key(), nullptr, false)));
+}
+
+template <typename Read>
+void readIfPresent(const std::filesystem::path &path, Read read) {
+  if (!std::filesystem::exists(path))
+    return;
+  const MappedFile file(path);
+  try {
+    const Json object = parse(file.bytes());
+    if (!object.is_object())
+      fail("it is not a JSON object");
+    read(object);
+  } catch (const Error &error) {
+    fail(path.string(), ": ", error.what());
+  }
+}
+
+} // namespace
+
+TokenizerSpec readTokenizerJson(std::string_view bytes) {
+  const Json root = parse(bytes);
+  TokenizerSpec spec;
+  checkModel(member(root, "model"));
+  readNormalizer(member(root, "normalizer"), spec);
+  readPreTokenizer(member(root, "pre_tokenizer"), spec);
+  readDecoder(member(root, "decoder"), spec);
+  readPostProcessor(member(root, "post_processor"), spec);
+  readModel(member(root, "model"), spec);
+  for (const Json &entry : list(root, "added_tokens"))
+    spec.add(readAddedToken(entry, member(entry, "id")));
+  if (spec.bos == blob::NoToken)
+    spec.bos = findControl(spec, {"<s>", "<|begin_of_text|>"});
+  spec.eos = findControl(spec, {"</s>", "<|end_of_text|>", "<|endoftext|>"});
+  return spec;
+}
+
+TokenizerOptions readTokenizerOptions(const std::filesystem::path &folder) {
+  TokenizerOptions options;
+  std::set<std::string> specialNames;
+  readIfPresent(folder / "tokenizer_config.json", [&](const Json &config) {
+    readConfig(config, options);
+    readSpecialNames(config, options, specialNames);
+  });
+  readIfPresent(folder / "special_tokens_map.json",
+                [&](const Json &map) { readSpecialNames(map, options, specialNames); });
+  // The oldest and poorest record of added tokens: it has only their ids.
+  if (options.addedTokens.empty() && !std::filesystem::exists(folder / "tokenizer.json"))
+    readIfPresent(folder / "added_tokens.json", [&](const Json &ids) {
+      for (auto entry = ids.begin(); entry != ids.end(); ++entry)
+        options.addedTokens.push_back({entry.key(), tokenId(entry.value(), entry.key())});
+    });
+  specialNames.erase("");
+  for (const std::string &name : specialNames)
+    options.addedTokens.push_back({.content = name, .special = true});
+  return options;
+}
+
+} // namespace ingot
