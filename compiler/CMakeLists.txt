@@ -1,3 +1,5 @@
 ingot_library(IngotFormat format/QuantFormat.cpp USES IngotSupport)
 add_subdirectory(checkpoint)
 add_subdirectory(model)
+add_subdirectory(quantize)
+add_subdirectory(recipe)

@@ -10,6 +10,10 @@ namespace ingot::limits {
 
 // Recipes
 
+/// A recipe has a few hundred bytes, in objects two deep.
+constexpr size_t MaxRecipeBytes = size_t{1} << 20;
+constexpr int MaxRecipeDepth = 16;
+
 // Text
 
 /// The largest tokenizer.json in use, for 262,144 tokens, has 33 MB.

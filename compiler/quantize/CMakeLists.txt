@@ -1,0 +1,1 @@
+ingot_library(IngotQuantize Quantizer.cpp Weights.cpp USES IngotCheckpoint)

@@ -1,0 +1,194 @@
+// Four rows are quantized at once, one in each lane of a vector. So no sum crosses lanes, any group
+// size is as fast as any other, and every machine rounds alike.
+#include "compiler/quantize/Quantizer.h"
+
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace ingot {
+namespace {
+
+constexpr int Width = 4;
+using Lanes = float __attribute__((vector_size(Width * sizeof(float))));
+using Mask = int32_t __attribute__((vector_size(Width * sizeof(float))));
+using Group = std::span<const Lanes>;
+
+Lanes splat(float value) { return Lanes{} + value; }
+Lanes lesser(Lanes a, Lanes b) { return a < b ? a : b; }
+Lanes greater(Lanes a, Lanes b) { return a > b ? a : b; }
+/// NaN becomes 0.
+Lanes clampTo(Lanes value, float most) { return lesser(greater(value, Lanes{}), splat(most)); }
+/// For values from 0 to 2^22; ties go to even.
+Lanes rounded(Lanes value) { return (value + 0x1p23F) - 0x1p23F; }
+
+/// The levels `scale * (code - zero)`.
+struct Grid {
+  Lanes scale;
+  Lanes zero;
+};
+
+Grid choose(Mask mask, const Grid &a, const Grid &b) {
+  return {mask ? a.scale : b.scale, mask ? a.zero : b.zero};
+}
+
+/// Finds the nearest code on a grid.
+class Coder {
+public:
+  Coder(const Grid &grid, float top)
+      : inverse(greater(grid.scale, -grid.scale) >= std::numeric_limits<float>::min()
+                    ? 1.0F / grid.scale
+                    : Lanes{}),
+        zero(grid.zero), top(top) {}
+
+  Lanes operator()(Lanes weight) const { return rounded(clampTo(weight * inverse + zero, top)); }
+
+private:
+  Lanes inverse;
+  Lanes zero;
+  float top;
+};
+
+class GridSearch {
+public:
+  explicit GridSearch(const QuantFormat &format)
+      : format(format), top(static_cast<float>((1U << format.bits) - 1)),
+        middle(static_cast<float>(1U << (format.bits - 1))) {}
+
+  Grid operator()(Group group) const {
+    Lanes low{};
+    Lanes high{};
+    Lanes sum{};
+    for (const Lanes weight : group) {
+      low = lesser(low, weight);
+      high = greater(high, weight);
+      sum += weight;
+    }
+    const Grid plain = stored(spanning(low, high, 0, 0));
+    if (format.bits > 5) // With so many levels, a search gains next to nothing.
+      return plain;
+
+    Fit best{plain, splat(-1)};
+    const auto consider = [&](const Grid &start) {
+      const Fit fit = refit(group, sum, start);
+      const Mask better = fit.explained > best.explained;
+      best = {choose(better, fit.grid, best.grid), better ? fit.explained : best.explained};
+    };
+    if (format.offset == OffsetKind::None) {
+      for (const float clip : {-1.0F, -0.5F, 0.0F, 0.25F, 0.5F, 0.75F, 1.0F, 1.5F})
+        consider(spanning(low, high, clip, 0));
+    } else {
+      for (const float below : {-0.35F, 0.05F, 0.45F})
+        for (const float above : {-0.35F, 0.05F, 0.45F})
+          consider(spanning(low, high, below, above));
+    }
+    const Grid fitted = stored(refit(group, sum, best.grid).grid);
+    // An overflow must stay visible, for the caller to refuse.
+    const Mask fits = greater(plain.scale, -plain.scale) <= std::numeric_limits<float>::max();
+    return choose(fits & (error(group, fitted) < error(group, plain)), fitted, plain);
+  }
+
+  Coder coder(const Grid &grid) const { return {grid, top}; }
+
+private:
+  struct Fit {
+    Grid grid;
+    Lanes explained; ///< The weights' energy, less the squared error.
+  };
+
+  /// A grid that clips the range by so many steps at its lower and upper ends.
+  Grid spanning(Lanes low, Lanes high, float below, float above) const {
+    // There is one more level below zero than above, so the sign gives it to the largest weight.
+    if (format.offset == OffsetKind::None)
+      return {(high > -low ? high : low) / (0.5F - middle - below), splat(middle)};
+    const float steps = top + below + above;
+    const Lanes scale = high / steps - low / steps;
+    return {scale, clampTo(-low / scale, steps) - below};
+  }
+
+  /// The least-squares grid for the codes that `start` gives.
+  Fit refit(Group group, Lanes sum, const Grid &start) const {
+    const Coder code = coder(start);
+    Lanes levels{};
+    Lanes squares{};
+    Lanes products{};
+    for (const Lanes weight : group) {
+      const Lanes level = code(weight) - middle;
+      levels += level;
+      squares += level * level;
+      products += level * weight;
+    }
+    if (format.offset == OffsetKind::None)
+      return {{products / squares, start.zero}, products * products / squares};
+    const auto count = static_cast<float>(group.size());
+    const Lanes scale = (count * products - levels * sum) / (count * squares - levels * levels);
+    const Lanes shift = (sum - scale * levels) / count;
+    return {{scale, middle - shift / scale}, scale * products + shift * sum};
+  }
+
+  Grid stored(Grid grid) const {
+    for (int lane = 0; lane < Width; ++lane)
+      grid.scale[lane] = roundTo(format.scaleType, grid.scale[lane]);
+    if (format.offset == OffsetKind::ZeroPoint)
+      grid.zero =
+          rounded(clampTo(grid.zero / format.zeroPointStep(), 255)) * format.zeroPointStep();
+    return grid;
+  }
+
+  Lanes error(Group group, const Grid &grid) const {
+    const Coder code = coder(grid);
+    Lanes total{};
+    for (const Lanes weight : group) {
+      const Lanes miss = grid.scale * (code(weight) - grid.zero) - weight;
+      total += miss * miss;
+    }
+    return total;
+  }
+
+  const QuantFormat &format;
+  float top;
+  float middle;
+};
+
+} // namespace
+
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format) {
+  if (format.levels || format.offset == OffsetKind::Float)
+    fail("quantizing to ", describe(format), " is not implemented");
+  QuantizedRows result(format, std::ssize(weights) / columns, columns);
+  const GridSearch search(format);
+  const int64_t length = format.groupLength(columns);
+  const int64_t groups = format.groupCount(columns);
+  uint8_t *const codes = result.codes.data();
+  std::vector<Lanes> lanes(columns);
+  for (int64_t firstRow = 0; firstRow < result.rows; firstRow += Width) {
+    std::array<int64_t, Width> rows{}; // Spare lanes repeat the last row.
+    for (int lane = 0; lane < Width; ++lane)
+      rows[lane] = std::min(firstRow + lane, result.rows - 1);
+    for (int64_t column = 0; column < columns; ++column)
+      lanes[column] =
+          Lanes{weights[rows[0] * columns + column], weights[rows[1] * columns + column],
+                weights[rows[2] * columns + column], weights[rows[3] * columns + column]};
+
+    for (int64_t index = 0; index < groups; ++index) {
+      const int64_t first = index * length;
+      const Group group = Group(lanes).subspan(first, std::min(length, columns - first));
+      const Grid grid = search(group);
+      for (int lane = 0; lane < Width; ++lane) {
+        result.scales[rows[lane] * groups + index] = grid.scale[lane];
+        if (!result.offsets.empty())
+          result.offsets[rows[lane] * groups + index] = grid.zero[lane];
+      }
+      const Coder coder = search.coder(grid);
+      for (int64_t i = 0; i < std::ssize(group); ++i) {
+        const Mask code = __builtin_convertvector(coder(group[i]), Mask);
+        for (int lane = 0; lane < Width; ++lane)
+          codes[rows[lane] * columns + first + i] = static_cast<uint8_t>(code[lane]);
+      }
+    }
+  }
+  return result;
+}
+
+} // namespace ingot

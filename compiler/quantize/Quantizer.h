@@ -1,0 +1,14 @@
+#pragma once
+
+#include "compiler/format/QuantFormat.h"
+
+namespace ingot {
+
+/// Quantizes rows of finite weights to even levels, symmetric or with a zero point. A scale that
+/// overflows its type comes back infinite. `ingot diff` holds every export to two promises:
+///
+/// - each code is the nearest to its weight, given the scale and zero point as they are stored;
+/// - a group's squared error is no more than that of levels which span all of its weights.
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format);
+
+} // namespace ingot
