@@ -2,6 +2,7 @@ pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8>=10.40)
 pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 
 ingot_library(IngotText
+  ChatTemplate.cpp
   Encoder.cpp
   Merger.cpp
   Splitter.cpp
@@ -10,6 +11,13 @@ ingot_library(IngotText
   TokenizerSpec.cpp
   TokenizerTables.cpp
   Unicode.cpp
+  jinja/Filters.cpp
+  jinja/Lexer.cpp
+  jinja/Methods.cpp
+  jinja/Operators.cpp
+  jinja/Parser.cpp
+  jinja/Template.cpp
+  jinja/Value.cpp
   readers/Gguf.cpp
   readers/SentencePiece.cpp
   readers/Tiktoken.cpp

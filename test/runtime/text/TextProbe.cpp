@@ -1,0 +1,75 @@
+// Answers requests, one JSON object a line, for the checks in test/full that compare this library
+// with the reference implementations.
+//
+//   {"load": path} or {"gguf": fields}                       -> {}
+//   {"text": s, "special": b}                                -> {"ids", "text"}
+//   {"ids": [...]}                                           -> {"text"}
+//   {"template": s, "messages": [...], "prompt": b}          -> {"ids", "text"}
+//
+// A refusal is answered with {"error": message}.
+#include "runtime/support/Error.h"
+#include "runtime/text/ChatTemplate.h"
+#include "runtime/text/TokenizerCompiler.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+using namespace ingot;
+using Json = nlohmann::json;
+
+namespace {
+
+GgufTokenizer ggufFrom(const Json &fields) {
+  return {.model = fields.at("model"),
+          .preTokenizer = fields.value("pre", ""),
+          .tokens = fields.at("tokens"),
+          .scores = fields.value("scores", std::vector<float>()),
+          .types = fields.at("token_type"),
+          .merges = fields.value("merges", std::vector<std::string>()),
+          .bosId = fields.value("bos_token_id", -1),
+          .eosId = fields.value("eos_token_id", -1)};
+}
+
+class Probe {
+public:
+  Json answer(const Json &request) {
+    if (request.contains("load") || request.contains("gguf")) {
+      blob = request.contains("load") ? compileTokenizerFile(request["load"].get<std::string>())
+                                      : compileTokenizer(ggufFrom(request["gguf"]), "gguf");
+      tokenizer.emplace(blob);
+      return Json::object();
+    }
+    if (request.contains("ids"))
+      return {{"text", tokenizer.value().decode(request["ids"].get<std::vector<int32_t>>())}};
+    if (request.contains("text")) {
+      const auto ids = tokenizer.value().encode(request["text"].get<std::string>(),
+                                                {.parseSpecial = request.at("special")});
+      return {{"ids", ids}, {"text", tokenizer->decode(ids)}};
+    }
+    std::vector<ChatMessage> messages;
+    for (const Json &message : request.at("messages"))
+      messages.push_back({message.at("role"), message.at("content")});
+    const ChatTemplate chat(request.at("template").get<std::string>(), tokenizer.value());
+    const bool prompt = request.at("prompt");
+    return {{"ids", chat.encode(messages, prompt)}, {"text", chat.render(messages, prompt)}};
+  }
+
+private:
+  std::string blob;
+  std::optional<Tokenizer> tokenizer;
+};
+
+} // namespace
+
+int main() {
+  std::ios::sync_with_stdio(false);
+  Probe probe;
+  for (std::string line; std::getline(std::cin, line);) {
+    try {
+      std::cout << probe.answer(Json::parse(line)) << '\n';
+    } catch (const Error &error) {
+      const Json refusal = {{"error", error.what()}};
+      std::cout << refusal.dump(-1, ' ', false, Json::error_handler_t::replace) << '\n';
+    }
+  }
+}
