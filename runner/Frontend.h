@@ -45,6 +45,9 @@ using ModelHandle = std::unique_ptr<IngotModel, void (*)(IngotModel *)>;
 /// Opens an exported model with the variant, tokenizer and chat template that `options` name.
 ModelHandle openModel(const std::string &path, const FrontendOptions &options);
 
+/// The source in the file that --chat-template names; empty if it names none.
+std::string readChatTemplate(const FrontendOptions &options);
+
 /// Echoes the prompt and streams its continuation.
 void generate(const IngotModel &model, const FrontendOptions &options);
 

@@ -40,7 +40,7 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
   addCount<uint64_t>(app, "-s,--seed", options.seed, "Default: a random one, which is printed");
   addCount(app, "-n,--steps", options.steps, "Positions, the prompt included; 0 is the context");
   addCount(app, "--max-new-tokens", options.maxNewTokens,
-           "Default, without -n: " + std::to_string(options.defaultNewTokens));
+           "Default, without -n: " + std::to_string(options.defaultNewTokens), 1U);
   app.add_option("--speculate", options.speculate, "Draft tokens from the text so far")
       ->transform(CLI::IsMember({"off", "lookup"}, CLI::ignore_case));
   addCount(app, "--threads", options.threads, "Default: the cores that this process may use");

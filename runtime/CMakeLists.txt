@@ -1,2 +1,35 @@
 ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp)
 add_subdirectory(text)
+
+ingot_library(IngotRuntime
+  api/EngineApi.cpp
+  api/ModelApi.cpp
+  api/TextApi.cpp
+  cpu/CpuBackend.cpp
+  cpu/LazyMemory.cpp
+  cpu/Profile.cpp
+  cpu/StageWalker.cpp
+  cpu/ThreadCount.cpp
+  engine/Backend.cpp
+  engine/Engine.cpp
+  engine/KvCache.cpp
+  engine/PromptLookup.cpp
+  engine/Sampler.cpp
+  model/CpuFeatures.cpp
+  model/LoadedModel.cpp
+  model/ModelFile.cpp
+  USES IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+set_source_files_properties(api/ModelApi.cpp PROPERTIES
+                            COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+
+# The same code as libingot.so, which exports only the functions of ingot.h.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
+add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
+target_link_libraries(libingot PRIVATE IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(libingot INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
+set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0
+                      LINK_DEPENDS ${exports} PUBLIC_HEADER include/ingot.h)
+
+include(GNUInstallDirs)
+install(TARGETS libingot)

@@ -29,6 +29,7 @@ public:
   explicit CpuBackend(std::shared_ptr<const LoadedModel> model, unsigned threads = 0);
 
   ModelShape shape() const override { return shapeOf(model->manifest()); }
+  unsigned threads() const override { return walker.threads(); }
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
@@ -38,11 +39,8 @@ public:
   std::string_view arena() const { return arenaMemory.bytes(); }
   std::string_view kvCache() const { return cacheMemory.bytes(); }
 
-  unsigned threads() const { return walker.threads(); }
-
   /// Times every stage of later calls of `run`.
-  void startProfile() { measured.emplace(model->stages()); }
-  const std::optional<Profile> &profile() const { return measured; }
+  const Profile &startProfile() { return measured.emplace(model->stages()); }
 
 private:
   IngotStep stepFor(const Batch &batch) const;

@@ -48,6 +48,7 @@ public:
   virtual ~Backend() = default;
 
   virtual ModelShape shape() const = 0;
+  virtual unsigned threads() const { return 1; }
 
   /// Called once, before any batch. Memory should be committed only as blocks are written.
   virtual void reserveCache(uint32_t blocks) = 0;

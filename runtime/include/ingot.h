@@ -73,8 +73,8 @@ size_t ingot_tokens_count(const IngotTokens *tokens);
 void ingot_tokens_destroy(IngotTokens *tokens);
 
 enum {
-  /* Add what the tokenizer puts around a prompt, such as BOS. */
-  INGOT_TOKENIZE_ADD_SPECIAL = 1,
+  /* Start with BOS if the model wants one, unless the text itself does. */
+  INGOT_TOKENIZE_ADD_BOS = 1,
   /* Turn the spellings of control tokens, such as "</s>", into those tokens. */
   INGOT_TOKENIZE_PARSE_SPECIAL = 2
 };
@@ -127,7 +127,7 @@ typedef struct IngotEngineOptions {
 
 typedef struct IngotEngineInfo {
   uint32_t size;
-  uint32_t threads; /* 0 if the backend does not say */
+  uint32_t threads;
   /* The most positions of one request: the smaller of the context and the cache. */
   uint32_t max_positions;
   uint32_t kv_blocks;

@@ -57,4 +57,11 @@ constexpr size_t MaxPickleBytes = size_t{8} << 20;
 
 // Running
 
+/// Of one engine: above any machine's cores, and few enough that a mistyped count fails at once.
+constexpr unsigned MaxThreads = 1024;
+/// Token ids, positions and block numbers are 32-bit signed integers in a step.
+constexpr uint32_t MaxIndex = INT32_MAX;
+/// Of each buffer that a manifest asks for: the address space of a process is 2^47 bytes.
+constexpr uint64_t MaxBufferBytes = uint64_t{1} << 46;
+
 } // namespace ingot::limits

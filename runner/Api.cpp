@@ -1,0 +1,140 @@
+#include "runner/Api.h"
+
+#include "runtime/support/MappedFile.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+namespace ingot::runner {
+namespace {
+
+Handle<IngotEngine> createEngine(const IngotModel &model, IngotEngineOptions options) {
+  options.size = sizeof options;
+  return create(ingot_engine_destroy, ingot_engine_create, &model, &options);
+}
+
+void reportPhase(std::string_view phase, std::vector<IngotProfileRow> rows) {
+  std::erase_if(rows, [&](const IngotProfileRow &row) { return row.phase != phase; });
+  IngotProfileRow total{.stage = "total"};
+  for (const IngotProfileRow &row : rows) {
+    total.calls += row.calls;
+    total.seconds += row.seconds;
+    total.bytes += row.bytes;
+    total.macs += row.macs;
+  }
+  if (total.calls == 0)
+    return;
+  rows.push_back(total);
+  std::fprintf(stderr, "\n%-24s %8s %10s %6s %10s %8s %8s\n", std::string(phase).c_str(), "calls",
+               "ms", "share", "us/call", "GB/s", "GMAC/s");
+  for (const IngotProfileRow &row : rows)
+    if (row.calls != 0)
+      std::fprintf(stderr, "  %-22s %8.0f %10.2f %5.1f%% %10.2f %8.1f %8.1f\n", row.stage,
+                   static_cast<double>(row.calls), row.seconds * 1e3,
+                   100 * row.seconds / total.seconds,
+                   row.seconds * 1e6 / static_cast<double>(row.calls),
+                   row.bytes / row.seconds / 1e9, row.macs / row.seconds / 1e9);
+}
+
+} // namespace
+
+ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
+  const auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
+  const std::string chatTemplate = readChatTemplate(options);
+  const IngotModelOptions given{.size = sizeof given,
+                                .variant = orNull(options.variant),
+                                .tokenizer_path = orNull(options.tokenizerPath),
+                                .chat_template = orNull(chatTemplate)};
+  return create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+}
+
+std::string readChatTemplate(const FrontendOptions &options) {
+  if (options.chatTemplatePath.empty())
+    return "";
+  std::string source = readTextFile(options.chatTemplatePath);
+  if (source.empty() || source.find('\0') != std::string::npos)
+    fail(options.chatTemplatePath, " is not a chat template: it is empty or not UTF-8 text");
+  return source;
+}
+
+IngotModelInfo infoOf(const IngotModel &model) {
+  IngotModelInfo info{.size = sizeof info};
+  check(ingot_model_info(&model, &info));
+  return info;
+}
+
+std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens) {
+  const int32_t *ids = ingot_tokens_data(tokens.get());
+  return {ids, ids + ingot_tokens_count(tokens.get())};
+}
+
+std::string promptText(const FrontendOptions &options) {
+  return options.promptPath.empty() ? options.prompt : readTextFile(options.promptPath);
+}
+
+std::vector<int32_t> tokenizePrompt(const IngotModel &model, std::string_view text) {
+  return idsOf(create(ingot_tokens_destroy, ingot_tokenize, &model, text.data(), text.size(),
+                      INGOT_TOKENIZE_ADD_BOS | INGOT_TOKENIZE_PARSE_SPECIAL));
+}
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    fail("cannot write to the standard output: ", std::strerror(errno));
+}
+
+Session::Session(const IngotModel &model, const FrontendOptions &options, uint32_t batchRows)
+    : engine(createEngine(
+          model,
+          {.threads = options.threads, .batch_rows = batchRows, .profile = options.profile})),
+      profiling(options.profile) {}
+
+IngotEngineInfo Session::info() const {
+  IngotEngineInfo info{.size = sizeof info};
+  check(ingot_engine_info(engine.get(), &info));
+  return info;
+}
+
+void Session::submit(std::span<const int32_t> prompt, IngotRequestOptions options) {
+  options.size = sizeof options;
+  check(ingot_engine_submit(engine.get(), prompt.data(), prompt.size(), &options, &request));
+}
+
+IngotEvent Session::finish(const std::function<void(const IngotEvent &)> &onEvent,
+                           const std::function<bool()> &isCancelled) {
+  while (true) {
+    IngotEvent event{.size = sizeof event};
+    check(ingot_engine_next_event(engine.get(), &event));
+    if (event.kind == INGOT_EVENT_FINISHED) {
+      if (event.finish_reason == INGOT_FINISH_ERROR)
+        fail("stopped at position ", event.position, ": ", event.message);
+      return event;
+    }
+    if (event.kind != INGOT_EVENT_NONE) {
+      if (onEvent)
+        onEvent(event);
+    } else if (isCancelled && isCancelled()) {
+      check(ingot_engine_cancel(engine.get(), request));
+      return event;
+    } else {
+      check(ingot_engine_step(engine.get()));
+    }
+  }
+}
+
+void Session::reportProfile() const {
+  if (!profiling)
+    return;
+  std::vector<IngotProfileRow> rows;
+  while (true) {
+    IngotProfileRow row{.size = sizeof row};
+    check(ingot_engine_profile(engine.get(), rows.size(), &row));
+    if (!row.phase)
+      break;
+    rows.push_back(row);
+  }
+  reportPhase("prefill", rows);
+  reportPhase("decode", rows);
+}
+
+} // namespace ingot::runner

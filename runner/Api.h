@@ -1,0 +1,64 @@
+// ingot.h with owning handles, and with failures as exceptions.
+#pragma once
+
+#include "runner/Frontend.h"
+#include "runtime/support/Error.h"
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ingot::runner {
+
+inline void check(IngotStatus status) {
+  if (status != INGOT_OK)
+    fail(ingot_last_error());
+}
+
+template <typename Object>
+using Handle = std::unique_ptr<Object, void (*)(Object *)>;
+
+/// Calls a function of the API whose last argument receives a new object.
+template <typename Object, typename Function, typename... Arguments>
+Handle<Object> create(void (*destroy)(Object *), Function function, Arguments... arguments) {
+  Object *object = nullptr;
+  check(function(arguments..., &object));
+  return {object, destroy};
+}
+
+IngotModelInfo infoOf(const IngotModel &model);
+
+std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens);
+
+/// The text that -i or -f gives.
+std::string promptText(const FrontendOptions &options);
+/// The ids that generate feeds.
+std::vector<int32_t> tokenizePrompt(const IngotModel &model, std::string_view text);
+
+/// Writes to the standard output at once, and fails if that cannot be done.
+void print(std::string_view text);
+
+/// An engine that serves one request at a time.
+class Session {
+public:
+  Session(const IngotModel &model, const FrontendOptions &options, uint32_t batchRows = 0);
+
+  IngotEngineInfo info() const;
+
+  void submit(std::span<const int32_t> prompt, IngotRequestOptions options);
+  /// Steps until the request ends, passing on its events, and returns the last one; or until
+  /// `isCancelled`, and returns one of the kind INGOT_EVENT_NONE. Fails if the request does.
+  IngotEvent finish(const std::function<void(const IngotEvent &)> &onEvent = {},
+                    const std::function<bool()> &isCancelled = {});
+
+  /// Prints the table of --profile, if that was asked for.
+  void reportProfile() const;
+
+private:
+  Handle<IngotEngine> engine;
+  bool profiling;
+  uint64_t request = 0;
+};
+
+} // namespace ingot::runner

@@ -1,0 +1,147 @@
+#include "runner/LineReader.h"
+#include "runner/Reply.h"
+
+#include <algorithm>
+#include <csignal>
+#include <strings.h>
+
+namespace ingot::runner {
+namespace {
+
+volatile std::sig_atomic_t interrupted = 0;
+
+/// While it lives, Ctrl-C sets `interrupted` instead of ending the program.
+class InterruptTrap {
+public:
+  InterruptTrap() {
+    interrupted = 0;
+    struct sigaction action{};
+    action.sa_handler = [](int) { interrupted = 1; };
+    action.sa_flags = SA_RESTART;
+    sigaction(SIGINT, &action, &previous);
+  }
+  InterruptTrap(const InterruptTrap &) = delete;
+  InterruptTrap &operator=(const InterruptTrap &) = delete;
+  ~InterruptTrap() { sigaction(SIGINT, &previous, nullptr); }
+
+private:
+  struct sigaction previous{};
+};
+
+class Conversation {
+public:
+  Conversation(const IngotModel &model, const FrontendOptions &options)
+      : model(model), options(options),
+        messages(create(ingot_chat_destroy, ingot_chat_create, &model)), session(model, options),
+        sampling(samplingOf(options)), steps(stepLimit(options, session)),
+        window(steps != 0 ? steps : session.info().max_positions) {}
+
+  void run() {
+    std::optional<std::string> system = options.systemPrompt;
+    if (!system && input.isInteractive()) {
+      system = ask("Enter system prompt (optional): ");
+      if (!system || isGoodbye(*system))
+        return;
+    }
+    systemPrompt = system.value_or("");
+    if (!systemPrompt.empty())
+      add("system", systemPrompt);
+    while (const std::optional<std::string> line = ask("User: ")) {
+      if (isGoodbye(*line))
+        break;
+      if (line->find_first_not_of(Blanks) != std::string::npos)
+        takeTurn(*line);
+    }
+    session.reportProfile();
+  }
+
+private:
+  static constexpr const char *Blanks = " \t";
+
+  static bool isGoodbye(std::string line) {
+    line.erase(line.find_last_not_of(Blanks) + 1);
+    line.erase(0, line.find_first_not_of(Blanks));
+    return strcasecmp(line.c_str(), "/bye") == 0;
+  }
+
+  /// On a terminal Ctrl-C only discards the line; while a pipe is awaited, it ends the program.
+  std::optional<std::string> ask(const char *prompt) {
+    std::optional<InterruptTrap> trap;
+    if (input.isInteractive())
+      trap.emplace();
+    return input.read(prompt);
+  }
+
+  void add(const char *role, std::string_view content) {
+    check(ingot_chat_add(messages.get(), role, content.data(), content.size()));
+  }
+
+  static std::vector<int32_t> render(const IngotChat &chat) {
+    return idsOf(create(ingot_tokens_destroy, ingot_chat_render, &chat));
+  }
+
+  /// The length of the prompt if every earlier turn were dropped.
+  size_t lengthAlone(std::string_view line) const {
+    const auto alone = create(ingot_chat_destroy, ingot_chat_create, &model);
+    if (!systemPrompt.empty())
+      check(ingot_chat_add(alone.get(), "system", systemPrompt.data(), systemPrompt.size()));
+    check(ingot_chat_add(alone.get(), "user", line.data(), line.size()));
+    return render(*alone).size();
+  }
+
+  void takeTurn(const std::string &line) {
+    if (const size_t length = lengthAlone(line); length > window) {
+      const std::string problem = concat("this turn needs ", length, " tokens, but ",
+                                         steps != 0 ? "-n allows " : "the context holds ", window);
+      if (!input.isInteractive())
+        fail(problem);
+      note("[", problem, "]");
+      return;
+    }
+    add("user", line);
+    size_t dropped = 0;
+    const uint32_t roomForReply = std::min(replyLimit(options), window / 4);
+    check(ingot_chat_trim(messages.get(), window - roomForReply, &dropped));
+    if (dropped != 0)
+      note("[the context is full: dropped the oldest ",
+           dropped == 1 ? "turn" : concat(dropped, " turns"), "]");
+    add("assistant", reply(render(*messages)));
+  }
+
+  std::string reply(std::span<const int32_t> prompt) {
+    sampling.max_new_tokens = std::min(replyLimit(options), newTokensWithin(steps, prompt.size()));
+    const InterruptTrap trap;
+    session.submit(prompt, sampling);
+    if (input.isInteractive())
+      print("Assistant: ");
+    TextStream stream(model);
+    const IngotEvent ending = session.finish(
+        [&](const IngotEvent &event) { stream.push(event.token); }, [] { return interrupted; });
+    std::string text = stream.finish();
+    if (ending.kind == INGOT_EVENT_NONE)
+      note("[interrupted]");
+    else if (ending.position > window)
+      note("[the reply was cut: the context is full]");
+    else if (ending.finish_reason == INGOT_FINISH_LENGTH)
+      note("[the reply was cut at ", sampling.max_new_tokens, " tokens; see --max-new-tokens]");
+    return text;
+  }
+
+  const IngotModel &model;
+  const FrontendOptions &options;
+  Handle<IngotChat> messages;
+  Session session;
+  IngotRequestOptions sampling;
+  uint32_t steps;
+  uint32_t window;
+  std::string systemPrompt;
+  LineReader input;
+};
+
+} // namespace
+
+void chat(const IngotModel &model, const FrontendOptions &options) {
+  Conversation(model, options).run();
+}
+
+} // namespace ingot::runner

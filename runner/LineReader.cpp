@@ -1,0 +1,83 @@
+#include "runner/LineReader.h"
+
+#include <cerrno>
+#include <clocale>
+#include <cstdio>
+#include <histedit.h>
+#include <iostream>
+#include <unistd.h>
+#include <utility>
+
+namespace ingot::runner {
+
+LineReader::LineReader() {
+  if (!isatty(STDIN_FILENO))
+    return;
+  // libedit drops the bytes that the locale cannot decode, and models read UTF-8.
+  std::setlocale(LC_CTYPE, "C.UTF-8");
+  // Prompts are no results, so they stay out of a redirected output.
+  editor = el_init("ingot", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr);
+  pastLines = history_init();
+  if (!editor || !pastLines)
+    throw std::bad_alloc();
+  HistEvent event;
+  history(pastLines, &event, H_SETSIZE, 1000);
+  char *(*const promptOf)(EditLine *) = [](EditLine *line) {
+    void *reader = nullptr;
+    el_get(line, EL_CLIENTDATA, &reader);
+    return static_cast<LineReader *>(reader)->currentPrompt.data();
+  };
+  el_set(editor, EL_CLIENTDATA, this);
+  el_set(editor, EL_PROMPT, promptOf);
+  el_set(editor, EL_EDITOR, "emacs");
+  el_set(editor, EL_HIST, history, pastLines);
+  el_set(editor, EL_SIGNAL, 1);
+  el_source(editor, nullptr);
+}
+
+LineReader::~LineReader() {
+  if (!editor)
+    return;
+  el_end(editor);
+  history_end(pastLines);
+}
+
+std::optional<std::string> LineReader::read(std::string prompt) {
+  currentPrompt = std::move(prompt);
+  std::optional<std::string> line;
+  if (editor)
+    line = edit();
+  else if (std::string text; std::getline(std::cin, text))
+    line = std::move(text);
+  if (!line)
+    return std::nullopt;
+
+  constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
+  if (std::exchange(atStart, false) && line->starts_with(ByteOrderMark))
+    line->erase(0, ByteOrderMark.size());
+  if (line->ends_with('\r'))
+    line->pop_back();
+  return line;
+}
+
+std::optional<std::string> LineReader::edit() {
+  while (true) {
+    int count = 0;
+    errno = 0;
+    if (const char *typed = el_gets(editor, &count)) {
+      std::string line = typed;
+      if (line.ends_with('\n'))
+        line.pop_back();
+      HistEvent event;
+      if (!line.empty())
+        history(pastLines, &event, H_ENTER, line.c_str());
+      return line;
+    }
+    const bool interrupted = errno == EINTR;
+    std::fputc('\n', stderr);
+    if (!interrupted)
+      return std::nullopt;
+  }
+}
+
+} // namespace ingot::runner

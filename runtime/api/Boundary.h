@@ -1,0 +1,87 @@
+// What the functions of the C API share: the model behind a handle, and the rules of ingot.h.
+#pragma once
+
+#include "runtime/api/HostedModel.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/SizedStruct.h"
+#include "runtime/text/Tokenizer.h"
+
+#include <optional>
+
+namespace ingot::api {
+
+/// Shared by the handle and by all that was made from it, so they may be released in any order.
+struct Model {
+  /// For an exported model, `makeBackend` keeps the file mapped, and the tokenizer is read there.
+  HostedModel parts;
+  std::string variant;
+  std::string givenTokenizerBlob;
+  std::optional<Tokenizer> tokenizer;
+
+  /// Fails if there is none.
+  const Tokenizer &requireTokenizer() const;
+};
+
+/// Makes the exception in flight this thread's last error.
+IngotStatus recordFailure() noexcept;
+
+template <typename Body>
+IngotStatus guarded(Body body) noexcept {
+  try {
+    body();
+    return INGOT_OK;
+  } catch (...) {
+    return recordFailure();
+  }
+}
+
+template <typename Value>
+Value &required(Value *pointer, const char *name) {
+  if (!pointer)
+    fail("the argument `", name, "` is null");
+  return *pointer;
+}
+
+/// An array may be null only if it is empty.
+template <typename Value>
+std::span<const Value> arrayOf(const Value *data, size_t count, const char *name) {
+  return {count == 0 ? data : &required(data, name), count};
+}
+
+inline std::string_view textOf(const char *data, size_t size, const char *name) {
+  return {arrayOf(data, size, name).data(), size};
+}
+
+template <typename Struct>
+void checkSize(const Struct &given) {
+  if (given.size <= sizeof given.size)
+    fail("a struct's `size` is ", given.size, "; set it to sizeof the struct");
+}
+
+template <typename Struct>
+Struct readOptions(const Struct *given) {
+  if (!given)
+    return {};
+  checkSize(*given);
+  const auto *bytes = reinterpret_cast<const char *>(given);
+  for (size_t at = sizeof(Struct); at < given->size; ++at)
+    if (bytes[at] != 0)
+      fail("an option is set that Ingot ", ingot_version(), " does not have");
+  return readSized<Struct>(given);
+}
+
+/// Fills as much of `target` as it has, with zero where this version has no field.
+template <typename Struct, typename Make>
+void writeResult(Struct *target, const char *name, Make make) {
+  checkSize(required(target, name));
+  Struct result = make();
+  result.size = target->size;
+  std::memset(target, 0, result.size);
+  std::memcpy(target, &result, std::min<size_t>(result.size, sizeof result));
+}
+
+} // namespace ingot::api
+
+struct IngotModel {
+  std::shared_ptr<const ingot::api::Model> shared;
+};

@@ -1,0 +1,90 @@
+#include "runtime/api/Boundary.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/engine/Engine.h"
+
+using namespace ingot;
+using namespace ingot::api;
+
+struct IngotEngine {
+  std::shared_ptr<const Model> model;
+  /// The backend's, or null.
+  const Profile *profile;
+  Engine engine;
+};
+
+namespace {
+
+const Profile *startProfile(Backend &backend) {
+  auto *cpu = dynamic_cast<CpuBackend *>(&backend);
+  if (!cpu)
+    fail("only an exported model has stages to profile");
+  return &cpu->startProfile();
+}
+
+IngotProfileRow profileRow(const Profile &profile, size_t index) {
+  const size_t kinds = profile.prefill().size();
+  if (index >= 2 * kinds)
+    return {};
+  const bool isPrefill = index < kinds;
+  const Profile::Row &row = isPrefill ? profile.prefill()[index] : profile.decode()[index - kinds];
+  return {.phase = isPrefill ? "prefill" : "decode",
+          .stage = row.kind.c_str(),
+          .calls = row.calls,
+          .seconds = row.seconds,
+          .bytes = row.bytes,
+          .macs = row.macs};
+}
+
+} // namespace
+
+IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
+                                IngotEngine **engine) {
+  return guarded([&] {
+    const auto &shared = required(model, "model").shared;
+    IngotEngine *&result = required(engine, "engine");
+    const IngotEngineOptions given = readOptions(options);
+    std::unique_ptr<Backend> backend = shared->parts.makeBackend(given.threads);
+    const Profile *profile = given.profile ? startProfile(*backend) : nullptr;
+    result =
+        new IngotEngine{shared, profile, Engine(std::move(backend), shared->parts.stopIds, given)};
+  });
+}
+
+void ingot_engine_destroy(IngotEngine *engine) { delete engine; }
+
+IngotStatus ingot_engine_info(const IngotEngine *engine, IngotEngineInfo *info) {
+  return guarded(
+      [&] { writeResult(info, "info", [&] { return required(engine, "engine").engine.info(); }); });
+}
+
+IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
+                                const IngotRequestOptions *options, uint64_t *request) {
+  return guarded([&] {
+    uint64_t &result = required(request, "request");
+    result = required(engine, "engine")
+                 .engine.submit(arrayOf(prompt, prompt_count, "prompt"), readOptions(options));
+  });
+}
+
+IngotStatus ingot_engine_cancel(IngotEngine *engine, uint64_t request) {
+  return guarded([&] { required(engine, "engine").engine.cancel(request); });
+}
+
+IngotStatus ingot_engine_step(IngotEngine *engine) {
+  return guarded([&] { required(engine, "engine").engine.step(); });
+}
+
+IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event) {
+  return guarded([&] {
+    writeResult(event, "event", [&] { return required(engine, "engine").engine.nextEvent(); });
+  });
+}
+
+IngotStatus ingot_engine_profile(const IngotEngine *engine, size_t index, IngotProfileRow *row) {
+  return guarded([&] {
+    const Profile *profile = required(engine, "engine").profile;
+    if (!profile)
+      fail("the engine was created without the option `profile`");
+    writeResult(row, "row", [&] { return profileRow(*profile, index); });
+  });
+}

@@ -1,0 +1,119 @@
+#include "runtime/api/Boundary.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/text/TokenizerCompiler.h"
+
+using namespace ingot;
+using namespace ingot::api;
+
+namespace {
+
+thread_local std::string lastError;
+
+IngotStatus record(IngotStatus status, const char *message) noexcept {
+  try {
+    lastError = message;
+  } catch (const std::bad_alloc &) {
+    lastError.clear();
+  }
+  return status;
+}
+
+Tokenizer readOwnTokenizer(const Model &model, std::string_view blob) {
+  try {
+    return Tokenizer(blob);
+  } catch (const Error &error) {
+    fail(model.parts.name, ": ", error.what());
+  }
+}
+
+void replaceTokenizer(Model &model, const char *path) {
+  model.givenTokenizerBlob = compileTokenizerFile(path);
+  const Tokenizer given(model.givenTokenizerBlob);
+  given.checkBelongsTo(model.parts.shape.vocabSize, model.tokenizer ? &*model.tokenizer : nullptr,
+                       path);
+  if (!model.tokenizer)
+    for (const int32_t id : given.stopIds())
+      model.parts.stopIds.push_back(id);
+  model.tokenizer = given;
+}
+
+IngotModel *finish(std::shared_ptr<Model> model, std::string_view tokenizerBlob,
+                   const IngotModelOptions &options) {
+  if (!tokenizerBlob.empty())
+    model->tokenizer = readOwnTokenizer(*model, tokenizerBlob);
+  if (options.tokenizer_path)
+    replaceTokenizer(*model, options.tokenizer_path);
+  if (options.chat_template)
+    model->parts.chatTemplate = options.chat_template;
+  return new IngotModel{std::move(model)};
+}
+
+IngotModel *openExported(const char *path, const IngotModelOptions &options) {
+  const auto loaded = std::make_shared<LoadedModel>(path, options.variant ? options.variant : "");
+  const auto model = std::make_shared<Model>();
+  model->parts = {
+      .name = path,
+      .shape = shapeOf(loaded->manifest()),
+      .makeBackend =
+          [loaded](unsigned threads) { return std::make_unique<CpuBackend>(loaded, threads); },
+      .chatTemplate = std::string(loaded->file().chatTemplate()),
+      .stopIds = loaded->file().stopIds()};
+  model->variant = loaded->variant().name;
+  return finish(model, loaded->file().tokenizer(), options);
+}
+
+} // namespace
+
+const Tokenizer &Model::requireTokenizer() const {
+  if (!tokenizer)
+    fail(parts.name, " has no tokenizer; name a tokenizer file (for ingot-run, with -z)");
+  return *tokenizer;
+}
+
+IngotStatus api::recordFailure() noexcept {
+  try {
+    throw;
+  } catch (const std::bad_alloc &) {
+    return record(INGOT_OUT_OF_MEMORY, "out of memory");
+  } catch (const std::exception &error) {
+    return record(INGOT_FAILED, error.what());
+  } catch (...) {
+    return record(INGOT_FAILED, "unknown failure");
+  }
+}
+
+IngotModel *ingot::openHostedModel(HostedModel hosted, const IngotModelOptions *options) {
+  const auto model = std::make_shared<Model>();
+  model->parts = std::move(hosted);
+  return finish(model, model->parts.tokenizer, readOptions(options));
+}
+
+const char *ingot_last_error() { return lastError.c_str(); }
+
+const char *ingot_version() { return INGOT_VERSION; }
+
+IngotStatus ingot_model_open(const char *path, const IngotModelOptions *options,
+                             IngotModel **model) {
+  return guarded([&] {
+    IngotModel *&result = required(model, "model");
+    result = openExported(&required(path, "path"), readOptions(options));
+  });
+}
+
+void ingot_model_close(IngotModel *model) { delete model; }
+
+IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
+  return guarded([&] {
+    const Model &shared = *required(model, "model").shared;
+    const ModelShape &shape = shared.parts.shape;
+    writeResult(info, "info", [&] {
+      return IngotModelInfo{.vocab_size = shape.vocabSize,
+                            .context_length = shape.contextLength,
+                            .max_batch_rows = shape.maxRows,
+                            .kv_block_positions = shape.kvBlockPositions,
+                            .has_tokenizer = shared.tokenizer.has_value(),
+                            .kv_block_bytes = shape.kvBlockBytes,
+                            .variant = shared.variant.c_str()};
+    });
+  });
+}

@@ -1,0 +1,79 @@
+#include "runtime/cpu/CpuBackend.h"
+
+#include "runtime/cpu/ThreadCount.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/Float16.h"
+#include "runtime/support/Limits.h"
+
+namespace ingot {
+namespace {
+
+/// A step of few rows touches a little of each buffer, and a huge page commits 2 MiB at a touch,
+/// so this bounds the waste. The KV cache fills from its start and needs no such bound.
+constexpr size_t HugeArenaBytes = size_t{16} << 20;
+
+} // namespace
+
+ModelShape shapeOf(const IngotManifest &manifest) {
+  return {.vocabSize = manifest.vocab_size,
+          .contextLength = manifest.context_length,
+          .maxRows = manifest.max_rows,
+          .kvBlockPositions = manifest.kv_block_positions,
+          .kvBlockBytes = manifest.kv_block_bytes};
+}
+
+CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads)
+    : model(std::move(loaded)),
+      arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
+      walker(threads == 0 ? defaultThreadCount() : threads, model->manifest().scratch_bytes) {
+  for (const IngotStage &stage : model->stages())
+    stages.push_back({model->kernel(stage), stage.arguments});
+}
+
+void CpuBackend::reserveCache(uint32_t blocks) {
+  const uint64_t blockBytes = model->manifest().kv_block_bytes;
+  if (blocks > limits::MaxBufferBytes / blockBytes)
+    fail("cannot reserve ", blocks, " blocks of ", blockBytes, " bytes for the KV cache");
+  cacheMemory = LazyMemory(blocks * blockBytes, blocks * blockBytes, "the KV cache");
+  cacheBlocks = blocks;
+}
+
+IngotStep CpuBackend::stepFor(const Batch &batch) const {
+  batch.verify(shape(), cacheBlocks);
+  return {.size = sizeof(IngotStep),
+          .rows = static_cast<uint32_t>(batch.tokens.size()),
+          .wanted_rows = static_cast<uint32_t>(batch.wanted.size()),
+          .block_table_stride = batch.blockTableStride,
+          .tokens = batch.tokens.data(),
+          .positions = batch.positions.data(),
+          .sequences = batch.sequences.data(),
+          .wanted = batch.wanted.data(),
+          .block_tables = batch.blockTables.data(),
+          .kv_cache = cacheMemory.data(),
+          .arena = arenaMemory.data(),
+          .weights = model->weights()};
+}
+
+void CpuBackend::run(const Batch &batch) {
+  std::vector<double> seconds(measured ? stages.size() : 0);
+  walker.run(stepFor(batch), stages, seconds);
+  if (measured)
+    measured->add(batch, seconds);
+}
+
+void CpuBackend::runStages(const Batch &batch, size_t begin, size_t end) {
+  walker.run(stepFor(batch), std::span(stages).subspan(begin, end - begin));
+}
+
+std::span<const float> CpuBackend::logits(size_t index) {
+  const IngotManifest &manifest = model->manifest();
+  const void *row = arenaMemory.data() + manifest.logits_offset + index * manifest.logits_stride;
+  if (manifest.logits_type == INGOT_F32)
+    return {static_cast<const float *>(row), manifest.vocab_size};
+  widenedLogits.resize(manifest.vocab_size);
+  widen(static_cast<FloatType>(manifest.logits_type), row, widenedLogits.size(),
+        widenedLogits.data());
+  return widenedLogits;
+}
+
+} // namespace ingot

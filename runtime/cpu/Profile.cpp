@@ -1,0 +1,55 @@
+#include "runtime/cpu/Profile.h"
+
+#include <algorithm>
+
+namespace ingot {
+namespace {
+
+std::string_view kindOf(std::string_view name) {
+  constexpr std::string_view Layers = "layers.";
+  return name.starts_with(Layers) ? name.substr(name.find('.', Layers.size()) + 1) : name;
+}
+
+void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch) {
+  const size_t rows = stage.only_wanted_rows ? batch.wanted.size() : batch.tokens.size();
+  if (rows == 0)
+    return;
+  row.calls += 1;
+  row.bytes += static_cast<double>(stage.weight_bytes);
+  row.macs += static_cast<double>(stage.macs_per_row * rows);
+  if (stage.macs_per_position == 0 && stage.bytes_per_position == 0)
+    return;
+
+  const auto rowAt = [&](size_t i) { return stage.only_wanted_rows ? batch.wanted[i] : i; };
+  for (size_t i = 0; i < rows; ++i) {
+    const uint64_t visible = batch.positions[rowAt(i)] + 1;
+    const uint64_t attended = stage.window ? std::min<uint64_t>(visible, stage.window) : visible;
+    row.macs += static_cast<double>(attended * stage.macs_per_position);
+    if (i + 1 == rows || batch.sequences[rowAt(i + 1)] != batch.sequences[rowAt(i)])
+      row.bytes += static_cast<double>(attended * stage.bytes_per_position);
+  }
+}
+
+} // namespace
+
+Profile::Profile(std::span<const IngotStage> stages) : stages(stages) {
+  std::vector<Row> rows;
+  for (const IngotStage &stage : stages) {
+    const std::string_view kind = kindOf(stage.name);
+    rowOfStage.push_back(std::ranges::find(rows, kind, &Row::kind) - rows.begin());
+    if (rowOfStage.back() == rows.size())
+      rows.push_back({.kind = std::string(kind)});
+  }
+  phases.fill(rows);
+}
+
+void Profile::add(const Batch &batch, std::span<const double> seconds) {
+  std::vector<Row> &rows = phases[batch.wanted.size() == batch.tokens.size() ? 1 : 0];
+  for (size_t index = 0; index < stages.size(); ++index) {
+    Row &row = rows[rowOfStage[index]];
+    row.seconds += seconds[index];
+    addWork(row, stages[index], batch);
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,56 @@
+#include "runtime/engine/Backend.h"
+
+#include "runtime/support/Error.h"
+
+#include <numeric>
+
+namespace ingot {
+namespace {
+
+void checkIndex(const char *what, int32_t index, size_t count) {
+  if (index < 0 || static_cast<size_t>(index) >= count)
+    fail("a batch has the ", what, " ", index, ", but there are only ", count);
+}
+
+std::vector<int32_t> countingFrom(uint32_t first, size_t count) {
+  std::vector<int32_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+} // namespace
+
+Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
+                        uint32_t firstPosition) {
+  const uint32_t blocks = shape.blocksFor(firstPosition + tokens.size());
+  return {.tokens = {tokens.begin(), tokens.end()},
+          .positions = countingFrom(firstPosition, tokens.size()),
+          .sequences = std::vector<int32_t>(tokens.size(), 0),
+          .wanted = countingFrom(0, tokens.size()),
+          .blockTables = countingFrom(0, blocks),
+          .blockTableStride = blocks};
+}
+
+void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks) const {
+  const size_t rows = tokens.size();
+  if (rows == 0 || rows > shape.maxRows)
+    fail("a batch has ", rows, " rows, but the model takes 1 to ", shape.maxRows);
+  if (positions.size() != rows || sequences.size() != rows || wanted.size() > rows ||
+      blockTableStride == 0)
+    fail("a batch's lists disagree in length");
+  for (size_t row = 0; row < rows; ++row) {
+    checkIndex("token", tokens[row], shape.vocabSize);
+    checkIndex("position", positions[row], shape.contextLength);
+    checkIndex("sequence", sequences[row], blockTables.size() / blockTableStride);
+    if (shape.blocksFor(positions[row] + size_t{1}) > blockTableStride)
+      fail("a batch has no block for position ", positions[row]);
+    if (row > 0 && sequences[row] == sequences[row - 1] && positions[row] != positions[row - 1] + 1)
+      fail("a batch skips from position ", positions[row - 1], " to ", positions[row]);
+  }
+  for (const int32_t row : wanted)
+    checkIndex("wanted row", row, rows);
+  for (const int32_t block : blockTables)
+    checkIndex("block", block, cacheBlocks);
+}
+
+} // namespace ingot

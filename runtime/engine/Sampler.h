@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace ingot {
+
+/// IngotRequestOptions in ingot.h describes the fields.
+struct SamplingOptions {
+  float temperature = 0;
+  uint32_t topK = 0;
+  float topP = 0;
+  float minP = 0;
+  float repeatPenalty = 0;
+  uint32_t repeatWindow = 0;
+  uint64_t seed = 0;
+
+  /// Fails, naming the option, if one is out of range.
+  void verify() const;
+};
+
+/// Chooses tokens. It keeps only working memory: a draw depends on the seed and the position alone,
+/// so neither batching nor speculation can change it.
+class Sampler {
+public:
+  /// The token to follow `history`, or nothing if a logit is not finite.
+  std::optional<int32_t> sample(std::span<const float> logits, std::span<const int32_t> history,
+                                const SamplingOptions &options);
+
+private:
+  struct Candidate {
+    float logit;
+    float weight;
+    int32_t id;
+  };
+
+  std::span<const float> penalize(std::span<const float> logits, std::span<const int32_t> history,
+                                  const SamplingOptions &options);
+  std::optional<float> scan(std::span<const float> logits);
+  void gather(std::span<const float> logits, float floor);
+  void keepTopK(size_t count);
+  void keepTopMass(double mass);
+  void dropBelow(Candidate last);
+  int32_t draw(double fraction) const;
+
+  std::vector<float> penalized;
+  /// The largest logit of each block, by which later passes skip most blocks.
+  std::vector<float> blockMaxima;
+  /// In the order of their ids, so that a draw does not depend on how a library selects.
+  std::vector<Candidate> candidates;
+  std::vector<Candidate> reordered;
+};
+
+} // namespace ingot

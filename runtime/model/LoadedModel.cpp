@@ -1,0 +1,91 @@
+#include "runtime/model/LoadedModel.h"
+
+#include "runtime/model/CpuFeatures.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/SizedStruct.h"
+
+#include <atomic>
+#include <dlfcn.h>
+
+namespace ingot {
+namespace {
+
+void appendToList(std::string &list, std::string_view item) {
+  list.append(list.empty() ? "" : ", ").append(item);
+}
+
+std::string missingFeatures(const Variant &variant) {
+  std::string missing;
+  for (const std::string &feature : variant.features)
+    if (!hostSupports(feature))
+      appendToList(missing, feature);
+  return missing;
+}
+
+size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
+  if (file.manifest().machine != hostMachine())
+    fail(file.name(), " was exported for ", machineName(file.manifest().machine),
+         ", but this machine is ", machineName(hostMachine()), "; export it again with --target");
+  const Variant *leastDemanding = nullptr;
+  std::string names;
+  for (size_t index = 0; index < file.variants().size(); ++index) {
+    const Variant &variant = file.variants()[index];
+    appendToList(names, variant.name);
+    if (!wanted.empty() && variant.name != wanted)
+      continue;
+    if (missingFeatures(variant).empty())
+      return index;
+    leastDemanding = &variant;
+  }
+  if (!leastDemanding)
+    fail(file.name(), " has no variant '", wanted, "'; it has ", names);
+  fail(file.name(), " cannot run here: its ", leastDemanding->name, " code needs ",
+       missingFeatures(*leastDemanding),
+       ", which this CPU or system lacks; export it again with a --target that fits");
+}
+
+/// Opens the very file that was checked, whatever its path holds by now. glibc returns any loaded
+/// library that was once asked for by the same name, and descriptors are reused, so each call
+/// spells the path in a new way: a serial number, in binary, made of "./" and "/".
+void *openLibrary(const ModelFile &file) {
+  static std::atomic<uint64_t> calls = 0;
+  std::string path = "/proc/self/fd/";
+  for (uint64_t serial = calls++; serial != 0; serial /= 2)
+    path += serial % 2 != 0 ? "./" : "/";
+  path += std::to_string(file.file().descriptor());
+  void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    fail("cannot load ", file.name(), ": ", dlerror());
+  return library;
+}
+
+IngotProgram queryProgram(const ModelFile &file, void *library) {
+  const auto query = reinterpret_cast<IngotQuery>(dlsym(library, INGOT_QUERY_SYMBOL));
+  if (!query)
+    fail(file.name(), " is damaged: it does not export " INGOT_QUERY_SYMBOL);
+  const IngotProgram *answer = query(INGOT_FORMAT_VERSION);
+  if (!answer)
+    fail(file.name(), " needs a newer version of Ingot");
+  const auto program = readSized<IngotProgram>(answer);
+  if (program.identity != file.manifest().identity)
+    fail(file.name(), " has the manifest of one export and the code of another; was it "
+                      "overwritten while in use?");
+  return program;
+}
+
+} // namespace
+
+LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view variantName)
+    : modelFile(path), variantIndex(chooseVariant(modelFile, variantName)),
+      library(openLibrary(modelFile), dlclose) {
+  const IngotProgram program = queryProgram(modelFile, library.get());
+  weightBase = program.weights;
+  for (uint32_t index = 0; index < program.stage_count; ++index) {
+    const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
+    if (stage.kind != INGOT_STAGE_CPU)
+      fail(modelFile.name(), " has a stage, ", stage.name, ", of kind ", stage.kind,
+           ", but this version of Ingot runs only CPU stages");
+  }
+}
+
+} // namespace ingot

@@ -1,0 +1,229 @@
+#include "runtime/model/ModelFile.h"
+
+#include "runtime/support/Error.h"
+#include "runtime/support/Float16.h"
+#include "runtime/support/Limits.h"
+#include "runtime/support/SizedStruct.h"
+
+#include <elf.h>
+
+namespace ingot {
+namespace {
+
+/// The manifest of format 1 ends with this field; later ones are optional.
+constexpr size_t SmallestManifest = offsetof(IngotManifest, description) + sizeof(IngotExtent);
+static_assert(SmallestManifest == 184);
+
+bool fits(uint64_t offset, uint64_t size, uint64_t total) {
+  return offset <= total && size <= total - offset;
+}
+
+template <typename Struct>
+Struct load(std::string_view bytes) {
+  Struct value;
+  std::memcpy(&value, bytes.data(), sizeof value);
+  return value;
+}
+
+std::vector<std::string_view> nonEmptyParts(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(separator), text.size());
+    if (end > 0)
+      parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
+}
+
+/// The manifest among the notes of one segment, or nothing.
+std::string_view manifestAmong(std::string_view notes, uint64_t segmentAlignment) {
+  const uint64_t alignment = segmentAlignment == 8 ? 8 : 4;
+  const auto aligned = [&](uint64_t size) { return (size + alignment - 1) & ~(alignment - 1); };
+  constexpr std::string_view Owner(INGOT_NOTE_NAME, sizeof INGOT_NOTE_NAME);
+  while (notes.size() >= sizeof(Elf64_Nhdr)) {
+    const auto note = load<Elf64_Nhdr>(notes);
+    const uint64_t start = aligned(sizeof note + note.n_namesz);
+    if (!fits(start, note.n_descsz, notes.size()))
+      break;
+    if (note.n_type == INGOT_NOTE_MANIFEST && notes.substr(sizeof note, note.n_namesz) == Owner)
+      return notes.substr(start, note.n_descsz);
+    notes.remove_prefix(std::min(aligned(start + note.n_descsz), notes.size()));
+  }
+  return {};
+}
+
+class Reader {
+public:
+  explicit Reader(const MappedFile &file) : bytes(file.bytes()), name(file.path().string()) {}
+
+  IngotManifest manifest() const {
+    const Elf64_Ehdr elf = elfHeader();
+    const std::vector<Elf64_Phdr> segments = segmentsOf(elf);
+    const IngotManifest manifest = parse(findManifest(segments));
+    if (bytes.size() < manifest.file_size)
+      fail(name, " is truncated: it has ", bytes.size(), " of its ", manifest.file_size, " bytes");
+    if (bytes.size() > manifest.file_size)
+      damaged("it has ", bytes.size(), " bytes, but was exported with ", manifest.file_size);
+    if (manifest.machine != elf.e_machine)
+      damaged("its header says ", machineName(elf.e_machine), " and its manifest ",
+              machineName(manifest.machine));
+    for (const Elf64_Phdr &segment : segments)
+      if (segment.p_type == PT_LOAD && !fits(segment.p_offset, segment.p_filesz, bytes.size()))
+        damaged("a segment lies outside the file");
+    checkExtents(manifest);
+    checkGeometry(manifest);
+    return manifest;
+  }
+
+  std::vector<Variant> variants(std::string_view text) const {
+    std::vector<Variant> variants;
+    for (const std::string_view line : nonEmptyParts(text, '\n')) {
+      const size_t colon = line.find(':');
+      if (colon == 0 || colon == std::string_view::npos)
+        damaged("a variant of its code has no name");
+      const auto features = nonEmptyParts(line.substr(colon + 1), ',');
+      variants.push_back({std::string(line.substr(0, colon)), {features.begin(), features.end()}});
+    }
+    if (variants.empty())
+      damaged("it lists no variant of its code");
+    return variants;
+  }
+
+  std::vector<int32_t> stopIds(std::string_view packed, uint32_t vocabSize) const {
+    if (packed.size() % sizeof(int32_t) != 0)
+      damaged("its stop ids take ", packed.size(), " bytes, which is no multiple of 4");
+    std::vector<int32_t> ids;
+    for (; !packed.empty(); packed.remove_prefix(sizeof(int32_t))) {
+      ids.push_back(load<int32_t>(packed));
+      if (static_cast<uint32_t>(ids.back()) >= vocabSize)
+        damaged("its stop id ", ids.back(), " is outside its vocabulary of ", vocabSize);
+    }
+    return ids;
+  }
+
+private:
+  template <typename... Parts>
+  [[noreturn]] void damaged(const Parts &...parts) const {
+    fail(name, " is damaged: ", parts...);
+  }
+
+  [[noreturn]] void foreign(std::string_view reason) const {
+    fail(name, " is not an Ingot model: ", reason, "; `ingot export` makes one");
+  }
+
+  std::string_view slice(uint64_t offset, uint64_t size) const {
+    if (!fits(offset, size, bytes.size()))
+      fail(name, " is truncated: its ", bytes.size(), " bytes do not hold its headers");
+    return bytes.substr(offset, size);
+  }
+
+  Elf64_Ehdr elfHeader() const {
+    if (bytes.empty())
+      foreign("it is empty");
+    if (bytes.starts_with("version https://git-lfs"))
+      fail(name, " is a Git LFS pointer, not the model itself; `git lfs pull` fetches that");
+    if (!bytes.starts_with(ELFMAG))
+      foreign("it is not an ELF file");
+    const auto elf = load<Elf64_Ehdr>(slice(0, sizeof(Elf64_Ehdr)));
+    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_ident[EI_DATA] != ELFDATA2LSB ||
+        elf.e_type != ET_DYN || elf.e_phentsize != sizeof(Elf64_Phdr))
+      foreign("it is not a 64-bit little-endian shared object");
+    return elf;
+  }
+
+  std::vector<Elf64_Phdr> segmentsOf(const Elf64_Ehdr &elf) const {
+    const std::string_view table = slice(elf.e_phoff, elf.e_phnum * sizeof(Elf64_Phdr));
+    std::vector<Elf64_Phdr> segments;
+    for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr))
+      segments.push_back(load<Elf64_Phdr>(table.substr(at)));
+    return segments;
+  }
+
+  std::string_view findManifest(const std::vector<Elf64_Phdr> &segments) const {
+    for (const Elf64_Phdr &segment : segments) {
+      if (segment.p_type != PT_NOTE)
+        continue;
+      const auto found = manifestAmong(slice(segment.p_offset, segment.p_filesz), segment.p_align);
+      if (!found.empty())
+        return found;
+    }
+    foreign("it has no Ingot manifest");
+  }
+
+  IngotManifest parse(std::string_view note) const {
+    if (note.size() < offsetof(IngotManifest, file_size) || load<uint32_t>(note) > note.size())
+      damaged("its manifest is cut short");
+    const auto manifest = readSized<IngotManifest>(note.data());
+    if (manifest.format_version > INGOT_FORMAT_VERSION)
+      fail(name, " has format version ", manifest.format_version,
+           ", but this version of Ingot reads up to ", INGOT_FORMAT_VERSION,
+           "; upgrade Ingot or export the model again");
+    if (manifest.size < SmallestManifest)
+      damaged("its manifest is cut short");
+    if (manifest.format_version == 0)
+      damaged("its format version is 0");
+    return manifest;
+  }
+
+  void checkExtents(const IngotManifest &manifest) const {
+    const auto check = [&](const char *field, IngotExtent extent) {
+      if (extent.size != 0 && !fits(extent.offset, extent.size, bytes.size()))
+        damaged("its manifest puts `", field, "` outside the file");
+    };
+    check("variants", manifest.variants);
+    check("weights", manifest.weights);
+    check("tokenizer", manifest.tokenizer);
+    check("chat_template", manifest.chat_template);
+    check("stop_ids", manifest.stop_ids);
+    check("description", manifest.description);
+  }
+
+  void checkGeometry(const IngotManifest &manifest) const {
+    const auto check = [&](const char *field, uint64_t value, uint64_t least, uint64_t most) {
+      if (value < least || value > most)
+        damaged("its manifest's `", field, "` is ", value, ", not within ", least, " to ", most);
+    };
+    check("vocab_size", manifest.vocab_size, 1, limits::MaxIndex);
+    check("context_length", manifest.context_length, 1, limits::MaxIndex);
+    check("max_rows", manifest.max_rows, 1, limits::MaxIndex);
+    check("kv_block_positions", manifest.kv_block_positions, 1, limits::MaxIndex);
+    check("kv_block_bytes", manifest.kv_block_bytes, 1, limits::MaxBufferBytes);
+    check("arena_bytes", manifest.arena_bytes, 1, limits::MaxBufferBytes);
+    check("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
+    check("logits_type", manifest.logits_type, INGOT_F32, INGOT_BF16);
+
+    const uint64_t width = byteWidth(static_cast<FloatType>(manifest.logits_type));
+    const uint64_t rowBytes = manifest.vocab_size * width;
+    check("logits_stride", manifest.logits_stride, rowBytes, limits::MaxBufferBytes);
+    if (manifest.logits_offset % width != 0 || manifest.logits_stride % width != 0)
+      damaged("its logits are misaligned");
+    uint64_t lastRow = 0;
+    if (__builtin_mul_overflow(manifest.logits_stride, manifest.max_rows - 1, &lastRow) ||
+        !fits(lastRow, rowBytes, manifest.arena_bytes) ||
+        !fits(manifest.logits_offset, lastRow + rowBytes, manifest.arena_bytes))
+      damaged("its logits lie outside its arena");
+  }
+
+  std::string_view bytes;
+  std::string name;
+};
+
+} // namespace
+
+ModelFile::ModelFile(const std::filesystem::path &path)
+    : mapped(path), header(Reader(mapped).manifest()),
+      codeVariants(Reader(mapped).variants(view(header.variants))),
+      stops(Reader(mapped).stopIds(view(header.stop_ids), header.vocab_size)) {}
+
+std::string_view ModelFile::view(IngotExtent extent) const {
+  return extent.size == 0 ? std::string_view() : mapped.bytes().substr(extent.offset, extent.size);
+}
+
+std::string machineName(uint32_t machine) {
+  if (machine == EM_X86_64)
+    return "x86-64";
+  return machine == EM_AARCH64 ? "AArch64" : concat("ELF machine ", machine);
+}
+
+} // namespace ingot

@@ -1,0 +1,338 @@
+#include "runtime/api/HostedModel.h"
+#include "test/runtime/FakeModel.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+using namespace ingot;
+
+namespace {
+
+using Ids = std::vector<int32_t>;
+
+#define EXPECT_OK(call) EXPECT_EQ((call), INGOT_OK) << ingot_last_error()
+
+testing::AssertionResult refused(IngotStatus status, const char *reason) {
+  if (status != INGOT_OK && std::strstr(ingot_last_error(), reason))
+    return testing::AssertionSuccess();
+  return testing::AssertionFailure() << "status " << status << ": " << ingot_last_error();
+}
+
+Ids randomIds(size_t count, unsigned seed) {
+  std::mt19937 random(seed);
+  Ids ids(count);
+  for (int32_t &id : ids)
+    id = static_cast<int32_t>(random() % fake::PoisonToken);
+  return ids;
+}
+
+Ids joined(Ids first, const Ids &second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Ids greedyAfter(Ids tokens, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const std::vector<float> logits = fake::logitsAfter(tokens);
+    tokens.push_back(static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin()));
+  }
+  return {tokens.end() - static_cast<ptrdiff_t>(count), tokens.end()};
+}
+
+struct Result {
+  Ids tokens;
+  std::vector<std::vector<float>> logits;
+  IngotEvent ending{};
+};
+
+class Api : public testing::Test {
+protected:
+  void TearDown() override { ingot_engine_destroy(engine); }
+
+  IngotStatus adopt(IngotModel *model, IngotEngineOptions options) {
+    ingot_engine_destroy(std::exchange(engine, nullptr));
+    options.size = sizeof options;
+    const IngotStatus status = ingot_engine_create(model, &options, &engine);
+    ingot_model_close(model); // The engine keeps what it needs.
+    return status;
+  }
+
+  IngotStatus start(const fake::Model &fake = {}, IngotEngineOptions options = {.threads = 1}) {
+    IngotModel *model = nullptr;
+    EXPECT_OK(ingot_model_open(folder.write("model.so", fake.bytes()).c_str(), nullptr, &model));
+    return adopt(model, options);
+  }
+
+  IngotStatus submit(const Ids &prompt, IngotRequestOptions options = {}) {
+    options.size = sizeof options;
+    const IngotStatus status =
+        ingot_engine_submit(engine, prompt.data(), prompt.size(), &options, &latest);
+    results.erase(status == INGOT_OK ? latest : 0);
+    return status;
+  }
+
+  IngotEngineInfo info() {
+    IngotEngineInfo info{.size = sizeof info};
+    EXPECT_OK(ingot_engine_info(engine, &info));
+    return info;
+  }
+
+  void step() {
+    ++steps;
+    ASSERT_EQ(ingot_engine_step(engine), INGOT_OK) << ingot_last_error();
+    IngotEvent event{.size = sizeof event};
+    while (ingot_engine_next_event(engine, &event) == INGOT_OK && event.kind != INGOT_EVENT_NONE) {
+      Result &result = results[event.request];
+      EXPECT_EQ(result.ending.kind, 0U);
+      if (event.kind == INGOT_EVENT_TOKEN)
+        result.tokens.push_back(event.token);
+      if (event.logits)
+        result.logits.emplace_back(event.logits, event.logits + fake::VocabSize);
+      if (event.kind == INGOT_EVENT_FINISHED)
+        result.ending = event;
+    }
+  }
+
+  void drain() {
+    while (info().unfinished_requests != 0 && !HasFatalFailure())
+      step();
+    EXPECT_EQ(info().free_kv_blocks, info().kv_blocks);
+  }
+
+  Result run(const Ids &prompt, IngotRequestOptions options = {}) {
+    EXPECT_OK(submit(prompt, options));
+    steps = 0;
+    drain();
+    return results[latest];
+  }
+
+  fake::Folder folder;
+  IngotEngine *engine = nullptr;
+  uint64_t latest = 0;
+  size_t steps = 0;
+  std::map<uint64_t, Result> results;
+};
+
+TEST_F(Api, GeneratesAndScoresAlikeForAnyThreadsAndBatches) {
+  const Ids prompt = randomIds(37, 1);
+  for (const uint32_t threads : {1, 2, 3})
+    for (const uint32_t rows : {1, 7, 512}) {
+      EXPECT_OK(start({.logitsType = INGOT_F16}, {.threads = threads, .batch_rows = rows}));
+      const Result made = run(prompt, {.flags = INGOT_REQUEST_TOKEN_LOGITS, .max_new_tokens = 9});
+      EXPECT_EQ(made.tokens, greedyAfter(prompt, 9));
+      EXPECT_EQ(made.logits.at(0), fake::logitsAfter(prompt));
+      EXPECT_EQ(made.ending.finish_reason, INGOT_FINISH_LENGTH);
+      const Result scored = run(prompt, {.flags = INGOT_REQUEST_SCORE});
+      EXPECT_EQ(steps, 36 / std::min<size_t>(rows, fake::MaxRows) + 1);
+      ASSERT_EQ(scored.logits.size(), prompt.size());
+      for (size_t i = 0; i < prompt.size(); ++i)
+        EXPECT_EQ(scored.logits[i], fake::logitsAfter(std::span(prompt).first(i + 1)));
+    }
+}
+
+TEST_F(Api, StopsCleanlyAtTheEndOfTheContext) {
+  EXPECT_OK(start({.contextLength = 16}));
+  for (const size_t length : {15, 16}) {
+    const Result result = run(randomIds(length, 1), {.speculate = INGOT_SPECULATE_LOOKUP});
+    EXPECT_EQ(result.tokens, greedyAfter(randomIds(length, 1), 17 - length));
+    EXPECT_EQ(result.ending.finish_reason, INGOT_FINISH_CONTEXT);
+  }
+  EXPECT_TRUE(refused(submit(randomIds(17, 1)), "17 tokens, but the model's context holds 16"));
+}
+
+TEST_F(Api, RefusesBadRequests) {
+  EXPECT_OK(start());
+  EXPECT_TRUE(refused(submit({}), "empty"));
+  EXPECT_TRUE(refused(submit({1, 50}), "position 1 is 50, but the vocabulary has the ids 0 to 49"));
+  EXPECT_TRUE(refused(submit({-1}), "is -1"));
+  EXPECT_TRUE(refused(submit({1}, {.top_p = 2}), "top-p must be between 0 and 1"));
+  EXPECT_TRUE(refused(submit({1}, {.flags = 64}), "flags 64"));
+  EXPECT_TRUE(refused(submit({1}, {.speculate = 9}), "speculation 9"));
+  EXPECT_TRUE(refused(ingot_engine_submit(engine, nullptr, 1, nullptr, &latest), "`prompt`"));
+  EXPECT_TRUE(refused(ingot_engine_step(nullptr), "`engine` is null"));
+  EXPECT_EQ(info().unfinished_requests, 0U);
+}
+
+TEST_F(Api, SizesTheCacheByItsBudget) {
+  EXPECT_TRUE(refused(start({}, {.kv_cache_bytes = 15}), "4 positions x 4 bytes = 16 bytes"));
+  EXPECT_OK(start({}, {.threads = 1, .kv_cache_bytes = 47}));
+  EXPECT_EQ(info().max_positions, 8U);
+  EXPECT_TRUE(refused(submit(randomIds(9, 1)), "the KV cache holds 8"));
+  EXPECT_EQ(run({1}).tokens, greedyAfter({1}, 8));
+}
+
+TEST_F(Api, HonoursEveryStopId) {
+  const Ids plain = greedyAfter({1, 2}, 3);
+  EXPECT_OK(start({.stopIds = {fake::PoisonToken, plain[2]}}));
+  const Result result = run({1, 2});
+  EXPECT_EQ(result.tokens, Ids(plain.begin(), plain.end() - 1));
+  EXPECT_EQ(result.ending.finish_reason, INGOT_FINISH_STOP);
+  EXPECT_EQ(result.ending.token, plain[2]);
+  EXPECT_EQ(run({1, 2}, {.flags = INGOT_REQUEST_IGNORE_STOP, .max_new_tokens = 3}).tokens, plain);
+}
+
+TEST_F(Api, EndsOnlyTheRequestWhoseLogitsAreNotFinite) {
+  EXPECT_OK(start());
+  EXPECT_OK(submit({1, fake::PoisonToken}, {.max_new_tokens = 4}));
+  EXPECT_EQ(run({2}, {.max_new_tokens = 4}).tokens, greedyAfter({2}, 4));
+  EXPECT_EQ(results[1].tokens, Ids());
+  ASSERT_EQ(results[1].ending.finish_reason, INGOT_FINISH_ERROR);
+  EXPECT_TRUE(std::strstr(results[1].ending.message, "not finite"));
+}
+
+TEST_F(Api, ReusesTheCachedPrefix) {
+  EXPECT_OK(start());
+  const Ids first = randomIds(10, 1);
+  const Ids second = joined(joined(first, run(first, {.max_new_tokens = 5}).tokens), {7, 8});
+  const Ids edited = joined(Ids(first.begin(), first.begin() + 6), {(first[6] + 1) % 40, 3});
+  const std::vector<std::pair<Ids, uint32_t>> turns = {{second, 14}, {second, 16}, {edited, 6}};
+  for (const auto &[prompt, reused] : turns) {
+    const Result result = run(prompt, {.max_new_tokens = 5});
+    EXPECT_EQ(result.ending.reused_tokens, reused);
+    EXPECT_EQ(result.tokens, greedyAfter(prompt, 5));
+  }
+}
+
+TEST_F(Api, SeedsReplayAndZeroIsOne) {
+  EXPECT_OK(start());
+  const auto sampled = [&](uint64_t seed) {
+    return run({1}, {.seed = seed, .max_new_tokens = 20, .temperature = 2}).tokens;
+  };
+  EXPECT_EQ(sampled(0), sampled(0));
+  EXPECT_NE(sampled(0), sampled(1));
+  EXPECT_NE(sampled(0), sampled(uint64_t{1} << 32));
+}
+
+TEST_F(Api, SpeculationSavesStepsAndChangesNothing) {
+  EXPECT_OK(start({.stopIds = {40}}));
+  size_t savedSteps = 0;
+  size_t rejected = 0;
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    IngotRequestOptions options{.seed = seed, .max_new_tokens = 60 + seed};
+    options.temperature = seed % 2 ? 0.8F : 0;
+    options.repeat_penalty = seed % 3 ? 1 : 1.2F;
+    const Result plain = run(randomIds(8, seed), options);
+    const size_t plainSteps = steps;
+    options.speculate = INGOT_SPECULATE_LOOKUP;
+    const Result drafted = run(randomIds(8, seed), options);
+    EXPECT_EQ(drafted.tokens, plain.tokens);
+    EXPECT_EQ(drafted.ending.finish_reason, plain.ending.finish_reason);
+    EXPECT_EQ(plainSteps - steps, drafted.ending.accepted_tokens);
+    savedSteps += plainSteps - steps;
+    rejected += drafted.ending.drafted_tokens - drafted.ending.accepted_tokens;
+  }
+  EXPECT_GT(savedSteps, 100U);
+  EXPECT_GT(rejected, 10U);
+}
+
+TEST_F(Api, ARequestGivesTheSameTokensAmongOthers) {
+  // The cache holds only a few at once, so requests wait, and take blocks from ended ones.
+  EXPECT_OK(start({}, {.threads = 2, .kv_cache_bytes = 24 * 16, .batch_rows = 5}));
+  const auto promptOf = [](uint64_t i) { return randomIds(1 + i * 7 % 23, i % 3); };
+  const auto optionsOf = [](uint32_t i) {
+    return IngotRequestOptions{
+        .seed = i, .max_new_tokens = 1 + i * 5 % 31, .speculate = i % 2, .temperature = 1};
+  };
+  for (uint32_t i = 1; i <= 40; ++i) {
+    EXPECT_OK(submit(promptOf(i), optionsOf(i)));
+    step();
+    if (i % 7 == 3)
+      EXPECT_OK(ingot_engine_cancel(engine, i - 2));
+  }
+  drain();
+  const std::map<uint64_t, Result> together = results;
+  for (const auto &[i, result] : together) {
+    EXPECT_OK(start());
+    Ids alone = run(promptOf(i), optionsOf(i)).tokens;
+    if (i % 7 == 1)
+      alone.resize(result.tokens.size());
+    EXPECT_EQ(result.tokens, alone) << i;
+  }
+  EXPECT_GE(together.size(), 34U);
+}
+
+TEST_F(Api, CancelEndsARequestAtOnce) {
+  EXPECT_OK(start());
+  EXPECT_OK(submit({1}));
+  EXPECT_OK(ingot_engine_step(engine));
+  EXPECT_OK(ingot_engine_cancel(engine, latest));
+  IngotEvent event{.size = sizeof event};
+  EXPECT_OK(ingot_engine_next_event(engine, &event));
+  EXPECT_EQ(event.kind, INGOT_EVENT_NONE);
+  EXPECT_EQ(info().unfinished_requests, 0U);
+  EXPECT_EQ(info().free_kv_blocks, 32U);
+}
+
+TEST_F(Api, ProfilesEachKindOfStage) {
+  EXPECT_OK(start({}, {.threads = 2, .profile = 1}));
+  run({1, 2, 3, 4}, {.max_new_tokens = 3});
+  std::ostringstream table;
+  IngotProfileRow row{.size = sizeof row};
+  for (size_t i = 0; ingot_engine_profile(engine, i, &row) == INGOT_OK && row.phase; ++i) {
+    EXPECT_GT(row.seconds, 0);
+    table << row.phase << ' ' << row.stage << ' ' << row.calls << ' ' << row.bytes << ' '
+          << row.macs << '\n';
+  }
+  // Two layers, with a window of 3: the prompt's rows attend to 1 + 2 + 3 + 3 positions.
+  EXPECT_EQ(table.str(), "prefill store 2 24 180\nprefill head 1 1000 500\n"
+                         "decode store 4 48 120\ndecode head 2 2000 1000\n");
+}
+
+TEST_F(Api, TakesStructsOfOtherVersions) {
+  EXPECT_OK(start());
+  IngotEngineInfo older{.size = offsetof(IngotEngineInfo, kv_blocks), .kv_blocks = 77};
+  EXPECT_OK(ingot_engine_info(engine, &older));
+  EXPECT_EQ(older.max_positions, 128U);
+  EXPECT_EQ(older.kv_blocks, 77U);
+
+  struct {
+    IngotRequestOptions known;
+    uint64_t added;
+  } newer = {{.size = sizeof newer}, 0};
+  const int32_t token = 1;
+  EXPECT_OK(ingot_engine_submit(engine, &token, 1, &newer.known, &latest));
+  newer.added = 1;
+  EXPECT_TRUE(refused(ingot_engine_submit(engine, &token, 1, &newer.known, &latest), "not have"));
+  newer.known.size = 0;
+  EXPECT_TRUE(refused(ingot_engine_submit(engine, &token, 1, &newer.known, &latest), "sizeof"));
+}
+
+/// Ignores block tables, as a backend for one request at a time may.
+class PlainBackend : public Backend {
+public:
+  ModelShape shape() const override { return {fake::VocabSize, 64, 8, 1, 1}; }
+  void reserveCache(uint32_t) override {}
+  void run(const Batch &batch) override {
+    tokens.resize(batch.positions[0]);
+    tokens = joined(tokens, batch.tokens);
+    last = batch;
+  }
+  std::span<const float> logits(size_t index) override {
+    row = fake::logitsAfter(std::span(tokens).first(last.positions[last.wanted[index]] + 1));
+    return row;
+  }
+
+private:
+  Ids tokens;
+  Batch last;
+  std::vector<float> row;
+};
+
+TEST_F(Api, ServesAHostedModel) {
+  IngotModel *model =
+      openHostedModel({.name = "plain",
+                       .shape = PlainBackend().shape(),
+                       .makeBackend = [](unsigned) { return std::make_unique<PlainBackend>(); }},
+                      nullptr);
+  IngotTokens *tokens = nullptr;
+  EXPECT_TRUE(refused(ingot_tokenize(model, "a", 1, 0, &tokens), "plain has no tokenizer"));
+  EXPECT_OK(adopt(model, {}));
+  for (const size_t length : {20, 11})
+    EXPECT_EQ(run(randomIds(length, 1), {.max_new_tokens = 30, .speculate = 1}).tokens,
+              greedyAfter(randomIds(length, 1), 30));
+}
+
+} // namespace

@@ -1,0 +1,91 @@
+#pragma once
+
+#include "runtime/include/ingot_abi.h"
+#include "runtime/model/CpuFeatures.h"
+#include "runtime/support/MappedFile.h"
+#include "test/runtime/FakeRule.h"
+
+#include <cstring>
+#include <fstream>
+#include <functional>
+#include <unistd.h>
+#include <vector>
+
+namespace ingot::fake {
+
+/// A new folder, removed at the end of the test.
+class Folder {
+public:
+  Folder() {
+    std::string pattern = std::filesystem::temp_directory_path() / "ingot test XXXXXX";
+    path = mkdtemp(pattern.data());
+  }
+  Folder(const Folder &) = delete;
+  Folder &operator=(const Folder &) = delete;
+  ~Folder() { std::filesystem::remove_all(path); }
+
+  /// Replaces a file of that name, as an export does.
+  std::string write(const std::string &name, std::string_view bytes) const {
+    std::filesystem::create_directories((path / name).parent_path());
+    std::filesystem::remove(path / name);
+    std::ofstream(path / name, std::ios::binary) << bytes;
+    return path / name;
+  }
+
+  std::filesystem::path path;
+};
+
+/// The file that an export would make of FakeKernels.cpp.
+struct Model {
+  uint32_t contextLength = 128;
+  uint32_t logitsType = INGOT_F32;
+  std::string variants = "plain:\n";
+  std::vector<int32_t> stopIds;
+  std::string tokenizer;
+  std::string chatTemplate;
+  std::function<void(IngotManifest &)> damage;
+
+  std::string bytes() const {
+    std::string file(MappedFile(INGOT_FAKE_KERNELS).bytes());
+    const size_t note = file.find("the manifest goes here");
+    const auto append = [&](std::string_view part) {
+      file += part;
+      return IngotExtent{file.size() - part.size(), part.size()};
+    };
+    IngotManifest manifest{
+        .size = sizeof manifest,
+        .format_version = INGOT_FORMAT_VERSION,
+        .identity = Identity,
+        .machine = hostMachine(),
+        .vocab_size = VocabSize,
+        .context_length = contextLength,
+        .max_rows = MaxRows,
+        .logits_type = logitsType,
+        .kv_block_positions = BlockPositions,
+        .kv_block_bytes = BlockPositions * sizeof(int32_t),
+        .arena_bytes = 3 * LogitsBytes,
+        .scratch_bytes = contextLength * sizeof(int32_t),
+        .logits_offset = logitsType * LogitsBytes,
+        .logits_stride = LogitsStride,
+        .variants = append(variants),
+        .weights = append("weights"),
+        .tokenizer = append(tokenizer),
+        .chat_template = append(chatTemplate),
+        .stop_ids = append({reinterpret_cast<const char *>(stopIds.data()), stopIds.size() * 4}),
+        .description = append("{}")};
+    manifest.file_size = file.size();
+    if (damage)
+      damage(manifest);
+    std::memcpy(file.data() + note, &manifest, sizeof manifest);
+    return file;
+  }
+};
+
+inline std::vector<float> logitsAfter(std::span<const int32_t> tokens) {
+  std::vector<float> logits(VocabSize);
+  for (int32_t id = 0; id < VocabSize; ++id)
+    logits[id] = logit(tokens, id);
+  return logits;
+}
+
+} // namespace ingot::fake

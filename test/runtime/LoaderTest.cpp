@@ -1,0 +1,201 @@
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/support/Error.h"
+#include "test/runtime/FakeModel.h"
+
+#include <gtest/gtest.h>
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <random>
+#include <set>
+
+using namespace ingot;
+
+namespace {
+
+class Loader : public testing::Test {
+protected:
+  std::shared_ptr<LoadedModel> load(const fake::Model &model, std::string_view variant = {}) {
+    return std::make_shared<LoadedModel>(folder.write("model.so", model.bytes()), variant);
+  }
+
+  void expectRefusal(std::string_view bytes, const std::string &reason,
+                     std::string_view variant = {}) {
+    try {
+      const LoadedModel model(folder.write("model.so", bytes), variant);
+      ADD_FAILURE() << "loaded, instead of: " << reason;
+    } catch (const Error &error) {
+      const std::string message = error.what();
+      EXPECT_NE(message.find("model.so"), std::string::npos) << message;
+      EXPECT_NE(message.find(reason), std::string::npos) << message;
+    }
+  }
+
+  void expectRefusal(void (*damage)(IngotManifest &), const std::string &reason) {
+    expectRefusal(fake::Model{.damage = damage}.bytes(), reason);
+  }
+
+  static std::vector<float> lastLogits(const std::shared_ptr<LoadedModel> &model) {
+    CpuBackend backend(model, 2);
+    backend.reserveCache(2);
+    backend.run(Batch::ofSequence(backend.shape(), Tokens, 0));
+    const std::span<const float> logits = backend.logits(Tokens.size() - 1);
+    return {logits.begin(), logits.end()};
+  }
+
+  static constexpr std::array<int32_t, 5> Tokens = {3, 1, 4, 1, 5};
+  fake::Folder folder;
+};
+
+TEST_F(Loader, ReadsTheParts) {
+  const fake::Model model{.variants = "a:x,y\nb:\n", .stopIds = {2, 7}, .chatTemplate = "{{ x }}"};
+  const ModelFile file(folder.write("model.so", model.bytes()));
+  EXPECT_EQ(file.weights(), "weights");
+  EXPECT_EQ(file.chatTemplate(), "{{ x }}");
+  EXPECT_EQ(file.description(), "{}");
+  EXPECT_EQ(file.tokenizer(), "");
+  EXPECT_EQ(file.stopIds(), (std::vector<int32_t>{2, 7}));
+  ASSERT_EQ(file.variants().size(), 2U);
+  EXPECT_EQ(file.variants()[0].features, (std::vector<std::string>{"x", "y"}));
+  EXPECT_TRUE(file.variants()[1].features.empty());
+}
+
+TEST_F(Loader, RefusesWhatIsNoModel) {
+  expectRefusal("", "it is empty");
+  expectRefusal("GGUF and so on", "not an ELF file");
+  expectRefusal("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer");
+  Dl_info libm{};
+  ASSERT_TRUE(dladdr(dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt"), &libm));
+  expectRefusal(MappedFile(libm.dli_fname).bytes(), "no Ingot manifest");
+}
+
+TEST_F(Loader, RefusesAFileOfAnotherLength) {
+  const std::string bytes = fake::Model().bytes();
+  for (size_t size = SELFMAG; size < bytes.size(); size += size < 1024 ? 7 : 509)
+    expectRefusal(bytes.substr(0, size), "truncated");
+  expectRefusal(bytes.substr(0, bytes.size() - 1), "truncated");
+  expectRefusal(bytes + '\n', "was exported with");
+}
+
+TEST_F(Loader, RefusesAWrongManifest) {
+  using Manifest = IngotManifest;
+  expectRefusal([](Manifest &m) { ++m.format_version; }, "format version 2");
+  expectRefusal([](Manifest &m) { m.size = 100; }, "cut short");
+  expectRefusal([](Manifest &m) { m.size = 100000; }, "cut short");
+  expectRefusal([](Manifest &m) { m.weights = {8, UINT64_MAX}; }, "`weights` outside");
+  expectRefusal([](Manifest &m) { m.tokenizer = {UINT64_MAX, 2}; }, "`tokenizer` outside");
+  expectRefusal([](Manifest &m) { m.kv_block_positions = 0; }, "`kv_block_positions` is 0");
+  expectRefusal([](Manifest &m) { m.logits_type = 3; }, "`logits_type` is 3");
+  expectRefusal([](Manifest &m) { m.logits_stride = 8; }, "`logits_stride` is 8");
+  expectRefusal([](Manifest &m) { m.logits_offset = 2; }, "misaligned");
+  expectRefusal([](Manifest &m) { m.logits_offset = UINT64_MAX - 3; }, "outside its arena");
+  expectRefusal([](Manifest &m) { m.max_rows = 49; }, "outside its arena");
+  expectRefusal([](Manifest &m) { m.variants.size = 0; }, "no variant");
+  expectRefusal([](Manifest &m) { ++m.identity; }, "code of another");
+  expectRefusal(fake::Model{.stopIds = {fake::VocabSize}}.bytes(), "stop id 50");
+}
+
+TEST_F(Loader, TakesAManifestThatHasGrown) {
+  EXPECT_EQ(lastLogits(load({.damage = [](IngotManifest &m) { m.size += 16; }})),
+            fake::logitsAfter(Tokens));
+}
+
+TEST_F(Loader, SurvivesDamagedHeaders) {
+  const std::string bytes = fake::Model().bytes();
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int trial = 0; trial < 1000; ++trial) {
+    std::string damaged = bytes;
+    for (int i = 0; i < 4; ++i)
+      damaged[random() % 1200] = static_cast<char>(random() % 2 ? 0xff : random());
+    try {
+      const ModelFile file(folder.write("model.so", damaged));
+      EXPECT_LE(file.weights().size(), bytes.size());
+    } catch (const Error &) {
+      ++refused;
+    }
+  }
+  EXPECT_GT(refused, 100);
+}
+
+TEST_F(Loader, ReadsButDoesNotLoadAnotherMachinesModel) {
+  const uint16_t other = hostMachine() == EM_X86_64 ? EM_AARCH64 : EM_X86_64;
+  std::string bytes = fake::Model{.damage = [&](IngotManifest &m) { m.machine = other; }}.bytes();
+  std::memcpy(bytes.data() + offsetof(Elf64_Ehdr, e_machine), &other, sizeof other);
+  EXPECT_EQ(ModelFile(folder.write("other.so", bytes)).manifest().machine, other);
+  expectRefusal(bytes, "was exported for " + machineName(other));
+}
+
+TEST_F(Loader, ChoosesAVariant) {
+  const float first = fake::logit(Tokens, 0);
+  EXPECT_EQ(lastLogits(load({.variants = "a:\nb:\n"}))[0], first);
+  EXPECT_EQ(lastLogits(load({.variants = "a:\nb:\n"}, "b"))[0], first + 1);
+  EXPECT_EQ(lastLogits(load({.variants = "a:warp\nb:\n"}))[0], first + 1);
+  expectRefusal(fake::Model{.variants = "a:warp,weft\nb:weft\n"}.bytes(), "b code needs weft,");
+  expectRefusal(fake::Model{.variants = "a:warp\nb:\n"}.bytes(), "a code needs warp,", "a");
+  expectRefusal(fake::Model{.variants = "a:\nb:\n"}.bytes(), "no variant 'c'; it has a, b", "c");
+}
+
+TEST_F(Loader, TakesABareNameFromTheCurrentFolder) {
+  folder.write("model.so", fake::Model().bytes());
+  const auto before = std::filesystem::current_path();
+  std::filesystem::current_path(folder.path);
+  EXPECT_EQ(LoadedModel("model.so").stages().size(), 3U);
+  std::filesystem::current_path(before);
+}
+
+TEST_F(Loader, NeverGetsAnEarlierFilesCode) {
+  const auto first = load({});
+  // Opening it again teaches glibc a second name for it, whose descriptor is then free for reuse.
+  EXPECT_EQ(LoadedModel(first->file().name()).stages()[0].name, first->stages()[0].name);
+  EXPECT_NE(load({})->stages()[0].name, first->stages()[0].name);
+}
+
+TEST_F(Loader, GivesFloatLogitsOfEachType) {
+  for (const uint32_t type : {INGOT_F32, INGOT_F16, INGOT_BF16})
+    EXPECT_EQ(lastLogits(load({.logitsType = type})), fake::logitsAfter(Tokens)) << type;
+}
+
+TEST_F(Loader, ShowsMemoryBetweenStages) {
+  CpuBackend backend(load({}), 2);
+  backend.reserveCache(2);
+  const Batch batch = Batch::ofSequence(backend.shape(), Tokens, 0);
+  backend.runStages(batch, 0, 1);
+  EXPECT_EQ(std::memcmp(backend.kvCache().data(), Tokens.data(), sizeof Tokens), 0);
+  EXPECT_EQ(backend.arena().find_first_not_of('\0'), std::string_view::npos);
+  backend.runStages(batch, 1, 3);
+  EXPECT_EQ(backend.logits(4)[7], fake::logit(Tokens, 7));
+}
+
+TEST_F(Loader, KeepsABadBatchFromTheKernels) {
+  CpuBackend backend(load({.contextLength = 6}), 1);
+  backend.reserveCache(2);
+  const auto runWith = [&](void (*damage)(Batch &)) {
+    Batch batch = Batch::ofSequence(backend.shape(), Tokens, 0);
+    damage(batch);
+    backend.run(batch);
+  };
+  EXPECT_NO_THROW(runWith([](Batch &) {}));
+  EXPECT_THROW(runWith([](Batch &b) { b.tokens[0] = fake::VocabSize; }), Error);
+  EXPECT_THROW(runWith([](Batch &b) { b.positions = {2, 3, 4, 5, 6}; }), Error);
+  EXPECT_THROW(runWith([](Batch &b) { b.positions[4] = 5; }), Error);
+  EXPECT_THROW(runWith([](Batch &b) { b.sequences[4] = 1; }), Error);
+  EXPECT_THROW(runWith([](Batch &b) { b.wanted[0] = 5; }), Error);
+  EXPECT_THROW(runWith([](Batch &b) { b.blockTables[1] = 2; }), Error);
+}
+
+TEST(CpuFeatures, AgreeWithTheKernel) {
+  std::ifstream cpuinfo("/proc/cpuinfo");
+  const std::set<std::string> flags{std::istream_iterator<std::string>(cpuinfo), {}};
+  if (flags.contains("sse2") != (hostMachine() == EM_X86_64))
+    GTEST_SKIP() << "/proc/cpuinfo describes the host of an emulator";
+  std::istringstream names(
+      "sse2 sse2  sse3 pni  ssse3 ssse3  sse4.1 sse4_1  sse4.2 sse4_2  popcnt popcnt  avx avx "
+      "avx2 avx2  fma fma  f16c f16c  bmi bmi1  bmi2 bmi2  lzcnt abm  movbe movbe "
+      "avxvnni avx_vnni  avx512f avx512f  avx512bw avx512bw  avx512cd avx512cd  avx512dq avx512dq "
+      "avx512vl avx512vl  avx512vnni avx512_vnni  neon asimd  dotprod asimddp  i8mm i8mm");
+  for (std::string llvm, kernel; names >> llvm >> kernel;)
+    EXPECT_EQ(hostSupports(llvm), flags.contains(kernel)) << llvm;
+}
+
+} // namespace
