@@ -11,4 +11,4 @@ ingot_library(IngotCheckpoint
   StoredArray.cpp
   Tensors.cpp
   TextAssets.cpp
-  USES IngotFormat nlohmann_json::nlohmann_json)
+  USES IngotFormat IngotText nlohmann_json::nlohmann_json)

@@ -16,15 +16,6 @@ constexpr auto UsualNames = std::to_array<std::string_view>(
      "pytorch_model.bin.index.json", "consolidated.safetensors", "consolidated.00.pth",
      "model.pth"});
 
-bool mayHoldWeights(const std::string &fileName) {
-  const std::string name = lowerCase(fileName);
-  for (const char *other : {".", "tok", "training_args", "optimizer", "scheduler", "rng_state"})
-    if (name.starts_with(other))
-      return false;
-  return std::ranges::any_of(std::array{".safetensors", ".gguf", ".pth", ".pt", ".bin"},
-                             [&](const char *suffix) { return name.ends_with(suffix); });
-}
-
 bool isNumber(std::string_view text) {
   return std::ranges::all_of(text, [](char letter) { return letter >= '0' && letter <= '9'; });
 }
@@ -62,6 +53,15 @@ std::string lowerCase(std::string_view text) {
   for (char &letter : lower)
     letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return lower;
+}
+
+bool mayHoldWeights(std::string_view fileName) {
+  const std::string name = lowerCase(fileName);
+  for (const char *other : {".", "tok", "training_args", "optimizer", "scheduler", "rng_state"})
+    if (name.starts_with(other))
+      return false;
+  return std::ranges::any_of(std::array{".safetensors", ".gguf", ".pth", ".pt", ".bin"},
+                             [&](const char *suffix) { return name.ends_with(suffix); });
 }
 
 bool isIndex(std::string_view name) { return lowerCase(name).ends_with(".index.json"); }

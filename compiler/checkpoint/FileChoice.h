@@ -17,6 +17,8 @@ std::vector<std::string> withSiblingShards(const std::string &name,
                                            const std::vector<std::string> &names,
                                            const std::string &origin);
 
+/// Going by the name alone.
+bool mayHoldWeights(std::string_view fileName);
 bool isIndex(std::string_view name);
 
 /// The shards that an index lists, each once. They are plain names in the index's folder.
