@@ -1,5 +1,6 @@
 ingot_library(IngotFormat format/QuantFormat.cpp USES IngotSupport)
 add_subdirectory(checkpoint)
+add_subdirectory(hub)
 add_subdirectory(model)
 add_subdirectory(quantize)
 add_subdirectory(recipe)

@@ -1,13 +1,21 @@
 // Turns what a user types as MODEL into a place on disk.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string_view>
 
 namespace ingot {
 
-/// An existing path is returned as it is. An alias or a Hugging Face id gives a folder in the
-/// Hugging Face cache, after downloading what is missing there with a progress bar on stderr.
-std::filesystem::path resolveModel(std::string_view model);
+enum class CachePolicy : uint8_t {
+  PreferCache,     ///< What is complete in the cache is used without asking the hub.
+  CheckForUpdates, ///< Asks the hub for the newest revision, unless it is out of reach.
+};
+
+/// An existing path is returned as it is. An alias or "owner/name" gives a folder in the Hugging
+/// Face cache, and "owner/name/file" a file there. What is missing is downloaded first, with a
+/// progress bar on stderr.
+std::filesystem::path resolveModel(std::string_view model,
+                                   CachePolicy policy = CachePolicy::PreferCache);
 
 } // namespace ingot

@@ -53,7 +53,9 @@ constexpr size_t MaxCheckpointJsonBytes = size_t{32} << 20;
 constexpr size_t MaxStoredTensors = size_t{1} << 17;
 constexpr size_t MaxTensorRank = 8;
 /// The description of a PyTorch file's tensors, which takes about 150 bytes for each.
-constexpr size_t MaxPickleBytes = size_t{8} << 20;
+constexpr size_t MaxPickleBytes = size_t{4} << 20;
+/// Tries at a request to the hub that gets no further; the pauses between them add up to 8 s.
+constexpr int MaxHubAttempts = 5;
 
 // Running
 

@@ -1,0 +1,5 @@
+find_package(CURL REQUIRED)
+find_package(OpenSSL REQUIRED COMPONENTS Crypto)
+
+ingot_library(IngotHub Blob.cpp Http.cpp Hub.cpp HubSettings.cpp ProgressBar.cpp Repository.cpp
+  USES IngotCheckpoint CURL::libcurl OpenSSL::Crypto)
