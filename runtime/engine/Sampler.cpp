@@ -61,32 +61,27 @@ Floats exponential(Floats x) {
                                (std::bit_cast<Words>(rounded) << 23));
 }
 
-/// SplitMix64's output function.
-uint64_t mix(uint64_t x) {
-  x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
-  x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
-  return x ^ (x >> 31);
-}
-
-/// Uniform in [0, 1).
-double randomFraction(uint64_t seed, uint64_t position) {
-  constexpr uint64_t Gamma = 0x9e3779b97f4a7c15;
-  return static_cast<double>(mix(mix(seed + Gamma) + position * Gamma) >> 11) * 0x1p-53;
-}
-
-constexpr auto Likelier = [](const auto &a, const auto &b) {
-  return a.logit > b.logit || (a.logit == b.logit && a.id < b.id);
-};
-
-template <typename Iterator>
-double massOf(Iterator begin, Iterator end) {
-  double mass = 0;
-  for (; begin != end; ++begin)
-    mass += begin->weight;
-  return mass;
-}
-
 } // namespace
+
+/// SplitMix64, started afresh for each token.
+class Sampler::Random {
+public:
+  Random(uint64_t seed, uint64_t position) : state(mix(mix(seed + Gamma) + position * Gamma)) {}
+
+  /// Uniform in [0, 1).
+  double next() { return static_cast<double>(mix(state += Gamma) >> 11) * 0x1p-53; }
+
+private:
+  static constexpr uint64_t Gamma = 0x9e3779b97f4a7c15;
+
+  static uint64_t mix(uint64_t x) {
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111eb;
+    return x ^ (x >> 31);
+  }
+
+  uint64_t state;
+};
 
 void SamplingOptions::verify() const {
   const auto check = [](const char *name, float value, float most, const char *range) {
@@ -108,51 +103,16 @@ std::optional<int32_t> Sampler::sample(std::span<const float> logits,
     return std::nullopt;
   const float sharpness = 1 / options.temperature;
   if (!std::isfinite(sharpness)) {
-    gather(logits, *top);
-    return candidates.front().id;
+    const size_t block = std::ranges::find(blockMaxima, *top) - blockMaxima.begin();
+    return std::ranges::find(logits.subspan(block * Block), *top) - logits.begin();
   }
 
-  const auto weigh = [&](Floats values) { return exponential((values - *top) * sharpness); };
-  const auto logitOfWeight = [&](double weight) {
-    return static_cast<float>(*top + options.temperature *
-                                         std::clamp<double>(std::log(weight), LeastExponent, 0));
-  };
   const bool hasTopK = options.topK != 0 && options.topK < logits.size();
-  const bool hasTopP = options.topP > 0 && options.topP < 1;
-  double total = 0;
-  if (hasTopK) {
-    // The k-th largest of the blocks' maxima is at most the k-th largest logit.
-    float floor = Lowest;
-    if (options.topK <= blockMaxima.size()) {
-      std::vector<float> maxima = blockMaxima;
-      std::ranges::nth_element(maxima, maxima.end() - options.topK);
-      floor = *(maxima.end() - options.topK);
-    }
-    gather(logits, floor);
-    keepTopK(options.topK);
-  } else {
-    double leastWeight = options.minP;
-    if (hasTopP) {
-      forEachBlock(logits, [&](size_t, const float *block) {
-        Floats sums{};
-        for (size_t i = 0; i < Block; i += Lanes)
-          sums += weigh(load(block + i));
-        total += sumOfLanes(sums);
-      });
-      // Tokens lighter than this cannot together weigh as much as top-p leaves out.
-      leastWeight =
-          std::max(leastWeight, (1 - options.topP) * total / static_cast<double>(logits.size()));
-    }
-    gather(logits, logitOfWeight(leastWeight));
-  }
-
-  for (Candidate &candidate : candidates)
-    candidate.weight = weigh(splat(candidate.logit))[0];
-  if (hasTopP)
-    keepTopMass(options.topP * (hasTopK ? massOf(candidates.begin(), candidates.end()) : total));
   if (hasTopK)
-    dropBelow({.logit = logitOfWeight(options.minP), .id = INT32_MAX});
-  return draw(randomFraction(options.seed, history.size()));
+    keepLikeliest(logits, options.topK);
+  weigh(hasTopK ? keptLogits : logits, *top, sharpness);
+  const size_t index = draw(options, Random(options.seed, history.size()));
+  return hasTopK ? keptIds[index] : static_cast<int32_t>(index);
 }
 
 std::span<const float> Sampler::penalize(std::span<const float> logits,
@@ -190,55 +150,101 @@ std::optional<float> Sampler::scan(std::span<const float> logits) {
   return top;
 }
 
-/// Makes the tokens whose logit is at least `floor` the candidates.
-void Sampler::gather(std::span<const float> logits, float floor) {
-  candidates.clear();
-  for (size_t index = 0; index < blockMaxima.size(); ++index) {
-    if (blockMaxima[index] < floor)
+void Sampler::keepLikeliest(std::span<const float> logits, size_t count) {
+  // The k-th largest of the blocks' maxima is at most the k-th largest logit.
+  const auto kept = static_cast<ptrdiff_t>(count);
+  float floor = Lowest;
+  if (count <= blockMaxima.size()) {
+    std::vector<float> maxima = blockMaxima;
+    std::ranges::nth_element(maxima, maxima.end() - kept);
+    floor = *(maxima.end() - kept);
+  }
+  keptIds.clear();
+  for (size_t block = 0; block < blockMaxima.size(); ++block) {
+    if (blockMaxima[block] < floor)
       continue;
-    for (size_t id = index * Block; id < std::min((index + 1) * Block, logits.size()); ++id)
+    for (size_t id = block * Block; id < std::min((block + 1) * Block, logits.size()); ++id)
       if (logits[id] >= floor)
-        candidates.push_back({.logit = logits[id], .id = static_cast<int32_t>(id)});
+        keptIds.push_back(static_cast<int32_t>(id));
+  }
+  std::ranges::nth_element(keptIds, keptIds.begin() + kept, [&](int32_t a, int32_t b) {
+    return logits[a] > logits[b] || (logits[a] == logits[b] && a < b);
+  });
+  keptIds.resize(count);
+  // Otherwise a draw would depend on the order that this library's selection leaves.
+  std::ranges::sort(keptIds);
+  keptLogits.clear();
+  for (const int32_t id : keptIds)
+    keptLogits.push_back(logits[id]);
+}
+
+void Sampler::weigh(std::span<const float> logits, float top, float sharpness) {
+  blockMasses.resize((logits.size() + Block - 1) / Block);
+  weights.resize(blockMasses.size() * Block);
+  float *target = weights.data();
+  forEachBlock(logits, [&](size_t index, const float *block) {
+    for (size_t i = 0; i < Block; i += Lanes) {
+      const Floats values = exponential((load(block + i) - top) * sharpness);
+      std::memcpy(target + index * Block + i, &values, sizeof values);
+    }
+  });
+  std::ranges::fill(std::span(weights).subspan(logits.size()), 0);
+}
+
+/// Top-p keeps a token if the likelier ones weigh less than p. Rather than sort to find those, this
+/// draws from all and tests the token. One that fails rules out every token that is no likelier, so
+/// the next draw is among far fewer, and those that top-p keeps remain in proportion.
+size_t Sampler::draw(const SamplingOptions &options, Random random) {
+  const bool hasTopP = options.topP > 0 && options.topP < 1;
+  float floor = 0;
+  double mass = massAbove(floor);
+  const double nucleus = options.topP * mass;
+  if (options.minP > 0) {
+    floor = std::nextafter(options.minP, 0.0F);
+    mass = massAbove(floor);
+  }
+  while (true) {
+    const size_t index = indexAt(random.next() * mass, floor);
+    if (!hasTopP)
+      return index;
+    floor = weights[index];
+    mass = massAbove(floor);
+    if (mass < nucleus)
+      return index;
   }
 }
 
-void Sampler::keepTopK(size_t count) {
-  reordered = candidates;
-  const auto last = reordered.begin() + static_cast<ptrdiff_t>(count) - 1;
-  std::nth_element(reordered.begin(), last, reordered.end(), Likelier);
-  dropBelow(*last);
+/// Sums the weights above `floor`, into `blockMasses` and in all.
+double Sampler::massAbove(float floor) {
+  double mass = 0;
+  forEachBlock(weights, [&](size_t index, const float *block) {
+    Floats sums{};
+    for (size_t i = 0; i < Block; i += Lanes) {
+      const Floats values = load(block + i);
+      sums += values > floor ? values : Floats{};
+    }
+    blockMasses[index] = sumOfLanes(sums);
+    mass += blockMasses[index];
+  });
+  return mass;
 }
 
-/// Keeps the fewest of the likeliest candidates that weigh `mass`, by bisection.
-void Sampler::keepTopMass(double mass) {
-  reordered = candidates;
-  auto begin = reordered.begin();
-  auto end = reordered.end();
-  while (end - begin > 1) {
-    const auto middle = begin + (end - begin) / 2;
-    std::nth_element(begin, middle, end, Likelier);
-    if (const double likelier = massOf(begin, middle); likelier >= mass) {
-      end = middle;
-    } else {
-      mass -= likelier;
-      begin = middle;
+/// Where the running sum of the weights above `floor` passes `mass`, which is less than their
+/// total.
+size_t Sampler::indexAt(double mass, float floor) const {
+  size_t block = 0;
+  double sum = 0;
+  while (sum + blockMasses[block] <= mass)
+    sum += blockMasses[block++];
+  // Rounding may keep this sum just short of the block's, and then its last weight is taken.
+  size_t found = 0;
+  for (size_t index = block * Block; index < (block + 1) * Block && sum <= mass; ++index) {
+    if (weights[index] > floor) {
+      found = index;
+      sum += weights[index];
     }
   }
-  dropBelow(*begin);
-}
-
-void Sampler::dropBelow(Candidate last) {
-  std::erase_if(candidates, [&](const Candidate &candidate) { return Likelier(last, candidate); });
-}
-
-int32_t Sampler::draw(double fraction) const {
-  double left = fraction * massOf(candidates.begin(), candidates.end());
-  for (const Candidate &candidate : candidates) {
-    left -= candidate.weight;
-    if (left < 0)
-      return candidate.id;
-  }
-  return std::ranges::min(candidates, Likelier).id; // Reached only by rounding.
+  return found;
 }
 
 } // namespace ingot

@@ -30,27 +30,26 @@ public:
                                 const SamplingOptions &options);
 
 private:
-  struct Candidate {
-    float logit;
-    float weight;
-    int32_t id;
-  };
+  class Random;
 
   std::span<const float> penalize(std::span<const float> logits, std::span<const int32_t> history,
                                   const SamplingOptions &options);
   std::optional<float> scan(std::span<const float> logits);
-  void gather(std::span<const float> logits, float floor);
-  void keepTopK(size_t count);
-  void keepTopMass(double mass);
-  void dropBelow(Candidate last);
-  int32_t draw(double fraction) const;
+  void keepLikeliest(std::span<const float> logits, size_t count);
+  void weigh(std::span<const float> logits, float top, float sharpness);
+  size_t draw(const SamplingOptions &options, Random random);
+  double massAbove(float floor);
+  size_t indexAt(double mass, float floor) const;
 
   std::vector<float> penalized;
   /// The largest logit of each block, by which later passes skip most blocks.
   std::vector<float> blockMaxima;
-  /// In the order of their ids, so that a draw does not depend on how a library selects.
-  std::vector<Candidate> candidates;
-  std::vector<Candidate> reordered;
+  /// What top-k keeps, in the order of the ids.
+  std::vector<int32_t> keptIds;
+  std::vector<float> keptLogits;
+  /// Probabilities relative to the likeliest token's, with zeros up to a whole block.
+  std::vector<float> weights;
+  std::vector<float> blockMasses;
 };
 
 } // namespace ingot
