@@ -4,6 +4,7 @@
 #include "runner/Api.h"
 
 #include <cstdio>
+#include <exception>
 
 namespace ingot::runner {
 
@@ -29,6 +30,15 @@ class TextStream {
 public:
   explicit TextStream(const IngotModel &model)
       : decoder(create(ingot_decoder_destroy, ingot_decoder_create, &model)) {}
+  TextStream(const TextStream &) = delete;
+  TextStream &operator=(const TextStream &) = delete;
+  /// After a failure, its message should start a line.
+  ~TextStream() {
+    if (std::uncaught_exceptions() != 0) {
+      std::fputc('\n', stdout);
+      std::fflush(stdout);
+    }
+  }
 
   /// Makes the text a continuation of `prompt`, which decides about its leading space.
   void follow(std::span<const int32_t> prompt) {

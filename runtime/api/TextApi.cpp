@@ -113,11 +113,6 @@ IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *conten
   });
 }
 
-void ingot_chat_undo(IngotChat *chat) {
-  if (chat && !chat->messages.empty())
-    chat->messages.pop_back();
-}
-
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens) {
   return guarded([&] {
     const IngotChat &state = required(chat, "chat");

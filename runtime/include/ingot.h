@@ -100,8 +100,6 @@ void ingot_chat_destroy(IngotChat *chat);
 /* `role` is "system", "user" or "assistant". `content` never becomes a control token. */
 IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
                            size_t content_size);
-/* Takes back the latest message, if there is one. */
-void ingot_chat_undo(IngotChat *chat);
 /* The prompt for the assistant's next reply. */
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
 /* Forgets the oldest turns until the prompt has at most `max_tokens`, or only the system message

@@ -1,0 +1,1 @@
+ingot_unit_test(FrontendTests FrontendTest.cpp USES IngotFrontend IngotRuntime)
