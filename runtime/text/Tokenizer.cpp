@@ -101,12 +101,12 @@ void Tokenizer::checkBelongsTo(int64_t modelVocabSize, const Tokenizer *embedded
   if (embedded == nullptr)
     return;
 
-  // Formats disagree on how they spell and classify added tokens, so those are not compared.
+  // Formats disagree on the names of added tokens, on which tokens those are, and on U+2581 in
+  // them.
   for (int32_t id = 0; id < std::max(vocabSize(), embedded->vocabSize()); ++id) {
-    const bool ours = isOrdinary(*tables, id);
-    const bool theirs = isOrdinary(*embedded->tables, id);
-    const bool missing = (ours && id >= embedded->vocabSize()) || (theirs && id >= vocabSize());
-    if (missing || (ours && theirs && piece(id) != embedded->piece(id)))
+    if (!isOrdinary(*tables, id) && !isOrdinary(*embedded->tables, id))
+      continue;
+    if (unicode::marksToSpaces(piece(id)) != unicode::marksToSpaces(embedded->piece(id)))
       fail(sourceName, " does not belong to this model: its token ", id,
            " differs from that of the model's own tokenizer");
   }
@@ -120,7 +120,7 @@ std::string StreamDecoder::push(int32_t id) {
     return {};
   if (atStart && piece[0] == ' ' && tokenizer.tables->has(blob::StripFirstSpace))
     piece.remove_prefix(1);
-  atStart = false;
+  atStart = atStart && piece.empty() && tokenizer.tables->has(blob::SqueezeSpaces);
 
   pending += piece;
   std::string text;

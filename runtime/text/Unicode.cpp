@@ -9,6 +9,28 @@
 namespace ingot::unicode {
 namespace {
 
+/// Normalization leaves these alone. `tokenizers` normalizes by Unicode 9, and all but U+11A7 came
+/// later. U+11A7 is a vowel that utf8proc 2.8 loses after a Hangul syllable.
+bool isInert(char32_t code) {
+  struct Span {
+    char32_t first;
+    char32_t last;
+  };
+  static constexpr Span Spans[] = {
+      {0x7FD, 0x7FD},     {0x898, 0x89F},     {0x8CA, 0x8D3},     {0x9FE, 0x9FE},
+      {0xC3C, 0xC3C},     {0xD3B, 0xD3C},     {0xEBA, 0xEBA},     {0x11A7, 0x11A7},
+      {0x1715, 0x1715},   {0x1ABF, 0x1ACE},   {0x1DF6, 0x1DFA},   {0xA82C, 0xA82C},
+      {0x10D24, 0x10D27}, {0x10EAB, 0x10EAC}, {0x10EFD, 0x10EFF}, {0x10F46, 0x10F50},
+      {0x10F82, 0x10F85}, {0x11070, 0x11070}, {0x1133B, 0x1133B}, {0x1145E, 0x1145E},
+      {0x11839, 0x1183A}, {0x11930, 0x11930}, {0x11938, 0x11938}, {0x1193D, 0x1193E},
+      {0x11943, 0x11943}, {0x119E0, 0x119E0}, {0x11A34, 0x11A34}, {0x11A47, 0x11A47},
+      {0x11A99, 0x11A99}, {0x11D42, 0x11D42}, {0x11D44, 0x11D45}, {0x11D97, 0x11D97},
+      {0x11F41, 0x11F42}, {0x16FF0, 0x16FF1}, {0x1E08F, 0x1E08F}, {0x1E130, 0x1E136},
+      {0x1E2AE, 0x1E2AE}, {0x1E2EC, 0x1E2EF}, {0x1E4EC, 0x1E4EF}};
+  const Span *span = std::ranges::lower_bound(Spans, code, {}, &Span::last);
+  return span != std::end(Spans) && span->first <= code;
+}
+
 int combiningClass(int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
 // utf8proc_NFC would do, but it sorts combining marks in quadratic time.
@@ -31,7 +53,9 @@ void appendNfc(std::string_view validText, std::string &result) {
     for (const auto &entry : byClass)
       *marks++ = entry.second;
   }
-  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), UTF8PROC_COMPOSE));
+  // STABLE keeps apart the pairs that Unicode excludes from composition.
+  const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
+  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
   for (const int32_t code : codes)
     result += toUtf8(code);
 }
@@ -95,12 +119,17 @@ std::string toNfc(std::string_view text) {
   if (std::ranges::all_of(text, [](uint8_t byte) { return byte < 0xCC; }))
     return std::string(text);
   std::string result;
-  while (!text.empty()) {
-    const size_t size = validPrefixSize(text);
-    appendNfc(text.substr(0, size), result);
-    result += text.substr(size, 1);
-    text.remove_prefix(std::min(size + 1, text.size()));
+  size_t done = 0;
+  for (size_t at = 0; at < text.size();) {
+    const Character character = firstCharacter(text.substr(at));
+    if (!character.valid || isInert(character.code)) {
+      appendNfc(text.substr(done, at - done), result);
+      result += text.substr(at, character.size);
+      done = at + character.size;
+    }
+    at += character.size;
   }
+  appendNfc(text.substr(done), result);
   return result;
 }
 

@@ -46,6 +46,11 @@ TokenizerSpec::Token byteLevelToken(std::string_view spelling);
 void addMerges(TokenizerSpec &spec, std::span<const std::string_view> spellingsById,
                std::span<const std::pair<std::string_view, std::string_view>> merges);
 
+/// Whether `texts` are the tokens from `first` on. It recognises a well-known vocabulary in formats
+/// that store no count, where a cut between two tokens would otherwise pass unseen.
+bool hasTokensAt(const TokenizerSpec &spec, size_t first,
+                 std::initializer_list<std::string_view> texts);
+
 /// The two halves of "left right".
 std::pair<std::string_view, std::string_view> splitMerge(std::string_view merge);
 

@@ -85,6 +85,9 @@ TokenizerSpec readTiktoken(std::string_view bytes) {
   }
   if (std::ranges::count(spec.tokens, 1, [](const auto &token) { return token.text.size(); }) < 256)
     fail("the tiktoken file is truncated: it lacks a token for some bytes");
+  if (count < Llama3Ranks && hasTokensAt(spec, 256, {"  ", "    ", "in", " t", "        ", "er"}))
+    fail("the tiktoken file is truncated: it starts as Llama 3's does, but has ", count, " of its ",
+         Llama3Ranks, " ranks");
 
   constexpr int32_t Named = Llama3NamedTokens.size();
   for (int32_t i = 0; i < Llama3SpecialTokens; ++i) {

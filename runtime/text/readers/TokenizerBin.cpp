@@ -10,6 +10,8 @@
 namespace ingot {
 namespace {
 
+constexpr size_t Llama2Tokens = 32'000;
+
 template <typename T>
 T wordAt(std::string_view bytes, size_t index) {
   T value;
@@ -48,6 +50,10 @@ bool isTokenizerBin(std::string_view bytes) {
 TokenizerSpec readTokenizerBin(std::string_view bytes) {
   if (const auto pieces = readRecords(bytes, 1)) {
     TokenizerSpec spec = specFromPieces(*pieces, true);
+    if (pieces->size() < Llama2Tokens &&
+        hasTokensAt(spec, 259, {"  ", " t", "er", "in", " a", "en"}))
+      fail("it is truncated: it starts as Llama 2's tokenizer does, but has ", pieces->size(),
+           " of its ", Llama2Tokens, " tokens");
     spec.bos = spec.find("<s>");
     spec.eos = spec.find("</s>");
     return spec;

@@ -103,6 +103,13 @@ TokenizerSpec::Token byteLevelToken(std::string_view spelling) {
   return {bytes, TokenKind::Normal};
 }
 
+bool hasTokensAt(const TokenizerSpec &spec, size_t first,
+                 std::initializer_list<std::string_view> texts) {
+  return spec.tokens.size() >= first + texts.size() &&
+         std::ranges::equal(std::span(spec.tokens).subspan(first, texts.size()), texts, {},
+                            &TokenizerSpec::Token::text);
+}
+
 std::pair<std::string_view, std::string_view> splitMerge(std::string_view merge) {
   if (std::ranges::count(merge, ' ') != 1)
     fail("the merge '", merge.substr(0, 80), "' is not two tokens with a space between them");

@@ -1,3 +1,7 @@
+ingot_unit_test(IngotTextTest
+  ChatTemplateTest.cpp ReferenceTest.cpp TokenizerCompilerTest.cpp TokenizerTest.cpp
+  USES IngotText)
+
 # Built on demand by test/full/text-parity.
 add_executable(ingot-text-probe EXCLUDE_FROM_ALL TextProbe.cpp)
 target_link_libraries(ingot-text-probe PRIVATE IngotText)
