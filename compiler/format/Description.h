@@ -54,6 +54,7 @@ struct Description {
 };
 
 nlohmann::ordered_json toJson(const Description &description);
+std::string serialize(const Description &description);
 
 /// Fails with the name `file` unless `text` is a description whose tensors lie within
 /// `weightBytes`.

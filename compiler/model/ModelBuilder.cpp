@@ -112,10 +112,9 @@ Value ModelBuilder::rope(StringRef name, Value input, Value angles) {
 }
 
 Value ModelBuilder::attention(Value query, Value key, Value value) {
-  return emit<llm::AttentionOp>(query.getType(), scoped("attention"), query, key, value,
-                                argument(llm::Positions), config.headDim,
-                                APFloat(config.attentionScale),
-                                config.windows.at(layer.value_or(0)));
+  return emit<llm::AttentionOp>(
+      query.getType(), scoped("attention"), query, key, value, argument(llm::Positions),
+      config.headDim, APFloat(config.attentionScale), config.windows.at(layer.value_or(0)));
 }
 
 Value ModelBuilder::activation(Value input) {

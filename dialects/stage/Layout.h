@@ -14,15 +14,16 @@ constexpr int64_t CacheLine = 64;
 ///
 ///     32 scales | 32 offsets | line | line | ...
 ///
-/// where a line gives each of the 32 rows one lane, and a lane holds consecutive weights of its row:
+/// where a line gives each of the 32 rows one lane, and a lane holds consecutive weights of its
+/// row:
 ///
 ///     4 bits or fewer   4 bytes, 8 codes: byte i has code i below and code i + 4 above
 ///     5 to 8 bits       4 bytes, 4 codes, each as the int8 q - 2^(bits-1)
 ///     bf16              4 bytes, 2 values
 ///     f16, f32          1 value
 ///
-/// For int4 in groups of 32 with f16 scales and zero points, a group is 64 + 32 + 4 * 128 bytes, and
-/// its first line is
+/// For int4 in groups of 32 with f16 scales and zero points, a group is 64 + 32 + 4 * 128 bytes,
+/// and its first line is
 ///
 ///     | w0,0 w0,4 | w0,1 w0,5 | w0,2 w0,6 | w0,3 w0,7 | w1,0 w1,4 | ... | w31,3 w31,7 |
 ///       `------------------ row 0 ------------------'
@@ -84,9 +85,9 @@ struct CacheLayout {
   int64_t layerBytes;
 };
 
-/// Attention is summed in spans of 256 positions, counted from position 0, so that a result does not
-/// depend on who computes it. A partial is the weighted sum of a span's values, then its largest
-/// score and the sum of its weights. They are stored as [span][row of the step][head].
+/// Attention is summed in spans of 256 positions, counted from position 0, so that a result does
+/// not depend on who computes it. A partial is the weighted sum of a span's values, then its
+/// largest score and the sum of its weights. They are stored as [span][row of the step][head].
 struct PartialsLayout {
   static constexpr int64_t SpanPositions = 256;
   /// A step of more rows than this stores no partials.

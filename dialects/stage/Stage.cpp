@@ -150,9 +150,10 @@ LogicalResult RopeOp::verify() {
     return emitOpError("turns only heads of an even size");
   SmallVector<Value> perHead(getNorms());
   perHead.push_back(getAngles());
-  return success(succeeded(verifyWidths(*this, cache.getHeads() * cache.getHeadDim(), {getKey()})) &&
-                 succeeded(verifyWidths(*this, cache.getHeadDim(), perHead)) &&
-                 succeeded(verifyHeads(*this, getQuery(), cache)));
+  return success(
+      succeeded(verifyWidths(*this, cache.getHeads() * cache.getHeadDim(), {getKey()})) &&
+      succeeded(verifyWidths(*this, cache.getHeadDim(), perHead)) &&
+      succeeded(verifyHeads(*this, getQuery(), cache)));
 }
 
 LogicalResult AttendOp::verify() {

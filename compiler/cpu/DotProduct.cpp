@@ -1,0 +1,206 @@
+#include "compiler/cpu/DotProduct.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+/// Each instruction, and its meaning in plain arithmetic for a target that lacks or emulates it.
+class Instructions {
+public:
+  explicit Instructions(Kernel &k)
+      : k(k), target(k.target), isPlain(target.isEmulated || target.dot == DotProduct::Portable) {}
+
+  /// The products of adjacent bytes, added in pairs. The callers keep the sums within 16 bits.
+  Val multiplyPairs(Val levels, Val activations) const {
+    if (!isPlain)
+      return k.intrinsic(x86("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
+                         k.type(I16, 2 * target.lanes()), {levels, activations});
+    const bool isUnsigned = target.dot == DotProduct::UnsignedPairs;
+    return part(levels.as(I16), 0, 16, isUnsigned) * part(activations.as(I16), 0, 16, false) +
+           part(levels.as(I16), 1, 16, isUnsigned) * part(activations.as(I16), 1, 16, false);
+  }
+
+  Val addPairs(Val sums) const {
+    if (target.isEmulated || target.machine != Machine::X86)
+      return ((sums.as(I32) << 16) >> 16) + (sums.as(I32) >> 16);
+    return k.intrinsic(x86("sse2.pmadd.wd", "avx2.pmadd.wd", "avx512.pmaddw.d.512"),
+                       k.type(I32, target.lanes()), {sums, k.constant(I16, 1, sums.lanes())});
+  }
+
+  /// Negates the bytes where `signs` is negative. Where it is 0, the result does not matter.
+  Val copySign(Val bytes, Val signs) const {
+    if (isPlain || target.vectorBits == 512)
+      return (signs < 0).select(-bytes, bytes);
+    return k.intrinsic(x86("ssse3.psign.b.128", "avx2.psign.b", ""), bytes.value.getType(),
+                       {bytes, signs});
+  }
+
+  Val multiplyQuads(Val sums, Val levels, Val activations) const {
+    const bool isUnsigned = target.dot == DotProduct::UnsignedQuads;
+    if (!isPlain)
+      return k.intrinsic(isUnsigned ? "x86.avx512.vpdpbusd." + std::to_string(target.vectorBits)
+                                    : "aarch64.neon.sdot",
+                         sums.value.getType(), {sums, levels, activations});
+    for (int64_t byte = 0; byte < 4; ++byte)
+      sums = sums + part(levels.as(I32), byte, 32, isUnsigned) *
+                        part(activations.as(I32), byte, 32, false);
+    return sums;
+  }
+
+  /// sums[2i + j] += (the i-th eight of `left`) . (the j-th eight of `right`)
+  Val multiplyMatrices(Val sums, Val left, Val right) const {
+    if (!isPlain)
+      return k.intrinsic("aarch64.neon.smmla", sums.value.getType(), {sums, left, right});
+    for (int64_t half = 0; half < 2; ++half)
+      sums = multiplyQuads(
+          sums, left.as(I32).shuffle(left.as(I32), {half, half, 2 + half, 2 + half}).as(I8),
+          right.as(I32).shuffle(right.as(I32), {half, 2 + half, half, 2 + half}).as(I8));
+    return sums;
+  }
+
+  /// Activations 4n to 4n + 3, in every lane.
+  Val broadcastQuad(Val address, int64_t n) const {
+    if (target.machine == Machine::X86)
+      return (address + 4 * n).load(I32).splat(target.lanes()).as(I8);
+    // sdot can take one lane of a register, so one load serves four quads.
+    const Val four = (address + n / 4 * 16).load(I32, 4);
+    return four.shuffle(four, SmallVector<int64_t>(target.lanes(), n % 4)).as(I8);
+  }
+
+private:
+  std::string x86(const char *sse, const char *avx2, const char *avx512) const {
+    if (target.vectorBits == 128)
+      return std::string("x86.") + sse;
+    return std::string("x86.") + (target.vectorBits == 256 ? avx2 : avx512);
+  }
+
+  /// One byte of each lane of `bits` bits, widened.
+  static Val part(Val lanes, int64_t byte, int64_t bits, bool isUnsigned) {
+    const Val raised = lanes << (bits - 8 - 8 * byte);
+    return isUnsigned ? raised.shiftRightUnsigned(bits - 8) : raised >> (bits - 8);
+  }
+
+  Kernel &k;
+  const CpuTarget &target;
+  bool isPlain;
+};
+
+/// Folds `step(sum, vector, levels, activations)` over the quads, from null sums.
+SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, function_ref<Val(Val)> adapt,
+                           function_ref<Val(Val, Val, Val, Val)> step) {
+  const Instructions instructions(k);
+  SmallVector<Val> sums(piece.tokens * piece.vectors);
+  for (int64_t quad = 0; quad < piece.quads; ++quad) {
+    SmallVector<Val> levels;
+    SmallVector<Val> adapted;
+    for (int64_t vector = 0; vector < piece.vectors; ++vector) {
+      levels.push_back(piece.levels(vector, quad));
+      adapted.push_back(adapt(levels.back()));
+    }
+    for (int64_t token = 0; token < piece.tokens; ++token) {
+      const Val activations = instructions.broadcastQuad(piece.activations(token), quad);
+      for (int64_t vector = 0; vector < piece.vectors; ++vector) {
+        Val &sum = sums[token * piece.vectors + vector];
+        sum = k.pin(step(sum, levels[vector], adapted[vector], activations));
+      }
+    }
+  }
+  return sums;
+}
+
+Val unchanged(Val levels) { return levels; }
+
+/// Eight pairs of a nibble times an activation come to at most 30480, so they are widened once.
+SmallVector<Val> multiplyNibblesInPairs(Kernel &k, const IntegerPiece &piece) {
+  const Instructions instructions(k);
+  const auto sums = foldQuads(k, piece, unchanged, [&](Val sum, Val levels, Val, Val activations) {
+    const Val pairs = instructions.multiplyPairs(levels, activations);
+    return sum ? sum + pairs : pairs;
+  });
+  return llvm::map_to_vector(sums, [&](Val sum) { return instructions.addPairs(sum); });
+}
+
+/// One pair of bytes comes to 32512, provided that the levels' signs move to the activations.
+SmallVector<Val> multiplyBytesInPairs(Kernel &k, const IntegerPiece &piece) {
+  const Instructions instructions(k);
+  const bool movesSigns = k.target.dot == DotProduct::UnsignedPairs;
+  return foldQuads(
+      k, piece,
+      [&](Val levels) { return movesSigns ? (levels < 0).select(-levels, levels) : levels; },
+      [&](Val sum, Val levels, Val magnitudes, Val activations) {
+        const Val quads = instructions.addPairs(instructions.multiplyPairs(
+            magnitudes, movesSigns ? instructions.copySign(activations, levels) : activations));
+        return sum ? sum + quads : quads;
+      });
+}
+
+SmallVector<Val> multiplyInQuads(Kernel &k, const IntegerPiece &piece) {
+  const Instructions instructions(k);
+  const int64_t shift = levelShift(k.target, piece.hasSignedLevels);
+  return foldQuads(
+      k, piece, [&](Val levels) { return shift ? levels ^ shift : levels; },
+      [&](Val sum, Val, Val shifted, Val activations) {
+        return instructions.multiplyQuads(sum ? sum : k.constant(I32, 0, k.target.lanes()), shifted,
+                                          activations);
+      });
+}
+
+/// Two tokens by two rows at a time. Interleaving two quads gives the eight columns of a row.
+SmallVector<Val> multiplyInMatrices(Kernel &k, const IntegerPiece &piece) {
+  const Instructions instructions(k);
+  const int64_t pairs = piece.tokens / 2;
+  const int64_t halves = 2 * piece.vectors;
+  SmallVector<Val> blocks(pairs * halves, k.constant(I32, 0, 4));
+  for (int64_t quad = 0; quad < piece.quads; quad += 2) {
+    SmallVector<Val> rows;
+    for (int64_t vector = 0; vector < piece.vectors; ++vector) {
+      const Val first = piece.levels(vector, quad).as(I32);
+      const Val second = piece.levels(vector, quad + 1).as(I32);
+      rows.push_back(first.shuffle(second, {0, 4, 1, 5}).as(I8));
+      rows.push_back(first.shuffle(second, {2, 6, 3, 7}).as(I8));
+    }
+    for (int64_t pair = 0; pair < pairs; ++pair) {
+      const auto eight = [&](int64_t token) {
+        return (piece.activations(token) + 4 * quad).load(I32, 2);
+      };
+      const Val tokens = eight(2 * pair).shuffle(eight(2 * pair + 1), {0, 1, 2, 3}).as(I8);
+      for (int64_t half = 0; half < halves; ++half) {
+        Val &block = blocks[pair * halves + half];
+        block = k.pin(instructions.multiplyMatrices(block, tokens, rows[half]));
+      }
+    }
+  }
+
+  SmallVector<Val> sums;
+  for (int64_t token = 0; token < 2 * pairs; ++token) {
+    const int64_t lane = token % 2 * 2;
+    for (int64_t half = token / 2 * halves; half < (token / 2 + 1) * halves; half += 2)
+      sums.push_back(blocks[half].shuffle(blocks[half + 1], {lane, lane + 1, lane + 4, lane + 5}));
+  }
+  if (piece.tokens % 2) {
+    const auto lastToken = [&](int64_t) { return piece.activations(piece.tokens - 1); };
+    IntegerPiece rest = piece;
+    rest.tokens = 1;
+    rest.activations = lastToken;
+    sums.append(multiplyInQuads(k, rest));
+  }
+  return sums;
+}
+
+} // namespace
+
+int64_t levelShift(const CpuTarget &target, bool hasSignedLevels) {
+  return hasSignedLevels && target.dot == DotProduct::UnsignedQuads ? 128 : 0;
+}
+
+SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece) {
+  if (k.target.dot == DotProduct::Portable || k.target.dot == DotProduct::UnsignedPairs)
+    return piece.hasSignedLevels ? multiplyBytesInPairs(k, piece)
+                                 : multiplyNibblesInPairs(k, piece);
+  if (k.target.dot == DotProduct::SignedMatrix && piece.tokens > 1)
+    return multiplyInMatrices(k, piece);
+  return multiplyInQuads(k, piece);
+}
+
+} // namespace ingot::cpu

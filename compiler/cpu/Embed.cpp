@@ -1,0 +1,38 @@
+// stage.embed. It reads the panels that a matmul does, so a tied model needs one copy of its table.
+#include "compiler/cpu/PanelReader.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+/// Calls `use` with each value of one row of a table, and with its offset in a row of f32.
+void readRow(Kernel &k, Value table, Val row, function_ref<void(Val, Val)> use) {
+  const stage::PanelLayout layout(table.getType());
+  const PanelReader reader(k, layout, row % stage::PanelLayout::Rows, 1);
+  const Val panel = k.row(table, row / stage::PanelLayout::Rows);
+  forEachGroup(k, layout, panel, [&](Val group, Val groupColumn, int64_t length) {
+    const PanelReader::Affine affine = reader.affine(group);
+    forEachRun(k, layout, group, length, layout.laneWeights,
+               [&](Val lines, Val column, int64_t count) {
+                 for (int64_t n = 0; n < count; ++n)
+                   use(reader.column(lines, n, affine)[0], (groupColumn + column + n) * FloatBytes);
+               });
+  });
+}
+
+} // namespace
+
+Val countTasks(Kernel &k, stage::EmbedOp) { return k.rowCount(); }
+
+void emitTask(Kernel &k, stage::EmbedOp op, Val task) {
+  const Val output = k.row(op.getOutput(), task);
+  readRow(k, op.getTokens(), k.token(task),
+          [&](Val value, Val offset) { (output + offset).store(value); });
+  if (op.getPositions())
+    readRow(k, op.getPositions(), k.position(task), [&](Val value, Val offset) {
+      (output + offset).store((output + offset).load(F32) + value);
+    });
+}
+
+} // namespace ingot::cpu

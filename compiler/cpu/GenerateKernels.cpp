@@ -1,0 +1,97 @@
+#include "compiler/cpu/Kernel.h"
+#include "compiler/cpu/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace ingot {
+#define GEN_PASS_DEF_GENERATEKERNELS
+#include "compiler/cpu/Passes.h.inc"
+
+std::string kernelSymbol(StringRef variant, StringRef kernel, StringRef entry) {
+  return (variant + "." + kernel + "." + entry).str();
+}
+
+namespace {
+
+using namespace cpu;
+
+/// All that a stage's code depends on: everything but its names and its operands' offsets.
+Attribute signatureOf(Operation *op) {
+  Builder builder(op->getContext());
+  NamedAttrList attributes(op->getAttrDictionary());
+  for (const StringRef name : {StringRef("label"), StringRef("ops"), StringRef(KernelName)})
+    attributes.erase(name);
+  SmallVector<Attribute> parts{op->getName().getIdentifier(),
+                               attributes.getDictionary(op->getContext())};
+  for (const Value operand : op->getOperands()) {
+    const int64_t firstUse = llvm::find(op->getOperands(), operand) - op->operand_begin();
+    parts.push_back(TypeAttr::get(operand.getType()));
+    parts.push_back(builder.getDenseI64ArrayAttr({firstUse, Kernel::stride(operand)}));
+  }
+  return builder.getArrayAttr(parts);
+}
+
+template <typename Op>
+void defineKernel(Kernel &k, Op op, StringRef name) {
+  k.define(kernelSymbol(k.target.name, name, "count"), {Pointer}, [&](ArrayRef<Val> in) {
+    k.enter(op, in[0]);
+    return countTasks(k, op);
+  });
+  k.define(kernelSymbol(k.target.name, name, "run"), {Pointer, Pointer, I64, I64, Pointer},
+           [&](ArrayRef<Val> in) {
+             k.enter(op, in[0], in[1], in[4]);
+             k.loop(in[2], in[3], 1, [&](Val task) { emitTask(k, op, task); });
+             return Val();
+           });
+}
+
+struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
+  using GenerateKernelsBase::GenerateKernelsBase;
+
+  void runOnOperation() override {
+    if (failed(generate()))
+      signalPassFailure();
+  }
+
+  LogicalResult generate() {
+    const std::optional<CpuTarget> target = findVariant(variant.getValue());
+    if (!target)
+      return getOperation().emitError() << "unknown variant '" << variant << "'";
+    SmallVector<Operation *> stages;
+    for (func::FuncOp step : getOperation().getOps<func::FuncOp>())
+      for (Operation &op : step.getOps())
+        if (stage::isStage(&op))
+          stages.push_back(&op);
+
+    auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
+    Kernel k(ModuleOp::create(builder, builder.getUnknownLoc(), target->name), *target);
+    DenseMap<Attribute, StringAttr> names;
+    for (Operation *op : stages) {
+      if (!llvm::all_of(op->getOperands(),
+                        [](Value v) { return stage::placementOf(v).has_value(); }))
+        return op->emitOpError("has an operand with no offset and stride; run stage-place-weights "
+                               "and stage-plan-memory first");
+      StringAttr &name = names[signatureOf(op)];
+      if (!name) {
+        name = builder.getStringAttr(op->getName().stripDialect() + Twine(names.size() - 1));
+        TypeSwitch<Operation *>(op)
+            .Case<stage::EmbedOp, stage::AnglesOp, stage::PrepareOp, stage::MatmulOp, stage::RopeOp,
+                  stage::AttendOp, stage::MergeOp>(
+                [&](auto typed) { defineKernel(k, typed, name); });
+      }
+      op->setAttr(KernelName, name);
+    }
+    k.module->setAttr(ScratchBytes, builder.getI64IntegerAttr(k.scratchBytes));
+    return success();
+  }
+};
+
+} // namespace
+} // namespace ingot

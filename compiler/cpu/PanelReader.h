@@ -1,0 +1,48 @@
+#pragma once
+
+#include "compiler/cpu/Kernel.h"
+
+namespace ingot::cpu {
+
+/// Decodes `lanes` adjacent rows of a panel (stage::PanelLayout), from the row numbered `row`.
+class PanelReader {
+public:
+  /// A weight is `scale * level + offset`. The offset is null where it is always 0.
+  struct Affine {
+    Val scale;
+    Val offset;
+  };
+
+  PanelReader(Kernel &k, const stage::PanelLayout &layout, Val row, int64_t lanes)
+      : k(k), layout(layout), row(row), lanes(lanes) {}
+
+  /// Whether levels are int8, rather than 0 to 15.
+  static bool hasSignedLevels(const stage::PanelLayout &layout);
+
+  /// For levels to which `levelShift` has been added. Null for a float matrix.
+  Affine affine(Val group, int64_t levelShift = 0) const;
+  /// The levels of columns 4n to 4n + 3, counted from the line at `lines`: four bytes in each lane.
+  Val quad(Val lines, int64_t n) const;
+  /// The weights of column n, counted from the line at `lines`.
+  Val column(Val lines, int64_t n, const Affine &affine) const;
+
+private:
+  Val lookUp(Val codes) const;
+
+  Kernel &k;
+  const stage::PanelLayout &layout;
+  Val row;
+  int64_t lanes;
+};
+
+/// Calls `body` with each group of a panel: its address, its first column, and its length.
+void forEachGroup(Kernel &k, const stage::PanelLayout &layout, Val panel,
+                  llvm::function_ref<void(Val, Val, int64_t)> body);
+
+/// Cuts a group of `length` columns into runs of `run`, a whole number of lines, and a shorter last
+/// one. Calls `body` with the address of a run's lines, its first column in the group, and its
+/// length.
+void forEachRun(Kernel &k, const stage::PanelLayout &layout, Val group, int64_t length, int64_t run,
+                llvm::function_ref<void(Val, Val, int64_t)> body);
+
+} // namespace ingot::cpu

@@ -1,0 +1,144 @@
+#include "compiler/export/Export.h"
+
+#include "compiler/cpu/Passes.h"
+#include "compiler/export/Describe.h"
+#include "compiler/export/Pack.h"
+#include "compiler/export/Pipeline.h"
+#include "compiler/link/SharedObject.h"
+#include "compiler/link/StageTable.h"
+#include "compiler/model/Types.h"
+#include "dialects/stage/Layout.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+uint64_t integerOf(Operation *op, StringRef attribute) {
+  return op->getAttrOfType<IntegerAttr>(attribute).getInt();
+}
+
+/// What the IR decides of the manifest. The kernels must not have been lowered yet.
+IngotManifest manifestOf(const Pipeline &pipeline, const ExportOptions &options) {
+  func::FuncOp step = pipeline.step();
+  const Value logits = step.front().getTerminator()->getOperand(0);
+  IngotManifest manifest{
+      .size = sizeof(IngotManifest),
+      .format_version = INGOT_FORMAT_VERSION,
+      .vocab_size = static_cast<uint32_t>(stage::rowsOf(logits).getWidth()),
+      .context_length = static_cast<uint32_t>(options.contextLength),
+      .max_rows = stage::MaxRows,
+      .logits_type =
+          static_cast<uint32_t>(std::get<FloatType>(formatOf(stage::rowsOf(logits).getElement()))),
+      .kv_block_positions = stage::CacheLayout::BlockPositions,
+      .kv_block_bytes = integerOf(step, stage::CacheBlockBytes),
+      .arena_bytes = integerOf(step, stage::ArenaBytes),
+      .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
+      .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride)};
+  for (const CpuTarget &target : options.targets)
+    manifest.scratch_bytes =
+        std::max(manifest.scratch_bytes, integerOf(pipeline.kernels(target), ScratchBytes));
+  return manifest;
+}
+
+SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets) {
+  llvm::LLVMContext context;
+  std::vector<std::string> objects;
+  const auto compile = [&](std::unique_ptr<llvm::Module> module, const CpuTarget &target) {
+    optimize(*module, target);
+    objects.push_back(generateCode(*module, target, CodeForm::Object));
+  };
+  for (const CpuTarget &target : targets)
+    compile(lowerToLlvm(pipeline.kernels(target), context), target);
+  compile(buildStageTable(pipeline.step(), targets, context), targets.back());
+  return SharedObject(objects);
+}
+
+Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
+                         uint64_t base) {
+  Description description = describeStep(step);
+  for (auto [weight, entry] : llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors))
+    entry.digest =
+        packTensor(*checkpoint.tensors.at(entry.name), entry, weight.getType(), file, base);
+  for (stage::ConstantOp constant : step.getOps<stage::ConstantOp>()) {
+    const ArrayRef<char> bytes = cast<DenseArrayAttr>(constant.getValues()).getRawData();
+    file.write(base + stage::placementOf(constant)->offset, {bytes.data(), bytes.size()});
+  }
+  return description;
+}
+
+std::string listVariants(ArrayRef<CpuTarget> targets) {
+  std::string lines;
+  for (const CpuTarget &target : targets)
+    lines += target.name + ":" + llvm::join(target.features, ",") + "\n";
+  return lines;
+}
+
+} // namespace
+
+uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
+                     const std::filesystem::path &output) {
+  OutputFile file(output);
+  const Pipeline pipeline(checkpoint, options, Form::Vector);
+  IngotManifest manifest = manifestOf(pipeline, options);
+  SharedObject image = link(pipeline, options.targets);
+  manifest.weights = {.offset = image.weightsOffset(),
+                      .size = integerOf(pipeline.step(), stage::WeightBytes)};
+
+  Description description =
+      writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset);
+  description.family = checkpoint.config.family;
+  description.recipe = toJson(options.recipe);
+
+  const uint64_t trailerOffset = manifest.weights.offset + manifest.weights.size;
+  std::string trailer;
+  const auto append = [&](std::string_view bytes) {
+    trailer.resize(llvm::alignTo(trailer.size(), INGOT_ALIGNMENT));
+    trailer += bytes;
+    return IngotExtent{.offset = trailerOffset + trailer.size() - bytes.size(),
+                       .size = bytes.size()};
+  };
+  manifest.variants = append(listVariants(options.targets));
+  manifest.tokenizer = append(checkpoint.tokenizer);
+  manifest.chat_template = append(checkpoint.chatTemplate);
+  manifest.stop_ids = append({reinterpret_cast<const char *>(checkpoint.stopIds.data()),
+                              checkpoint.stopIds.size() * sizeof(int32_t)});
+  manifest.description = append(serialize(description));
+  manifest.file_size = trailerOffset + trailer.size();
+  // The description holds the digests of the weights.
+  manifest.identity = llvm::xxh3_64bits(image.bytes() + trailer);
+  file.write(trailerOffset, trailer);
+
+  // Last, so that what a killed export leaves behind is not even an ELF file.
+  image.complete(manifest);
+  file.write(0, image.bytes());
+  file.commit();
+  return manifest.file_size;
+}
+
+std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form) {
+  const Pipeline pipeline(checkpoint, options, form);
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  if (form <= Form::Vector) {
+    stream << pipeline.module() << "\n";
+    return text;
+  }
+  for (const CpuTarget &target : options.targets) {
+    llvm::LLVMContext context;
+    const std::unique_ptr<llvm::Module> module = lowerToLlvm(pipeline.kernels(target), context);
+    optimize(*module, target);
+    if (form == Form::Llvm)
+      stream << *module;
+    else
+      stream << generateCode(*module, target, CodeForm::Assembly);
+  }
+  return text;
+}
+
+} // namespace ingot

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace ingot {
+
+/// A file that takes its name only once it is whole. Until then a failure or a signal removes it.
+class OutputFile {
+public:
+  explicit OutputFile(std::filesystem::path path);
+  OutputFile(const OutputFile &) = delete;
+  OutputFile &operator=(const OutputFile &) = delete;
+  ~OutputFile();
+
+  /// Any number of threads may call this at once. What is never written reads as zeros.
+  void write(uint64_t offset, std::string_view bytes) const;
+  void commit();
+
+private:
+  [[noreturn]] void refuse() const;
+
+  std::filesystem::path path;
+  std::string partialPath;
+  int descriptor = -1;
+};
+
+} // namespace ingot

@@ -1,0 +1,115 @@
+#include "compiler/export/Pack.h"
+
+#include "compiler/quantize/Weights.h"
+#include "dialects/stage/Layout.h"
+
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/xxhash.h"
+
+#include <cstring>
+
+namespace ingot {
+namespace {
+
+using stage::PanelLayout;
+
+template <size_t LaneBytes>
+void scatterLanes(const uint8_t *lanes, int64_t count, char *target) {
+  for (int64_t line = 0; line < count; ++line)
+    std::memcpy(target + line * PanelLayout::Rows * LaneBytes, lanes + line * LaneBytes, LaneBytes);
+}
+
+void packFloats(const PanelLayout &layout, FloatType type, std::span<const float> values,
+                char *panel) {
+  const int64_t lines = layout.linesIn(layout.columns);
+  std::vector<uint8_t> lanes(lines * layout.laneBytes);
+  for (size_t row = 0; row * layout.columns < values.size(); ++row) {
+    narrow(type, &values[row * layout.columns], layout.columns, lanes.data());
+    (layout.laneBytes == 2 ? scatterLanes<2> : scatterLanes<4>)(lanes.data(), lines,
+                                                                panel + row * layout.laneBytes);
+  }
+}
+
+/// One row's codes of one group. The last lane may be partly filled.
+void packCodes(const PanelLayout &layout, unsigned bits, const uint8_t *codes, int64_t length,
+               char *lane) {
+  const uint8_t middle = 1U << (bits - 1);
+  for (int64_t first = 0; first < length; first += layout.laneWeights, lane += layout.lineBytes()) {
+    std::array<uint8_t, 8> own{};
+    if (length - first >= 8)
+      std::memcpy(own.data(), codes + first, 8);
+    else
+      std::memcpy(own.data(), codes + first, length - first);
+    std::array<uint8_t, 4> packed{};
+    for (int64_t i = 0; i < 4; ++i)
+      if (first + i < length)
+        packed[i] = bits <= 4 ? own[i] | own[i + 4] << 4 : own[i] - middle;
+    std::memcpy(lane, packed.data(), packed.size());
+  }
+}
+
+void packQuantized(const PanelLayout &layout, const QuantizedRows &rows, char *group) {
+  const QuantFormat &format = rows.format;
+  const int64_t groups = format.groupCount(rows.columns);
+  for (int64_t number = 0; number < groups; ++number) {
+    const int64_t first = number * layout.groupLength;
+    const int64_t length = std::min(layout.groupLength, rows.columns - first);
+    for (int64_t row = 0; row < rows.rows; ++row) {
+      const int64_t index = row * groups + number;
+      narrow(format.scaleType, &rows.scales[index], 1, group + row * layout.scaleBytes);
+      char *offset = group + PanelLayout::Rows * layout.scaleBytes + row * layout.offsetBytes;
+      if (format.offset == OffsetKind::ZeroPoint)
+        *offset = static_cast<char>(static_cast<int>(rows.offsets[index] / format.zeroPointStep()));
+      else if (format.offset == OffsetKind::Float)
+        narrow(format.scaleType, &rows.offsets[index], 1, offset);
+      packCodes(layout, format.bits, &rows.codes[row * rows.columns + first], length,
+                group + layout.headerBytes() + row * layout.laneBytes);
+    }
+    group += layout.groupBytes(length);
+  }
+}
+
+std::string packPanel(const Tensor &tensor, const TensorEntry &entry, mlir::Type type,
+                      int64_t number) {
+  std::string panel(entry.panelBytes, '\0');
+  const int64_t first = number * PanelLayout::Rows;
+  const int64_t count = std::min(PanelLayout::Rows, tensor.rows - first);
+  if (const auto *format = std::get_if<QuantFormat>(&entry.format)) {
+    packQuantized(PanelLayout(type),
+                  quantizedRows(tensor, entry.name, *format, entry.carried, first, count),
+                  panel.data());
+    return panel;
+  }
+  std::vector<float> values(count * tensor.columns);
+  floatRows(tensor, entry.name, std::get<FloatType>(entry.format), first, count, values);
+  if (entry.isMatrix)
+    packFloats(PanelLayout(type), std::get<FloatType>(entry.format), values, panel.data());
+  else
+    narrow(FloatType::F32, values.data(), values.size(), panel.data());
+  return panel;
+}
+
+} // namespace
+
+uint64_t packTensor(const Tensor &tensor, const TensorEntry &entry, mlir::Type type,
+                    const OutputFile &file, uint64_t base) {
+  std::vector<uint64_t> digests(entry.panels);
+  // No exception may cross LLVM's frames. The first panel's is kept, so that a refusal repeats.
+  std::vector<std::exception_ptr> failures(entry.panels);
+  llvm::parallelFor(0, entry.panels, [&](size_t number) {
+    try {
+      const std::string panel = packPanel(tensor, entry, type, static_cast<int64_t>(number));
+      digests[number] = llvm::xxh3_64bits(panel);
+      file.write(base + entry.offset + number * entry.stride, panel);
+    } catch (...) {
+      failures[number] = std::current_exception();
+    }
+  });
+  for (const std::exception_ptr &failure : failures)
+    if (failure)
+      std::rethrow_exception(failure);
+  return llvm::xxh3_64bits(
+      {reinterpret_cast<const uint8_t *>(digests.data()), digests.size() * sizeof(uint64_t)});
+}
+
+} // namespace ingot

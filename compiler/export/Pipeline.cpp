@@ -1,0 +1,62 @@
+#include "compiler/export/Pipeline.h"
+
+#include "compiler/cpu/Passes.h"
+#include "compiler/fuse/Passes.h"
+#include "compiler/model/Import.h"
+#include "compiler/recipe/Passes.h"
+#include "dialects/llm/Passes.h"
+#include "dialects/stage/Passes.h"
+#include "runtime/support/Error.h"
+
+#include "mlir/IR/Verifier.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+/// The verifier runs after every pass: this LLVM has no assertions to catch a misuse.
+void addPasses(PassManager &passes, const ExportOptions &options, Form last) {
+  OpPassManager &step = passes.nest<func::FuncOp>();
+  if (last >= Form::Precision)
+    addPrecisionPass(step, options.recipe);
+  // After precision, since int8 activations take the place of its casts.
+  if (last >= Form::Quantize)
+    addQuantizePass(step, options.recipe);
+  if (last >= Form::Stage) {
+    // Before fusion, since a stage works on one set of rows.
+    step.addPass(llm::createHoistRowSelection());
+    step.addPass(createFuse({.contextLength = options.contextLength}));
+  }
+  if (last >= Form::Planned) {
+    step.addPass(stage::createPlaceWeights());
+    step.addPass(stage::createPlanMemory());
+  }
+  if (last >= Form::Vector) {
+    for (const CpuTarget &target : options.targets)
+      passes.addPass(createGenerateKernels({.variant = target.name}));
+    passes.nest<ModuleOp>().addPass(createCSEPass());
+  }
+}
+
+} // namespace
+
+Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last)
+    : root(importModel(context, checkpoint)) {
+  std::string errors;
+  const ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    const auto name = dyn_cast<NameLoc>(diagnostic.getLocation());
+    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+      options.notify(diagnostic.str());
+    else if (errors.empty())
+      errors = (name ? name.getName().str() + ": " : "") + diagnostic.str();
+  });
+  PassManager passes(&context);
+  addPasses(passes, options, last);
+  if (failed(verify(*root)) || failed(passes.run(*root)))
+    fail(errors);
+}
+
+} // namespace ingot

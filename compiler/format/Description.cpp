@@ -1,0 +1,151 @@
+#include "compiler/format/Description.h"
+
+#include "runtime/support/Error.h"
+
+#include <nlohmann/json.hpp>
+
+namespace ingot {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::array<std::string_view, 3> OffsetNames = {"none", "zero_point", "float"};
+constexpr std::array<std::string_view, 3> FloatNames = {
+    spelling(FloatType::F32), spelling(FloatType::F16), spelling(FloatType::BF16)};
+
+template <typename Enum>
+Enum parseName(const std::array<std::string_view, 3> &names, const Json &name) {
+  const auto *found = std::ranges::find(names, name.get<std::string>());
+  if (found == names.end())
+    fail("unknown name ", name.dump());
+  return static_cast<Enum>(found - names.begin());
+}
+
+Json toJson(const WeightFormat &format) {
+  if (const auto *type = std::get_if<FloatType>(&format))
+    return spelling(*type);
+  const auto &quant = std::get<QuantFormat>(format);
+  Json json = {{"bits", quant.bits},
+               {"group_size", quant.groupSize},
+               {"scale", spelling(quant.scaleType)},
+               {"offset", OffsetNames.at(static_cast<size_t>(quant.offset))}};
+  if (quant.levels)
+    json["levels"] = *quant.levels;
+  return json;
+}
+
+WeightFormat parseFormat(const Json &json) {
+  if (json.is_string())
+    return parseName<FloatType>(FloatNames, json);
+  QuantFormat quant{.bits = json.at("bits"),
+                    .groupSize = json.at("group_size"),
+                    .scaleType = parseName<FloatType>(FloatNames, json.at("scale")),
+                    .offset = parseName<OffsetKind>(OffsetNames, json.at("offset"))};
+  if (json.contains("levels"))
+    quant.levels = json["levels"].get<std::array<int8_t, 16>>();
+  if (quant.bits < 2 || quant.bits > 8 || quant.groupSize < 0 || (quant.levels && quant.bits != 4))
+    fail("impossible format ", json.dump());
+  return quant;
+}
+
+Json toJson(const TensorEntry &tensor) {
+  // A digest is text, since many readers of JSON keep only 53 bits of a number.
+  return {{"name", tensor.name},
+          {"ops", tensor.ops},
+          {"shape",
+           tensor.isMatrix ? Json{tensor.rows, tensor.columns} : Json::array({tensor.columns})},
+          {"format", toJson(tensor.format)},
+          {"carried", tensor.carried},
+          {"offset", tensor.offset},
+          {"stride", tensor.stride},
+          {"panels", tensor.panels},
+          {"panel_bytes", tensor.panelBytes},
+          {"digest", concat(std::hex, tensor.digest)}};
+}
+
+TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
+  const Json &shape = json.at("shape");
+  TensorEntry tensor{.name = json.at("name"),
+                     .ops = json.at("ops"),
+                     .isMatrix = shape.size() == 2,
+                     .rows = shape.size() == 2 ? shape.at(0).get<int64_t>() : 1,
+                     .columns = shape.at(shape.size() - 1),
+                     .format = parseFormat(json.at("format")),
+                     .carried = json.at("carried"),
+                     .offset = json.at("offset"),
+                     .stride = json.at("stride"),
+                     .panels = json.at("panels"),
+                     .panelBytes = json.at("panel_bytes"),
+                     .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16)};
+  const __uint128_t end =
+      __uint128_t{tensor.panels - 1} * tensor.stride + tensor.offset + tensor.panelBytes;
+  if (tensor.rows < 1 || tensor.columns < 1 || tensor.panels < 1 || end > weightBytes)
+    fail("the tensor ", tensor.name, " does not lie within the weights");
+  return tensor;
+}
+
+Json toJson(const StageEntry &stage) {
+  Json results = Json::array();
+  for (const ResultEntry &result : stage.results)
+    results.push_back({{"label", result.label},
+                       {"place", result.place},
+                       {"type", result.type},
+                       {"width", result.width},
+                       {"head_dim", result.headDim},
+                       {"offset", result.offset},
+                       {"stride", result.stride}});
+  return {{"name", stage.name}, {"ops", stage.ops}, {"results", results}};
+}
+
+StageEntry parseStage(const Json &json) {
+  StageEntry stage{.name = json.at("name"), .ops = json.at("ops")};
+  for (const Json &result : json.at("results"))
+    stage.results.push_back({.label = result.at("label"),
+                             .place = result.at("place"),
+                             .type = result.at("type"),
+                             .width = result.at("width"),
+                             .headDim = result.at("head_dim"),
+                             .offset = result.at("offset"),
+                             .stride = result.at("stride")});
+  return stage;
+}
+
+} // namespace
+
+Json toJson(const Description &description) {
+  Json json = {{"producer", description.producer},
+               {"family", description.family},
+               {"recipe", Json::parse(description.recipe)},
+               {"tensors", Json::array()},
+               {"stages", Json::array()}};
+  for (const TensorEntry &tensor : description.tensors)
+    json["tensors"].push_back(toJson(tensor));
+  for (const StageEntry &stage : description.stages)
+    json["stages"].push_back(toJson(stage));
+  return json;
+}
+
+std::string serialize(const Description &description) { return toJson(description).dump(); }
+
+Description parseDescription(std::string_view text, uint64_t weightBytes, std::string_view file) {
+  try {
+    const Json json = Json::parse(text, [](int depth, Json::parse_event_t, Json &) {
+      // Ours nests 5 deep. Printing JSON takes stack in proportion.
+      if (depth > 32)
+        fail("it is nested too deeply");
+      return true;
+    });
+    Description description{.producer = json.at("producer"),
+                            .family = json.at("family"),
+                            .recipe = json.at("recipe").dump()};
+    for (const Json &tensor : json.at("tensors"))
+      description.tensors.push_back(parseTensor(tensor, weightBytes));
+    for (const Json &stage : json.at("stages"))
+      description.stages.push_back(parseStage(stage));
+    return description;
+  } catch (const std::exception &error) {
+    fail(file, " has a damaged description: ", error.what());
+  }
+}
+
+} // namespace ingot

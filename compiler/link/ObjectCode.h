@@ -1,0 +1,28 @@
+// From the kernels of one variant to machine code.
+#pragma once
+
+#include "compiler/target/CpuTarget.h"
+
+#include "mlir/IR/BuiltinOps.h"
+
+#include <memory>
+
+namespace llvm {
+class LLVMContext;
+class Module;
+} // namespace llvm
+
+namespace ingot {
+
+/// Rewrites `kernels` into the LLVM dialect, and translates that.
+std::unique_ptr<llvm::Module> lowerToLlvm(mlir::ModuleOp kernels, llvm::LLVMContext &context);
+
+/// Sets the module's target and tidies its code. Kernels arrive tiled and vectorised, so this
+/// neither unrolls nor vectorises, and it never changes the result of float arithmetic.
+void optimize(llvm::Module &module, const CpuTarget &target);
+
+enum class CodeForm : uint8_t { Object, Assembly };
+
+std::string generateCode(llvm::Module &module, const CpuTarget &target, CodeForm form);
+
+} // namespace ingot

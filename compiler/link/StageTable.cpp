@@ -1,0 +1,146 @@
+#include "compiler/link/StageTable.h"
+
+#include "compiler/cpu/Passes.h"
+#include "dialects/stage/Layout.h"
+#include "runtime/include/ingot_abi.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/Module.h"
+
+namespace ingot {
+namespace {
+
+using llvm::Constant;
+using llvm::GlobalVariable;
+
+// The tables below list the fields of these structs in order.
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 80 && sizeof(IngotProgram) == 32);
+
+/// Fills in the fields that tell a profile how much work a stage does.
+IngotStage workOf(mlir::Operation *op) {
+  IngotStage work{};
+  if (auto matmul = mlir::dyn_cast<stage::MatmulOp>(op)) {
+    for (const mlir::Value matrix : matmul.getWeights()) {
+      const stage::PanelLayout layout(matrix.getType());
+      work.weight_bytes += layout.panels() * layout.panelBytes();
+      work.macs_per_row += layout.rows * layout.columns;
+    }
+    work.only_wanted_rows = stage::rowsOf(matmul.getInput()).getSet() == stage::RowSet::Wanted;
+  } else if (auto attend = mlir::dyn_cast<stage::AttendOp>(op)) {
+    work.macs_per_position = 2 * stage::rowsOf(attend.getQuery()).getWidth();
+    work.bytes_per_position = stage::CacheLayout(attend.getCache().getType()).layerBytes /
+                              stage::CacheLayout::BlockPositions;
+    work.window = attend.getWindow();
+  }
+  return work;
+}
+
+class TableBuilder {
+public:
+  TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets)
+      : module(module), targets(targets), builder(module.getContext()) {}
+
+  void build(mlir::func::FuncOp step) {
+    llvm::SmallVector<Constant *> stages;
+    for (mlir::Operation &op : step.getOps())
+      if (stage::isStage(&op))
+        stages.push_back(describe(&op));
+    GlobalVariable *weights = global(builder.getInt64(0), "ingot.weights");
+    weights->setSection(WeightsSection);
+    defineQuery(record({builder.getInt32(sizeof(IngotProgram)), builder.getInt32(stages.size()),
+                        /*identity=*/builder.getInt64(0), record(stages), weights},
+                       ProgramSymbol));
+    defineNote();
+  }
+
+private:
+  GlobalVariable *global(Constant *value, llvm::StringRef name = "") {
+    auto *variable = new GlobalVariable(module, value->getType(), /*isConstant=*/true,
+                                        name.empty() ? GlobalVariable::PrivateLinkage
+                                                     : GlobalVariable::ExternalLinkage,
+                                        value, name);
+    if (!name.empty())
+      variable->setVisibility(GlobalVariable::HiddenVisibility);
+    variable->setAlignment(llvm::Align(8));
+    return variable;
+  }
+
+  GlobalVariable *record(llvm::ArrayRef<Constant *> fields, llvm::StringRef name = "") {
+    return global(llvm::ConstantStruct::getAnon(module.getContext(), fields), name);
+  }
+
+  Constant *text(llvm::StringRef value) {
+    return global(llvm::ConstantDataArray::getString(module.getContext(), value));
+  }
+
+  Constant *kernelsNamed(llvm::StringRef name) {
+    Constant *&table = kernels[name];
+    if (table)
+      return table;
+    llvm::SmallVector<Constant *> entries;
+    for (const CpuTarget &target : targets)
+      for (const char *entry : {"count", "run"})
+        entries.push_back(llvm::Function::Create(
+            llvm::FunctionType::get(builder.getVoidTy(), false), llvm::Function::ExternalLinkage,
+            kernelSymbol(target.name, name, entry), module));
+    return table = record(entries);
+  }
+
+  Constant *describe(mlir::Operation *op) {
+    const auto offsets =
+        llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) -> Constant * {
+          return builder.getInt64(stage::placementOf(operand)->offset);
+        });
+    const auto ops = op->getAttrOfType<mlir::ArrayAttr>("ops").getAsValueRange<mlir::StringAttr>();
+    const IngotStage work = workOf(op);
+    return record({builder.getInt32(sizeof(IngotStage)), builder.getInt32(INGOT_STAGE_CPU),
+                   text(llm::labelOf(op)), text(llvm::join(llvm::to_vector(ops), " ")),
+                   record(offsets), kernelsNamed(op->getAttrOfType<mlir::StringAttr>(KernelName)),
+                   builder.getInt64(work.weight_bytes), builder.getInt64(work.macs_per_row),
+                   builder.getInt64(work.macs_per_position),
+                   builder.getInt64(work.bytes_per_position), builder.getInt32(work.window),
+                   builder.getInt32(work.only_wanted_rows)});
+  }
+
+  void defineQuery(Constant *program) {
+    auto *query = llvm::Function::Create(
+        llvm::FunctionType::get(builder.getPtrTy(), {builder.getInt32Ty()}, /*isVarArg=*/false),
+        llvm::Function::ExternalLinkage, INGOT_QUERY_SYMBOL, module);
+    query->setVisibility(llvm::Function::ProtectedVisibility);
+    builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", query));
+    builder.CreateRet(builder.CreateSelect(
+        builder.CreateICmpUGE(query->getArg(0), builder.getInt32(INGOT_FORMAT_VERSION)), program,
+        Constant::getNullValue(builder.getPtrTy())));
+  }
+
+  void defineNote() {
+    std::string name = INGOT_NOTE_NAME;
+    name.resize(NoteHeaderBytes - 3 * sizeof(uint32_t));
+    GlobalVariable *note = record(
+        {builder.getInt32(sizeof INGOT_NOTE_NAME), builder.getInt32(sizeof(IngotManifest)),
+         builder.getInt32(INGOT_NOTE_MANIFEST),
+         llvm::ConstantDataArray::getString(module.getContext(), name, /*AddNull=*/false),
+         Constant::getNullValue(llvm::ArrayType::get(builder.getInt8Ty(), sizeof(IngotManifest)))},
+        ManifestSymbol);
+    note->setSection(".note.ingot");
+    note->setAlignment(llvm::Align(4));
+  }
+
+  llvm::Module &module;
+  llvm::ArrayRef<CpuTarget> targets;
+  llvm::IRBuilder<> builder;
+  llvm::StringMap<Constant *> kernels;
+};
+
+} // namespace
+
+std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step,
+                                              llvm::ArrayRef<CpuTarget> targets,
+                                              llvm::LLVMContext &context) {
+  auto module = std::make_unique<llvm::Module>("stages", context);
+  TableBuilder(*module, targets).build(step);
+  return module;
+}
+
+} // namespace ingot

@@ -1,0 +1,1 @@
+ingot_library(IngotTarget CpuTarget.cpp USES IngotMlir IngotSupport)

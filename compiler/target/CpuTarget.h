@@ -1,0 +1,56 @@
+// What the kernel generators need to know of a CPU. A new target is a row in CpuTarget.cpp.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot {
+
+enum class Machine : uint8_t { X86, AArch64 };
+
+/// How a CPU multiplies bytes and sums the products.
+enum class DotProduct : uint8_t {
+  Portable,      ///< 16-bit multiplications and shifts.
+  UnsignedPairs, ///< pmaddubsw: two unsigned by two signed bytes, into 16 bits.
+  UnsignedQuads, ///< vpdpbusd: four unsigned by four signed bytes, into 32 bits.
+  SignedQuads,   ///< sdot
+  SignedMatrix,  ///< smmla: 2x8 by 8x2 signed bytes, with sdot for an odd row.
+};
+
+/// One variant of a model's code.
+struct CpuTarget {
+  std::string name;
+  Machine machine;
+  int64_t vectorBits;
+  int64_t registers;
+  DotProduct dot;
+  /// All that the code may use and the loader must check, in LLVM's spelling.
+  std::vector<std::string> features;
+  /// Uses no intrinsic, so that the tiles of any target can run on this machine.
+  bool isEmulated = false;
+  std::string tuneCpu = "generic";
+
+  int64_t lanes() const { return vectorBits / 32; }
+  bool has(std::string_view feature) const {
+    return std::ranges::find(features, feature) != features.end();
+  }
+  bool hasFma() const { return machine == Machine::AArch64 || has("fma"); }
+  bool convertsF16() const { return machine == Machine::AArch64 || has("f16c"); }
+  std::string triple() const;
+};
+
+/// The variant of exactly this name.
+std::optional<CpuTarget> findVariant(std::string_view name);
+
+/// The variants, best first, for the names given to `--target`. Fails on an unknown name, or on
+/// names of two machines.
+std::vector<CpuTarget> resolveTargets(const std::vector<std::string> &names);
+
+/// Readies LLVM's back ends. Any number of calls is fine.
+void initializeBackEnds();
+
+} // namespace ingot

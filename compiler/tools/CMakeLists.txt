@@ -1,0 +1,12 @@
+include(GNUInstallDirs)
+
+add_executable(ingot ExportCommand.cpp InspectCommand.cpp ModelFlags.cpp ingot.cpp)
+target_link_libraries(ingot PRIVATE IngotCheckpoint IngotExport IngotHub IngotRuntime)
+# These files only parse flags and print, and optimising CLI11 is slow.
+target_compile_options(ingot PRIVATE -O0)
+target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)
+install(TARGETS ingot)
+
+add_executable(ingot-opt ingot-opt.cpp)
+target_link_libraries(ingot-opt PRIVATE IngotCpuKernels IngotFuse IngotRecipePasses)
+target_compile_options(ingot-opt PRIVATE -O0)

@@ -1,0 +1,42 @@
+// The commands of `ingot`. Each refuses by throwing; one that must end with another status than 0
+// or 2 throws CLI::RuntimeError.
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/recipe/Recipe.h"
+
+#include <CLI/CLI.hpp>
+
+namespace ingot::tools {
+
+/// Writes a line to stderr.
+void notify(std::string_view notice);
+
+/// MODEL, and the flags that stand for it or complete it.
+class ModelFlags {
+public:
+  void addTo(CLI::App &command);
+  /// Downloads the model if need be, reads it, and shows its notices.
+  Checkpoint read() const;
+
+private:
+  std::string model;
+  std::string checkpointPath;
+  CheckpointSource source;
+};
+
+/// `--dtype` and `--quantize`.
+class RecipeFlags {
+public:
+  void addTo(CLI::App &command);
+  Recipe read() const { return parseRecipe(quantize, dtype); }
+
+private:
+  std::string quantize;
+  std::string dtype;
+};
+
+void addExportCommand(CLI::App &app);
+void addInspectCommand(CLI::App &app);
+
+} // namespace ingot::tools

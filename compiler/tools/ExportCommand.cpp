@@ -1,0 +1,86 @@
+#include "compiler/export/Export.h"
+#include "compiler/tools/Commands.h"
+#include "runner/FrontendFlags.h"
+#include "runtime/support/Error.h"
+
+#include <chrono>
+#include <iostream>
+
+namespace ingot::tools {
+namespace {
+
+struct ExportFlags {
+  ModelFlags model;
+  RecipeFlags recipe;
+  std::optional<uint32_t> maxSeqLength;
+  std::string device;
+  std::vector<std::string> targets = {"native"};
+  std::string emit;
+  std::string output;
+};
+
+/// In the order of Form.
+const std::vector<std::string> FormNames = {"llm",     "precision", "quantize", "stage",
+                                            "planned", "vector",    "llvm",     "asm"};
+
+int64_t contextLengthOf(const ExportFlags &flags, const ModelConfig &config) {
+  if (flags.maxSeqLength > config.contextLength)
+    fail("--max-seq-length ", *flags.maxSeqLength, " is more than the model's own context of ",
+         config.contextLength, " positions");
+  return flags.maxSeqLength.value_or(config.contextLength);
+}
+
+void run(const ExportFlags &flags) {
+  if (flags.output.empty() && flags.emit.empty())
+    fail("name the file to write with --output-dso-path or -o");
+  ExportOptions options{
+      .recipe = flags.recipe.read(), .targets = resolveTargets(flags.targets), .notify = notify};
+  if ((flags.device.empty() ? options.recipe.device : flags.device) == "cuda")
+    fail("exporting for cuda is not implemented; --device cpu exports for the CPU");
+  const Checkpoint checkpoint = flags.model.read();
+  options.contextLength = contextLengthOf(flags, checkpoint.config);
+
+  if (!flags.emit.empty()) {
+    const auto form =
+        static_cast<Form>(std::ranges::find(FormNames, flags.emit) - FormNames.begin());
+    std::cout << emitModel(checkpoint, options, form);
+    return;
+  }
+  const auto start = std::chrono::steady_clock::now();
+  const uint64_t bytes = exportModel(checkpoint, options, flags.output);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  std::cerr << "wrote " << flags.output << ": " << std::fixed << std::setprecision(1)
+            << static_cast<double>(bytes) / 1e6 << " MB, for";
+  for (const CpuTarget &target : options.targets)
+    std::cerr << " " << target.name << ",";
+  std::cerr << " in " << elapsed.count() << " s\n";
+}
+
+} // namespace
+
+void addExportCommand(CLI::App &app) {
+  const auto flags = std::make_shared<ExportFlags>();
+  CLI::App &command = *app.add_subcommand("export", "Compile a model into one .so");
+  flags->model.addTo(command);
+  flags->recipe.addTo(command);
+  runner::addCount(command, "--max-seq-length", flags->maxSeqLength,
+                   "The longest sequence; by default the model's own", 1U);
+  command.add_option("--device", flags->device, "Beats the recipe's executor")
+      ->transform(CLI::IsMember({"cpu", "fast", "cuda"}, CLI::ignore_case));
+  command
+      .add_option("--target", flags->targets,
+                  "native, x86-64, x86-64-v2, -v3 or -v4, aarch64, or an LLVM CPU name; several "
+                  "are separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--emit", flags->emit, "Print the model in this form, and write no file")
+      ->transform(CLI::IsMember(FormNames, CLI::ignore_case));
+  command.add_option("-o,--output-dso-path", flags->output, "The .so to write");
+  command.add_flag("--dynamic-shapes")
+      ->description("Accepted from torchchat; shapes are always dynamic");
+  command.footer("Example:\n  ingot export HuggingFaceTB/SmolLM2-135M-Instruct \\\n"
+                 "    --quantize '{\"linear:int4\": {\"groupsize\": 32}}' -o model.so");
+  command.callback([flags] { run(*flags); });
+}
+
+} // namespace ingot::tools

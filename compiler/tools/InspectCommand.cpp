@@ -1,0 +1,86 @@
+#include "compiler/format/Description.h"
+#include "compiler/tools/Commands.h"
+#include "runtime/model/ModelFile.h"
+
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+namespace ingot::tools {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json summarize(const ModelFile &file) {
+  const IngotManifest &manifest = file.manifest();
+  Json variants = Json::array();
+  for (const Variant &variant : file.variants())
+    variants.push_back({{"name", variant.name}, {"features", variant.features}});
+  return {{"format_version", manifest.format_version},
+          {"machine", machineName(manifest.machine)},
+          {"variants", variants},
+          {"file_bytes", manifest.file_size},
+          {"weight_bytes", manifest.weights.size},
+          {"weights_offset", manifest.weights.offset},
+          {"vocab_size", manifest.vocab_size},
+          {"context_length", manifest.context_length},
+          {"logits_type", spelling(static_cast<FloatType>(manifest.logits_type))},
+          {"kv_block_positions", manifest.kv_block_positions},
+          {"kv_block_bytes", manifest.kv_block_bytes},
+          {"has_tokenizer", !file.tokenizer().empty()},
+          {"has_chat_template", !file.chatTemplate().empty()},
+          {"stop_ids", file.stopIds()}};
+}
+
+void printSummary(const ModelFile &file, const Description &description) {
+  const IngotManifest &manifest = file.manifest();
+  const auto line = [](const char *name) -> std::ostream & {
+    return std::cout << std::left << std::setw(15) << name;
+  };
+  line("model") << description.family << ", " << description.stages.size() << " stages, "
+                << manifest.file_size << " bytes\n";
+  line("made by") << description.producer << ", format " << manifest.format_version << "\n";
+  line("recipe") << description.recipe << "\n";
+  for (const Variant &variant : file.variants())
+    line("code") << variant.name << ", needs " << CLI::detail::join(variant.features, " ") << "\n";
+  line("vocabulary") << manifest.vocab_size << ", with "
+                     << spelling(static_cast<FloatType>(manifest.logits_type)) << " logits\n";
+  line("context") << manifest.context_length << " positions, of "
+                  << manifest.kv_block_bytes / manifest.kv_block_positions << " bytes each\n";
+  line("tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
+  line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded") << "\n";
+  line("stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";
+
+  std::map<std::string, std::pair<size_t, uint64_t>> totals;
+  for (const TensorEntry &tensor : description.tensors) {
+    auto &[count, bytes] = totals[describe(tensor.format)];
+    ++count;
+    bytes += tensor.panels * tensor.panelBytes;
+  }
+  for (const auto &[format, total] : totals)
+    line("weights") << format << ": " << total.first
+                    << (total.first == 1 ? " tensor, " : " tensors, ") << total.second
+                    << " bytes\n";
+}
+
+} // namespace
+
+void addInspectCommand(CLI::App &app) {
+  CLI::App &command = *app.add_subcommand("inspect", "Describe a .so, running none of its code");
+  const CLI::Option *path = command.add_option("model", "An exported model")->required();
+  const CLI::Option *asJson =
+      command.add_flag("--json")->description("Print every tensor and stage, as JSON");
+  command.callback([path, asJson] {
+    const ModelFile file(path->as<std::string>());
+    const Description description =
+        parseDescription(file.description(), file.weights().size(), file.name());
+    if (!*asJson) {
+      printSummary(file, description);
+      return;
+    }
+    Json json = summarize(file);
+    json.update(toJson(description));
+    std::cout << json.dump(2) << "\n";
+  });
+}
+
+} // namespace ingot::tools

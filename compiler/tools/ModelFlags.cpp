@@ -1,0 +1,35 @@
+#include "compiler/hub/Hub.h"
+#include "compiler/tools/Commands.h"
+#include "runtime/support/Error.h"
+
+#include <iostream>
+
+namespace ingot::tools {
+
+void notify(std::string_view notice) { std::cerr << "note: " << notice << "\n"; }
+
+void ModelFlags::addTo(CLI::App &command) {
+  command.add_option("model", model, "A folder, a checkpoint file, a Hugging Face id or an alias");
+  command.add_option("--checkpoint-path,--gguf-path", checkpointPath,
+                     "A checkpoint, in place of MODEL");
+  command.add_option("--params-path", source.paramsPath, "JSON with what the checkpoint lacks");
+  command.add_option("-z,--tokenizer-path", source.tokenizerPath,
+                     "A tokenizer, in place of the checkpoint's");
+}
+
+Checkpoint ModelFlags::read() const {
+  if (model.empty() == checkpointPath.empty())
+    fail("name the model once: as MODEL, with --checkpoint-path or with --gguf-path");
+  CheckpointSource resolved = source;
+  resolved.path = model.empty() ? std::filesystem::path(checkpointPath) : resolveModel(model);
+  Checkpoint checkpoint = readCheckpoint(resolved);
+  std::ranges::for_each(checkpoint.notices, notify);
+  return checkpoint;
+}
+
+void RecipeFlags::addTo(CLI::App &command) {
+  command.add_option("--dtype", dtype, "fp32, fp16 or bf16; by default weights keep their type");
+  command.add_option("--quantize,--quant", quantize, "A recipe: inline JSON, or a JSON file");
+}
+
+} // namespace ingot::tools

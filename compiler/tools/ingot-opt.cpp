@@ -1,0 +1,22 @@
+// Runs Ingot's passes on IR in a file, as mlir-opt does.
+#include "compiler/cpu/Passes.h"
+#include "compiler/fuse/Passes.h"
+#include "compiler/recipe/Passes.h"
+#include "dialects/llm/Passes.h"
+#include "dialects/stage/Passes.h"
+#include "dialects/stage/Stage.h"
+
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+
+int main(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  registry.insert<mlir::func::FuncDialect, ingot::llm::LlmDialect, ingot::stage::StageDialect>();
+  mlir::registerTransformsPasses();
+  ingot::llm::registerLlmPasses();
+  ingot::registerRecipePasses();
+  ingot::registerFusePasses();
+  ingot::stage::registerStagePasses();
+  ingot::registerCpuPasses();
+  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Ingot's optimizer\n", registry));
+}

@@ -1,0 +1,44 @@
+#include "runtime/include/ingot.h"
+#include "compiler/hub/Hub.h"
+#include "compiler/tools/Commands.h"
+#include "runtime/include/ingot_abi.h"
+#include "runtime/support/Error.h"
+
+#include <iostream>
+
+namespace {
+
+constexpr int Refused = 2;
+
+void addDownloadCommand(CLI::App &app) {
+  CLI::App &command = *app.add_subcommand("download", "Fetch a model, and print its folder");
+  const CLI::Option *model =
+      command.add_option("model", "A Hugging Face id or an alias")->required();
+  command.callback(
+      [model] { std::cout << ingot::resolveModel(model->as<std::string>()).string() << "\n"; });
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  CLI::App app("Ingot compiles a language model into one shared object.", "ingot");
+  try {
+    app.set_version_flag("--version", ingot::concat("ingot ", ingot_version(), ", model format ",
+                                                    INGOT_FORMAT_VERSION));
+    app.require_subcommand(1);
+    ingot::tools::addExportCommand(app);
+    ingot::tools::addInspectCommand(app);
+    addDownloadCommand(app);
+    app.parse(argc, argv);
+    if (!std::cout.flush())
+      ingot::fail("cannot write to the standard output");
+    return 0;
+  } catch (const CLI::RuntimeError &status) {
+    return status.get_exit_code();
+  } catch (const CLI::ParseError &error) {
+    return app.exit(error) == 0 ? 0 : Refused;
+  } catch (const std::exception &error) {
+    std::cerr << "ingot: " << error.what() << "\n";
+    return Refused;
+  }
+}

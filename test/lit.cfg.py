@@ -1,0 +1,45 @@
+# ruff: noqa: F821 (lit provides `config`)
+"""Tests are *.mlir and *.test files. Their RUN lines are bash, and each may use:
+
+%fixtures         test/fixtures
+%python           this interpreter
+%compare-logits   tools/compare_logits.py
+refused COMMAND   passes if COMMAND exits with status 2, and prints its stderr on stdout
+"""
+
+import os
+import platform
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import lit.formats
+
+source = Path(__file__).parent
+build = Path(config.ingot_build)
+
+config.name = "Ingot"
+config.test_format = lit.formats.ShTest(execute_external=True)
+config.suffixes = [".mlir", ".test"]
+config.excludes = ["fixtures", "full"]
+config.test_source_root = str(source)
+config.test_exec_root = str(build / "test")
+
+python = shlex.quote(sys.executable)
+config.substitutions += [
+    ("%fixtures", shlex.quote(str(source / "fixtures"))),
+    ("%python", python),
+    ("%compare-logits", f"{python} {shlex.quote(str(source / 'tools/compare_logits.py'))}"),
+]
+folders = [build / "bin", source / "tools", config.llvm_tools, os.environ["PATH"]]
+config.environment["PATH"] = os.pathsep.join(map(str, folders))
+for name, value in os.environ.items():
+    if name == "HOME" or name.startswith(("HF_", "XDG_", "SSL_", "CURL_", "OPENBLAS_")):
+        config.environment[name] = value
+
+config.available_features.add(platform.machine())
+for line in Path("/proc/cpuinfo").read_text().splitlines():
+    if line.startswith(("flags", "Features")):
+        config.available_features.update(line.partition(":")[2].split())
+config.available_features.update(filter(shutil.which, ["qemu-x86_64", "qemu-aarch64"]))
