@@ -2,13 +2,24 @@ ingot_library(IngotCheckpoint
   Canonical.cpp
   Checkpoint.cpp
   FileChoice.cpp
+  Gguf.cpp
+  GgufBlocks.cpp
+  GgufFile.cpp
   HuggingFace.cpp
   HuggingFaceConfig.cpp
   JsonValue.cpp
+  KnownModels.cpp
+  Llama2c.cpp
+  Meta.cpp
+  MetaParams.cpp
   ModelFile.cpp
+  PackedLinears.cpp
+  Pickle.cpp
   Rope.cpp
   Safetensors.cpp
   StoredArray.cpp
   Tensors.cpp
   TextAssets.cpp
+  TorchFile.cpp
+  Zip.cpp
   USES IngotFormat IngotText nlohmann_json::nlohmann_json)

@@ -2,9 +2,14 @@
 #include "compiler/checkpoint/Checkpoint.h"
 
 #include "compiler/checkpoint/FileChoice.h"
+#include "compiler/checkpoint/Gguf.h"
+#include "compiler/checkpoint/GgufFile.h"
 #include "compiler/checkpoint/HuggingFace.h"
+#include "compiler/checkpoint/Llama2c.h"
+#include "compiler/checkpoint/Meta.h"
 #include "compiler/checkpoint/Safetensors.h"
 #include "compiler/checkpoint/TextAssets.h"
+#include "compiler/checkpoint/TorchFile.h"
 
 namespace ingot {
 namespace {
@@ -49,26 +54,76 @@ WeightFiles openWeights(const fs::path &path) {
   return weights;
 }
 
-Checkpoint readWeights(const WeightFiles &weights, const fs::path &paramsPath) {
+bool holdsNamedArrays(std::string_view bytes) { return isSafetensors(bytes) || isTorchFile(bytes); }
+
+[[noreturn]] void refuseFormat(const MappedFile &file) {
+  fail(file.path().string(), ": this is not a checkpoint, or it is truncated; Ingot reads "
+                             "safetensors, PyTorch, GGUF and llama2.c files");
+}
+
+StoredArrays mergeShards(std::vector<StoredArrays> shards) {
   StoredArrays arrays;
-  for (const SharedFile &file : weights.files) {
-    if (!isSafetensors(file->bytes()))
-      fail(file->path().string(), ": not a safetensors file");
-    StoredArrays shard = readSafetensors(file);
+  for (StoredArrays &shard : shards) {
     arrays.merge(shard);
     if (!shard.empty())
       shard.begin()->second.refuse("is also in another shard");
   }
-  return readHuggingFace(std::move(arrays), weights.entry,
-                         paramsPath.empty() ? weights.entry.parent_path() / "config.json"
-                                            : paramsPath);
+  return arrays;
+}
+
+/// Safetensors and PyTorch files can hold either naming, so the names decide on the reader.
+Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPath) {
+  std::vector<StoredArrays> shards;
+  JsonValue modelArgs;
+  for (const SharedFile &file : weights.files) {
+    if (!holdsNamedArrays(file->bytes()))
+      refuseFormat(*file);
+    TorchFile contents =
+        isTorchFile(file->bytes()) ? readTorchFile(file) : TorchFile{readSafetensors(file)};
+    shards.push_back(std::move(contents.arrays));
+    modelArgs = contents.modelArgs;
+  }
+
+  const fs::path folder = weights.entry.parent_path();
+  if (!hasMetaNames(shards.front())) {
+    const fs::path config = paramsPath.empty() ? folder / "config.json" : paramsPath;
+    if (paramsPath.empty() && !exists(symlink_status(config)))
+      fail(weights.entry.string(), ": there is no config.json beside it to describe the model");
+    return readHuggingFace(mergeShards(std::move(shards)), weights.entry, config);
+  }
+
+  JsonValue params = paramsPath.empty() ? JsonValue() : JsonValue::read(paramsPath);
+  for (const char *name : {"params.json", "config.json"})
+    if (!params && !modelArgs)
+      params = JsonValue::readIfPresent(folder / name);
+  // An index spreads whole tensors over files; only Meta's numbered files slice them.
+  if (isIndex(weights.entry.string()))
+    shards = {mergeShards(std::move(shards))};
+  return readMeta(joinMetaShards(std::move(shards)), weights.entry.string(), params, modelArgs);
+}
+
+Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &source) {
+  const SharedFile &first = weights.files.front();
+  if (holdsNamedArrays(first->bytes()))
+    return readNamedArrays(weights, source.paramsPath);
+  if (isGguf(first->bytes())) {
+    Checkpoint checkpoint = readGguf(weights.files, source.tokenizerPath.empty());
+    if (!source.paramsPath.empty())
+      checkpoint.notices.push_back(
+          concat("ignoring ", source.paramsPath.string(), ", as a GGUF file describes itself"));
+    return checkpoint;
+  }
+  if (!isLlama2c(first->bytes()))
+    refuseFormat(*first);
+  return readLlama2c(first,
+                     source.paramsPath.empty() ? JsonValue() : JsonValue::read(source.paramsPath));
 }
 
 } // namespace
 
 Checkpoint readCheckpoint(const CheckpointSource &source) {
   const WeightFiles weights = openWeights(source.path);
-  Checkpoint checkpoint = readWeights(weights, source.paramsPath);
+  Checkpoint checkpoint = readWeights(weights, source);
   attachText(checkpoint, weights.entry.parent_path(), source.tokenizerPath);
   return checkpoint;
 }

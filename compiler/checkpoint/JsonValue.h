@@ -18,7 +18,8 @@ namespace ingot {
 class JsonValue {
 public:
   /// A document that is not there: all of its keys are missing.
-  explicit JsonValue(std::string origin = {}) : file(std::move(origin)) {}
+  JsonValue() = default;
+  explicit JsonValue(std::string origin) : file(std::move(origin)) {}
 
   static JsonValue parse(std::string_view text, std::string origin);
   static JsonValue read(const std::filesystem::path &path);

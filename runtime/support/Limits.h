@@ -52,6 +52,7 @@ constexpr size_t MaxCheckpointJsonBytes = size_t{32} << 20;
 /// Tensors and their optimizer state, or GGUF keys, in one file.
 constexpr size_t MaxStoredTensors = size_t{1} << 17;
 constexpr size_t MaxTensorRank = 8;
+constexpr size_t MaxTensorNameBytes = 512;
 /// The description of a PyTorch file's tensors, which takes about 150 bytes for each.
 constexpr size_t MaxPickleBytes = size_t{4} << 20;
 /// Tries at a request to the hub that gets no further; the pauses between them add up to 8 s.

@@ -1,1 +1,2 @@
 add_subdirectory(checkpoint)
+add_subdirectory(hub)

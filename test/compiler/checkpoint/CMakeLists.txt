@@ -1,0 +1,2 @@
+ingot_unit_test(CheckpointTest ConfigTest.cpp DamageTest.cpp FormatsTest.cpp USES IngotCheckpoint)
+target_precompile_headers(CheckpointTest PRIVATE <gmock/gmock.h> <filesystem> <fstream>)

@@ -1,0 +1,15 @@
+// llama2.c's .bin files, versions 0, 1 and 2.
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/checkpoint/JsonValue.h"
+#include "compiler/checkpoint/ModelFile.h"
+
+namespace ingot {
+
+/// Version 0 has no signature, only sizes that make sense, so try other formats first.
+bool isLlama2c(std::string_view bytes);
+
+Checkpoint readLlama2c(const SharedFile &file, const JsonValue &params);
+
+} // namespace ingot

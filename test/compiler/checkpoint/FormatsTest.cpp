@@ -1,0 +1,174 @@
+// Every format delivers the weights that its reference does.
+#include "compiler/checkpoint/Tensors.h"
+#include "test/compiler/checkpoint/Scratch.h"
+
+namespace ingot::testing {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+void expectSameWeights(const Checkpoint &actual, const Checkpoint &expected) {
+  ASSERT_EQ(actual.tensors.size(), expected.tensors.size());
+  for (const auto &[name, tensor] : expected.tensors)
+    EXPECT_TRUE(readAll(*actual.tensors.at(name)) == readAll(*tensor)) << name;
+}
+
+uint64_t checksum(const Tensor &tensor) {
+  uint64_t sum = 0;
+  uint64_t factor = 1;
+  for (const float value : readAll(tensor))
+    sum += std::bit_cast<uint32_t>(value + 0.0F) * std::exchange(factor, factor + 2);
+  return sum;
+}
+
+std::string formatOf(const std::string &fixtureName, const std::string &tensor) {
+  const WeightFormat format = readFixture(fixtureName).tensors.at(tensor)->format;
+  return concat(describe(format), ", ", spelling(std::get<QuantFormat>(format).scaleType));
+}
+
+TEST(Formats, OneModelIsTheSameInEveryFloatFormat) {
+  const Checkpoint expected = readFixture("llama");
+  for (const char *name : {"pytorch-sharded", "meta-llama2", "meta-llama3", "gpt-fast",
+                           "llama2c-pt", "llama2c-v0", "llama2c-v1", "gguf-llama"}) {
+    SCOPED_TRACE(name);
+    const Checkpoint actual = readFixture(name);
+    expectSameWeights(actual, expected);
+    EXPECT_EQ(actual.config.heads, 8);
+    EXPECT_EQ(actual.config.kvHeads, 2);
+    EXPECT_EQ(actual.config.vocabSize, 320);
+    EXPECT_EQ(actual.config.normEpsilon, 1e-5F);
+  }
+  expectSameWeights(readFixture("gguf-qwen3"), readFixture("qwen3"));
+}
+
+TEST(Formats, QuantizedWeightsEqualTheReferences) {
+  for (const char *name : {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gptq-v1",
+                           "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"}) {
+    const Checkpoint checkpoint = readFixture(name);
+    std::ifstream sums(fixture(name) / "checksums.txt");
+    size_t checked = 0;
+    std::string tensor;
+    for (uint64_t sum = 0; sums >> tensor >> sum; ++checked)
+      EXPECT_EQ(checksum(*checkpoint.tensors.at(tensor)), sum) << name << " " << tensor;
+    EXPECT_EQ(checked, checkpoint.tensors.size()) << name;
+  }
+}
+
+TEST(Formats, EachTypeLandsInItsSmallestExactForm) {
+  EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.o"), "int4/32, fp16");
+  EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.q"), "int4/32, offset, fp16");
+  EXPECT_EQ(formatOf("gguf-small-blocks", "head"), "int5/32, fp16");
+  EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.k"), "int5/32, offset, fp16");
+  EXPECT_EQ(formatOf("gguf-small-blocks", "embedding"), "int8/32, fp16");
+  EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.up"), "table4/32, fp16");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.q"), "int4/32, offset, fp32");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.k"), "int5/32, offset, fp32");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.v"), "int6/16, fp32");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.o"), "table4/32, fp32");
+  EXPECT_EQ(formatOf("llama2c-v2", "layers.0.down"), "int8/32, fp32");
+  EXPECT_EQ(formatOf("gptq-v1", "layers.0.q"), "int4/32, fp16");
+  EXPECT_EQ(formatOf("gptq-asymmetric", "layers.0.down"), "int4/64, zero point, fp16");
+  EXPECT_EQ(formatOf("gptq-8bit", "layers.0.q"), "int8/row, zero point, fp16");
+  EXPECT_EQ(formatOf("awq", "layers.0.q"), "int4/32, zero point, fp16");
+}
+
+TEST(Formats, AnyRangeOfRowsAgreesWithTheWhole) {
+  constexpr int64_t First = 3;
+  constexpr int64_t Count = 5;
+  for (const fs::directory_entry &entry : fs::directory_iterator(fixture(""))) {
+    for (const auto &[name, tensor] : readCheckpoint({entry}).tensors) {
+      if (tensor->rows == 1)
+        continue;
+      SCOPED_TRACE(concat(entry.path(), " ", name));
+      const int64_t columns = tensor->columns;
+      const std::vector<float> whole = readAll(*tensor);
+      std::vector<float> part(Count * columns);
+      tensor->readFloats(First, Count, part);
+      ASSERT_TRUE(std::equal(part.begin(), part.end(), whole.begin() + First * columns));
+      if (std::holds_alternative<FloatType>(tensor->format))
+        continue;
+      tensor->readQuantized(First, Count).dequantize(part);
+      for (int64_t i = 0; i < Count * columns; ++i) {
+        const int64_t input =
+            tensor->inputOrder.empty() ? i % columns : tensor->inputOrder[i % columns];
+        ASSERT_EQ(part[i], whole[(First + i / columns) * columns + input]);
+      }
+    }
+  }
+}
+
+TEST(Formats, RopeEqualsThatOfTransformers) {
+  for (const fs::directory_entry &entry : fs::directory_iterator(fixture(""))) {
+    SCOPED_TRACE(entry.path().string());
+    const ModelConfig config = readCheckpoint({entry}).config;
+    std::ifstream file(entry.path() / "rope.txt");
+    std::vector<float> expected(std::istream_iterator<float>(file), {});
+    std::vector<float> actual = config.ropeFrequencies;
+    if (config.architecture == Architecture::Llama)
+      actual.insert(actual.begin(), config.ropeAmplitude);
+    EXPECT_THAT(actual, ::testing::Pointwise(::testing::FloatEq(), expected));
+  }
+}
+
+TEST(Formats, GgufBringsItsTokenizerAndTemplate) {
+  const Checkpoint expected = readFixture("llama");
+  const Checkpoint actual = readFixture("gguf-llama/model.gguf");
+  EXPECT_FALSE(actual.tokenizer.empty());
+  EXPECT_THAT(actual.chatTemplate, AllOf(HasSubstr("<|im_start|>"), expected.chatTemplate));
+  EXPECT_EQ(actual.stopIds, expected.stopIds);
+}
+
+TEST(Formats, AreRecognisedByContentAndFoundFromAnyOfTheirFiles) {
+  const Scratch gguf("gguf-llama");
+  fs::rename(gguf.folder / "model.gguf", gguf.folder / "Weights.PTH");
+  expectSameWeights(gguf.read(), readFixture("llama"));
+  for (const char *file : {"meta-llama2/consolidated.01.pth", "meta-llama2/params.json",
+                           "pytorch-sharded/pytorch_model-00002-of-00002.bin",
+                           "pytorch-sharded/pytorch_model.bin.index.json", "llama/config.json"})
+    expectSameWeights(readFixture(file), readFixture("llama"));
+  fs::copy(fixture("llama2c-v0/model.bin"), gguf.folder);
+  EXPECT_THAT(gguf.refusal(), AllOf(HasSubstr("several"), HasSubstr("model.bin")));
+}
+
+TEST(Formats, ATiedMatrixMayBeStoredUnderEitherName) {
+  Scratch scratch("qwen3");
+  scratch.replace("model.safetensors", R"("model.embed_tokens.weight")",
+                  R"("lm_head.weight"           )");
+  expectSameWeights(scratch.read(), readFixture("qwen3"));
+  EXPECT_FALSE(scratch.read().tensors.contains("head"));
+  EXPECT_THAT(Scratch("qwen3").set(R"("tie_word_embeddings": false)").refusal(),
+              HasSubstr("'lm_head.weight' is missing"));
+  EXPECT_THAT(Scratch("llama").set(R"("tie_word_embeddings": true)").read().notices,
+              ElementsAre(HasSubstr("differ")));
+}
+
+TEST(Formats, GptqVersionsAreCheckedAgainstTheZeroPoints) {
+  expectSameWeights(readFixture("gptq-v1"), readFixture("gptq-v2"));
+  EXPECT_FALSE(readFixture("gptq-v1").tensors.at("layers.0.q")->inputOrder.empty());
+  EXPECT_THAT(readFixture("awq").tensors.at("layers.0.q")->inputOrder, IsEmpty());
+  EXPECT_THAT(Scratch("gptq-v2").replace("config.json", "gptq_v2", "gptq").refusal(),
+              HasSubstr("checkpoint_format' should be 'gptq_v2'"));
+}
+
+TEST(Formats, AZeroPointBeyondAByteBecomesAnOffset) {
+  Scratch scratch("gptq-8bit");
+  std::string bytes = scratch.bytes("model.safetensors");
+  const size_t entry = bytes.find("model.layers.0.self_attn.q_proj.qzeros");
+  const size_t offset = std::stoul(bytes.substr(bytes.find("offsets\":[", entry) + 10, 20));
+  char &stored = bytes[8 + load<uint64_t>(bytes.data()) + offset];
+  const auto zero = static_cast<float>(static_cast<uint8_t>(stored) + 1);
+  stored = '\xff';
+  const SharedTensor before = scratch.read().tensors.at("layers.0.q");
+  const std::vector<float> expected = readAll(*before);
+  const float scale = before->readQuantized(0, 1).scales[0];
+  const std::vector<float> actual =
+      readAll(*scratch.write("model.safetensors", bytes).read().tensors.at("layers.0.q"));
+  EXPECT_EQ(actual.front(), expected.front() - scale * (256 - zero));
+  EXPECT_EQ(actual.back(), expected.back());
+}
+
+} // namespace
+} // namespace ingot::testing

@@ -1,0 +1,126 @@
+"""A Hugging Face hub on loopback, with its large files on a second server as on the real one.
+
+As a program: mock_hub.py CACHE OWNER/NAME/FILE=PATH... -- COMMAND...
+"""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+import threading
+from collections import defaultdict
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from urllib.parse import unquote
+
+LARGE = (".safetensors", ".bin", ".pt", ".gguf", ".model")
+
+
+def etag_of(name, data):
+    if name.endswith(LARGE):
+        return hashlib.sha256(data).hexdigest()
+    return hashlib.sha1(b"blob %d\0" % len(data) + data).hexdigest()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def reply(self, status, headers=None, body=b"", cut=None):
+        self.send_response(status)
+        for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(body[:cut])
+
+    def do_GET(self):
+        hub = self.server.hub
+        on_storage = self.server is hub.storage
+        hub.requests.append((self.command, self.path, self.headers, on_storage))
+        parts = unquote(self.path).split("/")[1:]
+        is_listing = parts[0] == "api" and parts[1] == "models"
+        is_redirected = parts[0] == "api" and not is_listing
+        if parts[0] == "api":
+            parts = parts[2:]
+        repository = "/".join(parts[:2])
+        files = hub.repositories.get(repository)
+        if hub.outages:
+            return self.reply(hub.outages.pop())
+        if files is None:
+            return self.reply(401)
+        if is_listing:
+            siblings = [{"rfilename": name} for name in files]
+            listing = {"sha": hub.commit, "siblings": siblings}
+            return self.reply(200, body=json.dumps(listing).encode())
+        if not on_storage and hub.token and self.headers["Authorization"] != f"Bearer {hub.token}":
+            return self.reply(401, {"X-Error-Code": "GatedRepo"})
+        name = "/".join(parts[4:])
+        if parts[3] != hub.commit or name not in files:
+            return self.reply(404, {"X-Error-Code": "EntryNotFound"})
+        data = files[name]
+        etag = f'"{hub.etag or etag_of(name, data)}"'
+        if on_storage:
+            return self.send_large(hub, data)
+        if name.endswith(LARGE):
+            linked = {"X-Linked-Etag": etag, "X-Linked-Size": len(data)}
+            return self.reply(302, linked | {"Location": hub.url(hub.storage) + self.path})
+        if not is_redirected:
+            return self.reply(307, {"Location": "/api/resolve-cache" + self.path})
+        return self.reply(200, {"ETag": f"W/{etag}"}, data)
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def send_large(self, hub, data):
+        if hub.corrupts:
+            data = data[::-1]
+        if not self.headers["Range"] or hub.ignores_ranges:
+            return self.reply(200, body=data, cut=hub.cut)
+        first = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
+        span = f"bytes {first}-{len(data) - 1}/{len(data)}"
+        return self.reply(206, {"Content-Range": span}, data[first:], hub.cut)
+
+
+class MockHub:
+    def __init__(self):
+        self.repositories = defaultdict(dict)
+        self.requests = []
+        self.commit = "1" * 40
+        self.token = None
+        self.outages = []  # The statuses of the next replies.
+        self.etag = None  # Replaces every true one.
+        self.cut = None  # Every transfer of a large file breaks after so many bytes.
+        self.corrupts = False
+        self.ignores_ranges = False
+        self.front = self.start()
+        self.storage = self.start()
+
+    def start(self):
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        server.hub = self
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return server
+
+    def stop(self):
+        for server in (self.front, self.storage):
+            server.shutdown()
+            server.server_close()
+
+    def url(self, server):
+        return f"http://127.0.0.1:{server.server_port}"
+
+    def environment(self, home):
+        """Without the user's token, cache or proxy."""
+        return {"PATH": os.environ["PATH"], "HF_HOME": str(home), "HF_ENDPOINT": self.url(self.front)}
+
+
+if __name__ == "__main__":
+    separator = sys.argv.index("--")
+    hub = MockHub()
+    for entry in sys.argv[2:separator]:
+        place, source = entry.split("=", 1)
+        repository, name = place.rsplit("/", 1)
+        hub.repositories[repository][name] = Path(source).read_bytes()
+    sys.exit(subprocess.call(sys.argv[separator + 1 :], env=hub.environment(sys.argv[1])))
