@@ -25,6 +25,6 @@ struct HostedModel {
 
 /// The counterpart of ingot_model_open, except that it throws. Release the result with
 /// ingot_model_close. `options` may be null.
-IngotModel *openHostedModel(HostedModel model, const IngotModelOptions *options);
+IngotModel *openHostedModel(HostedModel hosted, const IngotModelOptions *options);
 
 } // namespace ingot

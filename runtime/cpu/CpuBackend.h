@@ -26,7 +26,7 @@ ModelShape shapeOf(const IngotManifest &manifest);
 class CpuBackend final : public Backend {
 public:
   /// With 0 `threads`, as many as the process may use.
-  explicit CpuBackend(std::shared_ptr<const LoadedModel> model, unsigned threads = 0);
+  explicit CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads = 0);
 
   ModelShape shape() const override { return shapeOf(model->manifest()); }
   unsigned threads() const override { return walker.threads(); }

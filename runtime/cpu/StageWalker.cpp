@@ -150,7 +150,7 @@ void StageWalker::advance(const Stage *next, unsigned self) {
     }
     const int64_t tasks = next->kernel.count_tasks(step);
     if (tasks > 1 && threadCount > 1) {
-      const auto units = std::min<int64_t>(tasks, std::min(threadCount * MaxUnitsInRun, MaxUnits));
+      const auto units = std::min<int64_t>({tasks, threadCount * MaxUnitsInRun, MaxUnits});
       openStage = next;
       openTasks = tasks;
       unitsDue += units;

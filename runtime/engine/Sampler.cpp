@@ -8,6 +8,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 
 namespace ingot {
 namespace {
@@ -30,7 +31,7 @@ Floats load(const float *source) {
 
 Floats splat(float value) { return Floats{value, value, value, value}; }
 Floats larger(Floats a, Floats b) { return a > b ? a : b; }
-float largestLane(Floats v) { return std::max(std::max(v[0], v[1]), std::max(v[2], v[3])); }
+float largestLane(Floats v) { return std::max({v[0], v[1], v[2], v[3]}); }
 float sumOfLanes(Floats v) { return (v[0] + v[1]) + (v[2] + v[3]); }
 
 /// Calls `visit(index, values)` for each block; a short last one is filled with the lowest float.
@@ -51,9 +52,9 @@ void forEachBlock(std::span<const float> logits, Visit visit) {
 /// vectorised and the same on every machine.
 Floats exponential(Floats x) {
   constexpr float Rounder = 0x1.8p23F; // Adding it leaves the nearest integer in the low bits.
-  const Floats power = larger(x, splat(LeastExponent)) * 1.44269504F;
+  const Floats power = larger(x, splat(LeastExponent)) * std::numbers::log2e_v<float>;
   const Floats rounded = power + Rounder;
-  const Floats r = (power - (rounded - Rounder)) * 0.693147181F;
+  const Floats r = (power - (rounded - Rounder)) * std::numbers::ln2_v<float>;
   const Floats square = r * r;
   const Floats series =
       (1 + r) + square * ((0.5F + r * (1.0F / 6)) + square * (1.0F / 24 + r * (1.0F / 120)));

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <dlfcn.h>
+#include <sys/mman.h>
 
 namespace ingot {
 namespace {
@@ -80,6 +81,9 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
+  // Weights that must come from the disk then enter the page cache in huge pages, which later
+  // starts map several times faster. Populating the mapping ahead of use gains nothing.
+  madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
   for (uint32_t index = 0; index < program.stage_count; ++index) {
     const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
     if (stage.kind != INGOT_STAGE_CPU)

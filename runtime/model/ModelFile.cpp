@@ -20,8 +20,8 @@ bool fits(uint64_t offset, uint64_t size, uint64_t total) {
 
 template <typename Struct>
 Struct load(std::string_view bytes) {
-  Struct value;
-  std::memcpy(&value, bytes.data(), sizeof value);
+  Struct value{};
+  bytes.copy(reinterpret_cast<char *>(&value), sizeof value);
   return value;
 }
 

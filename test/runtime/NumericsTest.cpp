@@ -5,9 +5,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <algorithm>
 #include <random>
 
 using namespace ingot;
