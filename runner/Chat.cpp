@@ -37,6 +37,7 @@ public:
         window(steps != 0 ? steps : session.info().max_positions) {}
 
   void run() {
+    announceSeed(options, sampling);
     std::optional<std::string> system = options.systemPrompt;
     if (!system && input.isInteractive()) {
       system = ask("Enter system prompt (optional): ");

@@ -46,6 +46,7 @@ void generate(const IngotModel &model, const FrontendOptions &options) {
   request.max_new_tokens =
       std::min(replyLimit(options), newTokensWithin(stepLimit(options, session), prompt.size()));
   session.submit(prompt, request);
+  announceSeed(options, request);
 
   print(text);
   TextStream stream(model);

@@ -6,10 +6,7 @@
 namespace ingot::runner {
 
 IngotRequestOptions samplingOf(const FrontendOptions &options) {
-  const uint64_t seed = options.seed ? *options.seed : std::random_device()();
-  if (!options.seed && options.temperature > 0)
-    note("seed: ", seed);
-  return {.seed = seed,
+  return {.seed = options.seed ? *options.seed : std::random_device()(),
           .speculate = options.speculate == "lookup" ? INGOT_SPECULATE_LOOKUP : INGOT_SPECULATE_OFF,
           .temperature = std::max(options.temperature, 0.0F), // As llama2.c takes it.
           .top_k = options.topK,
@@ -17,6 +14,11 @@ IngotRequestOptions samplingOf(const FrontendOptions &options) {
           .min_p = options.minP,
           .repeat_penalty = options.repeatPenalty,
           .repeat_window = options.repeatWindow};
+}
+
+void announceSeed(const FrontendOptions &options, const IngotRequestOptions &sampling) {
+  if (!options.seed && sampling.temperature > 0)
+    note("seed: ", sampling.seed);
 }
 
 uint32_t replyLimit(const FrontendOptions &options) {

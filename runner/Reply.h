@@ -13,8 +13,10 @@ void note(const Parts &...parts) {
   std::fputs(concat(parts..., '\n').c_str(), stderr);
 }
 
-/// Says which seed it chose, if it had to.
 IngotRequestOptions samplingOf(const FrontendOptions &options);
+
+/// Says which seed was chosen, if it matters and the user gave none.
+void announceSeed(const FrontendOptions &options, const IngotRequestOptions &sampling);
 
 /// The most new tokens, whatever the length of the prompt.
 uint32_t replyLimit(const FrontendOptions &options);

@@ -1,0 +1,46 @@
+"""Usage: terminal.py model.so
+
+Chats on a pseudo-terminal, with editing keys and Ctrl-C, and compares with a chat through a pipe.
+"""
+
+import os
+import pty
+import signal
+import subprocess
+import sys
+import termios
+import time
+
+signal.alarm(60)
+command = ["ingot-run", sys.argv[1], "-m", "chat", "-t", "0", "--max-new-tokens", "3"]
+expected = subprocess.check_output([*command, "-y", "0"], input="1é3\n".encode())
+
+child, terminal = pty.fork()
+if child == 0:
+    os.execvpe(command[0], command, {**os.environ, "TERM": "xterm", "EDITRC": os.devnull})
+
+
+def read_through(prompt):
+    shown = b""
+    while not shown.endswith(prompt):
+        shown += os.read(terminal, 1)
+    # The editor shows its prompt before it takes over the keys.
+    while termios.tcgetattr(terminal)[3] & termios.ICANON:
+        time.sleep(0.01)
+    time.sleep(0.05)
+    return shown.replace(b"\r\n", b"\n")
+
+
+read_through(b"Enter system prompt (optional): ")
+os.write(terminal, b"0\n")
+read_through(b"User: ")
+os.write(terminal, b"discarded")
+read_through(b"discarded")
+os.write(terminal, b"\x03")
+read_through(b"User: ")
+# Types "é34", deletes the 4, then goes to the start of the line and types the 1.
+os.write(terminal, "é34\x7f\x011\n".encode())
+shown = read_through(b"User: ")
+assert b"Assistant: " + expected in shown, (expected, shown)
+os.write(terminal, b"\x04")
+assert os.waitpid(child, 0)[1] == 0
