@@ -34,6 +34,10 @@ constexpr std::string_view Llama2Format = R"(
   {%- endif %}
 {%- endfor %})";
 
+[[noreturn]] void refuse(const Error &cause) {
+  fail("chat template: ", cause.what(), " (--chat-template selects another)");
+}
+
 std::string_view builtInFormat(const Tokenizer &tokenizer) {
   if (tokenizer.bosId() < 0 || tokenizer.eosId() < 0)
     fail("the model has no chat template, and its tokenizer lacks the BOS and EOS tokens of the "
@@ -67,7 +71,7 @@ MarkedText renderMarked(const jinja::Template &parsed, const Tokenizer &tokenize
       variables["eos_token"] = Value::string(tokenizer.piece(tokenizer.eosId()));
     return parsed.render(std::move(variables));
   } catch (const Error &error) {
-    fail("chat template: ", error.what());
+    refuse(error);
   }
 }
 
@@ -81,7 +85,7 @@ ChatTemplate::ChatTemplate(std::string_view source, Tokenizer tokenizer)
     parsed = std::make_shared<jinja::Template>(
         source.substr(source.starts_with("\xEF\xBB\xBF") ? 3 : 0));
   } catch (const Error &error) {
-    fail("chat template: ", error.what());
+    refuse(error);
   }
 }
 
