@@ -43,9 +43,9 @@ public:
                         spec.options, spec.bos,      spec.eos,       spec.unknown};
     std::vector<blob::Token> tokens;
     std::vector<blob::Rule> rules;
-    for (const TokenizerSpec::Token &token : spec.tokens) {
+    tokens.reserve(spec.tokens.size());
+    for (const TokenizerSpec::Token &token : spec.tokens)
       tokens.push_back({intern(token.text), append(rules, token.rules), token.kind});
-    }
     header.tokens = section(tokens);
     header.rules = section(rules);
     header.lookup = section(lookupTable());

@@ -23,7 +23,7 @@ struct TokenizerSpec {
   /// Grows the vocabulary to hold `id`.
   Token &token(int64_t id);
   /// Set `options` first: a normalized token's pattern depends on them.
-  void add(const AddedToken &token);
+  void add(const AddedToken &source);
   /// The token that is spelled `content`, or NoToken.
   int32_t find(std::string_view content) const;
   void apply(const TokenizerOptions &overrides);

@@ -67,7 +67,8 @@ MarkedText changeCase(std::string_view name, const MarkedText &text) {
     const auto byte = static_cast<uint8_t>(text.view()[at]);
     if (byte >= 0x80)
       fail("'", name, "' is not supported for text beyond ASCII");
-    const bool upper = name == "upper" || (name == "capitalize" && at == 0);
+    const bool startsWord = at == 0 || (name == "title" && std::isalpha(text.view()[at - 1]) == 0);
+    const bool upper = name == "upper" || (name != "lower" && startsWord);
     const char changed = static_cast<char>(upper ? std::toupper(byte) : std::tolower(byte));
     result.append({&changed, 1}, text.anyPlain(at));
   }
@@ -98,7 +99,7 @@ std::optional<Value> callStringMethod(std::string_view name, const MarkedText &t
   }
   if (name == "join")
     return join(arguments.bind(name, {"iterable"})[0].elements(), text);
-  if (name == "upper" || name == "lower" || name == "capitalize") {
+  if (name == "upper" || name == "lower" || name == "capitalize" || name == "title") {
     arguments.bind(name, {});
     return changeCase(name, text);
   }
