@@ -1,5 +1,7 @@
 ingot_library(IngotFormat format/Description.cpp format/QuantFormat.cpp USES IngotSupport)
 add_subdirectory(checkpoint)
+add_subdirectory(diff)
+add_subdirectory(eager)
 add_subdirectory(hub)
 add_subdirectory(model)
 add_subdirectory(quantize)

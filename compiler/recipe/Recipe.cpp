@@ -132,7 +132,27 @@ void refuseRepeatedKeys(std::string_view text, const std::string &origin) {
   });
 }
 
-Recipe readJson(std::string_view text, const std::string &origin) {
+Recipe readFlag(std::string_view flag) {
+  const std::string path(flag);
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) {
+    if (flag.find('{') == std::string_view::npos)
+      fail("--quantize: ", quote(flag), " is neither a file nor a JSON object");
+    return parseRecipeJson(flag, "--quantize");
+  }
+  // A stream, since the file may be a pipe.
+  std::ifstream file(path, std::ios::binary);
+  std::string text(limits::MaxRecipeBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad())
+    fail(path, ": cannot read the recipe: ", std::generic_category().message(errno));
+  text.resize(file.gcount());
+  return parseRecipeJson(text, path);
+}
+
+} // namespace
+
+Recipe parseRecipeJson(std::string_view text, const std::string &origin) {
   if (text.size() > limits::MaxRecipeBytes)
     fail(origin, ": a recipe may have at most ", limits::MaxRecipeBytes, " bytes");
   const JsonValue root = JsonValue::parse(text, origin);
@@ -162,26 +182,6 @@ Recipe readJson(std::string_view text, const std::string &origin) {
   }
   return recipe;
 }
-
-Recipe readFlag(std::string_view flag) {
-  const std::string path(flag);
-  std::error_code ignored;
-  if (!std::filesystem::exists(path, ignored)) {
-    if (flag.find('{') == std::string_view::npos)
-      fail("--quantize: ", quote(flag), " is neither a file nor a JSON object");
-    return readJson(flag, "--quantize");
-  }
-  // A stream, since the file may be a pipe.
-  std::ifstream file(path, std::ios::binary);
-  std::string text(limits::MaxRecipeBytes + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad())
-    fail(path, ": cannot read the recipe: ", std::generic_category().message(errno));
-  text.resize(file.gcount());
-  return readJson(text, path);
-}
-
-} // namespace
 
 Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag) {
   Recipe recipe = quantizeFlag.empty() ? Recipe() : readFlag(quantizeFlag);

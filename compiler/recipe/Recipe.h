@@ -49,6 +49,9 @@ struct Recipe {
 /// the JSON. Fails with the name of the key at fault.
 Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag);
 
+/// `origin` names the text in messages.
+Recipe parseRecipeJson(std::string_view text, const std::string &origin);
+
 /// Canonical JSON that, parsed alone, gives the same recipe.
 std::string toJson(const Recipe &recipe);
 

@@ -13,6 +13,9 @@ namespace ingot::limits {
 /// A recipe has a few hundred bytes, in objects two deep.
 constexpr size_t MaxRecipeBytes = size_t{1} << 20;
 constexpr int MaxRecipeDepth = 16;
+/// Eager keeps this much of converted weights, enough for 2 billion quantized ones, and converts
+/// the rest again at each step.
+constexpr int64_t MaxEagerWeightBytes = int64_t{3} << 30;
 
 // Text
 

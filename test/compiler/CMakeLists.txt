@@ -1,2 +1,3 @@
 add_subdirectory(checkpoint)
 add_subdirectory(hub)
+add_subdirectory(eager)

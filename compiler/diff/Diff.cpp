@@ -1,0 +1,122 @@
+#include "compiler/diff/Diff.h"
+
+#include "compiler/diff/Cost.h"
+#include "compiler/diff/StageCheck.h"
+#include "compiler/diff/WeightCheck.h"
+#include "compiler/eager/Eager.h"
+#include "compiler/eager/ModelIr.h"
+#include "compiler/model/Types.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/model/CpuFeatures.h"
+#include "runtime/support/Error.h"
+
+#include "llvm/ADT/StringSet.h"
+
+using namespace mlir;
+
+namespace ingot::diff {
+namespace {
+
+std::string describeTensor(int64_t rows, int64_t columns, const WeightFormat &format) {
+  return concat(rows, " x ", columns, " in ", describe(format));
+}
+
+/// The export's tensor for `op`, or why there is none.
+std::variant<std::unique_ptr<PackedTensor>, std::string>
+findTensor(llm::WeightOp op, const Description &description, const ModelFile &file) {
+  const ArrayRef<int64_t> shape = cast<ShapedType>(op.getType()).getShape();
+  const bool isMatrix = shape.size() == 2;
+  const int64_t rows = isMatrix ? shape.front() : 1;
+  const WeightFormat format = formatOf(llm::elementOf(op));
+  std::string reason = "the export does not have it";
+  for (const TensorEntry &entry : description.tensors) {
+    if (entry.name != op.getLabel())
+      continue;
+    if (entry.isMatrix != isMatrix || entry.rows != rows || entry.columns != shape.back() ||
+        entry.format != format || entry.carried != op.getCarried()) {
+      reason = concat("the export has ", describeTensor(entry.rows, entry.columns, entry.format),
+                      ", and this checkpoint gives ", describeTensor(rows, shape.back(), format));
+      continue;
+    }
+    auto tensor = std::make_unique<PackedTensor>(entry, file.weights());
+    if (tensor->isWellFormed())
+      return tensor;
+    reason = "its size in the export is not that of its shape and format";
+  }
+  return reason;
+}
+
+/// Nothing unless the export has just the tensors of `function`, in their shapes and formats.
+std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpoint &checkpoint,
+                                            const Description &description, const ModelFile &file,
+                                            unsigned threads, WeightReport &report) {
+  ExportedWeights weights;
+  llvm::StringSet<> names;
+  for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
+    ++report.tensors;
+    names.insert(op.getLabel());
+    auto found = findTensor(op, description, file);
+    if (const auto *reason = std::get_if<std::string>(&found))
+      report.faults.push_back({op.getLabel().str(), std::nullopt, *reason});
+    else
+      weights[op].tensor = std::move(std::get<0>(found));
+  }
+  for (const TensorEntry &entry : description.tensors) {
+    if (names.insert(entry.name).second) {
+      ++report.tensors;
+      report.faults.push_back({entry.name, std::nullopt, "the checkpoint does not have it"});
+    }
+  }
+  if (!report.faults.empty())
+    return std::nullopt;
+
+  eager::Workers workers(threads);
+  for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
+    ExportedWeight &weight = weights[op];
+    weight.rowSizes =
+        checkTensor(*weight.tensor, *checkpoint.tensors.at(op.getLabel().str()), workers, report);
+  }
+  return weights;
+}
+
+} // namespace
+
+Report compare(const Checkpoint &checkpoint, const Options &options) {
+  const auto model = std::make_shared<const LoadedModel>(options.exportPath, options.variant);
+  const ModelFile &file = model->file();
+  const Description description =
+      parseDescription(file.description(), file.weights().size(), file.name());
+  const Recipe recipe = parseRecipeJson(description.recipe, file.name() + ": its recipe");
+  const eager::ModelIr ir(checkpoint, recipe);
+
+  Report report{.recipe = toJson(recipe)};
+  const std::optional<ExportedWeights> weights =
+      checkWeights(ir.function(), checkpoint, description, file, options.threads, report.weights);
+  if (!weights)
+    return report;
+
+  const std::vector<int32_t> tokens = tokensOf(options.input, file, checkpoint);
+  for (const Variant &variant : file.variants()) {
+    if (!options.variant.empty() && variant.name != model->variant().name)
+      continue;
+    const auto missing = llvm::find_if_not(variant.features, hostSupports);
+    if (missing != variant.features.end())
+      report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
+    else
+      report.variants.push_back(
+          checkStages(std::make_shared<const LoadedModel>(options.exportPath, variant.name),
+                      description, ir.function(), *weights, tokens, options.threads));
+  }
+  if (llvm::any_of(report.variants, [](const auto &variant) { return !variant.faults.empty(); }))
+    return report;
+
+  std::vector<std::string> notices;
+  const Recipe exact{.dtype = FloatType::F32, .activations = Activations::Float};
+  const auto reference =
+      eager::hostModel(checkpoint, exact, "the checkpoint", notices).makeBackend(options.threads);
+  CpuBackend exported(model, options.threads);
+  report.cost = measureCost(exported, *reference, tokens);
+  return report;
+}
+
+} // namespace ingot::diff

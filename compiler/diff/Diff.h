@@ -1,0 +1,19 @@
+// `ingot diff`: whether an export is its checkpoint. docs/diff.md explains the method.
+#pragma once
+
+#include "compiler/diff/Input.h"
+#include "compiler/diff/Report.h"
+
+namespace ingot::diff {
+
+struct Options {
+  std::filesystem::path exportPath;
+  Input input;
+  std::string variant;  ///< Empty for every variant that this CPU can run.
+  unsigned threads = 0; ///< 0 for as many as the process may use.
+};
+
+/// Fails only on what cannot be compared; a mismatch is in the report.
+Report compare(const Checkpoint &checkpoint, const Options &options);
+
+} // namespace ingot::diff

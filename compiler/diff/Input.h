@@ -1,0 +1,22 @@
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "runtime/model/ModelFile.h"
+
+#include <optional>
+
+namespace ingot::diff {
+
+/// At most one is given.
+struct Input {
+  std::optional<std::string> prompt;
+  std::string textPath;
+  std::string tokensPath; ///< Ids, separated by white space.
+};
+
+/// The ids to compare on: at least one, and within the export's vocabulary and context. With no
+/// input they are a passage of prose or, if there is no tokenizer, the same random ids every time.
+std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,
+                              const Checkpoint &checkpoint);
+
+} // namespace ingot::diff

@@ -1,0 +1,46 @@
+// Reads the weights of an export one at a time. It follows the words of dialects/stage/Layout.h and
+// uses none of its code, so that a fault in the packer or the layout cannot hide.
+#pragma once
+
+#include "compiler/eager/Rows.h"
+#include "compiler/format/Description.h"
+
+namespace ingot::diff {
+
+class PackedTensor final : public eager::Weight {
+public:
+  /// A group's weights are `scale * level + shift`, where the levels count from `lowestLevel`
+  /// unless they come from a table.
+  struct Grid {
+    float scale = 0;
+    float lowestLevel = 0;
+    float shift = 0;
+  };
+
+  /// `weights` is the whole segment.
+  PackedTensor(const TensorEntry &entry, std::string_view weights);
+
+  /// Whether the entry's sizes are those of its shape and format. Nothing may be read otherwise.
+  bool isWellFormed() const;
+  uint64_t digest() const;
+
+  void read(int64_t firstRow, int64_t count, std::span<float> values) const override;
+  Grid grid(int64_t row, int64_t group) const;
+
+  const TensorEntry &entry;
+  const QuantFormat *const quant; ///< Null for floats.
+  const int64_t groupLength;
+
+private:
+  int64_t groupBytes(int64_t length) const;
+  const uint8_t *groupAt(int64_t row, int64_t group) const;
+  void readFloats(int64_t row, std::span<float> values) const;
+  void readGroup(int64_t row, int64_t group, std::span<float> values) const;
+
+  const uint8_t *start;
+  int64_t scaleBytes = 0;
+  int64_t offsetBytes = 0;
+  int64_t fullGroupBytes = 0;
+};
+
+} // namespace ingot::diff

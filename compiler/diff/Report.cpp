@@ -1,0 +1,179 @@
+#include "compiler/diff/Report.h"
+
+#include "runtime/support/Error.h"
+
+#include <algorithm>
+#include <charconv>
+#include <iomanip>
+#include <nlohmann/json.hpp>
+
+namespace ingot::diff {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// Another checkpoint differs in every tensor. The JSON lists them all.
+constexpr size_t ShownFaults = 5;
+constexpr std::string_view Indent = "         ";
+
+std::optional<int64_t> layerOf(std::string_view name) {
+  constexpr std::string_view Prefix = "layers.";
+  int64_t layer = 0;
+  if (!name.starts_with(Prefix) ||
+      std::from_chars(name.begin() + Prefix.size(), name.end(), layer).ec != std::errc())
+    return std::nullopt;
+  return layer;
+}
+
+std::string withLayer(const std::string &name) {
+  const auto layer = layerOf(name);
+  return layer ? concat(name, " (layer ", *layer, ")") : name;
+}
+
+void print(std::ostream &out, const WeightReport &report) {
+  out << "weights  ";
+  if (report.faults.empty()) {
+    out << "ok: " << report.tensors << " tensors ";
+    if (report.farthestError == 0)
+      out << "equal the checkpoint's\n";
+    else
+      out << "are within their formats' bounds; the farthest is " << report.farthest << ", by "
+          << 100 * report.farthestError << "%\n";
+    return;
+  }
+  out << "MISMATCH in " << report.faults.size() << " of " << report.tensors << " tensors\n";
+  for (size_t i = 0; i < std::min(report.faults.size(), ShownFaults); ++i) {
+    const WeightFault &fault = report.faults[i];
+    out << Indent << withLayer(fault.tensor) << (fault.row ? concat(", row ", *fault.row) : "")
+        << ": " << fault.reason << "\n";
+  }
+  if (report.faults.size() > ShownFaults)
+    out << Indent << "and " << report.faults.size() - ShownFaults << " more\n";
+}
+
+void print(std::ostream &out, const VariantReport &report) {
+  out << "code     ";
+  if (!report.missingFeature.empty()) {
+    out << "skipped " << report.variant << ": this CPU lacks " << report.missingFeature << "\n";
+    return;
+  }
+  if (report.faults.empty()) {
+    out << "ok: " << report.stages << " stages of " << report.variant << " agree with eager over "
+        << report.rows << " rows in " << report.steps << " steps\n";
+    return;
+  }
+  const StageFault &fault = report.faults.front();
+  out << (fault.nonFinite ? "NOT FINITE" : "MISMATCH") << " in " << report.faults.size() << " of "
+      << report.stages << " stages of " << report.variant << "\n"
+      << Indent << "first failing stage: " << withLayer(fault.stage)
+      << (fault.lastStage == fault.stage ? "" : ", with " + fault.lastStage) << "\n"
+      << Indent << "its ops:";
+  for (const std::string &op : fault.ops)
+    out << " " << op;
+  out << "\n"
+      << Indent << "at position " << fault.position << ", in a step of " << fault.stepRows
+      << (fault.stepRows == 1 ? " row" : " rows") << ": column " << fault.column << " of "
+      << fault.result << " " << fault.reason << "\n";
+}
+
+void print(std::ostream &out, const CostReport &report) {
+  out << "cost     ";
+  if (report.nonFinitePosition) {
+    out << "NOT FINITE: the logits at position " << *report.nonFinitePosition << "\n";
+    return;
+  }
+  out << "against fp32 over " << report.positions << " positions: mean KL " << report.meanKl
+      << " (largest " << report.maxKl << ", at position " << report.maxKlPosition
+      << "), top-1 agreement " << 100.0 * report.agreements / report.positions << "%\n";
+  if (report.firstDivergence)
+    out << Indent << "greedy text first diverges at position "
+        << report.positions + *report.firstDivergence << ", after " << *report.firstDivergence
+        << " equal tokens\n";
+  else if (report.greedyTokens > 0)
+    out << Indent << "greedy text is equal for " << report.greedyTokens << " tokens\n";
+}
+
+Json orNull(std::optional<int64_t> value) { return value ? Json(*value) : Json(); }
+
+Json jsonOf(const WeightReport &report) {
+  Json faults = Json::array();
+  for (const WeightFault &fault : report.faults)
+    faults.push_back({{"tensor", fault.tensor},
+                      {"layer", orNull(layerOf(fault.tensor))},
+                      {"row", orNull(fault.row)},
+                      {"reason", fault.reason}});
+  return {{"passed", report.faults.empty()},
+          {"tensors", report.tensors},
+          {"farthest_tensor", report.farthest.empty() ? Json() : Json(report.farthest)},
+          {"farthest_error", report.farthestError},
+          {"faults", faults}};
+}
+
+Json jsonOf(const VariantReport &report) {
+  if (!report.missingFeature.empty())
+    return {
+        {"variant", report.variant}, {"ran", false}, {"missing_feature", report.missingFeature}};
+  Json faults = Json::array();
+  for (const StageFault &fault : report.faults)
+    faults.push_back({{"stage", fault.stage},
+                      {"last_stage", fault.lastStage},
+                      {"layer", orNull(layerOf(fault.stage))},
+                      {"ops", fault.ops},
+                      {"result", fault.result},
+                      {"position", fault.position},
+                      {"column", fault.column},
+                      {"step_rows", fault.stepRows},
+                      {"non_finite", fault.nonFinite},
+                      {"reason", fault.reason}});
+  return {{"variant", report.variant}, {"ran", true},           {"passed", report.faults.empty()},
+          {"stages", report.stages},   {"steps", report.steps}, {"rows", report.rows},
+          {"faults", faults}};
+}
+
+Json jsonOf(const CostReport &report) {
+  if (report.nonFinitePosition)
+    return {{"non_finite_position", *report.nonFinitePosition}};
+  return {{"positions", report.positions},
+          {"mean_kl", report.meanKl},
+          {"max_kl", report.maxKl},
+          {"max_kl_position", report.maxKlPosition},
+          {"top1_agreement", static_cast<double>(report.agreements) / report.positions},
+          {"greedy_tokens", report.greedyTokens},
+          {"first_greedy_divergence",
+           report.firstDivergence ? Json(report.positions + *report.firstDivergence) : Json()}};
+}
+
+} // namespace
+
+bool Report::passed() const {
+  return weights.faults.empty() && cost && !cost->nonFinitePosition &&
+         std::ranges::all_of(variants, [](const auto &variant) { return variant.faults.empty(); });
+}
+
+std::string toText(const Report &report) {
+  std::ostringstream out;
+  out << std::setprecision(3) << "recipe   " << report.recipe << "\n";
+  print(out, report.weights);
+  for (const VariantReport &variant : report.variants)
+    print(out, variant);
+  if (report.variants.empty())
+    out << "code     not checked: the export is of another model\n";
+  if (report.cost)
+    print(out, *report.cost);
+  out << (report.passed() ? "PASS\n" : "FAIL\n");
+  return out.str();
+}
+
+std::string toJson(const Report &report) {
+  Json code = Json::array();
+  for (const VariantReport &variant : report.variants)
+    code.push_back(jsonOf(variant));
+  const Json json = {{"passed", report.passed()},
+                     {"recipe", Json::parse(report.recipe)},
+                     {"weights", jsonOf(report.weights)},
+                     {"code", code},
+                     {"cost", report.cost ? jsonOf(*report.cost) : Json()}};
+  return json.dump(2) + "\n";
+}
+
+} // namespace ingot::diff

@@ -1,0 +1,154 @@
+#include "compiler/diff/StageCheck.h"
+
+#include "compiler/diff/Tolerance.h"
+#include "compiler/diff/Verdict.h"
+#include "compiler/model/Types.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/support/Error.h"
+
+using namespace mlir;
+
+namespace ingot::diff {
+namespace {
+
+using eager::Rows;
+
+/// Follows an interpreter, and keeps how far each of its values may lie from the kernels'.
+class Bounds {
+public:
+  Bounds(const eager::Interpreter &interpreter, const ExportedWeights &weights,
+         eager::Workers &workers)
+      : interpreter(interpreter), weights(weights), workers(workers) {}
+
+  Rows of(Operation *operation, const Rows &result) {
+    using namespace llm;
+    return TypeSwitch<Operation *, Rows>(operation)
+        .Case([&](EmbeddingOp) { return tolerance::roundings(result, 4); })
+        .Case([&](LinearOp op) {
+          return tolerance::linear(operand(op.getInput()), weights.at(op.getWeight()).rowSizes,
+                                   result);
+        })
+        .Case<BiasOp, AddOp>([&](Operation *op) {
+          return tolerance::add(operand(op->getOperand(0)), operand(op->getOperand(1)));
+        })
+        .Case([&](MulOp op) {
+          return tolerance::multiply(operand(op.getLhs()), operand(op.getRhs()));
+        })
+        .Case([&](RmsNormOp op) {
+          return tolerance::norm(operand(op.getInput()), interpreter.rows(op.getWeight()), nullptr,
+                                 op.getEpsilon().convertToFloat());
+        })
+        .Case([&](LayerNormOp op) {
+          return tolerance::norm(operand(op.getInput()), interpreter.rows(op.getWeight()),
+                                 &interpreter.rows(op.getBias()), op.getEpsilon().convertToFloat());
+        })
+        .Case([&](ActivationOp op) {
+          return tolerance::activation(operand(op.getInput()),
+                                       static_cast<ingot::Activation>(op.getFunction()), result);
+        })
+        .Case([&](AnglesOp op) {
+          return tolerance::angles(op.getAmplitude().convertToFloat(), result);
+        })
+        .Case([&](RopeOp op) {
+          return tolerance::rope(operand(op.getInput()), operand(op.getAngles()));
+        })
+        .Case([&](AttentionOp op) {
+          auto &attention = attentions.try_emplace(op, eager::attentionOf(op)).first->second;
+          return attention(operand(op.getQuery()), interpreter.rows(op.getKey()),
+                           interpreter.rows(op.getValue()),
+                           interpreter.integers(op.getPositions()).front(), workers);
+        })
+        .Case([&](SelectRowsOp op) {
+          return eager::selectRows(operand(op.getInput()).bound,
+                                   interpreter.integers(op.getRows()));
+        })
+        .Case([&](PermuteOp op) {
+          return eager::permute(operand(op.getInput()).bound, op.getOrder());
+        })
+        .Case([&](CastOp op) {
+          return tolerance::cast(operand(op.getInput()),
+                                 std::get<FloatType>(formatOf(elementOf(op))), result);
+        })
+        .Case([&](QuantizeOp op) { return tolerance::quantize(operand(op.getInput())); })
+        .Default([](Operation *op) -> Rows {
+          fail("diff has no tolerance for ", op->getName().getStringRef().str());
+        });
+  }
+
+  /// A value whose bound is not kept is exact.
+  void keep(Operation *op, Rows bound) { bounds[op] = std::move(bound); }
+
+  void forgetOperandsLastReadBy(Operation *op) {
+    for (const Value value : op->getOperands())
+      if (llvm::none_of(value.getUsers(),
+                        [&](Operation *user) { return op->isBeforeInBlock(user); }))
+        bounds.erase(value.getDefiningOp());
+  }
+
+private:
+  tolerance::Operand operand(Value value) {
+    const Rows &rows = interpreter.rows(value);
+    return {rows, bounds.try_emplace(value.getDefiningOp(), rows.count, rows.width).first->second};
+  }
+
+  const eager::Interpreter &interpreter;
+  const ExportedWeights &weights;
+  eager::Workers &workers;
+  std::map<Operation *, Rows> bounds;
+  std::map<Operation *, tolerance::Attention> attentions;
+};
+
+} // namespace
+
+VariantReport checkStages(const std::shared_ptr<const LoadedModel> &model,
+                          const Description &description, func::FuncOp function,
+                          const ExportedWeights &weights, std::span<const int32_t> tokens,
+                          unsigned threads) {
+  CpuBackend backend(model, threads);
+  const std::vector<Sweep> sweeps = planSteps(backend.shape(), tokens);
+  const uint32_t blocks = sweeps.front().front().blockTableStride;
+  backend.reserveCache(blocks);
+  Tracer tracer(*model, description, blocks, backend.threads());
+
+  eager::Workers workers(threads);
+  eager::Interpreter interpreter(
+      function, [&](llm::WeightOp op) -> const eager::Weight & { return *weights.at(op).tensor; },
+      workers);
+  Bounds bounds(interpreter, weights, workers);
+  Verdict verdict(description);
+  Operation *last = function.front().getTerminator()->getOperand(0).getDefiningOp();
+  const std::string logitsLabel = llm::labelOf(last).str();
+
+  VariantReport report{.variant = model->variant().name, .stages = std::ssize(description.stages)};
+  for (const Sweep &sweep : sweeps) {
+    const Batch batch = joined(sweep);
+    std::optional<Snapshot> logits;
+    tracer.start(sweep);
+    interpreter.run(batch, [&](Operation *op, Rows &result) {
+      const std::string label = llm::labelOf(op).str();
+      Rows bound = bounds.of(op, result);
+      bounds.forgetOperandsLastReadBy(op);
+      std::optional<Snapshot> actual = tracer.take(label);
+      if (!actual) {
+        bounds.keep(op, std::move(bound));
+        return;
+      }
+      verdict.compare(label, *actual, result, bound);
+      if (op == last)
+        logits = std::move(actual);
+      else
+        result = std::move(actual->rows);
+    });
+    tracer.finish();
+    if (!logits)
+      fail(model->file().name(), " is damaged: none of its stages gives '", logitsLabel, "'");
+    if (!verdict.hasFaults())
+      verdict.compareWholeRun(backend, sweep, logitsLabel, *logits);
+    report.steps += std::ssize(sweep);
+    report.rows += std::ssize(batch.tokens);
+  }
+  report.faults = verdict.faults();
+  return report;
+}
+
+} // namespace ingot::diff

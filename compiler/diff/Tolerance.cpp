@@ -1,0 +1,204 @@
+#include "compiler/diff/Tolerance.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace ingot::diff::tolerance {
+namespace {
+
+using Values = std::span<const float>;
+
+/// The relative error of one rounding to f32.
+constexpr double Unit = 0x1p-24;
+/// The absolute error of a sine, a cosine or an error function: the kernel's, and eager's rounding.
+constexpr double FunctionError = 4e-7;
+
+double normOf(Values values) {
+  double squares = 0;
+  for (const double x : values)
+    squares += x * x;
+  return std::sqrt(squares);
+}
+
+/// For a dot product, relative to the product of its operands' norms, which no partial sum exceeds.
+/// Roundings fall either way, so they grow with the root of their number. Each side's deviation is
+/// at most Unit * sqrt(length / 3).
+double dotError(int64_t length) { return 4 * (std::sqrt(length) + 2) * Unit; }
+
+template <typename Function>
+Rows forEachValue(const Rows &shape, const Function &function) {
+  Rows bound(shape.count, shape.width);
+  for (size_t i = 0; i < bound.values.size(); ++i)
+    bound.values[i] = static_cast<float>(function(i));
+  return bound;
+}
+
+} // namespace
+
+Rows roundings(const Rows &result, float count) {
+  return forEachValue(result, [&](size_t i) { return count * Unit * std::abs(result.values[i]); });
+}
+
+Rows linear(Operand input, Values rowSizes, const Rows &result) {
+  const int64_t length = input.value.width;
+  // Terms that are all alike round the same way each time.
+  Rows bound = roundings(result, static_cast<float>(length) / 2);
+  for (int64_t row = 0; row < result.count; ++row) {
+    const auto error =
+        static_cast<float>(dotError(length) * normOf(input.value[row]) + normOf(input.bound[row]));
+    const std::span target = bound[row];
+    for (int64_t column = 0; column < result.width; ++column)
+      target[column] += error * rowSizes[column];
+  }
+  return bound;
+}
+
+Rows add(Operand left, Operand right) {
+  const bool isVector = right.value.count != left.value.count;
+  return forEachValue(left.value, [&](size_t i) {
+    const size_t j = isVector ? i % right.value.width : i;
+    return left.bound.values[i] + right.bound.values[j] +
+           2 * Unit * (std::abs(left.value.values[i]) + std::abs(right.value.values[j]));
+  });
+}
+
+Rows multiply(Operand left, Operand right) {
+  return forEachValue(left.value, [&](size_t i) {
+    const double x = std::abs(left.value.values[i]);
+    const double y = std::abs(right.value.values[i]);
+    return (x + left.bound.values[i]) * (y + right.bound.values[i]) * (1 + 2 * Unit) - x * y;
+  });
+}
+
+Rows norm(Operand input, const Rows &weight, const Rows *bias, float epsilon) {
+  const int64_t length = weight.width;
+  const double root = std::sqrt(length);
+  Rows bound(input.value.count, input.value.width);
+  for (size_t first = 0; first < bound.values.size(); first += length) {
+    const Values run = Values(input.value.values).subspan(first, length);
+    const Values slack = Values(input.bound.values).subspan(first, length);
+    const double mean = bias ? std::accumulate(run.begin(), run.end(), 0.0) / length : 0;
+    const double meanError = bias ? (dotError(length) * normOf(run) + normOf(slack)) / root +
+                                        length * Unit * std::abs(mean) / 2
+                                  : 0;
+    double squares = 0;
+    for (const double x : run)
+      squares += (x - mean) * (x - mean);
+    const double deviation = std::sqrt(squares / length + epsilon);
+    // The sum of squares has a rounding for each term, and its root halves their effect.
+    const double relative =
+        (length / 2.0 + 8) * Unit + (normOf(slack) / root + meanError) / deviation;
+    for (int64_t i = 0; i < length; ++i)
+      bound.values[first + i] =
+          static_cast<float>(std::abs(weight.values[i]) / deviation *
+                                 (std::abs(run[i] - mean) * relative + slack[i] + meanError) +
+                             (bias ? 2 * Unit * std::abs(bias->values[i]) : 0));
+  }
+  return bound;
+}
+
+Rows activation(Operand input, Activation function, const Rows &result) {
+  constexpr double SteepestSlope = 1.13;
+  return forEachValue(result, [&](size_t i) {
+    const double x = std::abs(input.value.values[i]);
+    // Rounding the argument of an exponential changes it by x units. It ends at about e^-87.
+    const double own = (12 + x) * Unit * std::abs(result.values[i]) +
+                       x * (function == Activation::Silu ? 1e-37 : FunctionError);
+    return SteepestSlope * input.bound.values[i] + own;
+  });
+}
+
+Rows angles(float amplitude, const Rows &result) {
+  return forEachValue(result, [&](size_t) { return FunctionError * std::abs(amplitude); });
+}
+
+Rows rope(Operand input, Operand angles) {
+  const int64_t half = angles.value.width / 2;
+  Rows bound(input.value.count, input.value.width);
+  for (int64_t row = 0; row < bound.count; ++row) {
+    const auto productError = [&](int64_t column, int64_t angle) {
+      const double x = std::abs(input.value[row][column]);
+      const double y = std::abs(angles.value[row][angle]);
+      return (x + input.bound[row][column]) * (y + angles.bound[row][angle]) * (1 + 3 * Unit) -
+             x * y;
+    };
+    for (int64_t column = 0; column < bound.width; ++column) {
+      const int64_t partner = column / half % 2 == 0 ? column + half : column - half;
+      bound[row][column] = static_cast<float>(productError(column, column % half) +
+                                              productError(partner, half + column % half));
+    }
+  }
+  return bound;
+}
+
+Rows cast(Operand input, FloatType type, const Rows &result) {
+  // Rounding is monotonic, so this is 0 unless the input may lie on either side of a tie.
+  return forEachValue(result, [&](size_t i) {
+    const float x = input.value.values[i];
+    const float slack = input.bound.values[i];
+    return std::max(roundTo(type, x + slack) - result.values[i],
+                    result.values[i] - roundTo(type, x - slack));
+  });
+}
+
+Rows quantize(Operand input) {
+  Rows bound(input.value.count, input.value.width);
+  for (int64_t row = 0; row < bound.count; ++row) {
+    for (int64_t first = 0; first < bound.width; first += eager::QuantizedBlock) {
+      const int64_t length = std::min(eager::QuantizedBlock, bound.width - first);
+      const Values block = input.value[row].subspan(first, length);
+      const Values slack = input.bound[row].subspan(first, length);
+      const double scale =
+          std::abs(std::ranges::max(block, {}, [](float x) { return std::abs(x); })) / 127.0;
+      // Kernels may multiply by 127 / max, where eager divides by max / 127.
+      const double scaleError = std::ranges::max(slack) / 127.0 + 6 * Unit * scale;
+      for (int64_t i = 0; i < length; ++i) {
+        const double x = std::abs(block[i]);
+        if (scale <= scaleError) {
+          bound[row][first + i] = static_cast<float>(3 * 127 * scaleError);
+          continue;
+        }
+        // As for a cast, a code may flip only if the input may lie on either side of a tie.
+        const double highest = std::floor((x + slack[i]) / (scale - scaleError) + 0.5);
+        const double lowest = std::ceil((x - slack[i]) / (scale + scaleError) - 0.5);
+        bound[row][first + i] =
+            static_cast<float>((highest - lowest) * scale + highest * scaleError);
+      }
+    }
+  }
+  return bound;
+}
+
+Rows Attention::operator()(Operand query, const Rows &key, const Rows &value, int64_t firstPosition,
+                           eager::Workers &workers) {
+  const int64_t length = magnitudes.headDim;
+  const int64_t keyHeads = key.width / length;
+  largestKeys.resize(firstPosition * keyHeads);
+  for (size_t first = 0; first < key.values.size(); first += length) {
+    const int64_t previous = std::ssize(largestKeys) - keyHeads;
+    largestKeys.push_back(std::max(normOf(Values(key.values).subspan(first, length)),
+                                   previous < 0 ? 0 : largestKeys[previous]));
+  }
+
+  const Rows sizes = forEachValue(value, [&](size_t i) { return std::abs(value.values[i]); });
+  Rows bound = magnitudes(query.value, key, sizes, firstPosition, workers);
+  for (int64_t row = 0; row < bound.count; ++row) {
+    const int64_t position = firstPosition + row;
+    for (int64_t first = 0; first < bound.width; first += length) {
+      const int64_t keyHead = first / length / (bound.width / key.width);
+      const double scoreError =
+          magnitudes.scale * largestKeys[position * keyHeads + keyHead] *
+          (dotError(length) * normOf(query.value[row].subspan(first, length)) +
+           normOf(query.bound[row].subspan(first, length)));
+      // An error in the scores, like a rounding in the sums, reaches both numerator and
+      // denominator.
+      const double relative = std::expm1(2 * scoreError) + 2 * (position + 16) * Unit;
+      for (float &size : bound[row].subspan(first, length))
+        size *= static_cast<float>(relative);
+    }
+  }
+  return bound;
+}
+
+} // namespace ingot::diff::tolerance

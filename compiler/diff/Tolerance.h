@@ -1,0 +1,47 @@
+// How far a correct kernel's result may lie from eager's. Each function takes an op's operands,
+// with the distance that they may already have, and eager's result; it gives a bound for each
+// value. docs/diff.md has the reasoning.
+#pragma once
+
+#include "compiler/eager/Ops.h"
+
+namespace ingot::diff::tolerance {
+
+using eager::Rows;
+
+struct Operand {
+  const Rows &value;
+  const Rows &bound;
+};
+
+/// So many roundings of each value.
+Rows roundings(const Rows &result, float count);
+/// `rowSizes` comes from `checkTensor`.
+Rows linear(Operand input, std::span<const float> rowSizes, const Rows &result);
+/// `right` may be a single row.
+Rows add(Operand left, Operand right);
+Rows multiply(Operand left, Operand right);
+/// With a bias, it is a layer norm.
+Rows norm(Operand input, const Rows &weight, const Rows *bias, float epsilon);
+Rows activation(Operand input, Activation function, const Rows &result);
+Rows angles(float amplitude, const Rows &result);
+Rows rope(Operand input, Operand angles);
+Rows cast(Operand input, FloatType type, const Rows &result);
+Rows quantize(Operand input);
+
+/// Follows one `llm.attention`, whose keys and values must be the kernel's own.
+class Attention {
+public:
+  explicit Attention(eager::Attention op) : magnitudes(std::move(op)) {}
+
+  Rows operator()(Operand query, const Rows &key, const Rows &value, int64_t firstPosition,
+                  eager::Workers &workers);
+
+private:
+  /// The same attention, over the values' magnitudes.
+  eager::Attention magnitudes;
+  /// [position][key head]: the largest norm of a key up to there.
+  std::vector<double> largestKeys;
+};
+
+} // namespace ingot::diff::tolerance

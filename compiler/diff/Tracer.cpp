@@ -1,0 +1,197 @@
+#include "compiler/diff/Tracer.h"
+
+#include "runtime/support/Error.h"
+
+#include <array>
+#include <cmath>
+#include <csignal>
+#include <cstring>
+#include <unistd.h>
+
+namespace ingot::diff {
+namespace {
+
+/// While it lives, a crash ends the process as a mismatch, with this message.
+class CrashReport {
+public:
+  explicit CrashReport(std::string text) {
+    message = std::move(text);
+    struct sigaction action = {};
+    action.sa_handler = [](int) {
+      static std::atomic_flag reported;
+      while (reported.test_and_set()) // Another thread crashed first, and is about to exit.
+        pause();
+      std::ignore = write(STDERR_FILENO, message.data(), message.size());
+      _exit(1);
+    };
+    for (size_t i = 0; i < Signals.size(); ++i)
+      sigaction(Signals[i], &action, &previous[i]);
+  }
+  ~CrashReport() {
+    for (size_t i = 0; i < Signals.size(); ++i)
+      sigaction(Signals[i], &previous[i], nullptr);
+  }
+
+private:
+  static constexpr std::array Signals = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+  static inline std::string message;
+  std::array<struct sigaction, Signals.size()> previous = {};
+};
+
+/// As dialects/stage/Layout.h describes it.
+struct Int8Block {
+  static constexpr size_t Length = 32;
+
+  bool hasRightSums(size_t length) const {
+    std::array<double, 2> halves = {};
+    for (size_t i = 0; i < length; ++i)
+      halves[i / (Length / 2)] += static_cast<double>(codes[i]) * scale;
+    const double slack = 0x1p-22 * (std::abs(halves[0]) + std::abs(halves[1])) + 1e-36;
+    return std::abs(sum - halves[0] - halves[1]) <= slack &&
+           std::abs(halfSums[0] - halves[0]) <= slack && std::abs(halfSums[1] - halves[1]) <= slack;
+  }
+
+  std::array<int8_t, Length> codes;
+  float scale;
+  float sum;
+  std::array<float, 2> halfSums;
+};
+
+FloatType floatTypeOf(const ResultEntry &result) {
+  if (result.type == "fp32")
+    return FloatType::F32;
+  return result.type == "fp16" ? FloatType::F16 : FloatType::BF16;
+}
+
+} // namespace
+
+Tracer::Tracer(const LoadedModel &model, const Description &description, uint32_t cacheBlocks,
+               unsigned threads)
+    : model(model), description(description),
+      cache(cacheBlocks * model.manifest().kv_block_bytes, 0, "the KV cache"),
+      walker(threads, model.manifest().scratch_bytes) {
+  if (description.stages.size() != model.stages().size())
+    fail(model.file().name(), " is damaged: it describes ", description.stages.size(),
+         " stages and has ", model.stages().size());
+  for (size_t stage = 0; stage < description.stages.size(); ++stage)
+    for (const ResultEntry &result : description.stages[stage].results)
+      writers[result.label] = stage;
+  // NaN in every type, which a kernel that reads an unwritten slot must survive.
+  std::memset(cache.data(), 0xff, cache.bytes().size());
+}
+
+void Tracer::start(const Sweep &steps) {
+  sweep = &steps;
+  nextStage = 0;
+  arenas.clear();
+  while (arenas.size() < steps.size())
+    arenas.emplace_back(model.manifest().arena_bytes, 0, "the model's activations");
+}
+
+std::optional<Snapshot> Tracer::take(const std::string &label) {
+  const auto writer = writers.find(label);
+  if (writer == writers.end())
+    return std::nullopt;
+  while (nextStage <= writer->second)
+    runNextStage();
+  auto taken = waiting.extract(label);
+  return taken ? std::optional(std::move(taken.mapped())) : std::nullopt;
+}
+
+void Tracer::finish() {
+  while (nextStage < model.stages().size())
+    runNextStage();
+  if (!waiting.empty())
+    fail(model.file().name(), " computes '", waiting.begin()->first,
+         "', which this checkpoint's model does not have");
+}
+
+void Tracer::runNextStage() {
+  const IngotStage &stage = model.stages()[nextStage];
+  const StageWalker::Stage work{model.kernel(stage), stage.arguments};
+  for (size_t index = 0; index < sweep->size(); ++index) {
+    const Batch &step = (*sweep)[index];
+    const CrashReport report(concat("ingot: the stage ", stage.name, " of ", model.variant().name,
+                                    " crashed at position ", step.positions.front(),
+                                    "; its ops: ", stage.ops, "\n"));
+    walker.run({.size = sizeof(IngotStep),
+                .rows = static_cast<uint32_t>(step.tokens.size()),
+                .wanted_rows = static_cast<uint32_t>(step.wanted.size()),
+                .block_table_stride = step.blockTableStride,
+                .tokens = step.tokens.data(),
+                .positions = step.positions.data(),
+                .sequences = step.sequences.data(),
+                .wanted = step.wanted.data(),
+                .block_tables = step.blockTables.data(),
+                .kv_cache = cache.data(),
+                .arena = arenas[index].data(),
+                .weights = model.weights()},
+               {&work, 1});
+  }
+  for (const ResultEntry &result : description.stages[nextStage].results)
+    if (writers.at(result.label) == nextStage)
+      waiting.emplace(result.label, read(result));
+  ++nextStage;
+}
+
+const char *Tracer::bytesAt(const LazyMemory &memory, uint64_t offset, uint64_t size) const {
+  if (offset > memory.bytes().size() || size > memory.bytes().size() - offset)
+    fail(model.file().name(), " is damaged: a result of the stage ",
+         description.stages[nextStage].name, " lies outside its memory");
+  return memory.data() + offset;
+}
+
+void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t position,
+                        std::span<float> row) const {
+  const FloatType type = floatTypeOf(result);
+  const int64_t slots = model.manifest().kv_block_positions;
+  const int64_t slot = position % slots;
+  const int64_t length = std::max<int64_t>(result.headDim, 1);
+  const uint64_t layer = step.blockTables[position / slots] * result.stride + result.offset;
+  const char *heads = bytesAt(cache, layer, 2 * slots * result.width * byteWidth(type));
+  const bool isKey = result.place == "keys";
+  for (int64_t head = 0; head < result.width / length; ++head) {
+    for (int64_t i = 0; i < length; ++i) {
+      const int64_t index =
+          head * 2 * slots * length + (isKey ? i * slots + slot : (slots + slot) * length + i);
+      widen(type, heads + index * byteWidth(type), 1, &row[head * length + i]);
+    }
+  }
+}
+
+Snapshot Tracer::read(const ResultEntry &result) const {
+  Snapshot snapshot{.stage = nextStage, .rows = {0, result.width}};
+  const bool onlyWanted = result.place == "wanted";
+  const size_t width = result.width;
+  for (size_t index = 0; index < sweep->size(); ++index) {
+    const Batch &step = (*sweep)[index];
+    for (size_t row = 0; row < (onlyWanted ? step.wanted : step.tokens).size(); ++row) {
+      const int64_t position = step.positions[onlyWanted ? step.wanted[row] : row];
+      snapshot.origins.push_back({position, std::ssize(step.tokens)});
+      const size_t start = snapshot.rows.values.size();
+      snapshot.rows.values.resize(start + width);
+      const std::span target = snapshot.rows[snapshot.rows.count++];
+      const uint64_t offset = result.offset + row * result.stride;
+      if (result.place == "keys" || result.place == "values") {
+        readCached(result, step, position, target);
+      } else if (result.type == "q8") {
+        for (size_t first = 0; first < width; first += Int8Block::Length) {
+          Int8Block block{};
+          const uint64_t at = offset + first / Int8Block::Length * sizeof block;
+          std::memcpy(&block, bytesAt(arenas[index], at, sizeof block), sizeof block);
+          const size_t length = std::min(Int8Block::Length, width - first);
+          for (size_t i = 0; i < length; ++i)
+            target[first + i] = block.scale * static_cast<float>(block.codes[i]);
+          if (!snapshot.wrongSums && !block.hasRightSums(length))
+            snapshot.wrongSums = start + first;
+        }
+      } else {
+        const FloatType type = floatTypeOf(result);
+        widen(type, bytesAt(arenas[index], offset, width * byteWidth(type)), width, target.data());
+      }
+    }
+  }
+  return snapshot;
+}
+
+} // namespace ingot::diff

@@ -1,0 +1,61 @@
+#pragma once
+
+#include "compiler/diff/Steps.h"
+#include "compiler/eager/Rows.h"
+#include "compiler/format/Description.h"
+#include "runtime/cpu/StageWalker.h"
+#include "runtime/model/LoadedModel.h"
+
+#include <map>
+
+namespace ingot::diff {
+
+/// What a stage wrote for one op, over all steps of a sweep.
+struct Snapshot {
+  struct Origin {
+    int64_t position;
+    int64_t stepRows;
+  };
+
+  size_t stage = 0;
+  eager::Rows rows;
+  std::vector<Origin> origins; ///< Of each row.
+  /// The index in `rows.values` of the first int8 block whose stored sums are not those of its
+  /// codes.
+  std::optional<size_t> wrongSums;
+};
+
+/// Runs an export stage by stage, only as far as eager has come. Each step of a sweep has an arena
+/// of its own, so that all of them can wait at the same stage; they share the KV cache.
+class Tracer {
+public:
+  Tracer(const LoadedModel &model, const Description &description, uint32_t cacheBlocks,
+         unsigned threads);
+
+  /// `sweep` must last until the next call.
+  void start(const Sweep &sweep);
+  /// Runs up to the stage that writes the op with this label; nothing if no stage does.
+  std::optional<Snapshot> take(const std::string &label);
+  /// Runs the remaining stages. Fails if any wrote a result that was not taken.
+  void finish();
+
+private:
+  void runNextStage();
+  Snapshot read(const ResultEntry &result) const;
+  void readCached(const ResultEntry &result, const Batch &step, int64_t position,
+                  std::span<float> row) const;
+  const char *bytesAt(const LazyMemory &memory, uint64_t offset, uint64_t size) const;
+
+  const LoadedModel &model;
+  const Description &description;
+  std::map<std::string, size_t> writers;
+  LazyMemory cache;
+  StageWalker walker;
+
+  const Sweep *sweep = nullptr;
+  std::vector<LazyMemory> arenas;
+  size_t nextStage = 0;
+  std::map<std::string, Snapshot> waiting;
+};
+
+} // namespace ingot::diff

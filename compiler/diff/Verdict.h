@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/diff/Report.h"
+#include "compiler/diff/Tracer.h"
+
+namespace ingot::diff {
+
+/// Keeps the first fault of each stage.
+class Verdict {
+public:
+  explicit Verdict(const Description &description) : description(description) {}
+
+  /// Compares what a stage wrote for the op `label` with what eager made of the same inputs.
+  void compare(const std::string &label, const Snapshot &actual, const eager::Rows &expected,
+               const eager::Rows &bound);
+  /// Runs `sweep` as the runtime does. Its logits must have the very bits that were `traced`.
+  void compareWholeRun(Backend &backend, const Sweep &sweep, const std::string &label,
+                       const Snapshot &traced);
+
+  bool hasFaults() const { return !byStage.empty(); }
+  /// Stages after a value that is not finite prove nothing, and are left out.
+  std::vector<StageFault> faults() const;
+
+private:
+  void record(const std::string &label, const Snapshot &snapshot, size_t index, bool nonFinite,
+              std::string reason);
+
+  const Description &description;
+  std::map<size_t, StageFault> byStage;
+};
+
+} // namespace ingot::diff

@@ -1,0 +1,49 @@
+// OpenBLAS starts a spinning thread for each core as it is loaded. So it is loaded only by the
+// commands that need it, and told to start none: eager shares out the work itself.
+#include "compiler/eager/Blas.h"
+
+#include "runtime/support/Error.h"
+
+#include <cblas.h>
+#include <cstdlib>
+#include <dlfcn.h>
+
+namespace ingot::eager {
+namespace {
+
+struct Library {
+  Library() {
+    setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
+    void *handle = dlopen("libopenblas.so.0", RTLD_NOW | RTLD_LOCAL);
+    if (!handle)
+      fail("the eager model needs OpenBLAS: ", dlerror());
+    gemm = reinterpret_cast<decltype(gemm)>(dlsym(handle, "cblas_sgemm"));
+    gemv = reinterpret_cast<decltype(gemv)>(dlsym(handle, "cblas_sgemv"));
+    if (!gemm || !gemv)
+      fail("the eager model needs OpenBLAS with its C interface");
+  }
+
+  decltype(&cblas_sgemm) gemm;
+  decltype(&cblas_sgemv) gemv;
+};
+
+const Library &library() {
+  static const Library loaded;
+  return loaded;
+}
+
+} // namespace
+
+void loadBlas() { library(); }
+
+void multiplyTransposed(const float *left, int64_t leftRows, const float *right, int64_t rightRows,
+                        int64_t columns, float *product, int64_t productStride) {
+  if (leftRows == 1)
+    library().gemv(CblasRowMajor, CblasNoTrans, rightRows, columns, 1, right, columns, left, 1, 0,
+                   product, 1);
+  else
+    library().gemm(CblasRowMajor, CblasNoTrans, CblasTrans, leftRows, rightRows, columns, 1, left,
+                   columns, right, columns, 0, product, productStride);
+}
+
+} // namespace ingot::eager

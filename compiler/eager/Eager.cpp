@@ -1,0 +1,79 @@
+#include "compiler/eager/Eager.h"
+
+#include "compiler/eager/CheckpointWeight.h"
+#include "compiler/eager/Interpreter.h"
+#include "compiler/eager/ModelIr.h"
+#include "compiler/model/Types.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
+
+#include <deque>
+
+namespace ingot::eager {
+namespace {
+
+ModelShape shapeOf(const ModelConfig &config) {
+  constexpr uint32_t BlockPositions = 32;
+  return {.vocabSize = static_cast<uint32_t>(config.vocabSize),
+          .contextLength = static_cast<uint32_t>(config.contextLength),
+          .maxRows = 512,
+          .kvBlockPositions = BlockPositions,
+          .kvBlockBytes =
+              sizeof(float) * 2 * BlockPositions * config.layers * config.kvHeads * config.headDim};
+}
+
+class EagerBackend final : public Backend {
+public:
+  EagerBackend(const Checkpoint &checkpoint, std::shared_ptr<const ModelIr> ir, unsigned threads)
+      : checkpoint(checkpoint), ir(std::move(ir)), workers(threads),
+        interpreter(
+            this->ir->function(), [&](llm::WeightOp op) -> const Weight & { return weightOf(op); },
+            workers) {}
+
+  ModelShape shape() const override { return shapeOf(checkpoint.config); }
+  void reserveCache(uint32_t blocks) override { cacheBlocks = blocks; }
+
+  void run(const Batch &batch) override {
+    batch.verify(shape(), cacheBlocks);
+    if (!llvm::all_equal(batch.sequences))
+      fail("the eager model serves one request at a time");
+    result = interpreter.run(batch);
+  }
+
+  std::span<const float> logits(size_t index) override { return result[index]; }
+
+private:
+  const Weight &weightOf(llm::WeightOp op) {
+    const std::string name = op.getLabel().str();
+    return weights.emplace_back(*checkpoint.tensors.at(name), name, formatOf(llm::elementOf(op)),
+                                op.getCarried(), spareBytes);
+  }
+
+  const Checkpoint &checkpoint;
+  std::shared_ptr<const ModelIr> ir;
+  std::atomic<int64_t> spareBytes = limits::MaxEagerWeightBytes;
+  std::deque<CheckpointWeight> weights;
+  Workers workers;
+  Interpreter interpreter;
+  uint32_t cacheBlocks = 0;
+  Rows result;
+};
+
+} // namespace
+
+HostedModel hostModel(const Checkpoint &checkpoint, const Recipe &recipe, std::string name,
+                      std::vector<std::string> &notices) {
+  auto ir = std::make_shared<const ModelIr>(checkpoint, recipe);
+  llvm::append_range(notices, ir->notices);
+  return {.name = std::move(name),
+          .shape = shapeOf(checkpoint.config),
+          .makeBackend =
+              [&checkpoint, ir](unsigned threads) {
+                return std::make_unique<EagerBackend>(checkpoint, ir, threads);
+              },
+          .tokenizer = checkpoint.tokenizer,
+          .chatTemplate = checkpoint.chatTemplate,
+          .stopIds = checkpoint.stopIds};
+}
+
+} // namespace ingot::eager

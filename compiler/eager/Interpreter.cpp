@@ -1,0 +1,104 @@
+#include "compiler/eager/Interpreter.h"
+
+#include "compiler/eager/Blas.h"
+#include "compiler/model/Types.h"
+#include "runtime/support/Error.h"
+
+using namespace mlir;
+
+namespace ingot::eager {
+
+static_assert(QuantizedBlock == llm::Q8Type::BlockLength);
+
+Attention attentionOf(llm::AttentionOp op) {
+  return {op.getHeadDimAttr().getInt(), op.getScale().convertToFloat(),
+          op.getWindowAttr().getInt()};
+}
+
+Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &workers)
+    : function(function), workers(workers) {
+  loadBlas();
+  DenseSet<Value> readLater;
+  for (Operation &op : llvm::reverse(function.front()))
+    for (const Value operand : op.getOperands())
+      if (!operand.getDefiningOp<llm::WeightOp>() && readLater.insert(operand).second)
+        dying[&op].push_back(operand);
+  for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
+    attentions.emplace(op, attentionOf(op));
+  for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
+    const Weight &weight = source(op);
+    if (cast<ShapedType>(op.getType()).getRank() == 2) {
+      matrices[op] = &weight;
+    } else {
+      Rows &vector = live[op] = Rows(1, weight.columns);
+      weight.read(0, 1, vector.values);
+    }
+  }
+}
+
+Integers Interpreter::integers(Value value) const {
+  const unsigned argument = cast<BlockArgument>(value).getArgNumber();
+  if (argument == llm::Tokens)
+    return batch->tokens;
+  return argument == llm::Positions ? batch->positions : batch->wanted;
+}
+
+Rows Interpreter::run(const Batch &input, Observer observer) {
+  batch = &input;
+  for (Operation &op : function.front().without_terminator()) {
+    if (isa<llm::WeightOp>(op))
+      continue;
+    Rows result = evaluate(&op);
+    if (observer)
+      observer(&op, result);
+    live[op.getResult(0)] = std::move(result);
+    for (const Value value : dying[&op])
+      live.erase(value);
+  }
+  return std::move(live[function.front().getTerminator()->getOperand(0)]);
+}
+
+Rows Interpreter::evaluate(Operation *operation) {
+  using namespace llm;
+  return TypeSwitch<Operation *, Rows>(operation)
+      .Case([&](EmbeddingOp op) {
+        return embedding(integers(op.getIds()), *matrices.at(op.getTable()));
+      })
+      .Case([&](LinearOp op) {
+        return linear(rows(op.getInput()), *matrices.at(op.getWeight()), workers);
+      })
+      .Case([&](BiasOp op) { return add(rows(op.getInput()), rows(op.getBias())); })
+      .Case([&](AddOp op) { return add(rows(op.getLhs()), rows(op.getRhs())); })
+      .Case([&](MulOp op) { return multiply(rows(op.getLhs()), rows(op.getRhs())); })
+      .Case([&](RmsNormOp op) {
+        return rmsNorm(rows(op.getInput()), rows(op.getWeight()), op.getEpsilon().convertToFloat());
+      })
+      .Case([&](LayerNormOp op) {
+        return layerNorm(rows(op.getInput()), rows(op.getWeight()), rows(op.getBias()),
+                         op.getEpsilon().convertToFloat());
+      })
+      .Case([&](ActivationOp op) {
+        return activation(rows(op.getInput()), static_cast<ingot::Activation>(op.getFunction()));
+      })
+      .Case([&](AnglesOp op) {
+        return angles(integers(op.getPositions()), op.getFrequencies(),
+                      op.getAmplitude().convertToFloat());
+      })
+      .Case([&](RopeOp op) { return rope(rows(op.getInput()), rows(op.getAngles())); })
+      .Case([&](AttentionOp op) {
+        return attentions.at(op)(rows(op.getQuery()), rows(op.getKey()), rows(op.getValue()),
+                                 integers(op.getPositions()).front(), workers);
+      })
+      .Case(
+          [&](SelectRowsOp op) { return selectRows(rows(op.getInput()), integers(op.getRows())); })
+      .Case([&](PermuteOp op) { return permute(rows(op.getInput()), op.getOrder()); })
+      .Case([&](CastOp op) {
+        return eager::cast(rows(op.getInput()), std::get<FloatType>(formatOf(elementOf(op))));
+      })
+      .Case([&](QuantizeOp op) { return quantize(rows(op.getInput())); })
+      .Default([](Operation *op) -> Rows {
+        fail("eager cannot run ", op->getName().getStringRef().str());
+      });
+}
+
+} // namespace ingot::eager

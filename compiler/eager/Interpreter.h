@@ -1,0 +1,44 @@
+#pragma once
+
+#include "compiler/eager/Ops.h"
+#include "dialects/llm/Llm.h"
+#include "runtime/engine/Backend.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace ingot::eager {
+
+/// Runs a model's function op by op, for one sequence.
+class Interpreter {
+public:
+  /// What it returns must outlive the interpreter.
+  using WeightSource = llvm::function_ref<const Weight &(llm::WeightOp)>;
+  /// Sees each result before anything reads it, and may change it.
+  using Observer = llvm::function_ref<void(mlir::Operation *, Rows &result)>;
+
+  Interpreter(mlir::func::FuncOp function, WeightSource source, Workers &workers);
+
+  /// The logits of the wanted rows. The batch must be valid, and of one sequence.
+  Rows run(const Batch &batch, Observer observer = nullptr);
+
+  // For an observer: the operands of its op.
+  const Rows &rows(mlir::Value value) const { return live.at(value); }
+  Integers integers(mlir::Value value) const;
+
+private:
+  Rows evaluate(mlir::Operation *op);
+
+  mlir::func::FuncOp function;
+  Workers &workers;
+  llvm::DenseMap<mlir::Value, const Weight *> matrices;
+  llvm::DenseMap<mlir::Value, Rows> live;
+  /// The values that each op is the last to read.
+  llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> dying;
+  std::map<mlir::Operation *, Attention> attentions;
+  const Batch *batch = nullptr;
+};
+
+/// With an empty cache.
+Attention attentionOf(llm::AttentionOp op);
+
+} // namespace ingot::eager

@@ -1,0 +1,200 @@
+#include "compiler/eager/Ops.h"
+
+#include "compiler/eager/Blas.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace ingot::eager {
+
+Rows embedding(Integers ids, const Weight &table) {
+  Rows result(std::ssize(ids), table.columns);
+  for (int64_t row = 0; row < result.count; ++row)
+    table.read(ids[row], 1, result[row]);
+  return result;
+}
+
+Rows linear(const Rows &input, const Weight &weight, Workers &workers) {
+  Rows result(input.count, weight.rows);
+  if (input.count == 0)
+    return result;
+  // A low slab stays in the cache; a high one repays BLAS for packing many rows of input.
+  const int64_t height = Weight::SlabRows * (input.count > 16 ? 4 : 1);
+  workers.forEach((weight.rows + height - 1) / height, [&](int64_t index) {
+    const int64_t first = index * height;
+    const int64_t count = std::min(height, weight.rows - first);
+    thread_local std::vector<float> slab;
+    slab.resize(std::max<size_t>(slab.size(), count * weight.columns));
+    weight.read(first, count, std::span(slab).first(count * weight.columns));
+    multiplyTransposed(input.values.data(), input.count, slab.data(), count, weight.columns,
+                       &result.values[first], result.width);
+  });
+  return result;
+}
+
+Rows add(Rows left, const Rows &right) {
+  for (int64_t row = 0; row < left.count; ++row)
+    std::ranges::transform(left[row], right[row % right.count], left[row].begin(), std::plus());
+  return left;
+}
+
+Rows multiply(Rows left, const Rows &right) {
+  std::ranges::transform(left.values, right.values, left.values.begin(), std::multiplies());
+  return left;
+}
+
+Rows rmsNorm(Rows input, const Rows &weight, float epsilon) {
+  for (size_t first = 0; first < input.values.size(); first += weight.width) {
+    const std::span run = std::span(input.values).subspan(first, weight.width);
+    double squares = 0;
+    for (const double x : run)
+      squares += x * x;
+    const double factor = 1 / std::sqrt(squares / weight.width + epsilon);
+    for (int64_t i = 0; i < weight.width; ++i)
+      run[i] = static_cast<float>(run[i] * factor * weight.values[i]);
+  }
+  return input;
+}
+
+Rows layerNorm(Rows input, const Rows &weight, const Rows &bias, float epsilon) {
+  for (int64_t row = 0; row < input.count; ++row) {
+    double sum = 0;
+    for (const double x : input[row])
+      sum += x;
+    for (float &x : input[row])
+      x = static_cast<float>(x - sum / input.width);
+  }
+  return add(rmsNorm(std::move(input), weight, epsilon), bias);
+}
+
+Rows activation(Rows input, Activation function) {
+  using std::numbers::pi, std::numbers::sqrt2;
+  for (float &value : input.values) {
+    const double x = value;
+    double gate = 0;
+    if (function == Activation::Silu)
+      gate = 1 / (1 + std::exp(-x));
+    else if (function == Activation::Gelu)
+      gate = std::erfc(-x / sqrt2) / 2;
+    else
+      gate = (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
+    value = static_cast<float>(x * gate);
+  }
+  return input;
+}
+
+Rows angles(Integers positions, std::span<const float> frequencies, float amplitude) {
+  const int64_t half = std::ssize(frequencies);
+  Rows result(std::ssize(positions), 2 * half);
+  for (int64_t row = 0; row < result.count; ++row) {
+    for (int64_t i = 0; i < half; ++i) {
+      const double angle = static_cast<float>(positions[row]) * frequencies[i];
+      result[row][i] = static_cast<float>(amplitude * std::cos(angle));
+      result[row][half + i] = static_cast<float>(amplitude * std::sin(angle));
+    }
+  }
+  return result;
+}
+
+Rows rope(Rows input, const Rows &angles) {
+  const int64_t half = angles.width / 2;
+  for (int64_t row = 0; row < input.count; ++row) {
+    for (int64_t first = 0; first < input.width; first += angles.width) {
+      const std::span head = input[row].subspan(first, angles.width);
+      for (int64_t i = 0; i < half; ++i) {
+        const double x = head[i];
+        const double y = head[half + i];
+        head[i] = static_cast<float>(x * angles[row][i] - y * angles[row][half + i]);
+        head[half + i] = static_cast<float>(y * angles[row][i] + x * angles[row][half + i]);
+      }
+    }
+  }
+  return input;
+}
+
+Rows selectRows(const Rows &input, Integers rows) {
+  Rows result(std::ssize(rows), input.width);
+  for (int64_t row = 0; row < result.count; ++row)
+    std::ranges::copy(input[rows[row]], result[row].begin());
+  return result;
+}
+
+Rows permute(const Rows &input, Integers order) {
+  Rows result(input.count, input.width);
+  for (int64_t row = 0; row < input.count; ++row)
+    for (int64_t column = 0; column < input.width; ++column)
+      result[row][column] = input[row][order[column]];
+  return result;
+}
+
+Rows cast(Rows input, FloatType type) {
+  for (float &x : input.values)
+    x = roundTo(type, x);
+  return input;
+}
+
+Rows quantize(Rows input) {
+  for (int64_t row = 0; row < input.count; ++row) {
+    for (int64_t first = 0; first < input.width; first += QuantizedBlock) {
+      const std::span block =
+          input[row].subspan(first, std::min(QuantizedBlock, input.width - first));
+      float largest = 0;
+      for (const float x : block)
+        largest = std::max(largest, std::abs(x));
+      if (const float scale = largest / 127; scale > 0)
+        for (float &x : block)
+          x = scale * std::nearbyint(x / scale);
+    }
+  }
+  return input;
+}
+
+namespace {
+
+/// Keeps each head of `rows` apart, from `firstPosition` on.
+void store(std::vector<std::vector<float>> &heads, const Rows &rows, int64_t headDim,
+           int64_t firstPosition) {
+  heads.resize(rows.width / headDim);
+  for (int64_t head = 0; head < std::ssize(heads); ++head) {
+    heads[head].resize((firstPosition + rows.count) * headDim);
+    for (int64_t row = 0; row < rows.count; ++row)
+      std::ranges::copy(rows[row].subspan(head * headDim, headDim),
+                        &heads[head][(firstPosition + row) * headDim]);
+  }
+}
+
+} // namespace
+
+Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value,
+                           int64_t firstPosition, Workers &workers) {
+  store(keys, key, headDim, firstPosition);
+  store(values, value, headDim, firstPosition);
+  Rows result(query.count, query.width);
+  workers.forEach(query.width / headDim, [&](int64_t head) {
+    const int64_t keyHead = head / (query.width / key.width);
+    std::vector<float> scores;
+    std::vector<double> sum;
+    for (int64_t row = 0; row < query.count; ++row) {
+      const int64_t end = firstPosition + row + 1;
+      const int64_t begin = window == 0 ? 0 : std::max<int64_t>(end - window, 0);
+      scores.assign(end - begin, 0);
+      multiplyTransposed(&query[row][head * headDim], 1, &keys[keyHead][begin * headDim],
+                         end - begin, headDim, scores.data(), end - begin);
+      const float largest = std::ranges::max(scores);
+      double total = 0;
+      sum.assign(headDim, 0);
+      for (int64_t position = begin; position < end; ++position) {
+        const double weight = std::exp(scale * (scores[position - begin] - largest));
+        total += weight;
+        for (int64_t i = 0; i < headDim; ++i)
+          sum[i] += weight * values[keyHead][position * headDim + i];
+      }
+      for (int64_t i = 0; i < headDim; ++i)
+        result[row][head * headDim + i] = static_cast<float>(sum[i] / total);
+    }
+  });
+  return result;
+}
+
+} // namespace ingot::eager

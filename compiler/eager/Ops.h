@@ -1,0 +1,50 @@
+// The arithmetic of each `llm` op, as dialects/llm/Llm.td states it.
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/eager/Rows.h"
+#include "compiler/eager/Workers.h"
+
+namespace ingot::eager {
+
+using Integers = std::span<const int32_t>;
+
+/// Values of a row that share a scale in `quantize`.
+constexpr int64_t QuantizedBlock = 32;
+
+Rows embedding(Integers ids, const Weight &table);
+Rows linear(const Rows &input, const Weight &weight, Workers &workers);
+/// `right` may be a single row, for all rows of `left`.
+Rows add(Rows left, const Rows &right);
+Rows multiply(Rows left, const Rows &right);
+Rows rmsNorm(Rows input, const Rows &weight, float epsilon);
+Rows layerNorm(Rows input, const Rows &weight, const Rows &bias, float epsilon);
+Rows activation(Rows input, Activation function);
+Rows angles(Integers positions, std::span<const float> frequencies, float amplitude);
+Rows rope(Rows input, const Rows &angles);
+Rows selectRows(const Rows &input, Integers rows);
+Rows permute(const Rows &input, Integers order);
+Rows cast(Rows input, FloatType type);
+Rows quantize(Rows input);
+
+/// One `llm.attention`, with the keys and values of one sequence.
+class Attention {
+public:
+  Attention(int64_t headDim, float scale, int64_t window)
+      : headDim(headDim), scale(scale), window(window) {}
+
+  /// The rows are at consecutive positions from `firstPosition`; any later ones are forgotten.
+  Rows operator()(const Rows &query, const Rows &key, const Rows &value, int64_t firstPosition,
+                  Workers &workers);
+
+  const int64_t headDim;
+  const float scale;
+  const int64_t window;
+
+private:
+  /// [key head][position][headDim]
+  std::vector<std::vector<float>> keys;
+  std::vector<std::vector<float>> values;
+};
+
+} // namespace ingot::eager

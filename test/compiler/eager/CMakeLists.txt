@@ -1,0 +1,1 @@
+ingot_unit_test(EagerTests EagerTest.cpp QuantizerTest.cpp USES IngotEager)

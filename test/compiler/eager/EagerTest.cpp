@@ -1,0 +1,137 @@
+#include "compiler/eager/Eager.h"
+#include "compiler/eager/CheckpointWeight.h"
+#include "runtime/support/MappedFile.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <gtest/gtest.h>
+#include <iterator>
+
+namespace ingot {
+namespace {
+
+const std::filesystem::path Models = INGOT_FIXTURES "/models";
+
+std::vector<int32_t> tokensOf(const std::string &model) {
+  std::ifstream file(Models / model / "tokens.txt");
+  return {std::istream_iterator<int32_t>(file), {}};
+}
+
+/// The last `count` values of the model's logits.npy, which are all of them.
+std::vector<float> transformersLogits(const std::string &model, size_t count) {
+  const MappedFile file(Models / model / "logits.npy");
+  std::vector<float> logits(count);
+  std::memcpy(logits.data(), file.bytes().end() - count * sizeof(float), count * sizeof(float));
+  return logits;
+}
+
+std::unique_ptr<Backend> backendOf(const Checkpoint &checkpoint, const Recipe &recipe) {
+  std::vector<std::string> notices;
+  auto backend = eager::hostModel(checkpoint, recipe, "test", notices).makeBackend(2);
+  backend->reserveCache(backend->shape().blocksFor(backend->shape().contextLength));
+  return backend;
+}
+
+std::vector<float> logitsOf(Backend &backend, std::span<const int32_t> tokens, size_t batchSize) {
+  std::vector<float> logits;
+  for (size_t first = 0; first < tokens.size(); first += batchSize) {
+    const auto part = tokens.subspan(first, std::min(batchSize, tokens.size() - first));
+    backend.run(Batch::ofSequence(backend.shape(), part, first));
+    for (size_t row = 0; row < part.size(); ++row)
+      std::ranges::copy(backend.logits(row), std::back_inserter(logits));
+  }
+  return logits;
+}
+
+/// NaN if any value is.
+float largestDifference(const std::vector<float> &left, const std::vector<float> &right) {
+  float largest = 0;
+  for (size_t i = 0; i < left.size() && !std::isnan(largest); ++i)
+    largest = std::max(std::abs(left[i] - right.at(i)), largest);
+  return largest;
+}
+
+class EagerModel : public testing::TestWithParam<const char *> {};
+
+TEST_P(EagerModel, MatchesTransformersInFp32) {
+  const Checkpoint checkpoint = readCheckpoint({.path = Models / GetParam()});
+  const std::vector<int32_t> tokens = tokensOf(GetParam());
+  ASSERT_GT(tokens.size(), 16);
+  const auto expected = transformersLogits(GetParam(), tokens.size() * checkpoint.config.vocabSize);
+  // One backend serves all three, so each run also overwrites the cache of the one before.
+  const auto backend = backendOf(checkpoint, {.dtype = FloatType::F32});
+  for (const size_t batchSize : {512, 7, 1})
+    EXPECT_LT(largestDifference(expected, logitsOf(*backend, tokens, batchSize)), 1e-4)
+        << batchSize;
+}
+
+INSTANTIATE_TEST_SUITE_P(Fixtures, EagerModel,
+                         testing::Values("llama", "mistral", "qwen2", "qwen3", "bigcode",
+                                         "bigcode-multi-head", "rope-linear-biases",
+                                         "rope-llama3-8", "rope-llama3-32", "rope-yarn"));
+
+TEST(Eager, LosesMoreWithFewerBits) {
+  const Checkpoint checkpoint = readCheckpoint({.path = Models / "llama"});
+  const std::vector<int32_t> tokens = tokensOf("llama");
+  const auto expected = transformersLogits("llama", tokens.size() * checkpoint.config.vocabSize);
+  float previous = 0;
+  for (const char *recipe :
+       {R"({"precision": {"dtype": "fp32"}})", R"({"precision": {"dtype": "fp16"}})",
+        R"({"linear:int8": {}})", R"({"linear:int4": {"groupsize": 32}})"}) {
+    const auto backend = backendOf(checkpoint, parseRecipe(recipe, ""));
+    const float loss = largestDifference(expected, logitsOf(*backend, tokens, 512));
+    EXPECT_GT(loss, 2 * previous) << recipe;
+    previous = loss;
+  }
+}
+
+TEST(Eager, KeepsConvertedWeightsOnlyWithinItsBudget) {
+  const Checkpoint checkpoint = readCheckpoint({.path = Models / "llama"});
+  const Tensor &tensor = *checkpoint.tensors.at("head");
+  for (const WeightFormat &format :
+       {WeightFormat(QuantFormat{.bits = 4, .groupSize = 32}), WeightFormat(FloatType::F16)}) {
+    std::atomic<int64_t> spareBytes = 10000;
+    const eager::CheckpointWeight weight(tensor, "head", format, false, spareBytes);
+    std::vector<float> first(tensor.rows * tensor.columns);
+    std::vector<float> second(first.size());
+    weight.read(0, tensor.rows, first);
+    EXPECT_LT(spareBytes, 0) << "the test needs both kept slabs and others";
+    weight.read(0, tensor.rows, second);
+    EXPECT_EQ(first, second);
+    for (int64_t row = 0; row < tensor.rows; ++row)
+      weight.read(row, 1, std::span(second).subspan(row * tensor.columns, tensor.columns));
+    EXPECT_EQ(first, second);
+  }
+}
+
+TEST(Recipe, SurvivesItsOwnJson) {
+  for (const char *text : {
+           "{}",
+           R"({"embedding": {"bitwidth": 4, "groupsize": 32}, "linear:a8w4dq": {}})",
+           R"({"linear:int8": {"bitwidth": 4, "groupsize": -1, "node_type": "!output"}})",
+           R"({"linear:int4": {"activations": "float"}, "executor": {"accelerator": "cuda"}})",
+           R"({"linear:int4": {}, "precision": {"dtype": "fast16", "activations": "float"}})",
+       }) {
+    for (const char *dtype : {"", "half"}) {
+      const Recipe recipe = parseRecipe(text, dtype);
+      EXPECT_EQ(parseRecipe(toJson(recipe), ""), recipe) << text;
+    }
+  }
+}
+
+TEST(Recipe, TakesEverySpellingOfADtype) {
+  const auto dtypeOf = [](const char *flag) {
+    return parseRecipe(R"({"precision": {"dtype": "fp16"}})", flag).dtype;
+  };
+  for (const char *flag : {"fp32", "float", "float32", "FP32"})
+    EXPECT_EQ(dtypeOf(flag), FloatType::F32) << flag;
+  for (const char *flag : {"", "fp16", "half", "float16"})
+    EXPECT_EQ(dtypeOf(flag), FloatType::F16) << flag;
+  for (const char *flag : {"bf16", "bfloat16", "fast", "fast16"})
+    EXPECT_EQ(dtypeOf(flag), FloatType::BF16) << flag;
+}
+
+} // namespace
+} // namespace ingot
