@@ -1,7 +1,9 @@
 include(GNUInstallDirs)
 
-add_executable(ingot ExportCommand.cpp InspectCommand.cpp ModelFlags.cpp ingot.cpp)
-target_link_libraries(ingot PRIVATE IngotCheckpoint IngotExport IngotHub IngotRuntime)
+add_executable(ingot DiffCommand.cpp ExportCommand.cpp GenerateCommand.cpp InspectCommand.cpp
+               ModelFlags.cpp ingot.cpp)
+target_link_libraries(ingot PRIVATE IngotCheckpoint IngotDiff IngotExport IngotFrontend IngotHub
+                      IngotRuntime)
 # These files only parse flags and print, and optimising CLI11 is slow.
 target_compile_options(ingot PRIVATE -O0)
 target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)

@@ -37,6 +37,9 @@ private:
 };
 
 void addExportCommand(CLI::App &app);
+void addDiffCommand(CLI::App &app);
+/// `generate` and `chat`.
+void addGenerateCommands(CLI::App &app);
 void addInspectCommand(CLI::App &app);
 
 } // namespace ingot::tools

@@ -27,6 +27,8 @@ int main(int argc, char **argv) {
                                                     INGOT_FORMAT_VERSION));
     app.require_subcommand(1);
     ingot::tools::addExportCommand(app);
+    ingot::tools::addDiffCommand(app);
+    ingot::tools::addGenerateCommands(app);
     ingot::tools::addInspectCommand(app);
     addDownloadCommand(app);
     app.parse(argc, argv);

@@ -1,0 +1,51 @@
+#include "compiler/diff/Diff.h"
+#include "compiler/tools/Commands.h"
+#include "runner/Api.h"
+#include "runner/FrontendFlags.h"
+
+namespace ingot::tools {
+namespace {
+
+constexpr int Mismatch = 1;
+
+struct DiffFlags {
+  ModelFlags model;
+  diff::Options options;
+  bool json = false;
+};
+
+void run(const DiffFlags &flags) {
+  // A mistyped path should not have to wait for a download.
+  std::ignore = ModelFile(flags.options.exportPath);
+  const diff::Report report = diff::compare(flags.model.read(), flags.options);
+  runner::print(flags.json ? diff::toJson(report) : diff::toText(report));
+  if (!report.passed())
+    throw CLI::RuntimeError(Mismatch);
+}
+
+} // namespace
+
+void addDiffCommand(CLI::App &app) {
+  const auto flags = std::make_shared<DiffFlags>();
+  diff::Input &input = flags->options.input;
+  CLI::App &command = *app.add_subcommand("diff", "Check a .so against its checkpoint");
+  flags->model.addTo(command);
+  command.add_option("--dso-path", flags->options.exportPath, "The export to check")->required();
+  CLI::Option *prompt = command.add_option_function<std::string>(
+      "-i,--prompt", [&input](const std::string &text) { input.prompt = text; },
+      "The text to compare on; default: a passage of prose");
+  CLI::Option *file =
+      command.add_option("--text-file", input.textPath, "A file with that text")->excludes(prompt);
+  command.add_option("--tokens", input.tokensPath, "A file of ids, separated by white space")
+      ->excludes(prompt, file);
+  command.add_option("--variant", flags->options.variant,
+                     "The code to check; default: all that this CPU can run");
+  runner::addCount(command, "--threads", flags->options.threads,
+                   "Default: the cores that this process may use");
+  command.add_flag("--json", flags->json, "Print JSON");
+  command.footer("The exit status is 0 if the weights and the code are right, 1 if not, and 2 if "
+                 "they could not be compared.");
+  command.callback([flags] { run(*flags); });
+}
+
+} // namespace ingot::tools
