@@ -85,14 +85,19 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
   }
 
   const fs::path folder = weights.entry.parent_path();
+  JsonValue params = paramsPath.empty() ? JsonValue() : JsonValue::read(paramsPath);
   if (!hasMetaNames(shards.front())) {
-    const fs::path config = paramsPath.empty() ? folder / "config.json" : paramsPath;
-    if (paramsPath.empty() && !exists(symlink_status(config)))
+    const fs::path config = params["model_type"] ? paramsPath : folder / "config.json";
+    if (!exists(symlink_status(config)))
       fail(weights.entry.string(), ": there is no config.json beside it to describe the model");
-    return readHuggingFace(mergeShards(std::move(shards)), weights.entry, config);
+    Checkpoint checkpoint = readHuggingFace(mergeShards(std::move(shards)), weights.entry, config);
+    if (params && config != paramsPath)
+      checkpoint.notices.push_back(concat("ignoring ", paramsPath.string(),
+                                          ", which has no 'model_type', in favour of ",
+                                          config.string()));
+    return checkpoint;
   }
 
-  JsonValue params = paramsPath.empty() ? JsonValue() : JsonValue::read(paramsPath);
   for (const char *name : {"params.json", "config.json"})
     if (!params && !modelArgs)
       params = JsonValue::readIfPresent(folder / name);

@@ -100,6 +100,7 @@ GgufFile::Value GgufFile::readValue(ByteReader &reader) {
 
 void GgufFile::readTensors(ByteReader &reader, uint64_t count) {
   std::vector<TensorInfo> infos;
+  infos.reserve(count);
   for (uint64_t i = 0; i < count; ++i)
     infos.push_back(readTensorInfo(file, reader));
   if (infos.empty())

@@ -11,7 +11,7 @@ bool isGguf(std::string_view bytes);
 
 class GgufFile {
 public:
-  explicit GgufFile(SharedFile file);
+  explicit GgufFile(SharedFile mapped);
 
   /// Each is empty for a key that the file lacks, and refuses a value of another type.
   std::optional<int64_t> integer(const std::string &key) const;

@@ -43,7 +43,8 @@ constexpr auto KnownModels = std::to_array<KnownModel>({
 } // namespace
 
 std::vector<KnownModel> findKnownModels(const ModelShape &shape, std::string_view path) {
-  const std::string lowerPath = lowerCase(path);
+  const std::filesystem::path file = lowerCase(path);
+  const std::string lowerPath = (file.parent_path().filename() / file.filename()).string();
   std::vector<KnownModel> models;
   for (const KnownModel &model : KnownModels) {
     const bool isHinted =

@@ -25,7 +25,7 @@ struct KnownModel {
   double llama3Factor = 0; ///< 0 without scaling.
   double normEpsilon = 1e-5;
   int64_t window = 0;
-  std::string_view pathHint; ///< Tells it from an earlier model of the same shape.
+  std::string_view pathHint; ///< In its file's or folder's name, tells it from its twins.
 };
 
 /// The models of this shape, the likeliest for a checkpoint at `path` first.

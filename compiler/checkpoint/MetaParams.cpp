@@ -96,8 +96,7 @@ private:
     const bool scales = scaling || isScaled.flag(false);
     return (base ? base.positive() == candidate.ropeBase
                  : !isComplete || candidate.ropeBase == DefaultRopeBase) &&
-           (scales == (candidate.llama3Factor != 0) || (!isComplete && !scaling && !isScaled)) &&
-           (!epsilon || epsilon.positive() == candidate.normEpsilon);
+           (scales == (candidate.llama3Factor != 0) || (!isComplete && !scaling && !isScaled));
   }
 
   void chooseKnownModel() {

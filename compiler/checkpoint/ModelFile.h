@@ -22,7 +22,7 @@ std::string quote(std::string_view name);
 
 /// A little-endian value at any alignment.
 template <typename T>
-T load(const char *address) {
+T load(const void *address) {
   T value;
   std::memcpy(&value, address, sizeof value);
   return value;

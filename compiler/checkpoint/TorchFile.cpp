@@ -113,6 +113,7 @@ private:
   std::vector<int64_t> sizes(const PickleNode *node) const {
     check(items(node, 0).size() <= limits::MaxTensorRank);
     std::vector<int64_t> result;
+    result.reserve(node->items.size());
     for (const PickleNode *item : node->items)
       result.push_back(size(item));
     return result;

@@ -67,7 +67,7 @@ std::optional<HubName> parseHubName(std::string_view model) {
   }();
   if (parts.size() < 2 || parts.size() > 3 || !isNameOnHub(parts[0]) || !isNameOnHub(parts[1]))
     return std::nullopt;
-  const HubName name{parts[0] + "/" + parts[1], parts.size() == 3 ? parts[2] : ""};
+  HubName name{parts[0] + "/" + parts[1], parts.size() == 3 ? parts[2] : ""};
   if (!name.file.empty() && !(isPlainFileName(name.file) && mayHoldWeights(name.file)))
     return std::nullopt;
   // A checkpoint's name under a local folder is a mistyped path, which the hub need not hear of.

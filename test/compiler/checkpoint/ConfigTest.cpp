@@ -114,6 +114,14 @@ TEST(Config, WhatAFormatLacksIsAssumedAloudAndCanBeOverridden) {
   EXPECT_THAT(refusal(source), HasSubstr("my.json: 'n_heads' is 4"));
 }
 
+TEST(Config, OnlyAnotherConfigReplacesAConfig) {
+  EXPECT_THAT(readCheckpoint({fixture("llama"), fixture("mistral/config.json")}).config.windows,
+              Each(8));
+  for (const char *name : {"llama", "gguf-llama"})
+    EXPECT_THAT(readCheckpoint({fixture(name), fixture("gpt-fast/params.json")}).notices,
+                ElementsAre(HasSubstr("ignoring")));
+}
+
 TEST(Config, HeadsHaveNoDefault) {
   const Scratch scratch("gpt-fast");
   fs::remove(scratch.folder / "params.json");
@@ -150,7 +158,7 @@ TEST(Config, KnownModelsFillTheGaps) {
   EXPECT_EQ(small.config.contextLength, 131072);
 
   constexpr ModelShape Llama3 = {4096, 14336, 32, 128256};
-  EXPECT_EQ(configured("Llama-3-8B/model.pth", Llama3, 1024).config.contextLength, 8192);
+  EXPECT_EQ(configured("v3.1/Llama-3-8B/model.pth", Llama3, 1024).config.contextLength, 8192);
   EXPECT_EQ(configured("Llama-3.1-8B/model.pth", Llama3, 1024).config.contextLength, 131072);
 
   // A whole params.json without a base means 10,000, whatever later models of its shape use.

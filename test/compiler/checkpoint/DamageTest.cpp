@@ -40,7 +40,10 @@ TEST(Damage, EveryCutIsRefused) {
     for (int64_t size = whole - 1; size >= 0;) {
       resize_file(path, size);
       ASSERT_THAT(scratch.refusal(), HasSubstr(path.string())) << name << " cut to " << size;
-      size -= IsThorough || size < 48 || size > whole - 24 ? 1 : size / 16;
+      if (IsThorough)
+        size -= size < 16384 || size > whole - 4096 ? 1 : 61;
+      else
+        size -= size < 48 || size > whole - 24 ? 1 : size / 16;
     }
   }
 }

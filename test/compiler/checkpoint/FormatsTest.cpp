@@ -133,6 +133,17 @@ TEST(Formats, AreRecognisedByContentAndFoundFromAnyOfTheirFiles) {
   EXPECT_THAT(gguf.refusal(), AllOf(HasSubstr("several"), HasSubstr("model.bin")));
 }
 
+TEST(Formats, AMissingPartIsNoticed) {
+  const Scratch gguf("gguf-qwen2");
+  fs::remove(gguf.folder / "model-00002-of-00002.gguf");
+  EXPECT_THAT(gguf.refusal(), HasSubstr("model-00002-of-00002.gguf is missing"));
+  fs::rename(gguf.folder / "model-00001-of-00002.gguf", gguf.folder / "model.gguf");
+  EXPECT_THAT(gguf.refusal(), HasSubstr("'split.count' is 2"));
+  const Scratch meta("meta-llama3");
+  fs::remove(meta.folder / "consolidated.01.pth");
+  EXPECT_THAT(meta.refusal(), HasSubstr("is a shard missing?"));
+}
+
 TEST(Formats, ATiedMatrixMayBeStoredUnderEitherName) {
   Scratch scratch("qwen3");
   scratch.replace("model.safetensors", R"("model.embed_tokens.weight")",

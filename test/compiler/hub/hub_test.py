@@ -181,7 +181,14 @@ class HubTest(unittest.TestCase):
     def test_paths(self):
         (self.home / "org/tiny").mkdir(parents=True)
         self.assertEqual(self.resolve("org/tiny"), Path("org/tiny"))
-        for typo in ("./org/tinny", str(self.home / "tiny"), "org/model.gguf", "lama2", "a/b/c", ""):
+        for typo in (
+            "./org/tinny",
+            str(self.home / "tiny"),
+            "org/model.gguf",
+            "lama2",
+            "a/b/c",
+            "",
+        ):
             self.assertIn("no such file or folder", self.refusal(typo))
             self.assertEqual(self.hub.requests, [])
         self.assertRegex(self.refusal("org/tinny"), "not a file or folder.*no such model")

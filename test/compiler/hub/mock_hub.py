@@ -113,7 +113,11 @@ class MockHub:
 
     def environment(self, home):
         """Without the user's token, cache or proxy."""
-        return {"PATH": os.environ["PATH"], "HF_HOME": str(home), "HF_ENDPOINT": self.url(self.front)}
+        return {
+            "PATH": os.environ["PATH"],
+            "HF_HOME": str(home),
+            "HF_ENDPOINT": self.url(self.front),
+        }
 
 
 if __name__ == "__main__":
