@@ -1,0 +1,59 @@
+// RUN: ingot-opt %s --llm-precision | FileCheck %s --check-prefix=NONE --implicit-check-not=llm.cast
+// RUN: ingot-opt %s --llm-precision=dtype=fp32 | FileCheck %s --check-prefix=FP32 --implicit-check-not=llm.cast
+// RUN: ingot-opt %s --llm-precision=dtype=bf16 | FileCheck %s --check-prefix=BF16 --implicit-check-not=llm.cast
+// RUN: ingot-opt %s --llm-precision=dtype=fp16 | FileCheck %s --check-prefix=FP16
+// RUN: not ingot-opt %s --llm-precision=dtype=int8 2>&1 | FileCheck %s --check-prefix=ERROR
+
+// Without a dtype, only the cache is narrowed.
+// NONE:     -> tensor<?x64xf32> {
+// NONE:     llm.weight "embedding" : tensor<64x32xbf16>
+// NONE-DAG: %[[K:.*]] = llm.cast "k.fp16" {{.*}} -> tensor<?x32xf16>
+// NONE-DAG: %[[V:.*]] = llm.cast "v.fp16" {{.*}} -> tensor<?x32xf16>
+// NONE:     llm.attention "attention" %{{[^,]*}}, %[[K]], %[[V]],
+
+// FP32: llm.weight "embedding" : tensor<64x32xf32>
+// FP32: llm.weight "k" : tensor<32x32xf32>
+// FP32: llm.weight "v" carried : tensor<32x32x!llm.quant<4,
+
+// Ids and vectors keep their types, the tied matrix stays one, and two linears share one cast.
+// BF16:      @step(%{{.*}}: tensor<?xi32>, %{{.*}}: tensor<?xi32>) -> tensor<?x64xbf16>
+// BF16:      %[[TABLE:.*]] = llm.weight "embedding" : tensor<64x32xbf16>
+// BF16:      llm.weight "norm" : tensor<32xf32>
+// BF16:      llm.weight "k" : tensor<32x32xbf16>
+// BF16:      llm.weight "v" carried : tensor<32x32x!llm.quant<4,
+// BF16:      %[[NORM:.*]] = llm.rms_norm
+// BF16-NEXT: %[[H:.*]] = llm.cast "norm.bf16" %[[NORM]]
+// BF16-NEXT: llm.linear "k" %[[H]],
+// BF16-NEXT: llm.cast "k.fp16"
+// BF16-NEXT: llm.linear "v" %[[H]],
+// BF16-NEXT: llm.cast "v.fp16"
+// BF16-NEXT: llm.attention "attention" %[[NORM]],
+// BF16-NEXT: %[[MIXED:.*]] = llm.cast "attention.bf16"
+// BF16-NEXT: %[[HEAD:.*]] = llm.linear "head" %[[MIXED]], %[[TABLE]]
+// BF16-NEXT: %[[LOGITS:.*]] = llm.cast "head.bf16" %[[HEAD]]
+// BF16-NEXT: return %[[LOGITS]]
+
+// FP16: -> tensor<?x64xf16> {
+// FP16: llm.weight "embedding" : tensor<64x32xf16>
+// FP16: llm.cast "norm.fp16"
+// FP16: llm.cast "head.fp16"
+
+// ERROR: error: expected the dtype fp32, fp16 or bf16, got int8
+
+!rows = tensor<?x32xf32>
+!ids = tensor<?xi32>
+!carried = tensor<32x32x!llm.quant<4, group 32, scale f16, offset none>>
+func.func @step(%tokens: !ids, %positions: !ids) -> tensor<?x64xf32> {
+  %table = llm.weight "embedding" : tensor<64x32xbf16>
+  %gain = llm.weight "norm" : tensor<32xf32>
+  %wk = llm.weight "k" : tensor<32x32xf16>
+  %wv = llm.weight "v" carried : !carried
+  %x = llm.embedding "embedding" %tokens, %table : (!ids, tensor<64x32xbf16>) -> !rows
+  %h = llm.rms_norm "norm" %x, %gain {epsilon = 1.0e-5 : f32} : (!rows, tensor<32xf32>) -> !rows
+  %k = llm.linear "k" %h, %wk : (!rows, tensor<32x32xf16>) -> !rows
+  %v = llm.linear "v" %h, %wv : (!rows, !carried) -> !rows
+  %a = llm.attention "attention" %h, %k, %v, %positions {head_dim = 8, scale = 0.5 : f32, window = 0}
+      : (!rows, !rows, !rows, !ids) -> !rows
+  %logits = llm.linear "head" %a, %table : (!rows, tensor<64x32xbf16>) -> tensor<?x64xf32>
+  return %logits : tensor<?x64xf32>
+}
