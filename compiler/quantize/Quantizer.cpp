@@ -56,22 +56,21 @@ public:
       : format(format), top(static_cast<float>((1U << format.bits) - 1)),
         middle(static_cast<float>(1U << (format.bits - 1))) {}
 
-  Grid operator()(Group group) const {
+  Grid operator()(Group group) {
     Lanes low{};
     Lanes high{};
-    Lanes sum{};
     for (const Lanes weight : group) {
       low = lesser(low, weight);
       high = greater(high, weight);
-      sum += weight;
     }
     const Grid plain = stored(spanning(low, high, 0, 0));
     if (format.bits > 5) // With so many levels, a search gains next to nothing.
       return plain;
 
+    weigh(group);
     Fit best{plain, splat(-1)};
     const auto consider = [&](const Grid &start) {
-      const Fit fit = refit(group, sum, start);
+      const Fit fit = refit(group, start);
       const Mask better = fit.explained > best.explained;
       best = {choose(better, fit.grid, best.grid), better ? fit.explained : best.explained};
     };
@@ -83,10 +82,14 @@ public:
         for (const float above : {-0.35F, 0.05F, 0.45F})
           consider(spanning(low, high, below, above));
     }
-    const Grid fitted = stored(refit(group, sum, best.grid).grid);
+    const Grid fitted = stored(best.grid);
+    const Loss loss = lossOf(group, fitted);
+    const Lanes halfSteps = plain.scale * plain.scale * (static_cast<float>(group.size()) / 4);
     // An overflow must stay visible, for the caller to refuse.
-    const Mask fits = greater(plain.scale, -plain.scale) <= std::numeric_limits<float>::max();
-    return choose(fits & (error(group, fitted) < error(group, plain)), fitted, plain);
+    const Mask fits = halfSteps <= std::numeric_limits<float>::max();
+    return choose(fits & (loss.squares <= halfSteps) &
+                      (loss.weighted < lossOf(group, plain).weighted),
+                  fitted, plain);
   }
 
   Coder coder(const Grid &grid) const { return {grid, top}; }
@@ -94,7 +97,11 @@ public:
 private:
   struct Fit {
     Grid grid;
-    Lanes explained; ///< The weights' energy, less the squared error.
+    Lanes explained; ///< The weights' energy, less the squared error, both weighted.
+  };
+  struct Loss {
+    Lanes squares;
+    Lanes weighted;
   };
 
   /// A grid that clips the range by so many steps at its lower and upper ends.
@@ -107,24 +114,41 @@ private:
     return {scale, clampTo(-low / scale, steps) - below};
   }
 
-  /// The least-squares grid for the codes that `start` gives.
-  Fit refit(Group group, Lanes sum, const Grid &start) const {
+  /// An error counts for more on a large weight. Treating all alike clips those too readily, and
+  /// the model then loses as much as with no search at all.
+  void weigh(Group group) {
+    Lanes energy{};
+    for (const Lanes weight : group)
+      energy += weight * weight;
+    energy /= static_cast<float>(group.size());
+    importances.resize(group.size());
+    totalImportance = weightedSum = Lanes{};
+    for (size_t i = 0; i < group.size(); ++i) {
+      importances[i] = energy + group[i] * group[i];
+      totalImportance += importances[i];
+      weightedSum += importances[i] * group[i];
+    }
+  }
+
+  /// The weighted least-squares grid for the codes that `start` gives.
+  Fit refit(Group group, const Grid &start) const {
     const Coder code = coder(start);
     Lanes levels{};
     Lanes squares{};
     Lanes products{};
-    for (const Lanes weight : group) {
-      const Lanes level = code(weight) - middle;
-      levels += level;
-      squares += level * level;
-      products += level * weight;
+    for (size_t i = 0; i < group.size(); ++i) {
+      const Lanes level = code(group[i]) - middle;
+      const Lanes weighted = importances[i] * level;
+      levels += weighted;
+      squares += weighted * level;
+      products += weighted * group[i];
     }
     if (format.offset == OffsetKind::None)
       return {{products / squares, start.zero}, products * products / squares};
-    const auto count = static_cast<float>(group.size());
-    const Lanes scale = (count * products - levels * sum) / (count * squares - levels * levels);
-    const Lanes shift = (sum - scale * levels) / count;
-    return {{scale, middle - shift / scale}, scale * products + shift * sum};
+    const Lanes scale = (totalImportance * products - levels * weightedSum) /
+                        (totalImportance * squares - levels * levels);
+    const Lanes shift = (weightedSum - scale * levels) / totalImportance;
+    return {{scale, middle - shift / scale}, scale * products + shift * weightedSum};
   }
 
   Grid stored(Grid grid) const {
@@ -136,19 +160,24 @@ private:
     return grid;
   }
 
-  Lanes error(Group group, const Grid &grid) const {
+  Loss lossOf(Group group, const Grid &grid) const {
     const Coder code = coder(grid);
-    Lanes total{};
-    for (const Lanes weight : group) {
-      const Lanes miss = grid.scale * (code(weight) - grid.zero) - weight;
-      total += miss * miss;
+    Loss loss{};
+    for (size_t i = 0; i < group.size(); ++i) {
+      const Lanes miss = grid.scale * (code(group[i]) - grid.zero) - group[i];
+      loss.squares += miss * miss;
+      loss.weighted += importances[i] * (miss * miss);
     }
-    return total;
+    return loss;
   }
 
   const QuantFormat &format;
   float top;
   float middle;
+  // Of the current group.
+  std::vector<Lanes> importances;
+  Lanes totalImportance{};
+  Lanes weightedSum{};
 };
 
 } // namespace
@@ -157,7 +186,7 @@ QuantizedRows quantize(std::span<const float> weights, int64_t columns, const Qu
   if (format.levels || format.offset == OffsetKind::Float)
     fail("quantizing to ", describe(format), " is not implemented");
   QuantizedRows result(format, std::ssize(weights) / columns, columns);
-  const GridSearch search(format);
+  GridSearch search(format);
   const int64_t length = format.groupLength(columns);
   const int64_t groups = format.groupCount(columns);
   uint8_t *const codes = result.codes.data();

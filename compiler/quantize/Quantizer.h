@@ -8,7 +8,7 @@ namespace ingot {
 /// overflows its type comes back infinite. `ingot diff` holds every export to two promises:
 ///
 /// - each code is the nearest to its weight, given the scale and zero point as they are stored;
-/// - a group's squared error is no more than that of levels which span all of its weights.
+/// - a group's RMS error is at most half the step of levels that span all of its weights.
 QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format);
 
 } // namespace ingot

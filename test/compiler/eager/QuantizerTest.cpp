@@ -11,13 +11,14 @@ namespace ingot {
 namespace {
 
 constexpr int64_t Columns = 96;
+constexpr float Deviation = 0.02F;
 const QuantFormat Int4{.bits = 4, .groupSize = 32, .offset = OffsetKind::ZeroPoint};
 const QuantFormat Symmetric4{.bits = 4, .groupSize = 32};
 const QuantFormat Int8{.bits = 8, .scaleType = FloatType::F32};
 
 std::vector<float> normalWeights(int64_t rows) {
   std::mt19937 random(1);
-  std::normal_distribution<float> normal(0, 0.02F);
+  std::normal_distribution<float> normal(0, Deviation);
   std::vector<float> weights(rows * Columns);
   std::ranges::generate(weights, [&] { return normal(random); });
   return weights;
@@ -44,18 +45,19 @@ std::vector<float> roundPlainly(std::vector<float> weights, const QuantFormat &f
   return weights;
 }
 
-double squaredError(const std::vector<float> &left, const std::vector<float> &right) {
+/// The squared error, counting more on large weights.
+double lossOf(const std::vector<float> &weights, const std::vector<float> &held) {
   double sum = 0;
-  for (size_t i = 0; i < left.size(); ++i)
-    sum += std::pow(left[i] - right[i], 2);
+  for (size_t i = 0; i < weights.size(); ++i)
+    sum += (Deviation * Deviation + weights[i] * weights[i]) * std::pow(weights[i] - held[i], 2);
   return sum;
 }
 
 TEST(Quantizer, LosesLessThanPlainRounding) {
   const std::vector<float> weights = normalWeights(200);
   const auto share = [&](const QuantFormat &format) {
-    return squaredError(weights, roundTrip(weights, format)) /
-           squaredError(weights, roundPlainly(weights, format));
+    return lossOf(weights, roundTrip(weights, format)) /
+           lossOf(weights, roundPlainly(weights, format));
   };
   EXPECT_LT(share(Int4), 0.9);
   EXPECT_LT(share(Symmetric4), 0.85);
