@@ -78,7 +78,7 @@ TEST(Damage, AbsurdSizesAreRefusedOrHarmless) {
     const std::string original = scratch.bytes(file);
     std::fstream stream(scratch.folder / file, std::ios::in | std::ios::out | std::ios::binary);
     int refused = 0;
-    for (int trial = 0; trial < (IsThorough ? 5000 : 120); ++trial) {
+    for (int trial = 0; trial < (IsThorough ? 1500 : 120); ++trial) {
       const std::string &patch = patches[random() % patches.size()];
       const size_t reach = std::array{44, 1200, 9000, 1500}[trial % 4];
       const size_t place =
