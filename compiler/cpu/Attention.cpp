@@ -1,8 +1,8 @@
 // stage.attend and stage.merge. A task is one KV head, and either one span for all the rows of a
 // small step or all the spans for some rows of a large one.
 #include "compiler/cpu/FloatTile.h"
-#include "compiler/cpu/Math.h"
 #include "compiler/cpu/SpanAttention.h"
+#include "compiler/kernels/Math.h"
 
 using namespace mlir;
 

@@ -1,5 +1,6 @@
 // stage.embed. It reads the panels that a matmul does, so a tied model needs one copy of its table.
-#include "compiler/cpu/PanelReader.h"
+#include "compiler/cpu/Kernel.h"
+#include "compiler/kernels/PanelReader.h"
 
 using namespace mlir;
 

@@ -22,22 +22,6 @@ namespace {
 
 using namespace cpu;
 
-/// All that a stage's code depends on: everything but its names and its operands' offsets.
-Attribute signatureOf(Operation *op) {
-  Builder builder(op->getContext());
-  NamedAttrList attributes(op->getAttrDictionary());
-  for (const StringRef name : {StringRef("label"), StringRef("ops"), StringRef(KernelName)})
-    attributes.erase(name);
-  SmallVector<Attribute> parts{op->getName().getIdentifier(),
-                               attributes.getDictionary(op->getContext())};
-  for (const Value operand : op->getOperands()) {
-    const int64_t firstUse = llvm::find(op->getOperands(), operand) - op->operand_begin();
-    parts.push_back(TypeAttr::get(operand.getType()));
-    parts.push_back(builder.getDenseI64ArrayAttr({firstUse, Kernel::stride(operand)}));
-  }
-  return builder.getArrayAttr(parts);
-}
-
 template <typename Op>
 void defineKernel(Kernel &k, Op op, StringRef name) {
   k.define(kernelSymbol(k.target.name, name, "count"), {Pointer}, [&](ArrayRef<Val> in) {

@@ -57,13 +57,17 @@ void Kernel::forRowsOfTask(Val task, int64_t rowsPerTask, stage::RowSet set,
   loop(task * rowsPerTask, ((task + 1) * rowsPerTask).min(rowCount(set)), 1, body);
 }
 
-Val Kernel::fma(Val a, const Operand &b, const Operand &c) {
-  // Without the instruction, LLVM would call libm, and a model imports nothing.
-  if (!target.hasFma())
-    return a * b + c;
-  const Val factor = constant(a.element(), b, a.lanes());
-  const Val addend = constant(a.element(), c, a.lanes());
-  return intrinsic("fma", a.value.getType(), {a, factor, addend});
+Val Kernel::lookUp(Val codes, ArrayRef<int> levels) {
+  const bool isArm = target.machine == Machine::AArch64;
+  if (target.isEmulated || codes.lanes() != 4 * target.lanes() || !(isArm || target.has("ssse3")))
+    return {};
+  SmallVector<int64_t> table;
+  for (int64_t i = 0; i < codes.lanes(); ++i)
+    table.push_back(levels[i % levels.size()]);
+  StringRef name = isArm ? "aarch64.neon.tbl1" : "x86.ssse3.pshuf.b.128";
+  if (target.vectorBits > 128)
+    name = target.vectorBits == 256 ? "x86.avx2.pshuf.b" : "x86.avx512.pshuf.b.512";
+  return intrinsic(name, codes.value.getType(), {integers(I8, table), codes});
 }
 
 Val Kernel::pin(Val value) {

@@ -1,15 +1,13 @@
 // What the generator of a stage's kernel works with, and the generators themselves.
 #pragma once
 
-#include "compiler/cpu/Emitter.h"
+#include "compiler/kernels/Emitter.h"
 #include "compiler/target/CpuTarget.h"
 #include "dialects/stage/Layout.h"
 
 namespace ingot::cpu {
 
-using enum Element;
-
-constexpr int64_t FloatBytes = 4;
+using namespace kernels;
 
 /// Emits code for one target, within an entry point of one stage's kernel.
 class Kernel : public Emitter {
@@ -38,8 +36,9 @@ public:
   void forRowsOfTask(Val task, int64_t rowsPerTask, stage::RowSet set,
                      llvm::function_ref<void(Val)> body);
 
-  /// a * b + c, in one rounding if the target can.
-  Val fma(Val a, const Operand &b, const Operand &c);
+  bool hasFma() const override { return target.hasFma(); }
+  bool convertsF16() const override { return target.convertsF16(); }
+  Val lookUp(Val codes, llvm::ArrayRef<int> levels) override;
   /// Keeps LLVM from regrouping a sum into a tree, which would spill a tile's registers.
   Val pin(Val value);
 

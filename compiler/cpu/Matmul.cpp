@@ -1,6 +1,6 @@
 // stage.matmul. A task is one panel, or one gated pair of panels, times one block of rows.
-#include "compiler/cpu/Math.h"
 #include "compiler/cpu/PanelProduct.h"
+#include "compiler/kernels/Math.h"
 
 using namespace mlir;
 

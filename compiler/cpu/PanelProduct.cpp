@@ -2,7 +2,7 @@
 
 #include "compiler/cpu/DotProduct.h"
 #include "compiler/cpu/FloatTile.h"
-#include "compiler/cpu/PanelReader.h"
+#include "compiler/kernels/PanelReader.h"
 
 using namespace mlir;
 

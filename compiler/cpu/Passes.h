@@ -1,5 +1,7 @@
 #pragma once
 
+#include "compiler/kernels/Signature.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 
@@ -8,8 +10,6 @@ namespace ingot {
 #define GEN_PASS_REGISTRATION
 #include "compiler/cpu/Passes.h.inc"
 
-/// On a stage: the name of its kernel.
-constexpr llvm::StringLiteral KernelName = "kernel";
 /// On a variant's module: the scratch memory that a thread needs.
 constexpr llvm::StringLiteral ScratchBytes = "stage.scratch_bytes";
 

@@ -1,5 +1,6 @@
 // stage.prepare. It works on 32 values at a time, whatever the target's vectors hold.
-#include "compiler/cpu/Math.h"
+#include "compiler/cpu/Kernel.h"
+#include "compiler/kernels/Math.h"
 
 using namespace mlir;
 

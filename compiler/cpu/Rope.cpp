@@ -1,5 +1,6 @@
 // stage.angles and stage.rope.
-#include "compiler/cpu/Math.h"
+#include "compiler/cpu/Kernel.h"
+#include "compiler/kernels/Math.h"
 
 #include <numeric>
 

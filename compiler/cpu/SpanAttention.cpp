@@ -1,7 +1,7 @@
 #include "compiler/cpu/SpanAttention.h"
 
 #include "compiler/cpu/FloatTile.h"
-#include "compiler/cpu/Math.h"
+#include "compiler/kernels/Math.h"
 #include "runtime/support/Error.h"
 
 #include <numeric>

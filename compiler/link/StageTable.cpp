@@ -15,7 +15,7 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 80 && sizeof(IngotProgram) == 32);
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 96 && sizeof(IngotProgram) == 40);
 
 /// Fills in the fields that tell a profile how much work a stage does.
 IngotStage workOf(mlir::Operation *op) {
@@ -49,7 +49,8 @@ public:
     GlobalVariable *weights = global(builder.getInt64(0), "ingot.weights");
     weights->setSection(WeightsSection);
     defineQuery(record({builder.getInt32(sizeof(IngotProgram)), builder.getInt32(stages.size()),
-                        /*identity=*/builder.getInt64(0), record(stages), weights},
+                        /*identity=*/builder.getInt64(0), record(stages), weights,
+                        /*gpu_code=*/builder.getInt64(0)},
                        ProgramSymbol));
     defineNote();
   }
@@ -100,7 +101,8 @@ private:
                    builder.getInt64(work.weight_bytes), builder.getInt64(work.macs_per_row),
                    builder.getInt64(work.macs_per_position),
                    builder.getInt64(work.bytes_per_position), builder.getInt32(work.window),
-                   builder.getInt32(work.only_wanted_rows)});
+                   builder.getInt32(work.only_wanted_rows), /*launches=*/builder.getInt64(0),
+                   builder.getInt32(0), builder.getInt32(offsets.size())});
   }
 
   void defineQuery(Constant *program) {

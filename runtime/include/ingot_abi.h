@@ -47,8 +47,10 @@ typedef struct IngotManifest {
   /* After a step, the logits of wanted[i] are at arena + logits_offset + i * logits_stride. */
   uint64_t logits_offset;
   uint64_t logits_stride;
-  /* Text, one line for each variant of the code, best first: its name, a colon, and the CPU
-   * features that it needs, in LLVM's spelling and separated by commas. */
+  /* Text, one line for each variant of the code, best first: its name, a colon, and the
+   * features that it needs, separated by commas. A CPU's are in LLVM's spelling. A GPU's are sm_NN
+   * (it runs a cubin for sm_NN), compute_NN (it runs PTX) and cuda_NN (the driver's least version).
+   */
   IngotExtent variants;
   IngotExtent weights;
   IngotExtent tokenizer;     /* compiled: runtime/text */
@@ -87,6 +89,30 @@ typedef struct IngotKernel {
                     void *scratch);
 } IngotKernel;
 
+/* A step, as GPU kernels read it: one of these for each row, and then the block tables. */
+typedef struct IngotGpuRow {
+  int32_t token;
+  int32_t position;
+  int32_t block_table; /* where its sequence's starts, in int32_t from the first IngotGpuRow */
+  int32_t wanted;      /* IngotStep.wanted, at this index */
+} IngotGpuRow;
+
+/* A GPU kernel takes the addresses of the IngotGpuRows, the weights, the arena and the KV cache,
+ * then n, the number of rows that its stage works on, and then the stage's arguments. All have 64
+ * bits. It is launched if least_rows <= n <= most_rows, in a grid of
+ * (ceil(n / rows_per_block), blocks_y, blocks_z). */
+typedef struct IngotLaunch {
+  uint32_t size;
+  uint32_t only_wanted_rows;
+  const char *kernel;
+  uint32_t least_rows;
+  uint32_t most_rows;
+  uint32_t rows_per_block;
+  uint32_t blocks_y;
+  uint32_t blocks_z;
+  uint32_t threads;
+} IngotLaunch;
+
 /* A stage starts once every task of the one before it has finished. */
 typedef struct IngotStage {
   uint32_t size;
@@ -103,6 +129,10 @@ typedef struct IngotStage {
   uint64_t bytes_per_position;
   uint32_t window;
   uint32_t only_wanted_rows;
+  /* A GPU stage has these in place of `kernels`. */
+  const IngotLaunch *const *launches;
+  uint32_t launch_count;
+  uint32_t argument_count;
 } IngotStage;
 
 typedef struct IngotProgram {
@@ -111,6 +141,8 @@ typedef struct IngotProgram {
   uint64_t identity;
   const IngotStage *const *stages;
   const void *weights;
+  /* If the stages are for a GPU, one for each variant: a cubin, or PTX that ends in a zero byte. */
+  const void *const *gpu_code;
 } IngotProgram;
 
 /* INGOT_QUERY_SYMBOL. Returns null if `runtime_format_version` is older than the model's. */

@@ -1,10 +1,10 @@
-#include "compiler/cpu/PanelReader.h"
+#include "compiler/kernels/PanelReader.h"
 
-#include "compiler/cpu/Math.h"
+#include "compiler/kernels/Math.h"
 
 using namespace mlir;
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 namespace {
 
 constexpr int64_t PanelRows = stage::PanelLayout::Rows;
@@ -12,7 +12,7 @@ constexpr int64_t PanelRows = stage::PanelLayout::Rows;
 bool holdsNibbles(const stage::PanelLayout &layout) { return layout.laneWeights == 8; }
 
 /// levels[code], by one selection for each bit of the code.
-Val selectLevel(Kernel &k, Val codes, ArrayRef<int> levels) {
+Val selectLevel(Emitter &k, Val codes, ArrayRef<int> levels) {
   if (levels.size() == 1)
     return k.constant(I8, levels.front(), codes.lanes());
   const size_t half = levels.size() / 2;
@@ -49,28 +49,17 @@ PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
   return {scale, shift ? scale * shift : Val()};
 }
 
-Val PanelReader::lookUp(Val codes) const {
-  const ArrayRef<int> levels = layout.quant.getLevels();
-  const CpuTarget &target = k.target;
-  const bool isArm = target.machine == Machine::AArch64;
-  if (target.isEmulated || lanes != target.lanes() || !(isArm || target.has("ssse3")))
-    return selectLevel(k, codes, levels);
-  SmallVector<int64_t> table;
-  for (int64_t i = 0; i < codes.lanes(); ++i)
-    table.push_back(levels[i % levels.size()]);
-  StringRef name = isArm ? "aarch64.neon.tbl1" : "x86.ssse3.pshuf.b.128";
-  if (target.vectorBits > 128)
-    name = target.vectorBits == 256 ? "x86.avx2.pshuf.b" : "x86.avx512.pshuf.b.512";
-  return k.intrinsic(name, codes.value.getType(), {k.integers(I8, table), codes});
-}
-
 Val PanelReader::quad(Val lines, int64_t n) const {
   const int64_t line = n * 4 / layout.laneWeights;
   const Val bytes = (lines + row * 4 + line * layout.lineBytes()).load(I8, 4 * lanes);
   if (!holdsNibbles(layout))
     return bytes;
-  const Val codes = (n % 2 ? bytes.as(I16).shiftRightUnsigned(4).as(I8) : bytes) & 15;
-  return layout.quant.getLevels().empty() ? codes : lookUp(codes);
+  const Val codes = (bytes.as(I32).shiftRightUnsigned(n % 2 * 4) & 0x0f0f0f0f).as(I8);
+  const ArrayRef<int> table = layout.quant.getLevels();
+  if (table.empty())
+    return codes;
+  const Val levels = k.lookUp(codes, table);
+  return levels ? levels : selectLevel(k, codes, table);
 }
 
 Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
@@ -85,7 +74,7 @@ Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
   return (n % 2 ? pairs & 0xffff0000 : pairs << 16).as(F32);
 }
 
-void forEachGroup(Kernel &k, const stage::PanelLayout &layout, Val panel,
+void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
                   function_ref<void(Val, Val, int64_t)> body) {
   const int64_t bytes = layout.groupBytes(layout.groupLength);
   k.loop(0, layout.fullGroups(), 1, [&](Val group) {
@@ -95,8 +84,8 @@ void forEachGroup(Kernel &k, const stage::PanelLayout &layout, Val panel,
     body(panel + layout.fullGroups() * bytes, k.index(layout.columns - tail), tail);
 }
 
-void forEachRun(Kernel &k, const stage::PanelLayout &layout, Val group, int64_t length, int64_t run,
-                function_ref<void(Val, Val, int64_t)> body) {
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+                int64_t run, function_ref<void(Val, Val, int64_t)> body) {
   const Val lines = group + layout.headerBytes();
   const int64_t bytes = run / layout.laneWeights * layout.lineBytes();
   const int64_t runs = length / run;
@@ -108,4 +97,4 @@ void forEachRun(Kernel &k, const stage::PanelLayout &layout, Val group, int64_t 
     body(lines + runs * bytes, k.index(runs * run), length % run);
 }
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels

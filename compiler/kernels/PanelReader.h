@@ -1,8 +1,9 @@
 #pragma once
 
-#include "compiler/cpu/Kernel.h"
+#include "compiler/kernels/Emitter.h"
+#include "dialects/stage/Layout.h"
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 
 /// Decodes `lanes` adjacent rows of a panel (stage::PanelLayout), from the row numbered `row`.
 class PanelReader {
@@ -13,7 +14,7 @@ public:
     Val offset;
   };
 
-  PanelReader(Kernel &k, const stage::PanelLayout &layout, Val row, int64_t lanes)
+  PanelReader(Emitter &k, const stage::PanelLayout &layout, Val row, int64_t lanes)
       : k(k), layout(layout), row(row), lanes(lanes) {}
 
   /// Whether levels are int8, rather than 0 to 15.
@@ -27,22 +28,20 @@ public:
   Val column(Val lines, int64_t n, const Affine &affine) const;
 
 private:
-  Val lookUp(Val codes) const;
-
-  Kernel &k;
+  Emitter &k;
   const stage::PanelLayout &layout;
   Val row;
   int64_t lanes;
 };
 
 /// Calls `body` with each group of a panel: its address, its first column, and its length.
-void forEachGroup(Kernel &k, const stage::PanelLayout &layout, Val panel,
+void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
                   llvm::function_ref<void(Val, Val, int64_t)> body);
 
 /// Cuts a group of `length` columns into runs of `run`, a whole number of lines, and a shorter last
 /// one. Calls `body` with the address of a run's lines, its first column in the group, and its
 /// length.
-void forEachRun(Kernel &k, const stage::PanelLayout &layout, Val group, int64_t length, int64_t run,
-                llvm::function_ref<void(Val, Val, int64_t)> body);
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+                int64_t run, llvm::function_ref<void(Val, Val, int64_t)> body);
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels

@@ -1,25 +1,26 @@
 // Functions of f32 values, from plain arithmetic, since a model links no libm. All keep NaN.
 #pragma once
 
-#include "compiler/cpu/Kernel.h"
+#include "compiler/kernels/Emitter.h"
+#include "dialects/stage/Layout.h"
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 
 /// Added to an f32 below 2^22, this leaves the nearest integer, ties to even, in the low bits.
 constexpr double RoundingShift = 0x1.8p23;
 
 /// Exactly 1 at 0, and 0 below -80, so that no subnormal arises. `x` must not exceed 88.
-Val exp(Kernel &k, Val x);
-Val activate(Kernel &k, stage::Activation function, Val x);
+Val exp(Emitter &k, Val x);
+Val activate(Emitter &k, stage::Activation function, Val x);
 /// Accurate for any angle that a position can give.
-std::pair<Val, Val> cosineAndSine(Kernel &k, Val angle);
+std::pair<Val, Val> cosineAndSine(Emitter &k, Val angle);
 /// 1 / sqrt(sumOfSquares / count + epsilon)
-Val inverseRms(Kernel &k, Val sumOfSquares, int64_t count, llvm::APFloat epsilon);
+Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, llvm::APFloat epsilon);
 
 /// Loads values of `type`, which is f32, f16 or bf16, as f32.
-Val loadFloats(Kernel &k, Val address, mlir::Type type, int64_t lanes);
+Val loadFloats(Emitter &k, Val address, mlir::Type type, int64_t lanes);
 /// What is stored for these values in `type`: to the nearest, ties to even.
-Val narrow(Kernel &k, Val values, mlir::Type type);
-Val widen(Kernel &k, Val stored, mlir::Type type);
+Val narrow(Emitter &k, Val values, mlir::Type type);
+Val widen(Emitter &k, Val stored, mlir::Type type);
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels

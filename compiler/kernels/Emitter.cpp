@@ -1,4 +1,4 @@
-#include "compiler/cpu/Emitter.h"
+#include "compiler/kernels/Emitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -11,7 +11,7 @@
 
 using namespace mlir;
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 namespace {
 
 bool isFloat(Element element) { return element >= Element::F16 && element <= Element::F64; }
@@ -19,6 +19,11 @@ bool isFloat(Element element) { return element >= Element::F16 && element <= Ele
 int64_t bitsOf(Element element) {
   constexpr std::array Bits = {1, 8, 16, 32, 64, 16, 32, 64, 64};
   return Bits.at(static_cast<size_t>(element));
+}
+
+unsigned alignmentOf(const Emitter &emitter, Element element, int64_t lanes) {
+  return emitter.alignmentOf(
+      llvm::divideCeilSigned(bitsOf(element) * std::max<int64_t>(lanes, 1), 8));
 }
 
 /// Two operands in one type.
@@ -163,11 +168,13 @@ Val Val::sum() const {
 }
 
 Val Val::load(Element element, int64_t lanes) const {
-  return emitter->make<LLVM::LoadOp>(emitter->type(element, lanes), value, /*alignment=*/1);
+  return emitter->make<LLVM::LoadOp>(emitter->type(element, lanes), value,
+                                     alignmentOf(*emitter, element, lanes));
 }
 
 void Val::store(Val stored) const {
-  LLVM::StoreOp::create(emitter->builder, value.getLoc(), stored.value, value, /*alignment=*/1);
+  LLVM::StoreOp::create(emitter->builder, value.getLoc(), stored.value, value,
+                        alignmentOf(*emitter, stored.element(), stored.lanes()));
 }
 
 void Val::prefetch() const {
@@ -180,11 +187,20 @@ Var::Var(Val initial) : element(initial.element()), lanes(initial.lanes()) {
   {
     const OpBuilder::InsertionGuard guard(e.builder);
     e.builder.setInsertionPointToStart(
-        &e.builder.getBlock()->getParent()->getParentOfType<func::FuncOp>().front());
+        &e.builder.getBlock()->getParent()->getParentOfType<FunctionOpInterface>().front());
     slot =
         e.make<LLVM::AllocaOp>(e.type(Element::Pointer), initial.value.getType(), e.index(1).value);
   }
   set(initial);
+}
+
+Val Emitter::fma(Val a, const Operand &b, const Operand &c) {
+  // Without the instruction, LLVM would call libm, and a model imports nothing.
+  if (!hasFma())
+    return a * b + c;
+  const Val factor = constant(a.element(), b, a.lanes());
+  const Val addend = constant(a.element(), c, a.lanes());
+  return intrinsic("fma", a.value.getType(), {a, factor, addend});
 }
 
 Type Emitter::type(Element element, int64_t lanes) {
@@ -297,4 +313,4 @@ Val Emitter::opaque(Val value, StringRef registerClass) {
   return {*this, op->getResult(0)};
 }
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels

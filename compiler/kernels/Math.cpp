@@ -1,24 +1,24 @@
-#include "compiler/cpu/Math.h"
+#include "compiler/kernels/Math.h"
 
 #include <numbers>
 
 using namespace mlir;
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 namespace {
 
 /// `coefficients` start at the constant term.
-Val polynomial(Kernel &k, Val x, ArrayRef<double> coefficients) {
+Val polynomial(Emitter &k, Val x, ArrayRef<double> coefficients) {
   Val sum = k.constant(x.element(), coefficients.back(), x.lanes());
   for (const double coefficient : llvm::reverse(coefficients.drop_back()))
     sum = k.fma(sum, x, coefficient);
   return sum;
 }
 
-Val timesSigmoid(Kernel &k, Val x, Val argument) { return x / (exp(k, (-argument).min(88)) + 1); }
+Val timesSigmoid(Emitter &k, Val x, Val argument) { return x / (exp(k, (-argument).min(88)) + 1); }
 
 /// The normal distribution's, from formula 7.1.26 of Abramowitz and Stegun for erfc.
-Val cumulativeProbability(Kernel &k, Val x) {
+Val cumulativeProbability(Emitter &k, Val x) {
   const Val z = x.max(-x) * (1 / std::numbers::sqrt2);
   const Val t = k.constant(F32, 1) / k.fma(z, 0.3275911, 1);
   const Val tail =
@@ -37,7 +37,7 @@ Val widenF16InSoftware(Val stored) {
       .as(F32);
 }
 
-Val narrowToF16InSoftware(Kernel &k, Val values) {
+Val narrowToF16InSoftware(Emitter &k, Val values) {
   const Val bits = values.as(I32);
   const Val magnitude = bits & 0x7fffffff;
   const Val special = (magnitude > 0x7f800000).select(k.constant(I32, 0x7e00), 0x7c00);
@@ -49,7 +49,7 @@ Val narrowToF16InSoftware(Kernel &k, Val values) {
 
 } // namespace
 
-Val exp(Kernel &k, Val x) {
+Val exp(Emitter &k, Val x) {
   // x = n * ln(2) + r. The first part of ln(2) is short, so that its product with n is exact.
   constexpr double ShortLn2 = 0x1.63p-1;
   const Val shifted = k.fma(x, std::numbers::log2e, RoundingShift + 127);
@@ -59,7 +59,7 @@ Val exp(Kernel &k, Val x) {
   return (x < -80).select(0, series * (shifted.as(I32) << 23).as(F32));
 }
 
-Val activate(Kernel &k, stage::Activation function, Val x) {
+Val activate(Emitter &k, stage::Activation function, Val x) {
   if (function == stage::Activation::Silu)
     return timesSigmoid(k, x, x);
   if (function == stage::Activation::Gelu)
@@ -69,7 +69,7 @@ Val activate(Kernel &k, stage::Activation function, Val x) {
   return timesSigmoid(k, x, x * k.fma(x * x, factor * 0.044715, factor));
 }
 
-std::pair<Val, Val> cosineAndSine(Kernel &k, Val angle) {
+std::pair<Val, Val> cosineAndSine(Emitter &k, Val angle) {
   constexpr double WideRoundingShift = 0x1.8p52;
   const Val wide = angle.to(F64);
   const Val shifted = k.fma(wide, 2 / std::numbers::pi, WideRoundingShift);
@@ -85,30 +85,30 @@ std::pair<Val, Val> cosineAndSine(Kernel &k, Val angle) {
   return {isOdd.select(-sine, cosine) * sign, isOdd.select(cosine, sine) * sign};
 }
 
-Val inverseRms(Kernel &k, Val sumOfSquares, int64_t count, APFloat epsilon) {
+Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, APFloat epsilon) {
   return k.constant(F32, 1) / (sumOfSquares / count + epsilon.convertToDouble()).squareRoot();
 }
 
-Val loadFloats(Kernel &k, Val address, Type type, int64_t lanes) {
+Val loadFloats(Emitter &k, Val address, Type type, int64_t lanes) {
   return widen(k, address.load(type.isF32() ? F32 : I16, lanes), type);
 }
 
-Val widen(Kernel &k, Val stored, Type type) {
+Val widen(Emitter &k, Val stored, Type type) {
   if (type.isF32())
     return stored;
   if (type.isBF16())
     return (stored.zeroExtend(I32) << 16).as(F32);
-  return k.target.convertsF16() ? stored.as(F16).to(F32) : widenF16InSoftware(stored);
+  return k.convertsF16() ? stored.as(F16).to(F32) : widenF16InSoftware(stored);
 }
 
-Val narrow(Kernel &k, Val values, Type type) {
+Val narrow(Emitter &k, Val values, Type type) {
   if (type.isF32())
     return values;
   if (type.isF16())
-    return k.target.convertsF16() ? values.to(F16).as(I16) : narrowToF16InSoftware(k, values);
+    return k.convertsF16() ? values.to(F16).as(I16) : narrowToF16InSoftware(k, values);
   const Val bits = values.as(I32);
   const Val rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
   return values.equals(values).select(rounded, 0x7fc0).to(I16);
 }
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels

@@ -6,12 +6,15 @@
 
 #include <variant>
 
-namespace ingot::cpu {
+namespace ingot::kernels {
 
 class Emitter;
 class Val;
 
 enum class Element : uint8_t { Bool, I8, I16, I32, I64, F16, F32, F64, Pointer };
+using enum Element;
+
+constexpr int64_t FloatBytes = 4;
 
 /// A value, or a number that takes the type of the value it is combined with.
 class Operand;
@@ -105,6 +108,17 @@ public:
   using Body = llvm::function_ref<void(llvm::ArrayRef<Val> arguments)>;
 
   explicit Emitter(mlir::ModuleOp module) : builder(module.getContext()), module(module) {}
+  virtual ~Emitter() = default;
+
+  /// a * b + c, in one rounding if the target can.
+  Val fma(Val a, const Operand &b, const Operand &c);
+
+  virtual bool hasFma() const = 0;
+  virtual bool convertsF16() const = 0;
+  /// What the address of a load or a store of this many bytes is a multiple of.
+  virtual unsigned alignmentOf(int64_t /*bytes*/) const { return 1; }
+  /// table[code] for each byte, of a table of 16. Null if the target has no quick way.
+  virtual Val lookUp(Val codes, llvm::ArrayRef<int> table) = 0;
 
   mlir::Type type(Element element, int64_t lanes = 0);
   Val constant(Element element, const Operand &number, int64_t lanes = 0);
@@ -139,4 +153,4 @@ public:
   mlir::ModuleOp module;
 };
 
-} // namespace ingot::cpu
+} // namespace ingot::kernels
