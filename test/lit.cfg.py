@@ -1,9 +1,9 @@
-# ruff: noqa: F821 (lit provides `config`)
 """Tests are *.mlir and *.test files. Their RUN lines are bash, and each may use:
 
 %fixtures         test/fixtures
 %python           this interpreter
 %compare-logits   tools/compare_logits.py
+%aarch64-run      ingot-run for AArch64, under QEMU
 refused COMMAND   passes if COMMAND exits with status 2, and prints its stderr on stdout
 """
 
@@ -43,3 +43,12 @@ for line in Path("/proc/cpuinfo").read_text().splitlines():
     if line.startswith(("flags", "Features")):
         config.available_features.update(line.partition(":")[2].split())
 config.available_features.update(filter(shutil.which, ["qemu-x86_64", "qemu-aarch64"]))
+
+# scripts/build-aarch64 makes this.
+arm = build / "aarch64"
+if (arm / "bin/ingot-run").exists():
+    config.available_features.add("aarch64-runner")
+libraries = [arm / "libraries" / folder / "aarch64-linux-gnu" for folder in ("lib", "usr/lib")]
+qemu = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"]
+qemu += ["-E", f"LD_LIBRARY_PATH={os.pathsep.join(map(str, libraries))}"]
+config.substitutions.append(("%aarch64-run", shlex.join([*qemu, str(arm / "bin/ingot-run")])))

@@ -17,8 +17,10 @@ public:
       return k.intrinsic(x86("ssse3.pmadd.ub.sw.128", "avx2.pmadd.ub.sw", "avx512.pmaddubs.w.512"),
                          k.type(I16, 2 * target.lanes()), {levels, activations});
     const bool isUnsigned = target.dot == DotProduct::UnsignedPairs;
-    return part(levels.as(I16), 0, 16, isUnsigned) * part(activations.as(I16), 0, 16, false) +
-           part(levels.as(I16), 1, 16, isUnsigned) * part(activations.as(I16), 1, 16, false);
+    return plain("pairs", {levels.as(I16), activations.as(I16)}, [&](ArrayRef<Val> in) {
+      return part(in[0], 0, 16, isUnsigned) * part(in[1], 0, 16, false) +
+             part(in[0], 1, 16, isUnsigned) * part(in[1], 1, 16, false);
+    });
   }
 
   Val addPairs(Val sums) const {
@@ -42,10 +44,12 @@ public:
       return k.intrinsic(isUnsigned ? "x86.avx512.vpdpbusd." + std::to_string(target.vectorBits)
                                     : "aarch64.neon.sdot",
                          sums.value.getType(), {sums, levels, activations});
-    for (int64_t byte = 0; byte < 4; ++byte)
-      sums = sums + part(levels.as(I32), byte, 32, isUnsigned) *
-                        part(activations.as(I32), byte, 32, false);
-    return sums;
+    return plain("quads", {sums, levels, activations}, [&](ArrayRef<Val> in) {
+      Val total = in[0];
+      for (int64_t byte = 0; byte < 4; ++byte)
+        total = total + part(in[1].as(I32), byte, 32, isUnsigned) * part(in[2].as(I32), byte, 32, false);
+      return total;
+    });
   }
 
   /// sums[2i + j] += (the i-th eight of `left`) . (the j-th eight of `right`)
@@ -69,6 +73,11 @@ public:
   }
 
 private:
+  /// An emulated instruction is a call: written out in every tile, it takes long to compile.
+  Val plain(const char *name, ArrayRef<Val> operands, Emitter::Body body) const {
+    return target.dot == DotProduct::Portable ? body(operands) : k.call(name, operands, body);
+  }
+
   std::string x86(const char *sse, const char *avx2, const char *avx512) const {
     if (target.vectorBits == 128)
       return std::string("x86.") + sse;

@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/DotProduct.h"
 #include "compiler/cpu/FloatTile.h"
+#include "compiler/cpu/PanelWalk.h"
 #include "compiler/kernels/PanelReader.h"
 
 using namespace mlir;
@@ -12,43 +13,6 @@ namespace {
 using stage::PanelLayout;
 using stage::Q8Block;
 
-/// How far ahead a panel that is read only once is fetched.
-const int64_t StreamDistance = getenv("SD") ? atoi(getenv("SD")) : 2048;
-
-/// Fetches the weights to come at the pace of the work, so that memory is never idle and never
-/// awaited. The tiles of a panel each fetch an equal share.
-class Prefetcher {
-public:
-  /// `bytes` is what one step of a tile reads.
-  Prefetcher(Kernel &k, Val start, Val tiles, int64_t bytes)
-      : k(k), cursor(start), share(k.index(bytes).ceilDiv(tiles)), bytes(bytes) {}
-
-  void step() const {
-    const Val start = cursor.get();
-    start.prefetch();
-    if (bytes > stage::CacheLine)
-      k.when(share > stage::CacheLine, [&] {
-        k.when(
-            share.equals(bytes),
-            [&] {
-              for (int64_t offset = stage::CacheLine; offset < bytes; offset += stage::CacheLine)
-                (start + offset).prefetch();
-            },
-            [&] {
-              k.loop(stage::CacheLine, share, stage::CacheLine,
-                     [&](Val offset) { (start + offset).prefetch(); });
-            });
-      });
-    cursor.set(start + share);
-  }
-
-private:
-  Kernel &k;
-  Var cursor;
-  Val share;
-  int64_t bytes;
-};
-
 /// A whole panel times a few tokens.
 struct Tile {
   Kernel &k;
@@ -58,7 +22,8 @@ struct Tile {
   Val panel;
   Val input;
   Val sums;
-  Val ahead;
+  /// Which of the panel's tiles this is, and of how many.
+  Val number;
   Val tiles;
 
   int64_t lanes() const { return k.target.lanes(); }
@@ -74,17 +39,15 @@ struct Tile {
     const int64_t vectors =
         FloatTile::vectorsFor(k.target, tokens, PanelLayout::Rows / lanes(), layout.quant ? 2 : 0);
     const int64_t passes = PanelLayout::Rows / lanes() / vectors;
-    const int64_t run = layout.quant ? layout.laneWeights : 8;
-    const Prefetcher prefetcher(k, ahead, tiles,
-                                run / layout.laneWeights * layout.lineBytes() / passes);
+    const PanelWalk walk(k, layout, layout.quant ? layout.laneWeights : 8, panel, number * passes,
+                         tiles * passes);
     k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
       const std::vector<PanelReader> rows = readers(firstRow, vectors);
       FloatTile tile(k, tokens, vectors, lanes());
-      forEachGroup(k, layout, panel, [&](Val group, Val groupColumn, int64_t length) {
+      walk.forEachGroup([&](Val group, Val groupColumn, int64_t length) {
         const auto affines =
             llvm::map_to_vector(rows, [&](const PanelReader &row) { return row.affine(group); });
-        forEachRun(k, layout, group, length, run, [&](Val lines, Val column, int64_t count) {
-          prefetcher.step();
+        walk.forEachRun(group, length, [&](Val lines, Val column, int64_t count) {
           const Val values = input + (groupColumn + column) * FloatBytes;
           for (int64_t n = 0; n < count; ++n)
             tile.accumulate(
@@ -105,14 +68,10 @@ struct Tile {
     int64_t vectors = PanelLayout::Rows / lanes();
     while (vectors > 1 && vectors * tokens > k.target.registers / 2)
       vectors /= 2;
-    const int64_t piece = layout.pieceLength;
-    const int64_t pieces = llvm::divideCeilSigned(layout.columns, piece);
-    const Prefetcher prefetcher(k, ahead, tiles,
-                                llvm::divideCeilSigned(layout.panelBytes(), pieces));
-    forEachGroup(k, layout, panel, [&](Val group, Val groupColumn, int64_t length) {
-      const auto padded = static_cast<int64_t>(llvm::alignTo(length, piece));
-      forEachRun(k, layout, group, padded, piece, [&](Val lines, Val column, int64_t) {
-        prefetcher.step();
+    const PanelWalk walk(k, layout, layout.pieceLength, panel, number, tiles);
+    walk.forEachGroup([&](Val group, Val groupColumn, int64_t length) {
+      // A short last piece is padded with zeros, as are the activations.
+      walk.forEachRun(group, length, [&](Val lines, Val column, int64_t) {
         for (int64_t row = 0; row < PanelLayout::Rows; row += vectors * lanes())
           addPiece(group, lines, groupColumn + column, row, vectors);
       });
@@ -184,16 +143,13 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow
   const Val start = k.row(matrix, panel);
   const Val rows = k.row(input, firstRow);
   const Val tiles = tokens.ceilDiv(most);
-  const Val share = k.index(layout.panelBytes()) / tiles;
   k.loop(0, tiles, 1, [&](Val number) {
-    // Several tiles fetch the next panel between them; a lone one fetches its own, just ahead.
-    const Val ahead =
-        start + (tiles > 1).select(number * share + layout.panelBytes(), StreamDistance);
-    const Val first = number * most;
-    k.forCount((tokens - first).min(most), most, [&](int64_t count) {
+    // Tiles are as equal as can be, since each fetches an equal share of the next panel.
+    const Val first = number * tokens / tiles;
+    k.forCount((number + 1) * tokens / tiles - first, most, [&](int64_t count) {
       k.call(
           functionName(layout, type) + "_by_" + std::to_string(count),
-          {start, rows + first * Kernel::stride(input), sums + first * PanelSumBytes, ahead, tiles},
+          {start, rows + first * Kernel::stride(input), sums + first * PanelSumBytes, number, tiles},
           [&](ArrayRef<Val> in) {
             const Tile tile{k,     layout, count, Kernel::stride(input), in[0], in[1],
                             in[2], in[3],  in[4]};
@@ -201,6 +157,7 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow
               tile.multiplyFloats();
             else
               tile.multiplyIntegers();
+return Val();
           });
     });
   });

@@ -74,6 +74,7 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
         tile.store(scoreAt(in[5], position + slot), ScoreBytes);
       });
     });
+    return Val();
   };
   k.call(functionName("score", head, count),
          {head.table, head.base, range.begin, range.end, queries, scores}, body);
@@ -138,6 +139,7 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
       });
       tile.store(in[6] + column * FloatBytes, stride);
     });
+    return Val();
   };
   k.call(functionName("sum_values", head, count),
          {head.table, head.base, range.begin, range.end, horizon, weights, sums}, body);

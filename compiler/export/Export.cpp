@@ -3,6 +3,7 @@
 #include "compiler/cpu/Passes.h"
 #include "compiler/export/Describe.h"
 #include "compiler/export/Pack.h"
+#include "compiler/export/Pieces.h"
 #include "compiler/export/Pipeline.h"
 #include "compiler/link/SharedObject.h"
 #include "compiler/link/StageTable.h"
@@ -18,6 +19,11 @@ using namespace mlir;
 
 namespace ingot {
 namespace {
+
+template <typename Number>
+std::string_view bytesOf(const std::vector<Number> &numbers) {
+  return {reinterpret_cast<const char *>(numbers.data()), numbers.size() * sizeof(Number)};
+}
 
 uint64_t integerOf(Operation *op, StringRef attribute) {
   return op->getAttrOfType<IntegerAttr>(attribute).getInt();
@@ -62,13 +68,26 @@ SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets) {
 Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
                          uint64_t base) {
   Description description = describeStep(step);
-  for (auto [weight, entry] : llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors))
-    entry.digest =
-        packTensor(*checkpoint.tensors.at(entry.name), entry, weight.getType(), file, base);
+  std::vector<std::vector<uint64_t>> panelDigests(description.tensors.size());
+  std::vector<Piece> pieces;
+  for (auto [weight, entry, digests] :
+       llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors, panelDigests)) {
+    digests.resize(entry.panels);
+    for (uint64_t number = 0; number < entry.panels; ++number)
+      pieces.push_back({entry.offset + number * entry.stride, entry.panelBytes,
+                        [&checkpoint, &entry, &digests, number, type = weight.getType()](char *panel) {
+                          packPanel(*checkpoint.tensors.at(entry.name), entry, type, number, panel);
+                          digests[number] = llvm::xxh3_64bits(StringRef(panel, entry.panelBytes));
+                        }});
+  }
   for (stage::ConstantOp constant : step.getOps<stage::ConstantOp>()) {
     const ArrayRef<char> bytes = cast<DenseArrayAttr>(constant.getValues()).getRawData();
-    file.write(base + stage::placementOf(constant)->offset, {bytes.data(), bytes.size()});
+    pieces.push_back({static_cast<uint64_t>(stage::placementOf(constant)->offset), bytes.size(),
+                      [bytes](char *target) { llvm::copy(bytes, target); }});
   }
+  writePieces(std::move(pieces), file, base);
+  for (auto [entry, digests] : llvm::zip_equal(description.tensors, panelDigests))
+    entry.digest = llvm::xxh3_64bits(bytesOf(digests));
   return description;
 }
 
@@ -106,8 +125,7 @@ uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
   manifest.variants = append(listVariants(options.targets));
   manifest.tokenizer = append(checkpoint.tokenizer);
   manifest.chat_template = append(checkpoint.chatTemplate);
-  manifest.stop_ids = append({reinterpret_cast<const char *>(checkpoint.stopIds.data()),
-                              checkpoint.stopIds.size() * sizeof(int32_t)});
+  manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
   manifest.description = append(serialize(description));
   manifest.file_size = trailerOffset + trailer.size();
   // The description holds the digests of the weights.

@@ -14,7 +14,7 @@ public:
   OutputFile &operator=(const OutputFile &) = delete;
   ~OutputFile();
 
-  /// Any number of threads may call this at once. What is never written reads as zeros.
+  /// What is never written reads as zeros.
   void write(uint64_t offset, std::string_view bytes) const;
   void commit();
 

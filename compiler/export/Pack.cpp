@@ -3,9 +3,6 @@
 #include "compiler/quantize/Weights.h"
 #include "dialects/stage/Layout.h"
 
-#include "llvm/Support/Parallel.h"
-#include "llvm/Support/xxhash.h"
-
 #include <cstring>
 
 namespace ingot {
@@ -69,47 +66,23 @@ void packQuantized(const PanelLayout &layout, const QuantizedRows &rows, char *g
   }
 }
 
-std::string packPanel(const Tensor &tensor, const TensorEntry &entry, mlir::Type type,
-                      int64_t number) {
-  std::string panel(entry.panelBytes, '\0');
+} // namespace
+
+void packPanel(const Tensor &tensor, const TensorEntry &entry, mlir::Type type, int64_t number,
+               char *panel) {
   const int64_t first = number * PanelLayout::Rows;
   const int64_t count = std::min(PanelLayout::Rows, tensor.rows - first);
   if (const auto *format = std::get_if<QuantFormat>(&entry.format)) {
     packQuantized(PanelLayout(type),
-                  quantizedRows(tensor, entry.name, *format, entry.carried, first, count),
-                  panel.data());
-    return panel;
+                  quantizedRows(tensor, entry.name, *format, entry.carried, first, count), panel);
+    return;
   }
   std::vector<float> values(count * tensor.columns);
   floatRows(tensor, entry.name, std::get<FloatType>(entry.format), first, count, values);
   if (entry.isMatrix)
-    packFloats(PanelLayout(type), std::get<FloatType>(entry.format), values, panel.data());
+    packFloats(PanelLayout(type), std::get<FloatType>(entry.format), values, panel);
   else
-    narrow(FloatType::F32, values.data(), values.size(), panel.data());
-  return panel;
-}
-
-} // namespace
-
-uint64_t packTensor(const Tensor &tensor, const TensorEntry &entry, mlir::Type type,
-                    const OutputFile &file, uint64_t base) {
-  std::vector<uint64_t> digests(entry.panels);
-  // No exception may cross LLVM's frames. The first panel's is kept, so that a refusal repeats.
-  std::vector<std::exception_ptr> failures(entry.panels);
-  llvm::parallelFor(0, entry.panels, [&](size_t number) {
-    try {
-      const std::string panel = packPanel(tensor, entry, type, static_cast<int64_t>(number));
-      digests[number] = llvm::xxh3_64bits(panel);
-      file.write(base + entry.offset + number * entry.stride, panel);
-    } catch (...) {
-      failures[number] = std::current_exception();
-    }
-  });
-  for (const std::exception_ptr &failure : failures)
-    if (failure)
-      std::rethrow_exception(failure);
-  return llvm::xxh3_64bits(
-      {reinterpret_cast<const uint8_t *>(digests.data()), digests.size() * sizeof(uint64_t)});
+    narrow(FloatType::F32, values.data(), values.size(), panel);
 }
 
 } // namespace ingot

@@ -182,6 +182,12 @@ void Val::prefetch() const {
                          /*cache=*/1);
 }
 
+Val Val::bytesFrom(Val origin) const {
+  const Type integer = emitter->type(Element::I64);
+  return emitter->make<LLVM::PtrToIntOp>(integer, value) -
+         emitter->make<LLVM::PtrToIntOp>(integer, origin.value);
+}
+
 Var::Var(Val initial) : element(initial.element()), lanes(initial.lanes()) {
   Emitter &e = *initial.emitter;
   {
@@ -269,33 +275,28 @@ void Emitter::forCount(Val count, int64_t most, function_ref<void(int64_t)> body
     when(count.equals(most), [&] { body(most); }, [&] { forCount(count, most - 1, body); });
 }
 
-void Emitter::define(StringRef name, ArrayRef<Element> parameters,
-                     function_ref<Val(ArrayRef<Val>)> body) {
+void Emitter::define(StringRef name, ArrayRef<Type> parameters, Body body) {
   const OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToEnd(module.getBody());
-  const auto inputs = llvm::map_to_vector(parameters, [&](Element e) { return type(e); });
   auto function =
-      func::FuncOp::create(builder, module.getLoc(), name, builder.getFunctionType(inputs, {}));
+      func::FuncOp::create(builder, module.getLoc(), name, builder.getFunctionType(parameters, {}));
   builder.setInsertionPointToStart(function.addEntryBlock());
   const Val result = body(llvm::map_to_vector(
       function.getArguments(), [&](Value argument) { return Val(*this, argument); }));
   auto exit = func::ReturnOp::create(builder, module.getLoc(),
                                      result ? ValueRange(result.value) : ValueRange());
-  function.setFunctionType(builder.getFunctionType(inputs, exit.getOperandTypes()));
+  function.setFunctionType(builder.getFunctionType(parameters, exit.getOperandTypes()));
 }
 
-void Emitter::call(const std::string &name, ArrayRef<Val> arguments, Body body) {
+Val Emitter::call(const std::string &name, ArrayRef<Val> arguments, Body body) {
+  const auto values = llvm::map_to_vector(arguments, [](Val argument) { return argument.value; });
   if (!module.lookupSymbol(name)) {
-    define(name, llvm::map_to_vector(arguments, [](Val argument) { return argument.element(); }),
-           [&](ArrayRef<Val> parameters) {
-             body(parameters);
-             return Val();
-           });
+    define(name, llvm::to_vector(ValueRange(values).getTypes()), body);
     module.lookupSymbol(name)->setAttr(
         "llvm.linkage", LLVM::LinkageAttr::get(builder.getContext(), LLVM::Linkage::Internal));
   }
-  func::CallOp::create(builder, module.getLoc(), name, TypeRange(),
-                       llvm::map_to_vector(arguments, [](Val argument) { return argument.value; }));
+  auto op = func::CallOp::create(builder, module.getLoc(), module.lookupSymbol<func::FuncOp>(name), values);
+  return op.getNumResults() ? Val(*this, op.getResult(0)) : Val();
 }
 
 Val Emitter::intrinsic(StringRef name, Type result, ArrayRef<Val> arguments) {

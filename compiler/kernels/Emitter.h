@@ -75,6 +75,7 @@ public:
   Val load(Element element, int64_t lanes = 0) const;
   void store(Val stored) const;
   void prefetch() const;
+  Val bytesFrom(Val origin) const;
 
   Emitter *emitter = nullptr;
   mlir::Value value;
@@ -105,7 +106,8 @@ private:
 
 class Emitter {
 public:
-  using Body = llvm::function_ref<void(llvm::ArrayRef<Val> arguments)>;
+  /// Emits a function. Its result, if it has none, is a null value.
+  using Body = llvm::function_ref<Val(llvm::ArrayRef<Val> arguments)>;
 
   explicit Emitter(mlir::ModuleOp module) : builder(module.getContext()), module(module) {}
   virtual ~Emitter() = default;
@@ -134,12 +136,11 @@ public:
   /// Specialises `body` to each value of `count` from 1 to `most`.
   void forCount(Val count, int64_t most, llvm::function_ref<void(int64_t)> body);
 
-  /// Defines an exported function. It returns what `body` does, if that is a value.
-  void define(llvm::StringRef name, llvm::ArrayRef<Element> parameters,
-              llvm::function_ref<Val(llvm::ArrayRef<Val>)> body);
+  /// Defines an exported function.
+  void define(llvm::StringRef name, llvm::ArrayRef<mlir::Type> parameters, Body body);
   /// Calls a local function, which `body` defines the first time that its name is seen. A hot loop
   /// in a function of its own has all the registers to itself.
-  void call(const std::string &name, llvm::ArrayRef<Val> arguments, Body body);
+  Val call(const std::string &name, llvm::ArrayRef<Val> arguments, Body body);
   Val intrinsic(llvm::StringRef name, mlir::Type result, llvm::ArrayRef<Val> arguments);
   /// The same value, which LLVM must have in a register of this class here and cannot see through.
   Val opaque(Val value, llvm::StringRef registerClass);

@@ -35,6 +35,9 @@ struct CpuTarget {
   std::string tuneCpu = "generic";
 
   int64_t lanes() const { return vectorBits / 32; }
+  /// How far ahead to fetch a stream of weights. Zen 3 is fastest at this distance; Zen 4, which
+  /// stands in for CPUs with wider vectors, needs the longer one.
+  int64_t prefetchBytes() const { return vectorBits == 512 ? 4096 : 768; }
   bool has(std::string_view feature) const {
     return std::ranges::find(features, feature) != features.end();
   }

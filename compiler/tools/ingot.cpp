@@ -15,7 +15,7 @@ void addDownloadCommand(CLI::App &app) {
   const CLI::Option *model =
       command.add_option("model", "A Hugging Face id or an alias")->required();
   command.callback(
-      [model] { std::cout << ingot::resolveModel(model->as<std::string>()).string() << "\n"; });
+      [model] { std::cout << ingot::resolveModel(model->as<std::string>(), ingot::CachePolicy::CheckForUpdates).string() << "\n"; });
 }
 
 } // namespace

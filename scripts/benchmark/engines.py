@@ -1,0 +1,156 @@
+"""Runs Ingot and its peers, each at given settings, and reads their speeds."""
+
+import json
+import math
+import os
+import subprocess
+import tempfile
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+BIN = Path(__file__).resolve().parents[2] / "build/bin"
+Command = list[str | Path | int]
+
+
+@dataclass(frozen=True)
+class Load:
+    """What to time. A count of 0 skips that part."""
+
+    prompt_tokens: int
+    new_tokens: int
+    depth: int = 0
+
+
+# Tokens per second, under "prefill" and "decode".
+Speeds = dict[str, float]
+
+
+def output_of(command: Command, with_log: bool = False) -> str:
+    # ik_llama.cpp leaves a log in the folder where it runs.
+    with tempfile.TemporaryDirectory() as folder:
+        result = subprocess.run(list(map(str, command)), capture_output=True, text=True, cwd=folder)
+    if result.returncode != 0:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
+    return result.stdout + (result.stderr if with_log else "")
+
+
+def seconds_and_bytes(command: Command) -> tuple[float, int]:
+    """The wall time and the peak resident memory of a whole process."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status != 0:
+        raise SystemExit(f"{' '.join(map(str, command))} failed")
+    return time.perf_counter() - start, usage.ru_maxrss * 1024
+
+
+def warm(path: Path) -> None:
+    """Brings a file into the page cache."""
+    with path.open("rb", buffering=0) as file:
+        buffer = bytearray(8 << 20)
+        while file.readinto(buffer):
+            pass
+
+
+@dataclass(frozen=True)
+class Ingot:
+    model: Path
+    threads: int
+
+    def command(self, *flags: str | int) -> Command:
+        return [BIN / "ingot-run", self.model, "--threads", self.threads, *flags]
+
+    def bench_command(self, load: Load) -> Command:
+        sizes = [f"--prompt-tokens={load.prompt_tokens}", f"--new-tokens={load.new_tokens}"]
+        return self.command(
+            "-m", "bench", "--json", *sizes, f"--depth={load.depth}", "--repeat=1"
+        )
+
+    def measure(self, load: Load) -> Speeds:
+        warm(self.model)
+        result = json.loads(output_of(self.bench_command(load)))
+        rates = {part: result[f"{part}_tokens_per_s"] for part in ("prefill", "decode")}
+        return {part: rate for part, rate in rates.items() if rate}
+
+    def describe(self) -> Any:
+        return json.loads(output_of([BIN / "ingot", "inspect", self.model, "--json"]))
+
+    def tensors_read(self) -> list[Any]:
+        """By each token: all but a table that is only looked up."""
+        return [t for t in self.describe()["tensors"] if t["ops"] != ["embedding"]]
+
+    def weights_read(self) -> int:
+        return sum(math.prod(tensor["shape"]) for tensor in self.tensors_read())
+
+    def weight_bytes_read(self) -> int:
+        return sum(tensor["panels"] * tensor["panel_bytes"] for tensor in self.tensors_read())
+
+    def cache_bytes(self, positions: int) -> int:
+        model = self.describe()
+        return positions * model["kv_block_bytes"] // model["kv_block_positions"]
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    program: Path
+    model: Path
+    bits_per_weight: float
+    threads: int
+    settings: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.name} `{' '.join(self.settings)}`"
+
+    def is_ik(self) -> bool:
+        return "--run-time-repack" in output_of([self.program, "--help"])
+
+    def version(self) -> str:
+        test = json.loads(output_of(self.command("-p", 1, "-n", 0, "-r", 1, "-o", "json")))[0]
+        return f"commit {test['build_commit']}, on {test['cpu_info']}"
+
+    def candidates(self, flash: str = "10", repack: str = "10") -> list["Peer"]:
+        """The settings that may be its best: flash attention, and ik's repacking, on and off."""
+        extras = [("-rtr", choice) for choice in repack] if self.is_ik() else [()]
+        return [replace(self, settings=("-fa", f, *extra)) for f in flash for extra in extras]
+
+    def command(self, *flags: str | int) -> Command:
+        cold = ["-w", "0"] if self.is_ik() else ["--no-warmup"]
+        return [self.program, "-m", self.model, "-t", self.threads, *self.settings, *cold, *flags]
+
+    def first_token_command(self) -> Command:
+        """With nothing repacked, tokenized or sampled, so no front end of the peer's is faster."""
+        plain = [] if self.is_ik() else ["--repack", "0"]
+        return self.command("-p", 4, "-n", 0, "-r", 1, *plain)
+
+    def measure(self, load: Load) -> Speeds:
+        warm(self.model)
+        if load.depth and self.is_ik():
+            return self.sweep(load)
+        # A short first prompt touches every weight, in less time than the peer's own warm-up.
+        sizes = ["-p", f"8,{load.prompt_tokens}", "-n", str(load.new_tokens)]
+        depth = ["-d", str(load.depth)] if load.depth else []
+        tests = json.loads(output_of(self.command(*sizes, *depth, "-r", 1, "-o", "json")))
+        return {"decode" if t["n_gen"] else "prefill": t["avg_ts"] for t in tests[1:]}
+
+    def sweep(self, load: Load) -> Speeds:
+        """ik_llama.cpp's llama-bench has no depth; the llama-sweep-bench beside it has."""
+        options = dict(zip(self.settings[::2], self.settings[1::2], strict=True))
+        command: Command = [self.program.with_name("llama-sweep-bench"), "-m", self.model]
+        command += ["-t", self.threads, "-fa", options["-fa"], "--output-format", "jsonl"]
+        command += ["-c", load.depth + load.prompt_tokens, "-ub", load.prompt_tokens]
+        command += ["-n", load.new_tokens, "--sweep-stride", load.depth // load.prompt_tokens]
+        command += ["-rtr"] if options["-rtr"] == "1" else []
+        lines = output_of(command, with_log=True).splitlines()
+        rows = [json.loads(line) for line in lines if line.startswith('{"n_kv_max"')]
+        row = next(row for row in rows if row["n_kv"] == load.depth)
+        return {"prefill": row["speed_pp"], "decode": row["speed_tg"]}
+
+
+def memory_bandwidth(threads: int) -> float:
+    """In bytes a second."""
+    return float(output_of([BIN / "ingot-bandwidth", threads])) * 1e9

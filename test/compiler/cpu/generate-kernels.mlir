@@ -1,0 +1,39 @@
+// RUN: ingot-opt %s --stage-place-weights --stage-plan-memory \
+// RUN:   --stage-generate-kernels=variant=x86-64-v3 | FileCheck %s
+// RUN: not ingot-opt %s --stage-generate-kernels 2>&1 | FileCheck %s --check-prefix UNPLACED
+// RUN: not ingot-opt %s --stage-generate-kernels=variant=z80 2>&1 | FileCheck %s --check-prefix UNKNOWN
+
+// UNPLACED: 'stage.prepare' op has an operand with no offset and stride; run stage-place-weights
+// UNKNOWN: unknown variant 'z80'
+
+!rows = !stage.rows<all, 64 x f32>
+!q8 = !stage.rows<all, 64 x !llm.q8>
+!int4 = tensor<64x64x!llm.quant<4, group 32, scale f16, offset none>>
+
+// Stages that differ only in where their memory is share a kernel.
+// CHECK: stage.prepare "quantize" {{.*}}kernel = "prepare0"
+// CHECK: stage.matmul "a" {{.*}}kernel = "matmul1"
+// CHECK: stage.matmul "b" {{.*}}kernel = "matmul1"
+// CHECK: stage.matmul "c" {{.*}}kernel = "matmul2"
+// CHECK: module @"x86-64-v3" attributes {stage.scratch_bytes =
+// CHECK: func @"x86-64-v3.matmul1.count"(%{{.*}}: !llvm.ptr) -> i64
+// CHECK: func @"x86-64-v3.matmul1.run"
+
+// So do kernels that differ only after the product: there is one tile for each number of tokens.
+// CHECK-COUNT-4: func @panel_
+// CHECK:     llvm.call_intrinsic "llvm.x86.avx2.pmadd.ub.sw"
+// CHECK-NOT: func @panel_
+// CHECK:     func @"x86-64-v3.matmul2.run"
+// CHECK-NOT: func @
+func.func @step() {
+  %x = stage.buffer "x" : !rows
+  %q = stage.buffer "q" : !q8
+  %y = stage.buffer "y" : !rows
+  %a = stage.weight "a" : !int4
+  %b = stage.weight "b" : !int4
+  stage.prepare "quantize" %x into %q {ops = []} : !rows, !q8
+  stage.matmul "a" %q by %a into %y {ops = []} : !q8, !int4, !rows
+  stage.matmul "b" %q by %b into %x {ops = []} : !q8, !int4, !rows
+  stage.matmul "c" %q by %b plus %x into %y {ops = []} : !q8, !int4, !rows, !rows
+  return
+}

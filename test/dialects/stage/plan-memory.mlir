@@ -1,0 +1,33 @@
+// RUN: ingot-opt %s --stage-plan-memory | ingot-opt | FileCheck %s
+
+!rows = !stage.rows<all, 32 x f32>
+
+// A row's 2 cache lines are made an odd 3, so a buffer is 512 * 192 = 98304 bytes. "c" can take the
+// place of "a", but not of "b", which the stage that writes it reads. The result lies past them all.
+// CHECK-LABEL: func @reuse
+// CHECK-SAME:  stage.arena_bytes = 294912
+// CHECK: stage.buffer "a" at 0 stride 192
+// CHECK: stage.buffer "b" at 98304 stride 192
+// CHECK: stage.buffer "c" at 0 stride 192
+// CHECK: stage.buffer "result" at 196608 stride 192
+func.func @reuse() -> !rows {
+  %a = stage.buffer "a" : !rows
+  %b = stage.buffer "b" : !rows
+  %c = stage.buffer "c" : !rows
+  %result = stage.buffer "result" : !rows
+  stage.prepare "1" %a into %b {ops = []} : !rows, !rows
+  stage.prepare "2" %b into %c {ops = []} : !rows, !rows
+  stage.prepare "3" %c into %result {ops = []} : !rows, !rows
+  return %result : !rows
+}
+
+// A layer holds keys and values for 32 positions: 2 * 32 * 3 * 8 elements.
+// CHECK-LABEL: func @caches
+// CHECK-SAME:  stage.cache_block_bytes = 9216
+// CHECK: stage.cache "k0", "v0" at 0 stride 9216
+// CHECK: stage.cache "k1", "v1" at 3072 stride 9216
+func.func @caches() {
+  %0 = stage.cache "k0", "v0" : !stage.cache<3 x 8 x f16>
+  %1 = stage.cache "k1", "v1" : !stage.cache<3 x 8 x f32>
+  return
+}
