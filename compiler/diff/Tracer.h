@@ -32,8 +32,8 @@ public:
   Tracer(const LoadedModel &model, const Description &description, uint32_t cacheBlocks,
          unsigned threads);
 
-  /// `sweep` must last until the next call.
-  void start(const Sweep &sweep);
+  /// `steps` must last until the next call.
+  void start(const Sweep &steps);
   /// Runs up to the stage that writes the op with this label; nothing if no stage does.
   std::optional<Snapshot> take(const std::string &label);
   /// Runs the remaining stages. Fails if any wrote a result that was not taken.

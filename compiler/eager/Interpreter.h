@@ -19,7 +19,7 @@ public:
   Interpreter(mlir::func::FuncOp function, WeightSource source, Workers &workers);
 
   /// The logits of the wanted rows. The batch must be valid, and of one sequence.
-  Rows run(const Batch &batch, Observer observer = nullptr);
+  Rows run(const Batch &input, Observer observer = nullptr);
 
   // For an observer: the operands of its op.
   const Rows &rows(mlir::Value value) const { return live.at(value); }

@@ -61,7 +61,7 @@ FloatType dtypeAt(size_t index) {
 }
 
 unsigned readBits(const JsonValue &value) {
-  const int64_t bits = value ? value.integer(1, 64) : 8;
+  const int64_t bits = value ? value.integer(4, 8) : 8;
   if (bits != 4 && bits != 8)
     value.refuse("must be 4 or 8, not ", bits);
   return bits;

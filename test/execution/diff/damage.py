@@ -42,7 +42,8 @@ def damage_code(path, data, pattern, how):
     if not additions:
         sys.exit(f"{name} has no addps")
     for address, code in additions:
-        data[file_offset(data, int(address, 16)) + bytes.fromhex(code).index(b"\x0f\x58") + 1] = 0x5C
+        opcode = bytes.fromhex(code).index(b"\x0f\x58") + 1
+        data[file_offset(data, int(address, 16)) + opcode] = 0x5C
 
 
 def xxh3(data):
