@@ -10,6 +10,10 @@ ingot_library(IngotRuntime
   cpu/Profile.cpp
   cpu/StageWalker.cpp
   cpu/ThreadCount.cpp
+  cuda/CudaBackend.cpp
+  cuda/DeviceModel.cpp
+  cuda/Driver.cpp
+  cuda/Stream.cpp
   engine/Backend.cpp
   engine/Engine.cpp
   engine/KvCache.cpp

@@ -5,6 +5,7 @@ add_subdirectory(runtime)
 add_subdirectory(runner)
 if(INGOT_BUILD_COMPILER)
   add_subdirectory(compiler)
+  add_subdirectory(cuda)
 endif()
 
 if(INGOT_BUILD_COMPILER)

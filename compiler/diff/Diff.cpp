@@ -6,8 +6,6 @@
 #include "compiler/eager/Eager.h"
 #include "compiler/eager/ModelIr.h"
 #include "compiler/model/Types.h"
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/model/CpuFeatures.h"
 #include "runtime/support/Error.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -99,7 +97,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   for (const Variant &variant : file.variants()) {
     if (!options.variant.empty() && variant.name != model->variant().name)
       continue;
-    const auto missing = llvm::find_if_not(variant.features, hostSupports);
+    const auto missing = llvm::find_if_not(variant.features, machineSupports);
     if (missing != variant.features.end())
       report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
     else
@@ -114,8 +112,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   const Recipe exact{.dtype = FloatType::F32, .activations = Activations::Float};
   const auto reference =
       eager::hostModel(checkpoint, exact, "the checkpoint", notices).makeBackend(options.threads);
-  CpuBackend exported(model, options.threads);
-  report.cost = measureCost(exported, *reference, tokens);
+  report.cost = measureCost(*makeBackend(model, options.threads), *reference, tokens);
   return report;
 }
 

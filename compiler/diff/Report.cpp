@@ -54,7 +54,7 @@ void print(std::ostream &out, const WeightReport &report) {
 void print(std::ostream &out, const VariantReport &report) {
   out << "code     ";
   if (!report.missingFeature.empty()) {
-    out << "skipped " << report.variant << ": this CPU lacks " << report.missingFeature << "\n";
+    out << "skipped " << report.variant << ": this machine lacks " << report.missingFeature << "\n";
     return;
   }
   if (report.faults.empty()) {

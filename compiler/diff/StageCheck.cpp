@@ -3,7 +3,6 @@
 #include "compiler/diff/Tolerance.h"
 #include "compiler/diff/Verdict.h"
 #include "compiler/model/Types.h"
-#include "runtime/cpu/CpuBackend.h"
 #include "runtime/support/Error.h"
 
 using namespace mlir;
@@ -104,11 +103,11 @@ VariantReport checkStages(const std::shared_ptr<const LoadedModel> &model,
                           const Description &description, func::FuncOp function,
                           const ExportedWeights &weights, std::span<const int32_t> tokens,
                           unsigned threads) {
-  CpuBackend backend(model, threads);
-  const std::vector<Sweep> sweeps = planSteps(backend.shape(), tokens);
+  const std::unique_ptr<Backend> backend = makeBackend(model, threads);
+  const std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
   const uint32_t blocks = sweeps.front().front().blockTableStride;
-  backend.reserveCache(blocks);
-  Tracer tracer(*model, description, blocks, backend.threads());
+  backend->reserveCache(blocks);
+  Tracer tracer(*model, description, blocks, backend->threads());
 
   eager::Workers workers(threads);
   eager::Interpreter interpreter(
@@ -143,7 +142,7 @@ VariantReport checkStages(const std::shared_ptr<const LoadedModel> &model,
     if (!logits)
       fail(model->file().name(), " is damaged: none of its stages gives '", logitsLabel, "'");
     if (!verdict.hasFaults())
-      verdict.compareWholeRun(backend, sweep, logitsLabel, *logits);
+      verdict.compareWholeRun(*backend, sweep, logitsLabel, *logits);
     report.steps += std::ssize(sweep);
     report.rows += std::ssize(batch.tokens);
   }

@@ -3,9 +3,11 @@
 #include "runtime/support/Error.h"
 
 #include <array>
+#include <atomic>
 #include <cmath>
 #include <csignal>
 #include <cstring>
+#include <iostream>
 #include <unistd.h>
 
 namespace ingot::diff {
@@ -17,19 +19,21 @@ public:
   explicit CrashReport(std::string text) {
     message = std::move(text);
     struct sigaction action = {};
-    action.sa_handler = [](int) {
-      static std::atomic_flag reported;
-      while (reported.test_and_set()) // Another thread crashed first, and is about to exit.
-        pause();
-      std::ignore = write(STDERR_FILENO, message.data(), message.size());
-      _exit(1);
-    };
+    action.sa_handler = [](int) { exit(); };
     for (size_t i = 0; i < Signals.size(); ++i)
       sigaction(Signals[i], &action, &previous[i]);
   }
   ~CrashReport() {
     for (size_t i = 0; i < Signals.size(); ++i)
       sigaction(Signals[i], &previous[i], nullptr);
+  }
+
+  [[noreturn]] static void exit() {
+    static std::atomic_flag reported;
+    while (reported.test_and_set()) // Another thread crashed first, and is about to exit.
+      pause();
+    std::ignore = write(STDERR_FILENO, message.data(), message.size());
+    _exit(1);
   }
 
 private:
@@ -67,9 +71,7 @@ FloatType floatTypeOf(const ResultEntry &result) {
 
 Tracer::Tracer(const LoadedModel &model, const Description &description, uint32_t cacheBlocks,
                unsigned threads)
-    : model(model), description(description),
-      cache(cacheBlocks * model.manifest().kv_block_bytes, 0, "the KV cache"),
-      walker(threads, model.manifest().scratch_bytes) {
+    : model(model), description(description), device(openDevice(model, threads)) {
   if (description.stages.size() != model.stages().size())
     fail(model.file().name(), " is damaged: it describes ", description.stages.size(),
          " stages and has ", model.stages().size());
@@ -77,7 +79,7 @@ Tracer::Tracer(const LoadedModel &model, const Description &description, uint32_
     for (const ResultEntry &result : description.stages[stage].results)
       writers[result.label] = stage;
   // NaN in every type, which a kernel that reads an unwritten slot must survive.
-  std::memset(cache.data(), 0xff, cache.bytes().size());
+  cache = device->allocate(cacheBlocks * model.manifest().kv_block_bytes, 0xff, "the KV cache");
 }
 
 void Tracer::start(const Sweep &steps) {
@@ -85,7 +87,7 @@ void Tracer::start(const Sweep &steps) {
   nextStage = 0;
   arenas.clear();
   while (arenas.size() < steps.size())
-    arenas.emplace_back(model.manifest().arena_bytes, 0, "the model's activations");
+    arenas.push_back(device->allocate(model.manifest().arena_bytes, 0, "the model's activations"));
 }
 
 std::optional<Snapshot> Tracer::take(const std::string &label) {
@@ -108,25 +110,17 @@ void Tracer::finish() {
 
 void Tracer::runNextStage() {
   const IngotStage &stage = model.stages()[nextStage];
-  const StageWalker::Stage work{model.kernel(stage), stage.arguments};
   for (size_t index = 0; index < sweep->size(); ++index) {
     const Batch &step = (*sweep)[index];
     const CrashReport report(concat("ingot: the stage ", stage.name, " of ", model.variant().name,
                                     " crashed at position ", step.positions.front(),
                                     "; its ops: ", stage.ops, "\n"));
-    walker.run({.size = sizeof(IngotStep),
-                .rows = static_cast<uint32_t>(step.tokens.size()),
-                .wanted_rows = static_cast<uint32_t>(step.wanted.size()),
-                .block_table_stride = step.blockTableStride,
-                .tokens = step.tokens.data(),
-                .positions = step.positions.data(),
-                .sequences = step.sequences.data(),
-                .wanted = step.wanted.data(),
-                .block_tables = step.blockTables.data(),
-                .kv_cache = cache.data(),
-                .arena = arenas[index].data(),
-                .weights = model.weights()},
-               {&work, 1});
+    try {
+      device->run(nextStage, step, *arenas[index], *cache);
+    } catch (const KernelFault &fault) {
+      std::cerr << "ingot: " << fault.what() << "\n";
+      CrashReport::exit();
+    }
   }
   for (const ResultEntry &result : description.stages[nextStage].results)
     if (writers.at(result.label) == nextStage)
@@ -134,11 +128,11 @@ void Tracer::runNextStage() {
   ++nextStage;
 }
 
-const char *Tracer::bytesAt(const LazyMemory &memory, uint64_t offset, uint64_t size) const {
-  if (offset > memory.bytes().size() || size > memory.bytes().size() - offset)
+const char *Tracer::bytesAt(Device::Memory &memory, uint64_t offset, uint64_t size) const {
+  if (offset > memory.size() || size > memory.size() - offset)
     fail(model.file().name(), " is damaged: a result of the stage ",
          description.stages[nextStage].name, " lies outside its memory");
-  return memory.data() + offset;
+  return memory.read(offset, size);
 }
 
 void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t position,
@@ -148,7 +142,7 @@ void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t po
   const int64_t slot = position % slots;
   const int64_t length = std::max<int64_t>(result.headDim, 1);
   const uint64_t layer = step.blockTables[position / slots] * result.stride + result.offset;
-  const char *heads = bytesAt(cache, layer, 2 * slots * result.width * byteWidth(type));
+  const char *heads = bytesAt(*cache, layer, 2 * slots * result.width * byteWidth(type));
   const bool isKey = result.place == "keys";
   for (int64_t head = 0; head < result.width / length; ++head) {
     for (int64_t i = 0; i < length; ++i) {
@@ -175,10 +169,11 @@ Snapshot Tracer::read(const ResultEntry &result) const {
       if (result.place == "keys" || result.place == "values") {
         readCached(result, step, position, target);
       } else if (result.type == "q8") {
+        const size_t count = (width + Int8Block::Length - 1) / Int8Block::Length;
+        const char *blocks = bytesAt(*arenas[index], offset, count * sizeof(Int8Block));
         for (size_t first = 0; first < width; first += Int8Block::Length) {
           Int8Block block{};
-          const uint64_t at = offset + first / Int8Block::Length * sizeof block;
-          std::memcpy(&block, bytesAt(arenas[index], at, sizeof block), sizeof block);
+          std::memcpy(&block, blocks + first / Int8Block::Length * sizeof block, sizeof block);
           const size_t length = std::min(Int8Block::Length, width - first);
           for (size_t i = 0; i < length; ++i)
             target[first + i] = block.scale * static_cast<float>(block.codes[i]);
@@ -187,7 +182,7 @@ Snapshot Tracer::read(const ResultEntry &result) const {
         }
       } else {
         const FloatType type = floatTypeOf(result);
-        widen(type, bytesAt(arenas[index], offset, width * byteWidth(type)), width, target.data());
+        widen(type, bytesAt(*arenas[index], offset, width * byteWidth(type)), width, target.data());
       }
     }
   }

@@ -1,9 +1,9 @@
 #pragma once
 
+#include "compiler/diff/Device.h"
 #include "compiler/diff/Steps.h"
 #include "compiler/eager/Rows.h"
 #include "compiler/format/Description.h"
-#include "runtime/cpu/StageWalker.h"
 #include "runtime/model/LoadedModel.h"
 
 #include <map>
@@ -44,16 +44,16 @@ private:
   Snapshot read(const ResultEntry &result) const;
   void readCached(const ResultEntry &result, const Batch &step, int64_t position,
                   std::span<float> row) const;
-  const char *bytesAt(const LazyMemory &memory, uint64_t offset, uint64_t size) const;
+  const char *bytesAt(Device::Memory &memory, uint64_t offset, uint64_t size) const;
 
   const LoadedModel &model;
   const Description &description;
   std::map<std::string, size_t> writers;
-  LazyMemory cache;
-  StageWalker walker;
+  std::unique_ptr<Device> device;
+  std::unique_ptr<Device::Memory> cache;
 
   const Sweep *sweep = nullptr;
-  std::vector<LazyMemory> arenas;
+  std::vector<std::unique_ptr<Device::Memory>> arenas;
   size_t nextStage = 0;
   std::map<std::string, Snapshot> waiting;
 };

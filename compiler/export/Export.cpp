@@ -1,6 +1,7 @@
 #include "compiler/export/Export.h"
 
 #include "compiler/cpu/Passes.h"
+#include "compiler/cuda/Ptx.h"
 #include "compiler/export/Describe.h"
 #include "compiler/export/Pack.h"
 #include "compiler/export/Pieces.h"
@@ -46,39 +47,52 @@ IngotManifest manifestOf(const Pipeline &pipeline, const ExportOptions &options)
       .arena_bytes = integerOf(step, stage::ArenaBytes),
       .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
       .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride)};
+  if (options.gpu)
+    return manifest;
   for (const CpuTarget &target : options.targets)
     manifest.scratch_bytes =
         std::max(manifest.scratch_bytes, integerOf(pipeline.kernels(target), ScratchBytes));
   return manifest;
 }
 
-SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets) {
+std::vector<cuda::GpuCode> compileForGpu(const Pipeline &pipeline, const ExportOptions &options) {
+  if (!options.gpu)
+    return {};
+  llvm::LLVMContext context;
+  return cuda::assemble(cuda::generatePtx(*cuda::lowerToLlvm(pipeline.module(), context)),
+                        *options.gpu, options.notify);
+}
+
+SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets,
+                  ArrayRef<cuda::GpuCode> gpuCode) {
   llvm::LLVMContext context;
   std::vector<std::string> objects;
   const auto compile = [&](std::unique_ptr<llvm::Module> module, const CpuTarget &target) {
     optimize(*module, target);
     objects.push_back(generateCode(*module, target, CodeForm::Object));
   };
-  for (const CpuTarget &target : targets)
-    compile(lowerToLlvm(pipeline.kernels(target), context), target);
-  compile(buildStageTable(pipeline.step(), targets, context), targets.back());
+  if (gpuCode.empty())
+    for (const CpuTarget &target : targets)
+      compile(lowerToLlvm(pipeline.kernels(target), context), target);
+  compile(buildStageTable(pipeline.step(), targets, gpuCode, context), targets.back());
   return SharedObject(objects);
 }
 
 Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
-                         uint64_t base) {
+                         uint64_t base, bool omitsTensors) {
   Description description = describeStep(step);
   std::vector<std::vector<uint64_t>> panelDigests(description.tensors.size());
   std::vector<Piece> pieces;
   for (auto [weight, entry, digests] :
        llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors, panelDigests)) {
-    digests.resize(entry.panels);
-    for (uint64_t number = 0; number < entry.panels; ++number)
-      pieces.push_back({entry.offset + number * entry.stride, entry.panelBytes,
-                        [&checkpoint, &entry, &digests, number, type = weight.getType()](char *panel) {
-                          packPanel(*checkpoint.tensors.at(entry.name), entry, type, number, panel);
-                          digests[number] = llvm::xxh3_64bits(StringRef(panel, entry.panelBytes));
-                        }});
+    digests.resize(omitsTensors ? 0 : entry.panels);
+    for (uint64_t number = 0; number < digests.size(); ++number)
+      pieces.push_back(
+          {entry.offset + number * entry.stride, entry.panelBytes,
+           [&checkpoint, &entry, &digests, number, type = weight.getType()](char *panel) {
+             packPanel(*checkpoint.tensors.at(entry.name), entry, type, number, panel);
+             digests[number] = llvm::xxh3_64bits(StringRef(panel, entry.panelBytes));
+           }});
   }
   for (stage::ConstantOp constant : step.getOps<stage::ConstantOp>()) {
     const ArrayRef<char> bytes = cast<DenseArrayAttr>(constant.getValues()).getRawData();
@@ -91,9 +105,9 @@ Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const 
   return description;
 }
 
-std::string listVariants(ArrayRef<CpuTarget> targets) {
+std::string listVariants(const auto &targets) {
   std::string lines;
-  for (const CpuTarget &target : targets)
+  for (const auto &target : targets)
     lines += target.name + ":" + llvm::join(target.features, ",") + "\n";
   return lines;
 }
@@ -105,12 +119,13 @@ uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
   OutputFile file(output);
   const Pipeline pipeline(checkpoint, options, Form::Vector);
   IngotManifest manifest = manifestOf(pipeline, options);
-  SharedObject image = link(pipeline, options.targets);
+  const std::vector<cuda::GpuCode> gpuCode = compileForGpu(pipeline, options);
+  SharedObject image = link(pipeline, options.targets, gpuCode);
   manifest.weights = {.offset = image.weightsOffset(),
                       .size = integerOf(pipeline.step(), stage::WeightBytes)};
 
-  Description description =
-      writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset);
+  Description description = writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset,
+                                         options.omitsTensors);
   description.family = checkpoint.config.family;
   description.recipe = toJson(options.recipe);
 
@@ -122,7 +137,7 @@ uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
     return IngotExtent{.offset = trailerOffset + trailer.size() - bytes.size(),
                        .size = bytes.size()};
   };
-  manifest.variants = append(listVariants(options.targets));
+  manifest.variants = append(options.gpu ? listVariants(gpuCode) : listVariants(options.targets));
   manifest.tokenizer = append(checkpoint.tokenizer);
   manifest.chat_template = append(checkpoint.chatTemplate);
   manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
@@ -145,6 +160,14 @@ std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options
   llvm::raw_string_ostream stream(text);
   if (form <= Form::Vector) {
     stream << pipeline.module() << "\n";
+    return text;
+  }
+  if (options.gpu) {
+    llvm::LLVMContext context;
+    const std::unique_ptr<llvm::Module> module = cuda::lowerToLlvm(pipeline.module(), context);
+    if (form == Form::Asm)
+      return cuda::generatePtx(*module);
+    stream << *module;
     return text;
   }
   for (const CpuTarget &target : options.targets) {

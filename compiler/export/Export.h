@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/cuda/GpuTarget.h"
 #include "compiler/recipe/Recipe.h"
 #include "compiler/target/CpuTarget.h"
 
@@ -14,7 +15,11 @@ enum class Form : uint8_t { Llm, Precision, Quantize, Stage, Planned, Vector, Ll
 struct ExportOptions {
   Recipe recipe;
   std::vector<CpuTarget> targets;
+  /// If set, the kernels are for a GPU, and `targets` only names the host's architecture.
+  std::optional<cuda::GpuTargets> gpu;
   int64_t contextLength = 0;
+  /// Leaves a hole in the file where the tensors belong, for a benchmark to fill.
+  bool omitsTensors = false;
   /// Told of each choice that the user should know of.
   std::function<void(std::string_view)> notify;
 };

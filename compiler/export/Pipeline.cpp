@@ -1,6 +1,7 @@
 #include "compiler/export/Pipeline.h"
 
 #include "compiler/cpu/Passes.h"
+#include "compiler/cuda/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/model/Import.h"
 #include "compiler/recipe/Passes.h"
@@ -34,7 +35,10 @@ void addPasses(PassManager &passes, const ExportOptions &options, Form last) {
     step.addPass(stage::createPlaceWeights());
     step.addPass(stage::createPlanMemory());
   }
-  if (last >= Form::Vector) {
+  if (last >= Form::Vector && options.gpu) {
+    passes.addPass(createGenerateGpuKernels());
+    passes.nest("gpu.module").addPass(createCSEPass());
+  } else if (last >= Form::Vector) {
     for (const CpuTarget &target : options.targets)
       passes.addPass(createGenerateKernels({.variant = target.name}));
     passes.nest<ModuleOp>().addPass(createCSEPass());

@@ -105,7 +105,8 @@ Val Val::equals(const Operand &other) const {
 Val Val::min(const Operand &other) const { return (*this > other).select(other, *this); }
 Val Val::max(const Operand &other) const { return (*this < other).select(other, *this); }
 Val Val::ceilDiv(const Operand &divisor) const { return (*this + divisor - 1) / divisor; }
-Val Val::squareRoot() const { return emitter->make<LLVM::SqrtOp>(value); }
+// By name, since the conversion to NVVM refuses LLVM::SqrtOp.
+Val Val::squareRoot() const { return emitter->intrinsic("sqrt", value.getType(), {*this}); }
 
 Val Val::select(const Operand &ifTrue, const Operand &ifFalse) const {
   const auto [first, second] = unify(ifTrue, ifFalse, lanes());
@@ -295,7 +296,8 @@ Val Emitter::call(const std::string &name, ArrayRef<Val> arguments, Body body) {
     module.lookupSymbol(name)->setAttr(
         "llvm.linkage", LLVM::LinkageAttr::get(builder.getContext(), LLVM::Linkage::Internal));
   }
-  auto op = func::CallOp::create(builder, module.getLoc(), module.lookupSymbol<func::FuncOp>(name), values);
+  auto op = func::CallOp::create(builder, module.getLoc(), module.lookupSymbol<func::FuncOp>(name),
+                                 values);
   return op.getNumResults() ? Val(*this, op.getResult(0)) : Val();
 }
 

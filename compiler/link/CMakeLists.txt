@@ -1,2 +1,2 @@
 ingot_mlir_library(IngotLink LowerToLlvm.cpp ObjectCode.cpp SharedObject.cpp StageTable.cpp
-                   USES IngotCpuKernels lldELF lldCommon)
+                   USES IngotCpuKernels IngotGpuKernels lldELF lldCommon)

@@ -47,6 +47,10 @@ void optimize(Module &module, const CpuTarget &target) {
     if (!function.hasLocalLinkage() && function.hasDefaultVisibility())
       function.setVisibility(GlobalValue::HiddenVisibility);
   }
+  runPasses(module, *machine, Pipeline);
+}
+
+void runPasses(Module &module, TargetMachine &machine, StringRef pipeline) {
   std::string problems;
   if (raw_string_ostream stream(problems); verifyModule(module, &stream))
     fail("internal error: invalid LLVM IR: ", problems);
@@ -55,26 +59,29 @@ void optimize(Module &module, const CpuTarget &target) {
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager graphs;
   ModuleAnalysisManager modules;
-  PassBuilder builder(machine.get());
+  PassBuilder builder(&machine);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(graphs);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, graphs, modules);
   ModulePassManager passes;
-  cantFail(builder.parsePassPipeline(passes, Pipeline));
+  cantFail(builder.parsePassPipeline(passes, pipeline));
   passes.run(module, modules);
 }
 
 std::string generateCode(Module &module, const CpuTarget &target, CodeForm form) {
-  const std::unique_ptr<TargetMachine> machine = createMachine(target);
+  return emitCode(module, *createMachine(target), form);
+}
+
+std::string emitCode(Module &module, TargetMachine &machine, CodeForm form) {
   SmallString<0> code;
   raw_svector_ostream stream(code);
   legacy::PassManager passes;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr,
-                                   form == CodeForm::Object ? CodeGenFileType::ObjectFile
-                                                            : CodeGenFileType::AssemblyFile))
-    fail("internal error: LLVM cannot write code for ", target.name);
+  if (machine.addPassesToEmitFile(passes, stream, nullptr,
+                                  form == CodeForm::Object ? CodeGenFileType::ObjectFile
+                                                           : CodeGenFileType::AssemblyFile))
+    fail("internal error: LLVM cannot write code for ", machine.getTargetTriple().str());
   passes.run(module);
   return std::string(code);
 }

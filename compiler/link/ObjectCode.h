@@ -10,6 +10,7 @@
 namespace llvm {
 class LLVMContext;
 class Module;
+class TargetMachine;
 } // namespace llvm
 
 namespace ingot {
@@ -24,5 +25,9 @@ void optimize(llvm::Module &module, const CpuTarget &target);
 enum class CodeForm : uint8_t { Object, Assembly };
 
 std::string generateCode(llvm::Module &module, const CpuTarget &target, CodeForm form);
+
+// The same two for any back end. The first verifies the module.
+void runPasses(llvm::Module &module, llvm::TargetMachine &machine, llvm::StringRef pipeline);
+std::string emitCode(llvm::Module &module, llvm::TargetMachine &machine, CodeForm form);
 
 } // namespace ingot

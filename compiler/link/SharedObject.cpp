@@ -1,15 +1,14 @@
 #include "compiler/link/SharedObject.h"
 
 #include "compiler/link/StageTable.h"
+#include "compiler/link/TemporaryFolder.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/MappedFile.h"
 
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ELF.h"
-#include "llvm/Support/FileSystem.h"
 
 #include <cstring>
-#include <fstream>
 
 LLD_HAS_DRIVER(elf)
 
@@ -20,29 +19,6 @@ using Elf = llvm::object::ELF64LEFile;
 
 /// A huge page, so that the kernel may map the weights with them.
 constexpr uint64_t WeightsAlignment = uint64_t{2} << 20;
-
-/// lld reads and writes only files.
-class TemporaryFolder {
-public:
-  TemporaryFolder() {
-    if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("ingot", folder))
-      fail("cannot make a temporary folder for the linker (see TMPDIR): ", error.message());
-  }
-  TemporaryFolder(const TemporaryFolder &) = delete;
-  TemporaryFolder &operator=(const TemporaryFolder &) = delete;
-  ~TemporaryFolder() { std::ignore = llvm::sys::fs::remove_directories(folder); }
-
-  std::string path(const std::string &name) const { return (folder + "/" + name).str(); }
-
-  std::string write(const std::string &name, std::string_view contents) const {
-    if (!(std::ofstream(path(name), std::ios::binary) << contents << std::flush))
-      fail("cannot write ", path(name), ": ", std::strerror(errno));
-    return path(name);
-  }
-
-private:
-  llvm::SmallString<128> folder;
-};
 
 template <typename Header>
 Header &writable(const Header &header) {

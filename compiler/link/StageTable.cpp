@@ -1,6 +1,7 @@
 #include "compiler/link/StageTable.h"
 
 #include "compiler/cpu/Passes.h"
+#include "compiler/cuda/Passes.h"
 #include "dialects/stage/Layout.h"
 #include "runtime/include/ingot_abi.h"
 
@@ -15,7 +16,8 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 96 && sizeof(IngotProgram) == 40);
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 96 && sizeof(IngotProgram) == 40 &&
+              sizeof(IngotLaunch) == 40);
 
 /// Fills in the fields that tell a profile how much work a stage does.
 IngotStage workOf(mlir::Operation *op) {
@@ -41,17 +43,19 @@ public:
   TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets)
       : module(module), targets(targets), builder(module.getContext()) {}
 
-  void build(mlir::func::FuncOp step) {
+  void build(mlir::func::FuncOp step, llvm::ArrayRef<cuda::GpuCode> gpuCode) {
     llvm::SmallVector<Constant *> stages;
     for (mlir::Operation &op : step.getOps())
       if (stage::isStage(&op))
         stages.push_back(describe(&op));
     GlobalVariable *weights = global(builder.getInt64(0), "ingot.weights");
     weights->setSection(WeightsSection);
-    defineQuery(record({builder.getInt32(sizeof(IngotProgram)), builder.getInt32(stages.size()),
-                        /*identity=*/builder.getInt64(0), record(stages), weights,
-                        /*gpu_code=*/builder.getInt64(0)},
-                       ProgramSymbol));
+    const auto images =
+        llvm::map_to_vector(gpuCode, [&](const cuda::GpuCode &code) { return text(code.image); });
+    defineQuery(
+        record({builder.getInt32(sizeof(IngotProgram)), builder.getInt32(stages.size()),
+                /*identity=*/builder.getInt64(0), record(stages), weights, recordOrNull(images)},
+               ProgramSymbol));
     defineNote();
   }
 
@@ -71,6 +75,10 @@ private:
     return global(llvm::ConstantStruct::getAnon(module.getContext(), fields), name);
   }
 
+  Constant *recordOrNull(llvm::ArrayRef<Constant *> fields) {
+    return fields.empty() ? Constant::getNullValue(builder.getPtrTy()) : record(fields);
+  }
+
   Constant *text(llvm::StringRef value) {
     return global(llvm::ConstantDataArray::getString(module.getContext(), value));
   }
@@ -88,6 +96,19 @@ private:
     return table = record(entries);
   }
 
+  Constant *describeLaunch(mlir::DictionaryAttr launch) {
+    Constant *&entry = kernels[launch.getAs<mlir::StringAttr>("kernel")];
+    const auto field = [&](llvm::StringRef name) {
+      return builder.getInt32(launch.getAs<mlir::IntegerAttr>(name).getInt());
+    };
+    if (!entry)
+      entry = record({builder.getInt32(sizeof(IngotLaunch)), field("only_wanted_rows"),
+                      text(launch.getAs<mlir::StringAttr>("kernel")), field("least_rows"),
+                      field("most_rows"), field("rows_per_block"), field("blocks_y"),
+                      field("blocks_z"), field("threads")});
+    return entry;
+  }
+
   Constant *describe(mlir::Operation *op) {
     const auto offsets =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) -> Constant * {
@@ -95,14 +116,20 @@ private:
         });
     const auto ops = op->getAttrOfType<mlir::ArrayAttr>("ops").getAsValueRange<mlir::StringAttr>();
     const IngotStage work = workOf(op);
-    return record({builder.getInt32(sizeof(IngotStage)), builder.getInt32(INGOT_STAGE_CPU),
+    llvm::SmallVector<Constant *> launches;
+    if (const auto list = op->getAttrOfType<mlir::ArrayAttr>(Launches))
+      for (const auto launch : list.getAsRange<mlir::DictionaryAttr>())
+        launches.push_back(describeLaunch(launch));
+    const auto cpuKernel = op->getAttrOfType<mlir::StringAttr>(KernelName);
+    return record({builder.getInt32(sizeof(IngotStage)),
+                   builder.getInt32(cpuKernel ? INGOT_STAGE_CPU : INGOT_STAGE_GPU),
                    text(llm::labelOf(op)), text(llvm::join(llvm::to_vector(ops), " ")),
-                   record(offsets), kernelsNamed(op->getAttrOfType<mlir::StringAttr>(KernelName)),
+                   record(offsets), cpuKernel ? kernelsNamed(cpuKernel) : recordOrNull({}),
                    builder.getInt64(work.weight_bytes), builder.getInt64(work.macs_per_row),
                    builder.getInt64(work.macs_per_position),
                    builder.getInt64(work.bytes_per_position), builder.getInt32(work.window),
-                   builder.getInt32(work.only_wanted_rows), /*launches=*/builder.getInt64(0),
-                   builder.getInt32(0), builder.getInt32(offsets.size())});
+                   builder.getInt32(work.only_wanted_rows), recordOrNull(launches),
+                   builder.getInt32(launches.size()), builder.getInt32(offsets.size())});
   }
 
   void defineQuery(Constant *program) {
@@ -139,9 +166,10 @@ private:
 
 std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step,
                                               llvm::ArrayRef<CpuTarget> targets,
+                                              llvm::ArrayRef<cuda::GpuCode> gpuCode,
                                               llvm::LLVMContext &context) {
   auto module = std::make_unique<llvm::Module>("stages", context);
-  TableBuilder(*module, targets).build(step);
+  TableBuilder(*module, targets).build(step, gpuCode);
   return module;
 }
 

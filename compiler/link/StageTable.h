@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/cuda/GpuTarget.h"
 #include "compiler/link/ObjectCode.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -14,9 +15,10 @@ constexpr llvm::StringLiteral WeightsSection = ".ingot.weights";
 constexpr size_t NoteHeaderBytes = 20;
 
 /// The IngotProgram of a step whose stages have their kernels, the function that returns it, and
-/// room for the manifest and the weights.
+/// room for the manifest and the weights. The variants are those of `gpuCode`, if there is any.
 std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step,
                                               llvm::ArrayRef<CpuTarget> targets,
+                                              llvm::ArrayRef<cuda::GpuCode> gpuCode,
                                               llvm::LLVMContext &context);
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 #include "compiler/export/Export.h"
 #include "compiler/tools/Commands.h"
 #include "runner/FrontendFlags.h"
+#include "runtime/model/ModelFile.h"
 #include "runtime/support/Error.h"
 
 #include <chrono>
@@ -33,10 +34,15 @@ int64_t contextLengthOf(const ExportFlags &flags, const ModelConfig &config) {
 void run(const ExportFlags &flags) {
   if (flags.output.empty() && flags.emit.empty())
     fail("name the file to write with --output-dso-path or -o");
-  ExportOptions options{
-      .recipe = flags.recipe.read(), .targets = resolveTargets(flags.targets), .notify = notify};
+  ExportOptions options{.recipe = flags.recipe.read(), .notify = notify};
+  std::vector<std::string> targets = flags.targets;
   if ((flags.device.empty() ? options.recipe.device : flags.device) == "cuda")
-    fail("exporting for cuda is not implemented; --device cpu exports for the CPU");
+    options.gpu = cuda::takeGpuTargets(targets);
+  else if (cuda::takeGpuTargets(targets); targets != flags.targets)
+    fail("--target names a GPU, which needs --device cuda");
+  if (targets.empty())
+    targets = {"native"};
+  options.targets = resolveTargets(targets);
   const Checkpoint checkpoint = flags.model.read();
   options.contextLength = contextLengthOf(flags, checkpoint.config);
 
@@ -51,8 +57,9 @@ void run(const ExportFlags &flags) {
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::cerr << "wrote " << flags.output << ": " << std::fixed << std::setprecision(1)
             << static_cast<double>(bytes) / 1e6 << " MB, for";
-  for (const CpuTarget &target : options.targets)
-    std::cerr << " " << target.name << ",";
+  const ModelFile written(flags.output);
+  for (const Variant &variant : written.variants())
+    std::cerr << " " << variant.name << ",";
   std::cerr << " in " << elapsed.count() << " s\n";
 }
 
@@ -69,7 +76,8 @@ void addExportCommand(CLI::App &app) {
       ->transform(CLI::IsMember({"cpu", "fast", "cuda"}, CLI::ignore_case));
   command
       .add_option("--target", flags->targets,
-                  "native, x86-64, x86-64-v2, -v3 or -v4, aarch64, or an LLVM CPU name; several "
+                  "native, x86-64, x86-64-v2, -v3 or -v4, aarch64, or an LLVM CPU name; for cuda, "
+                  "sm_NN or ptx; several "
                   "are separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false);

@@ -1,5 +1,6 @@
 // Runs Ingot's passes on IR in a file, as mlir-opt does.
 #include "compiler/cpu/Passes.h"
+#include "compiler/cuda/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/recipe/Passes.h"
 #include "dialects/llm/Passes.h"
@@ -18,5 +19,6 @@ int main(int argc, char **argv) {
   ingot::registerFusePasses();
   ingot::stage::registerStagePasses();
   ingot::registerCpuPasses();
+  ingot::registerCudaPasses();
   return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "Ingot's optimizer\n", registry));
 }

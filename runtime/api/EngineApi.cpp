@@ -1,5 +1,6 @@
 #include "runtime/api/Boundary.h"
 #include "runtime/cpu/CpuBackend.h"
+#include "runtime/cuda/CudaBackend.h"
 #include "runtime/engine/Engine.h"
 
 using namespace ingot;
@@ -15,6 +16,8 @@ struct IngotEngine {
 namespace {
 
 const Profile *startProfile(Backend &backend) {
+  if (auto *gpu = dynamic_cast<cuda::CudaBackend *>(&backend))
+    return &gpu->startProfile();
   auto *cpu = dynamic_cast<CpuBackend *>(&backend);
   if (!cpu)
     fail("only an exported model has stages to profile");

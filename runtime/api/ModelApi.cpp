@@ -54,8 +54,7 @@ IngotModel *openExported(const char *path, const IngotModelOptions &options) {
   model->parts = {
       .name = path,
       .shape = shapeOf(loaded->manifest()),
-      .makeBackend =
-          [loaded](unsigned threads) { return std::make_unique<CpuBackend>(loaded, threads); },
+      .makeBackend = [loaded](unsigned threads) { return makeBackend(loaded, threads); },
       .chatTemplate = std::string(loaded->file().chatTemplate()),
       .stopIds = loaded->file().stopIds()};
   model->variant = loaded->variant().name;

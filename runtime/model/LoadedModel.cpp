@@ -1,9 +1,12 @@
 #include "runtime/model/LoadedModel.h"
 
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/cuda/CudaBackend.h"
 #include "runtime/model/CpuFeatures.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/SizedStruct.h"
 
+#include <algorithm>
 #include <atomic>
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -18,9 +21,13 @@ void appendToList(std::string &list, std::string_view item) {
 std::string missingFeatures(const Variant &variant) {
   std::string missing;
   for (const std::string &feature : variant.features)
-    if (!hostSupports(feature))
+    if (!machineSupports(feature))
       appendToList(missing, feature);
   return missing;
+}
+
+bool needsGpu(const Variant &variant) {
+  return std::ranges::any_of(variant.features, cuda::isGpuFeature);
 }
 
 size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
@@ -40,6 +47,9 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
   }
   if (!leastDemanding)
     fail(file.name(), " has no variant '", wanted, "'; it has ", names);
+  if (needsGpu(*leastDemanding))
+    fail(file.name(), " cannot run on ", cuda::Driver::get().describe(), ": its ",
+         leastDemanding->name, " code needs ", missingFeatures(*leastDemanding));
   fail(file.name(), " cannot run here: its ", leastDemanding->name, " code needs ",
        missingFeatures(*leastDemanding),
        ", which this CPU or system lacks; export it again with a --target that fits");
@@ -81,15 +91,36 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
+  if (needsGpu(variant()) && program.gpu_code)
+    gpuImage = program.gpu_code[variantIndex];
   // Weights that must come from the disk then enter the page cache in huge pages, which later
   // starts map several times faster. Populating the mapping ahead of use gains nothing.
   madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
   for (uint32_t index = 0; index < program.stage_count; ++index) {
     const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
-    if (stage.kind != INGOT_STAGE_CPU)
+    if (stage.kind != (isForGpu() ? INGOT_STAGE_GPU : INGOT_STAGE_CPU))
       fail(modelFile.name(), " has a stage, ", stage.name, ", of kind ", stage.kind,
-           ", but this version of Ingot runs only CPU stages");
+           ", but this version of Ingot runs only ", isForGpu() ? "GPU" : "CPU", " stages in ",
+           variant().name, " code");
   }
+}
+
+const cuda::DeviceModel &LoadedModel::onGpu() const {
+  const std::scoped_lock lock(gpuMutex);
+  if (!gpuModel)
+    gpuModel = std::make_shared<const cuda::DeviceModel>(*this);
+  return *gpuModel;
+}
+
+bool machineSupports(const std::string &feature) {
+  return cuda::isGpuFeature(feature) ? cuda::Driver::get().supports(feature)
+                                     : hostSupports(feature);
+}
+
+std::unique_ptr<Backend> makeBackend(std::shared_ptr<const LoadedModel> model, unsigned threads) {
+  if (model->isForGpu())
+    return std::make_unique<cuda::CudaBackend>(std::move(model));
+  return std::make_unique<CpuBackend>(std::move(model), threads);
 }
 
 } // namespace ingot

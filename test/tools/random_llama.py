@@ -1,7 +1,8 @@
 """Usage: random_llama.py FOLDER [KEY=VALUE...]
 
 Saves a Llama with seeded bf16 weights and no tokenizer, and tokens.txt with ids that fill its
-context. Each KEY=VALUE sets a key of config.json to a JSON value.
+context. Each KEY=VALUE sets a key of config.json to a JSON value; blank=true leaves a hole in the
+file in place of the weights.
 """
 
 import json
@@ -70,6 +71,9 @@ ids = (generator.randrange(vocab) for _ in range(config["max_position_embeddings
 with (folder / "model.safetensors").open("wb") as file:
     text = json.dumps(header).encode()
     file.write(len(text).to_bytes(8, "little") + text)
+    if config.get("blank"):
+        file.truncate(file.tell() + size)
+        sys.exit()
     for shape in shapes.values():
         is_matrix = len(shape) == 2
         exponent = -round(math.log2(shape[-1]) / 2) if is_matrix else 0

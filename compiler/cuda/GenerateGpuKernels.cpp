@@ -1,0 +1,82 @@
+#include "compiler/cuda/Passes.h"
+#include "compiler/cuda/Product.h"
+#include "compiler/kernels/Signature.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace ingot {
+#define GEN_PASS_DEF_GENERATEGPUKERNELS
+#include "compiler/cuda/Passes.h.inc"
+
+namespace {
+
+using namespace cuda;
+
+/// Along a grid's second axis.
+constexpr int64_t MostBlocks = 65535;
+
+LogicalResult checkOperands(Operation *op) {
+  if (!llvm::all_of(op->getOperands(), [](Value v) { return stage::placementOf(v).has_value(); }))
+    return op->emitOpError("has an operand with no offset and stride; run stage-place-weights and "
+                           "stage-plan-memory first");
+  if (auto attend = dyn_cast<stage::AttendOp>(op))
+    if (const int64_t size = attend.getCache().getType().getHeadDim();
+        size > MostHeadSize || size % 2 != 0)
+      return op->emitError() << "cuda needs an even head size of at most " << MostHeadSize
+                             << ", and this model's is " << size;
+  return success();
+}
+
+LogicalResult checkGrids(Operation *op, ArrayAttr launches) {
+  for (const auto launch : launches.getAsRange<DictionaryAttr>())
+    if (const int64_t blocks = launch.getAs<IntegerAttr>("blocks_y").getInt(); blocks > MostBlocks)
+      return op->emitError() << "is too wide for cuda: it needs " << blocks
+                             << " blocks of threads for a row, and a grid has " << MostBlocks;
+  return success();
+}
+
+struct GenerateGpuKernels : impl::GenerateGpuKernelsBase<GenerateGpuKernels> {
+  void runOnOperation() override {
+    if (failed(generate()))
+      signalPassFailure();
+  }
+
+  LogicalResult generate() {
+    SmallVector<Operation *> stages;
+    for (func::FuncOp step : getOperation().getOps<func::FuncOp>())
+      for (Operation &op : step.getOps())
+        if (stage::isStage(&op))
+          stages.push_back(&op);
+
+    auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
+    auto kernels = gpu::GPUModuleOp::create(builder, builder.getUnknownLoc(), GpuModuleName);
+    DenseMap<std::pair<Attribute, int>, ArrayAttr> known;
+    for (Operation *op : stages) {
+      if (failed(checkOperands(op)))
+        return failure();
+      auto matmul = dyn_cast<stage::MatmulOp>(op);
+      ArrayAttr &launches = known[{signatureOf(op), matmul && fitsTensorCores(matmul)}];
+      if (!launches) {
+        Kernel k(getOperation(), *kernels.getBody(), op,
+                 (op->getName().stripDialect() + Twine(known.size() - 1)).str());
+        TypeSwitch<Operation *>(op)
+            .Case<stage::EmbedOp, stage::AnglesOp, stage::PrepareOp, stage::MatmulOp, stage::RopeOp,
+                  stage::AttendOp, stage::MergeOp>([&](auto typed) { emitKernels(k, typed); });
+        launches = k.launches();
+      }
+      if (failed(checkGrids(op, launches)))
+        return failure();
+      op->setAttr(Launches, launches);
+    }
+    return success();
+  }
+};
+
+} // namespace
+} // namespace ingot

@@ -1,0 +1,14 @@
+include "mlir/Pass/PassBase.td"
+
+def GenerateGpuKernels : Pass<"stage-generate-gpu-kernels", "::mlir::ModuleOp"> {
+  let summary = "Generate the kernels of every stage for an NVIDIA GPU";
+  let description = [{
+    Needs placed weights and planned memory. Adds a `gpu.module` named `cuda`, and gives each stage
+    a `launches` attribute: the fields of an `IngotLaunch` for each of its kernels. For any number of
+    rows, a stage launches one kernel at most. No kernel uses an atomic, so equal steps give equal
+    bits.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+                           "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
+}

@@ -1,0 +1,106 @@
+#include "compiler/diff/Device.h"
+
+#include "runtime/cpu/StageWalker.h"
+#include "runtime/cuda/DeviceModel.h"
+#include "runtime/support/Error.h"
+
+#include <cstring>
+
+namespace ingot::diff {
+namespace {
+
+class Cpu final : public Device {
+public:
+  Cpu(const LoadedModel &model, unsigned threads)
+      : model(model), walker(threads, model.manifest().scratch_bytes) {}
+
+  std::unique_ptr<Memory> allocate(size_t size, uint8_t filler, std::string_view purpose) override {
+    const LazyMemory pages(size, 0, purpose);
+    if (filler != 0)
+      std::memset(pages.data(), filler, size);
+    return std::make_unique<HostMemory>(pages);
+  }
+
+  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) override {
+    const IngotStage &entry = model.stages()[stage];
+    const StageWalker::Stage work{model.kernel(entry), entry.arguments};
+    walker.run({.size = sizeof(IngotStep),
+                .rows = static_cast<uint32_t>(step.tokens.size()),
+                .wanted_rows = static_cast<uint32_t>(step.wanted.size()),
+                .block_table_stride = step.blockTableStride,
+                .tokens = step.tokens.data(),
+                .positions = step.positions.data(),
+                .sequences = step.sequences.data(),
+                .wanted = step.wanted.data(),
+                .block_tables = step.blockTables.data(),
+                .kv_cache = static_cast<HostMemory &>(cache).pages.data(),
+                .arena = static_cast<HostMemory &>(arena).pages.data(),
+                .weights = model.weights()},
+               {&work, 1});
+  }
+
+private:
+  struct HostMemory final : Memory {
+    explicit HostMemory(LazyMemory pages) : pages(std::move(pages)) {}
+    size_t size() const override { return pages.bytes().size(); }
+    const char *read(uint64_t offset, uint64_t) override { return pages.data() + offset; }
+
+    LazyMemory pages;
+  };
+
+  const LoadedModel &model;
+  StageWalker walker;
+};
+
+class Gpu final : public Device {
+public:
+  explicit Gpu(const LoadedModel &model) : model(model) {}
+
+  std::unique_ptr<Memory> allocate(size_t size, uint8_t filler, std::string_view purpose) override {
+    auto memory = std::make_unique<GpuMemory>(cuda::DeviceMemory(size, purpose), stream);
+    stream.fill(memory->bytes, filler);
+    stream.wait();
+    return memory;
+  }
+
+  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) override {
+    batch.write(step, stream);
+    model.onGpu().launch(stage, batch, static_cast<GpuMemory &>(arena).bytes,
+                         static_cast<GpuMemory &>(cache).bytes, stream);
+    try {
+      stream.wait();
+    } catch (const Error &error) {
+      throw KernelFault(error.what());
+    }
+  }
+
+private:
+  struct GpuMemory final : Memory {
+    GpuMemory(cuda::DeviceMemory bytes, const cuda::Stream &stream)
+        : bytes(std::move(bytes)), stream(stream) {}
+    size_t size() const override { return bytes.size(); }
+    const char *read(uint64_t offset, uint64_t size) override {
+      copy.resize(size);
+      stream.read(bytes, offset, size, copy.data());
+      return copy.data();
+    }
+
+    cuda::DeviceMemory bytes;
+    const cuda::Stream &stream;
+    std::vector<char> copy;
+  };
+
+  const LoadedModel &model;
+  cuda::Stream stream;
+  cuda::DeviceBatch batch;
+};
+
+} // namespace
+
+std::unique_ptr<Device> openDevice(const LoadedModel &model, unsigned threads) {
+  if (model.isForGpu())
+    return std::make_unique<Gpu>(model);
+  return std::make_unique<Cpu>(model, threads);
+}
+
+} // namespace ingot::diff

@@ -1,0 +1,80 @@
+#include "runtime/cuda/CudaBackend.h"
+
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/Float16.h"
+#include "runtime/support/Limits.h"
+
+#include <chrono>
+
+namespace ingot::cuda {
+namespace {
+
+/// Larger steps come in too many sizes to keep a graph for each, and take longer than their launch.
+constexpr uint32_t MostGraphRows = 16;
+
+} // namespace
+
+CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded)
+    : model(std::move(loaded)), device(model->onGpu()),
+      arena(model->manifest().arena_bytes, "the model's activations") {
+  stream.fill(arena, 0);
+}
+
+ModelShape CudaBackend::shape() const { return shapeOf(model->manifest()); }
+
+void CudaBackend::reserveCache(uint32_t blocks) {
+  const uint64_t blockBytes = model->manifest().kv_block_bytes;
+  if (blocks > limits::MaxBufferBytes / blockBytes)
+    fail("cannot reserve ", blocks, " blocks of ", blockBytes, " bytes for the KV cache");
+  cache = DeviceMemory(blocks * blockBytes, "the KV cache (a smaller --max-seq-length takes less)");
+  cacheBlocks = blocks;
+}
+
+void CudaBackend::run(const Batch &batch) {
+  batch.verify(shape(), cacheBlocks);
+  if (step.write(batch, stream))
+    graphs.clear();
+  if (measured) {
+    measured->add(batch, timeStages());
+  } else if (step.rows > MostGraphRows) {
+    launchAll();
+  } else {
+    Owned &graph = graphs[{step.rows, step.wantedRows}];
+    if (!graph)
+      graph = stream.record([&] { launchAll(); });
+    stream.replay(graph);
+  }
+  stream.wait();
+}
+
+void CudaBackend::launchAll() const {
+  for (size_t stage = 0; stage < model->stages().size(); ++stage)
+    device.launch(stage, step, arena, cache, stream);
+}
+
+std::vector<double> CudaBackend::timeStages() const {
+  std::vector<double> seconds;
+  stream.wait();
+  for (size_t stage = 0; stage < model->stages().size(); ++stage) {
+    const auto start = std::chrono::steady_clock::now();
+    device.launch(stage, step, arena, cache, stream);
+    stream.wait();
+    seconds.push_back(
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return seconds;
+}
+
+std::span<const float> CudaBackend::logits(size_t index) {
+  const IngotManifest &manifest = model->manifest();
+  const auto type = static_cast<FloatType>(manifest.logits_type);
+  storedLogits.resize(manifest.vocab_size * byteWidth(type));
+  widenedLogits.resize(manifest.vocab_size);
+  stream.read(arena, manifest.logits_offset + index * manifest.logits_stride, storedLogits.size(),
+              storedLogits.data());
+  widen(type, storedLogits.data(), widenedLogits.size(), widenedLogits.data());
+  return widenedLogits;
+}
+
+} // namespace ingot::cuda

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/cpu/Profile.h"
+#include "runtime/cuda/DeviceModel.h"
+
+#include <map>
+#include <optional>
+
+namespace ingot::cuda {
+
+/// Runs an exported model on the GPU. A step of few rows is one launch of a graph.
+class CudaBackend final : public Backend {
+public:
+  explicit CudaBackend(std::shared_ptr<const LoadedModel> loaded);
+
+  ModelShape shape() const override;
+  /// A GPU commits all of it at once.
+  void reserveCache(uint32_t blocks) override;
+  void run(const Batch &batch) override;
+  std::span<const float> logits(size_t index) override;
+
+  /// Later calls of `run` wait for every stage and time it, launch included.
+  const Profile &startProfile() { return measured.emplace(model->stages()); }
+
+private:
+  void launchAll() const;
+  std::vector<double> timeStages() const;
+
+  std::shared_ptr<const LoadedModel> model;
+  const DeviceModel &device;
+  Stream stream;
+  DeviceMemory arena;
+  DeviceMemory cache;
+  uint32_t cacheBlocks = 0;
+  DeviceBatch step;
+  /// By the numbers of rows and of wanted rows.
+  std::map<std::pair<uint32_t, uint32_t>, Owned> graphs;
+  std::vector<char> storedLogits;
+  std::vector<float> widenedLogits;
+  std::optional<Profile> measured;
+};
+
+} // namespace ingot::cuda

@@ -1,0 +1,76 @@
+#include "runtime/cuda/DeviceModel.h"
+
+#include "runtime/support/SizedStruct.h"
+
+#include <cstring>
+
+namespace ingot::cuda {
+namespace {
+
+/// Room for the longest step and some long block tables, so that the batch seldom has to move.
+constexpr size_t LeastBatchBytes = size_t{1} << 16;
+
+} // namespace
+
+bool DeviceBatch::write(const Batch &batch, const Stream &stream) {
+  rows = batch.tokens.size();
+  wantedRows = batch.wanted.size();
+  constexpr size_t RowWords = sizeof(IngotGpuRow) / sizeof(int32_t);
+  std::vector<int32_t> words(rows * RowWords);
+  for (size_t row = 0; row < rows; ++row) {
+    const size_t table = words.size() + size_t{batch.blockTableStride} * batch.sequences[row];
+    const IngotGpuRow entry{.token = batch.tokens[row],
+                            .position = batch.positions[row],
+                            .block_table = static_cast<int32_t>(table),
+                            .wanted = row < wantedRows ? batch.wanted[row] : 0};
+    std::memcpy(&words[row * RowWords], &entry, sizeof entry);
+  }
+  words.insert(words.end(), batch.blockTables.begin(), batch.blockTables.end());
+
+  const size_t bytes = words.size() * sizeof(int32_t);
+  const bool moves = bytes > memory.size();
+  if (moves) {
+    stream.wait();
+    memory = DeviceMemory(std::max(2 * bytes, LeastBatchBytes), "a batch");
+  }
+  stream.write(memory, {reinterpret_cast<const char *>(words.data()), bytes});
+  return moves;
+}
+
+DeviceModel::DeviceModel(const LoadedModel &model)
+    : weights(model.file().weights().size(), "the weights") {
+  Handle loaded = nullptr;
+  driver.cuModuleLoadData(&loaded, model.gpuCode());
+  module = own(loaded, driver.cuModuleUnload);
+  for (const IngotStage &entry : model.stages()) {
+    Stage &stage = stages.emplace_back(Stage{.arguments = {entry.arguments, entry.argument_count}});
+    for (const IngotLaunch *launch : std::span(entry.launches, entry.launch_count)) {
+      Kernel &kernel = stage.kernels.emplace_back(Kernel{readSized<IngotLaunch>(launch)});
+      driver.cuModuleGetFunction(&kernel.function, loaded, kernel.launch.kernel);
+    }
+  }
+  const Stream stream;
+  stream.write(weights, model.file().weights());
+  stream.wait();
+}
+
+void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
+                         const DeviceMemory &cache, const Stream &stream) const {
+  for (const auto &[launch, function] : stages[stage].kernels) {
+    const uint32_t rows = launch.only_wanted_rows ? batch.wantedRows : batch.rows;
+    if (rows < launch.least_rows || rows > launch.most_rows)
+      continue;
+    std::vector<uint64_t> values = {batch.memory.address(), weights.address(), arena.address(),
+                                    cache.address(), rows};
+    values.insert(values.end(), stages[stage].arguments.begin(), stages[stage].arguments.end());
+    std::vector<void *> parameters;
+    parameters.reserve(values.size());
+    for (uint64_t &value : values)
+      parameters.push_back(&value);
+    driver.cuLaunchKernel(function, (rows + launch.rows_per_block - 1) / launch.rows_per_block,
+                          launch.blocks_y, launch.blocks_z, launch.threads, 1, 1,
+                          /*sharedMemBytes=*/0, stream.handle(), parameters.data(), nullptr);
+  }
+}
+
+} // namespace ingot::cuda

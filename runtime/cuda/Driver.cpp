@@ -1,0 +1,95 @@
+#include "runtime/cuda/Driver.h"
+
+#include "runtime/support/Error.h"
+
+#include <array>
+#include <charconv>
+#include <dlfcn.h>
+#include <optional>
+
+namespace ingot::cuda {
+namespace {
+
+std::optional<int> numberAfter(std::string_view prefix, std::string_view feature) {
+  int number = 0;
+  if (!feature.starts_with(prefix) ||
+      std::from_chars(feature.begin() + prefix.size(), feature.end(), number).ptr != feature.end())
+    return std::nullopt;
+  return number;
+}
+
+} // namespace
+
+bool isGpuFeature(std::string_view feature) {
+  return feature.starts_with("sm_") || feature.starts_with("compute_") ||
+         feature.starts_with("cuda_");
+}
+
+const Driver &Driver::get() {
+  static const Driver driver;
+  return driver;
+}
+
+Driver::Driver() {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  if (!library)
+    fail("a model exported for cuda needs the NVIDIA driver, which cannot be loaded: ", dlerror());
+  const auto resolve = [&](auto &call, const char *name) {
+    call = {this, name, reinterpret_cast<decltype(call.function)>(dlsym(library, name))};
+    if (!call.function)
+      fail("the NVIDIA driver is too old: it lacks ", name, "; Ingot needs CUDA 11.4 or newer");
+  };
+#define INGOT_RESOLVE(name, ...) resolve(name, #name);
+  INGOT_CUDA_CALLS(INGOT_RESOLVE)
+#undef INGOT_RESOLVE
+
+  check("cuInit, which looks for a GPU,", cuInit.attempt(0));
+  int device = 0;
+  int minor = 0;
+  std::array<char, 256> name{};
+  cuDriverGetVersion(&version);
+  cuDeviceGet(&device, 0);
+  cuDeviceGetName(name.data(), name.size() - 1, device);
+  cuDeviceGetAttribute(&capability, MajorCapability, device);
+  cuDeviceGetAttribute(&minor, MinorCapability, device);
+  gpuName = name.data();
+  capability = 10 * capability + minor;
+  Handle primary = nullptr;
+  cuDevicePrimaryCtxRetain(&primary, device);
+  context = primary;
+}
+
+void Driver::enter() const {
+  if (context)
+    check(cuCtxPushCurrent_v2.name, cuCtxPushCurrent_v2.function(context));
+}
+
+void Driver::leave() const {
+  if (Handle popped = nullptr; context)
+    check(cuCtxPopCurrent_v2.name, cuCtxPopCurrent_v2.function(&popped));
+}
+
+void Driver::check(const char *call, Status status) const {
+  if (status == 0)
+    return;
+  const char *name = nullptr;
+  if (cuGetErrorName.function(status, &name) != 0)
+    name = "an unknown error";
+  fail("the NVIDIA driver's ", call, " failed with ", name, " (", status, ")");
+}
+
+bool Driver::supports(std::string_view feature) const {
+  if (const auto cubin = numberAfter("sm_", feature))
+    return capability / 10 == *cubin / 10 && capability >= *cubin;
+  if (const auto ptx = numberAfter("compute_", feature))
+    return capability >= *ptx;
+  const auto major = numberAfter("cuda_", feature);
+  return major && version / 1000 >= *major;
+}
+
+std::string Driver::describe() const {
+  return concat(gpuName, " (sm_", capability, ", CUDA ", version / 1000, ".", version % 1000 / 10,
+                ")");
+}
+
+} // namespace ingot::cuda

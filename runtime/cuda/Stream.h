@@ -1,0 +1,47 @@
+// Memory on the GPU, and the queue in which work on it waits its turn.
+#pragma once
+
+#include "runtime/cuda/Driver.h"
+
+#include <functional>
+
+namespace ingot::cuda {
+
+class DeviceMemory {
+public:
+  DeviceMemory() = default;
+  /// Its contents are anything. `purpose` names the memory if it cannot be had.
+  DeviceMemory(size_t size, std::string_view purpose);
+
+  Address address() const { return start ? *start : 0; }
+  size_t size() const { return length; }
+
+private:
+  std::shared_ptr<const Address> start;
+  size_t length = 0;
+};
+
+class Stream {
+public:
+  Stream();
+
+  Handle handle() const { return stream.get(); }
+
+  void fill(const DeviceMemory &memory, uint8_t byte) const;
+  /// `bytes` are pageable, so the driver has taken them when this returns.
+  void write(const DeviceMemory &memory, std::string_view bytes) const;
+  /// Waits for everything before it.
+  void read(const DeviceMemory &memory, size_t offset, size_t size, void *target) const;
+  /// Fails if a kernel did.
+  void wait() const;
+
+  /// A graph of the kernels that `launch` launches, none of which runs now.
+  Owned record(const std::function<void()> &launch) const;
+  void replay(const Owned &graph) const;
+
+private:
+  const Driver &driver = Driver::get();
+  Owned stream;
+};
+
+} // namespace ingot::cuda
