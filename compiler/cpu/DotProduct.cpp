@@ -47,7 +47,8 @@ public:
     return plain("quads", {sums, levels, activations}, [&](ArrayRef<Val> in) {
       Val total = in[0];
       for (int64_t byte = 0; byte < 4; ++byte)
-        total = total + part(in[1].as(I32), byte, 32, isUnsigned) * part(in[2].as(I32), byte, 32, false);
+        total = total +
+                part(in[1].as(I32), byte, 32, isUnsigned) * part(in[2].as(I32), byte, 32, false);
       return total;
     });
   }

@@ -29,8 +29,8 @@ void defineKernel(Kernel &k, Op op, StringRef name) {
     k.enter(op, in[0]);
     return countTasks(k, op);
   });
-  k.define(kernelSymbol(k.target.name, name, "run"), {pointer, pointer, k.type(I64), k.type(I64), pointer},
-           [&](ArrayRef<Val> in) {
+  k.define(kernelSymbol(k.target.name, name, "run"),
+           {pointer, pointer, k.type(I64), k.type(I64), pointer}, [&](ArrayRef<Val> in) {
              k.enter(op, in[0], in[1], in[4]);
              k.loop(in[2], in[3], 1, [&](Val task) { emitTask(k, op, task); });
              return Val();

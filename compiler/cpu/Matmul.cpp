@@ -10,7 +10,7 @@ namespace {
 using stage::PanelLayout;
 
 /// A block's activations stay in cache while every panel passes by. A multiple of every tile.
-const int64_t BlockRows = getenv("BR") ? atoi(getenv("BR")) : 96;
+constexpr int64_t BlockRows = 96;
 
 int64_t panelsOf(Value matrix) { return PanelLayout(matrix.getType()).panels(); }
 

@@ -13,6 +13,9 @@ namespace {
 using stage::PanelLayout;
 using stage::Q8Block;
 
+/// Columns of a float matrix between two prefetches.
+constexpr int64_t FloatRun = 16;
+
 /// A whole panel times a few tokens.
 struct Tile {
   Kernel &k;
@@ -39,8 +42,8 @@ struct Tile {
     const int64_t vectors =
         FloatTile::vectorsFor(k.target, tokens, PanelLayout::Rows / lanes(), layout.quant ? 2 : 0);
     const int64_t passes = PanelLayout::Rows / lanes() / vectors;
-    const PanelWalk walk(k, layout, layout.quant ? layout.laneWeights : 8, panel, number * passes,
-                         tiles * passes);
+    const PanelWalk walk(k, layout, layout.quant ? layout.laneWeights : FloatRun, panel,
+                         number * passes, tiles * passes);
     k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
       const std::vector<PanelReader> rows = readers(firstRow, vectors);
       FloatTile tile(k, tokens, vectors, lanes());
@@ -130,9 +133,10 @@ std::string functionName(const PanelLayout &layout, stage::RowsType input) {
 } // namespace
 
 int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
-  if (getenv("TT"))
-    return atoi(getenv("TT"));
-  return input.getElement().isF32() ? FloatTile::mostScalars(target) : target.registers / 4;
+  // A float tile takes whole lines where it can, and so reads the panel in one pass.
+  if (input.getElement().isF32())
+    return target.lanes() == 16 ? 12 : 3;
+  return target.registers / 4;
 }
 
 void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow, Val tokens,
@@ -147,18 +151,18 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow
     // Tiles are as equal as can be, since each fetches an equal share of the next panel.
     const Val first = number * tokens / tiles;
     k.forCount((number + 1) * tokens / tiles - first, most, [&](int64_t count) {
-      k.call(
-          functionName(layout, type) + "_by_" + std::to_string(count),
-          {start, rows + first * Kernel::stride(input), sums + first * PanelSumBytes, number, tiles},
-          [&](ArrayRef<Val> in) {
-            const Tile tile{k,     layout, count, Kernel::stride(input), in[0], in[1],
-                            in[2], in[3],  in[4]};
-            if (type.getElement().isF32())
-              tile.multiplyFloats();
-            else
-              tile.multiplyIntegers();
-return Val();
-          });
+      k.call(functionName(layout, type) + "_by_" + std::to_string(count),
+             {start, rows + first * Kernel::stride(input), sums + first * PanelSumBytes, number,
+              tiles},
+             [&](ArrayRef<Val> in) {
+               const Tile tile{k,     layout, count, Kernel::stride(input), in[0], in[1],
+                               in[2], in[3],  in[4]};
+               if (type.getElement().isF32())
+                 tile.multiplyFloats();
+               else
+                 tile.multiplyIntegers();
+               return Val();
+             });
     });
   });
 }

@@ -8,18 +8,29 @@ namespace {
 using stage::CacheLine;
 using stage::PanelLayout;
 
-/// A shorter stream gains nothing.
-const int64_t LeastStreamBytes = getenv("LS") ? atoi(getenv("LS")) : 16384;
-const int64_t MostStreams = getenv("MS") ? atoi(getenv("MS")) : 4;
+/// Two streams gain nothing in a smaller panel.
+constexpr int64_t LeastSplitBytes = 32768;
+constexpr int64_t PageBytes = 4096;
 
 bool hasOneGroup(const PanelLayout &layout) { return layout.groupLength == layout.columns; }
 
-int64_t streamsOf(const PanelLayout &layout, int64_t run) {
+/// What the streams take at a turn: a group, or a run if there is only one group.
+int64_t turnBytes(const PanelLayout &layout, int64_t run) {
+  return hasOneGroup(layout) ? run / layout.laneWeights * layout.lineBytes()
+                             : layout.groupBytes(layout.groupLength);
+}
+
+/// The turns of the first stream, or 0 for a single stream.
+int64_t splitOf(const PanelLayout &layout, int64_t run) {
+  if (layout.panelBytes() < LeastSplitBytes)
+    return 0;
   const int64_t turns = hasOneGroup(layout) ? layout.columns / run : layout.fullGroups();
-  for (int64_t streams = MostStreams; streams > 1; --streams)
-    if (turns % streams == 0 && layout.panelBytes() / streams >= LeastStreamBytes)
-      return streams;
-  return 1;
+  // Streams that lie whole pages apart fight over cache sets, and stall at the same moments.
+  const int64_t half = (turns + 1) / 2;
+  for (int64_t split = half; split < std::min(turns, half + 16); ++split)
+    if ((split * turnBytes(layout, run) + PageBytes / 4) % PageBytes >= PageBytes / 2)
+      return split;
+  return half;
 }
 
 } // namespace
@@ -28,12 +39,12 @@ PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val pane
                      Val passes)
     : k(k), layout(layout), run(run),
       runBytes(layout.panelBytes() / llvm::divideCeilSigned(layout.columns, run)),
-      streams(streamsOf(layout, run)), panel(panel), passes(passes),
+      split(splitOf(layout, run)), panel(panel), passes(passes),
       share(k.index(runBytes).ceilDiv(passes)),
       cursor(panel + (firstPass * layout.panelBytes() / passes + layout.panelBytes())) {}
 
 void PanelWalk::forEachGroup(Body body) const {
-  kernels::forEachGroup(k, layout, panel, body, hasOneGroup(layout) ? 1 : streams);
+  kernels::forEachGroup(k, layout, panel, body, hasOneGroup(layout) ? 0 : split);
 }
 
 void PanelWalk::forEachRun(Val group, int64_t length, Body body) const {
@@ -41,16 +52,22 @@ void PanelWalk::forEachRun(Val group, int64_t length, Body body) const {
     prefetch(lines);
     body(lines, column, count);
   };
-  kernels::forEachRun(k, layout, group, length, run, fetchingBody, hasOneGroup(layout) ? streams : 1);
+  kernels::forEachRun(k, layout, group, length, run, fetchingBody, hasOneGroup(layout) ? split : 0);
 }
 
 void PanelWalk::prefetch(Val lines) const {
   const auto ahead = [&] {
-    // Past its end, a stream goes on in the next panel.
-    const int64_t streamBytes = layout.panelBytes() / streams;
-    const int64_t distance = getenv("SD") ? atoi(getenv("SD")) : k.target.prefetchBytes();
-    const Val isPastEnd = lines.bytesFrom(panel) % streamBytes + distance > streamBytes;
-    const Val start = lines + isPastEnd.select(k.index(distance + (streams - 1) * streamBytes), distance);
+    const int64_t distance = k.target.prefetchBytes();
+    Val start = lines + distance;
+    if (split) {
+      // Past its end, a stream goes on in the next panel, and so skips the other stream.
+      const int64_t first = split * turnBytes(layout, run);
+      const Val here = lines.bytesFrom(panel);
+      const Val isFirst = here < first;
+      const Val end = isFirst.select(k.index(first), layout.panelBytes());
+      const Val other = isFirst.select(k.index(layout.panelBytes() - first), first);
+      start = start + (here + distance > end).select(other, 0);
+    }
     for (int64_t offset = 0; offset < runBytes; offset += CacheLine)
       (start + offset).prefetch();
   };

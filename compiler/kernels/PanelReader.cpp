@@ -20,15 +20,14 @@ Val selectLevel(Emitter &k, Val codes, ArrayRef<int> levels) {
   return (codes & half).equals(0).select(low, selectLevel(k, codes, levels.drop_front(half)));
 }
 
-/// Counts 0, n, 2n, ..., 1, n + 1, 2n + 1, ..., where n is count / streams.
-void loopInStreams(Emitter &k, int64_t count, int64_t streams, function_ref<void(Val)> body) {
-  const int64_t length = count / streams;
+/// Counts 0, split, 1, split + 1, and so on.
+void loopInStreams(Emitter &k, int64_t count, int64_t split, function_ref<void(Val)> body) {
   if (count == 1)
     body(k.index(0));
-  else if (streams == 1)
+  else if (split == 0)
     k.loop(0, count, 1, body);
   else
-    k.loop(0, length, 1, [&](Val first) { k.loop(first, count, length, body); });
+    k.loop(0, split, 1, [&](Val first) { k.loop(first, count, split, body); });
 }
 
 } // namespace
@@ -85,21 +84,24 @@ Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
   return (n % 2 ? pairs & 0xffff0000 : pairs << 16).as(F32);
 }
 
-void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel, function_ref<void(Val, Val, int64_t)> body, int64_t streams) {
+void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
+                  function_ref<void(Val, Val, int64_t)> body, int64_t split) {
   const int64_t bytes = layout.groupBytes(layout.groupLength);
-  loopInStreams(k, layout.fullGroups(), streams, [&](Val group) {
+  loopInStreams(k, layout.fullGroups(), split, [&](Val group) {
     body(panel + group * bytes, group * layout.groupLength, layout.groupLength);
   });
   if (const int64_t tail = layout.tailLength())
     body(panel + layout.fullGroups() * bytes, k.index(layout.columns - tail), tail);
 }
 
-void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length, int64_t run, function_ref<void(Val, Val, int64_t)> body, int64_t streams) {
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+                int64_t run, function_ref<void(Val, Val, int64_t)> body, int64_t split) {
   const Val lines = group + layout.headerBytes();
   const int64_t bytes = run / layout.laneWeights * layout.lineBytes();
   const int64_t runs = length / run;
   if (runs > 0)
-    loopInStreams(k, runs, streams, [&](Val number) { body(lines + number * bytes, number * run, run); });
+    loopInStreams(k, runs, split,
+                  [&](Val number) { body(lines + number * bytes, number * run, run); });
   if (length % run)
     body(lines + runs * bytes, k.index(runs * run), length % run);
 }

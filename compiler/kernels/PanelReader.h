@@ -34,14 +34,15 @@ private:
   int64_t lanes;
 };
 
-/// Calls `body` with each group of a panel: its address, its first column, and its length. The full
-/// groups are cut into `streams` equal parts, which take turns.
-void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel, llvm::function_ref<void(Val, Val, int64_t)> body, int64_t streams = 1);
+/// Calls `body` with each group of a panel: its address, its first column, and its length. Unless
+/// `split` is 0, the full groups from that number on take turns with those before it.
+void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
+                  llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
 
 /// Cuts a group of `length` columns into runs of `run`, a whole number of lines, and a shorter last
 /// one. Calls `body` with the address of a run's lines, its first column in the group, and its
-/// length. The whole runs are cut into `streams` equal parts, which take turns.
-void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length, int64_t run,
-                llvm::function_ref<void(Val, Val, int64_t)> body, int64_t streams = 1);
+/// length. `split` orders the whole runs as it does groups.
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+                int64_t run, llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
 
 } // namespace ingot::kernels

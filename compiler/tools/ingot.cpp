@@ -14,8 +14,11 @@ void addDownloadCommand(CLI::App &app) {
   CLI::App &command = *app.add_subcommand("download", "Fetch a model, and print its folder");
   const CLI::Option *model =
       command.add_option("model", "A Hugging Face id or an alias")->required();
-  command.callback(
-      [model] { std::cout << ingot::resolveModel(model->as<std::string>(), ingot::CachePolicy::CheckForUpdates).string() << "\n"; });
+  command.callback([model] {
+    std::cout << ingot::resolveModel(model->as<std::string>(), ingot::CachePolicy::CheckForUpdates)
+                     .string()
+              << "\n";
+  });
 }
 
 } // namespace

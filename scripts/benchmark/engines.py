@@ -66,9 +66,7 @@ class Ingot:
 
     def bench_command(self, load: Load) -> Command:
         sizes = [f"--prompt-tokens={load.prompt_tokens}", f"--new-tokens={load.new_tokens}"]
-        return self.command(
-            "-m", "bench", "--json", *sizes, f"--depth={load.depth}", "--repeat=1"
-        )
+        return self.command("-m", "bench", "--json", *sizes, f"--depth={load.depth}", "--repeat=1")
 
     def measure(self, load: Load) -> Speeds:
         warm(self.model)

@@ -66,9 +66,10 @@ int main(int argc, char **argv) {
   double best = 0;
   for (const size_t streams : {1, 2, 4}) {
     for (const size_t prefetchBytes : {0, 1024, 4096}) {
-      const double speed = measure(static_cast<const Line *>(memory), threads, streams, prefetchBytes);
-      std::fprintf(stderr, "%zu streams a thread, prefetching %zu bytes ahead: %.1f GB/s\n", streams,
-                   prefetchBytes, speed);
+      const double speed =
+          measure(static_cast<const Line *>(memory), threads, streams, prefetchBytes);
+      std::fprintf(stderr, "%zu streams a thread, prefetching %zu bytes ahead: %.1f GB/s\n",
+                   streams, prefetchBytes, speed);
       best = std::max(best, speed);
     }
   }
