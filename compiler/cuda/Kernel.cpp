@@ -36,10 +36,13 @@ void Kernel::kernel(StringRef suffix, const Launch &launch, function_ref<void()>
       gpu::GPUFuncOp::create(builder, module.getLoc(), symbol, builder.getFunctionType(types, {}));
   function->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), builder.getUnitAttr());
   function.setKnownBlockSize(ArrayRef<int32_t>{static_cast<int32_t>(launch.threads), 1, 1});
-  for (const Parameter memory : {Rows, Weights, Arena, Cache})
+  // Left to itself, ptxas spills to fit one more block on a multiprocessor.
+  function->setAttr("nvvm.minctasm", builder.getI32IntegerAttr(1));
+  // These two may then be read through the read-only cache.
+  for (const Parameter memory : {Rows, Weights}) {
     function.setArgAttr(memory, LLVM::LLVMDialect::getNoAliasAttrName(), builder.getUnitAttr());
-  for (const Parameter memory : {Rows, Weights})
     function.setArgAttr(memory, LLVM::LLVMDialect::getReadonlyAttrName(), builder.getUnitAttr());
+  }
   parameters = llvm::map_to_vector(function.getArguments(),
                                    [&](Value argument) { return Val(*this, argument); });
   builder.setInsertionPointToStart(&function.front());

@@ -129,10 +129,11 @@ private:
 } // namespace
 
 Launch streamLaunch(stage::MatmulOp op, int64_t rows) {
-  // A matrix may have only one panel for each multiprocessor, so one block must keep enough loads
-  // in flight. More rows need more registers, which leaves room for fewer threads.
-  const int64_t mostThreads = rows == 1 ? 512 : 256;
+  // With about one panel for each multiprocessor, one block must keep enough loads in flight. With
+  // more, or with the registers that more rows need, smaller blocks fit side by side.
+  constexpr int64_t ManyPanels = 256;
   const PanelLayout layout(op.getWeights().front().getType());
+  const int64_t mostThreads = rows == 1 && layout.panels() < ManyPanels ? 512 : 256;
   const int64_t busy = llvm::alignTo(piecesOf(op, layout).count() * teamSize(layout), WarpSize);
   return {.rowsPerBlock = rows, .threads = std::clamp(busy, rows * PanelLayout::Rows, mostThreads)};
 }

@@ -39,7 +39,7 @@ void addDiffCommand(CLI::App &app) {
   command.add_option("--tokens", input.tokensPath, "A file of ids, separated by white space")
       ->excludes(prompt, file);
   command.add_option("--variant", flags->options.variant,
-                     "The code to check; default: all that this CPU can run");
+                     "The code to check; default: all that this machine can run");
   runner::addCount(command, "--threads", flags->options.threads,
                    "Default: the cores that this process may use");
   command.add_flag("--json", flags->json, "Print JSON");

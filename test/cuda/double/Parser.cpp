@@ -98,7 +98,7 @@ private:
       finishKernel();
     } else {
       return first == ".version" || first == ".target" || first == ".address_size" ||
-             first == ".pragma" || first == ".reg";
+             first == ".minnctapersm" || first == ".pragma" || first == ".reg";
     }
     return true;
   }
