@@ -1,4 +1,5 @@
-ingot_library(IngotFormat format/Description.cpp format/QuantFormat.cpp USES IngotSupport)
+ingot_library(IngotFormat format/Description.cpp format/OpList.cpp format/QuantFormat.cpp
+              USES IngotSupport)
 add_subdirectory(checkpoint)
 add_subdirectory(diff)
 add_subdirectory(eager)

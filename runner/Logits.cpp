@@ -1,29 +1,16 @@
 #include "runner/Api.h"
 #include "runner/Modes.h"
-#include "runtime/support/MappedFile.h"
+#include "runtime/support/TokenIds.h"
 
 #include <cerrno>
-#include <charconv>
 #include <cstring>
+#include <filesystem>
 #include <fstream>
 #include <unistd.h>
 
 namespace ingot::runner {
 namespace fs = std::filesystem;
 namespace {
-
-std::vector<int32_t> readIds(const std::string &path) {
-  std::istringstream words(readTextFile(path));
-  std::vector<int32_t> ids;
-  for (std::string word; words >> word;) {
-    const char *end = word.data() + word.size();
-    const auto [stop, error] = std::from_chars(word.data(), end, ids.emplace_back());
-    if (error != std::errc() || stop != end)
-      fail(path, ": expected token ids separated by white space, but word ", ids.size(), " is '",
-           word.substr(0, 40).c_str(), "'");
-  }
-  return ids;
-}
 
 /// Version 1.0 of the .npy format, whose data start at a multiple of 64 bytes.
 std::string npyHeader(size_t rows, size_t columns) {

@@ -1,4 +1,4 @@
-ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp)
+ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp support/TokenIds.cpp)
 add_subdirectory(text)
 
 ingot_library(IngotRuntime

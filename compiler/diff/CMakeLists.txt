@@ -1,6 +1,8 @@
-ingot_library(IngotDiffChecks Cost.cpp Device.cpp Input.cpp PackedTensor.cpp Report.cpp Steps.cpp Tolerance.cpp
-              Tracer.cpp Verdict.cpp WeightCheck.cpp USES IngotEagerOps)
-# Optimising the JSON library only slows the build.
-set_source_files_properties(Report.cpp PROPERTIES COMPILE_OPTIONS -O0)
+ingot_library(IngotDiffChecks Cost.cpp Device.cpp Gradients.cpp Input.cpp Logits.cpp PackedTensor.cpp
+              Page.cpp ReferenceLogits.cpp Report.cpp Steps.cpp Texts.cpp Tolerance.cpp Tracer.cpp
+              Verdict.cpp WeightCheck.cpp USES IngotEagerOps)
+# These only print, and optimising the JSON library slows the build.
+set_source_files_properties(Page.cpp Report.cpp Texts.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-ingot_mlir_library(IngotDiff Diff.cpp StageCheck.cpp USES IngotDiffChecks IngotEager)
+ingot_mlir_library(IngotDiff Diff.cpp Proposals.cpp Ranking.cpp StageCheck.cpp
+                   USES IngotDiffChecks IngotEager IngotStageDialect)

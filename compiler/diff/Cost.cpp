@@ -1,46 +1,24 @@
 #include "compiler/diff/Cost.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace ingot::diff {
 namespace {
 
-using Logits = std::span<const float>;
-
 constexpr size_t GreedyTokens = 32;
 
-bool isFinite(Logits logits) {
-  return std::ranges::all_of(logits, [](float logit) { return std::isfinite(logit); });
-}
-
-int32_t likeliest(Logits logits) {
-  return static_cast<int32_t>(std::ranges::max_element(logits) - logits.begin());
-}
-
-double logSumExp(Logits logits) {
-  const double largest = std::ranges::max(logits);
-  double sum = 0;
-  for (const double logit : logits)
-    sum += std::exp(logit - largest);
-  return largest + std::log(sum);
-}
-
-/// KL(reference || other), in nats.
-double divergence(Logits reference, Logits other) {
-  const double referenceTotal = logSumExp(reference);
-  const double otherTotal = logSumExp(other);
-  double sum = 0;
-  for (size_t i = 0; i < reference.size(); ++i) {
-    const double logProbability = reference[i] - referenceTotal;
-    sum += std::exp(logProbability) * (logProbability - (other[i] - otherTotal));
+void extendText(Backend &backend, const CostReport &report, std::vector<int32_t> &text) {
+  while (std::ssize(text) < report.greedyTokens) {
+    backend.run(
+        Batch::ofSequence(backend.shape(), {&text.back(), 1}, report.positions + text.size() - 1));
+    text.push_back(likeliest(backend.logits(0)));
   }
-  return std::max(sum, 0.0);
 }
 
 } // namespace
 
-CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens) {
+CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
+                       ReferenceLogits *given) {
   const ModelShape shape = exported.shape();
   const size_t end = std::min<size_t>(tokens.size() + GreedyTokens, shape.contextLength);
   exported.reserveCache(shape.blocksFor(end));
@@ -53,7 +31,7 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
     return logits;
   };
 
-  std::vector<int32_t> greedy;
+  std::vector<int32_t> &greedy = report.exportedText;
   const size_t chunk = std::min(shape.maxRows, reference.shape().maxRows);
   for (size_t first = 0; first < tokens.size(); first += chunk) {
     const Batch batch = Batch::ofSequence(
@@ -64,6 +42,9 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
       const Logits got = checkFinite(exported.logits(row), first + row);
       const Logits want = checkFinite(reference.logits(row), first + row);
       const double kl = divergence(want, got);
+      if (given)
+        given->compare(first + row, want, got);
+      report.klByPosition.push_back(kl);
       report.meanKl += kl / report.positions;
       if (kl > report.maxKl) {
         report.maxKl = kl;
@@ -73,6 +54,7 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
       report.agreements += agree;
       if (first + row + 1 == tokens.size() && report.greedyTokens > 0) {
         greedy.push_back(likeliest(got));
+        report.referenceText.push_back(likeliest(want));
         if (!agree)
           report.firstDivergence = 0;
       }
@@ -89,10 +71,17 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
   }
   reference.run(
       Batch::ofSequence(shape, std::span(greedy).first(greedy.size() - 1), tokens.size()));
-  for (size_t next = 1; next < greedy.size() && !report.firstDivergence; ++next)
-    if (likeliest(reference.logits(next - 1)) != greedy[next])
+  for (size_t next = 1; next < greedy.size() && !report.firstDivergence; ++next) {
+    report.referenceText.push_back(likeliest(reference.logits(next - 1)));
+    if (report.referenceText.back() != greedy[next])
       report.firstDivergence = next;
+  }
   return report;
+}
+
+void completeTexts(Backend &exported, Backend &reference, CostReport &report) {
+  extendText(exported, report, report.exportedText);
+  extendText(reference, report, report.referenceText);
 }
 
 } // namespace ingot::diff

@@ -1,12 +1,17 @@
 // What did the recipe cost?
 #pragma once
 
-#include "compiler/diff/Report.h"
+#include "compiler/diff/ReferenceLogits.h"
 #include "runtime/engine/Backend.h"
 
 namespace ingot::diff {
 
 /// Compares two fresh backends at each of `tokens`, and over the greedy text that follows them.
-CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens);
+/// Shows both backends' logits to `given`, unless that is null.
+CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
+                       ReferenceLogits *given);
+
+/// Carries both greedy texts of `report` on past the token at which they part, which is slow.
+void completeTexts(Backend &exported, Backend &reference, CostReport &report);
 
 } // namespace ingot::diff

@@ -1,7 +1,10 @@
 #include "compiler/diff/Diff.h"
 
 #include "compiler/diff/Cost.h"
+#include "compiler/diff/Proposals.h"
+#include "compiler/diff/Ranking.h"
 #include "compiler/diff/StageCheck.h"
+#include "compiler/diff/Texts.h"
 #include "compiler/diff/WeightCheck.h"
 #include "compiler/eager/Eager.h"
 #include "compiler/eager/ModelIr.h"
@@ -14,6 +17,9 @@ using namespace mlir;
 
 namespace ingot::diff {
 namespace {
+
+/// A smaller mean KL comes from the order of summation, and no op is to blame.
+constexpr double NegligibleKl = 1e-9;
 
 std::string describeTensor(int64_t rows, int64_t columns, const WeightFormat &format) {
   return concat(rows, " x ", columns, " in ", describe(format));
@@ -94,6 +100,9 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     return report;
 
   const std::vector<int32_t> tokens = tokensOf(options.input, file, checkpoint);
+  std::optional<ReferenceLogits> given;
+  if (!options.referenceLogitsPath.empty())
+    given.emplace(options.referenceLogitsPath, tokens.size(), file.manifest().vocab_size);
   for (const Variant &variant : file.variants()) {
     if (!options.variant.empty() && variant.name != model->variant().name)
       continue;
@@ -109,10 +118,24 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     return report;
 
   std::vector<std::string> notices;
-  const Recipe exact{.dtype = FloatType::F32, .activations = Activations::Float};
-  const auto reference =
-      eager::hostModel(checkpoint, exact, "the checkpoint", notices).makeBackend(options.threads);
-  report.cost = measureCost(*makeBackend(model, options.threads), *reference, tokens);
+  const auto reference = eager::hostModel(checkpoint, exactRecipe(), "the checkpoint", notices)
+                             .makeBackend(options.threads);
+  const std::unique_ptr<Backend> exported = makeBackend(model, options.threads);
+  CostReport &cost =
+      report.cost.emplace(measureCost(*exported, *reference, tokens, given ? &*given : nullptr));
+  if (cost.nonFinitePosition)
+    return report;
+  if (given)
+    report.reference = given->report();
+  if (options.spellsTexts) {
+    completeTexts(*exported, *reference, cost);
+    report.texts = spellTexts(tokenizerOf(file, checkpoint), tokens, cost);
+  }
+  if (options.ranksOps && cost.meanKl > NegligibleKl && report.weights.faults.empty()) {
+    RankingReport &ranking = report.ranking.emplace(
+        rankOps(checkpoint, ir.function(), *weights, tokens, options.threads));
+    ranking.proposals = proposeOverrides(checkpoint, recipe, ir.function(), ranking.ops);
+  }
   return report;
 }
 

@@ -9,8 +9,11 @@ namespace ingot::diff {
 struct Options {
   std::filesystem::path exportPath;
   Input input;
-  std::string variant;  ///< Empty for every variant that this CPU can run.
-  unsigned threads = 0; ///< 0 for as many as the process may use.
+  std::filesystem::path referenceLogitsPath; ///< Optional.
+  bool ranksOps = true;
+  bool spellsTexts = false; ///< For `toHtml`.
+  std::string variant;      ///< Empty for every variant that this CPU can run.
+  unsigned threads = 0;     ///< 0 for as many as the process may use.
 };
 
 /// Fails only on what cannot be compared; a mismatch is in the report.

@@ -1,9 +1,9 @@
 #include "compiler/diff/Input.h"
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "runtime/support/Error.h"
+#include "runtime/support/TokenIds.h"
 #include "runtime/text/Tokenizer.h"
 
-#include <charconv>
 #include <random>
 
 namespace ingot::diff {
@@ -25,19 +25,6 @@ constexpr std::string_view Passage =
 
 constexpr size_t RandomTokens = 256;
 
-std::vector<int32_t> readIds(const std::string &path) {
-  std::istringstream words(readTextFile(path));
-  std::vector<int32_t> ids;
-  for (std::string word; words >> word;) {
-    const char *end = word.data() + word.size();
-    const auto [stop, error] = std::from_chars(word.data(), end, ids.emplace_back());
-    if (error != std::errc() || stop != end)
-      fail(path, ": expected token ids separated by white space, but word ", ids.size(), " is ",
-           quote(word));
-  }
-  return ids;
-}
-
 std::vector<int32_t> encode(std::string_view tokenizer, std::string_view text) {
   return Tokenizer(tokenizer).encode(text, {.parseSpecial = true});
 }
@@ -55,11 +42,14 @@ std::vector<int32_t> defaultTokens(std::string_view tokenizer, uint32_t vocabSiz
 
 } // namespace
 
+std::string_view tokenizerOf(const ModelFile &model, const Checkpoint &checkpoint) {
+  return checkpoint.tokenizer.empty() ? model.tokenizer() : checkpoint.tokenizer;
+}
+
 std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,
                               const Checkpoint &checkpoint) {
   const IngotManifest &manifest = model.manifest();
-  const std::string_view tokenizer =
-      checkpoint.tokenizer.empty() ? model.tokenizer() : checkpoint.tokenizer;
+  const std::string_view tokenizer = tokenizerOf(model, checkpoint);
   std::string origin = "the tokenizer";
   std::vector<int32_t> ids;
   if (!input.tokensPath.empty()) {

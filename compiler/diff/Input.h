@@ -14,6 +14,9 @@ struct Input {
   std::string tokensPath; ///< Ids, separated by white space.
 };
 
+/// The checkpoint's, or else the export's; empty if neither has one.
+std::string_view tokenizerOf(const ModelFile &model, const Checkpoint &checkpoint);
+
 /// The ids to compare on: at least one, and within the export's vocabulary and context. With no
 /// input they are a passage of prose or, if there is no tokenizer, the same random ids every time.
 std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,

@@ -16,15 +16,6 @@ using Json = nlohmann::ordered_json;
 constexpr size_t ShownFaults = 5;
 constexpr std::string_view Indent = "         ";
 
-std::optional<int64_t> layerOf(std::string_view name) {
-  constexpr std::string_view Prefix = "layers.";
-  int64_t layer = 0;
-  if (!name.starts_with(Prefix) ||
-      std::from_chars(name.begin() + Prefix.size(), name.end(), layer).ec != std::errc())
-    return std::nullopt;
-  return layer;
-}
-
 std::string withLayer(const std::string &name) {
   const auto layer = layerOf(name);
   return layer ? concat(name, " (layer ", *layer, ")") : name;
@@ -93,6 +84,36 @@ void print(std::ostream &out, const CostReport &report) {
     out << Indent << "greedy text is equal for " << report.greedyTokens << " tokens\n";
 }
 
+void print(std::ostream &out, const ReferenceReport &report, int64_t positions) {
+  out << "given    " << (report.passed() ? "ok" : "MISMATCH") << ": the reference logits are "
+      << 100 * report.relativeError << "% from eager's in fp32, and may be "
+      << 100 * report.tolerance << "%\n";
+  if (!report.passed() && report.firstFarPosition)
+    out << Indent << "first too far at position " << *report.firstFarPosition
+        << ": the checkpoint is read otherwise, or these are not its logits for these tokens\n";
+  for (const auto &[name, distance] :
+       {std::pair("eager", report.eager), std::pair("the export", report.exported)})
+    out << Indent << name << ": mean KL " << distance.meanKl << ", top-1 agreement "
+        << 100.0 * distance.agreements / positions << "%, largest difference "
+        << distance.largestDifference << "\n";
+}
+
+void print(std::ostream &out, const RankingReport &report) {
+  out << "ranking  over " << report.positions << " positions, " << report.ops.size()
+      << " ops add up to an estimated KL of " << report.totalKl() << "\n";
+  std::string overrides;
+  for (size_t i = 0; i < report.proposals.size(); ++i) {
+    const OpLoss &loss = report.ops[i];
+    out << Indent << std::setw(5)
+        << concat(std::fixed, std::setprecision(1), 100 * loss.kl / report.totalKl()) << "% "
+        << loss.op << " (" << loss.format << "); its override takes "
+        << concat(std::showpos, report.proposals[i].extraBytes) << " bytes\n";
+    overrides += concat(i == 0 ? "" : ",", "\n", Indent, "  ", report.proposals[i].override);
+  }
+  if (!overrides.empty())
+    out << Indent << "\"overrides\": [" << overrides << "]\n";
+}
+
 Json orNull(std::optional<int64_t> value) { return value ? Json(*value) : Json(); }
 
 Json jsonOf(const WeightReport &report) {
@@ -143,10 +164,58 @@ Json jsonOf(const CostReport &report) {
            report.firstDivergence ? Json(report.positions + *report.firstDivergence) : Json()}};
 }
 
+Json jsonOf(const ReferenceReport &report, int64_t positions) {
+  const auto describe = [&](const ReferenceReport::Distance &distance) {
+    return Json{{"mean_kl", distance.meanKl},
+                {"top1_agreement", static_cast<double>(distance.agreements) / positions},
+                {"max_abs_difference", distance.largestDifference}};
+  };
+  return {
+      {"passed", report.passed()},       {"relative_error", report.relativeError},
+      {"tolerance", report.tolerance},   {"first_far_position", orNull(report.firstFarPosition)},
+      {"eager", describe(report.eager)}, {"export", describe(report.exported)}};
+}
+
+Json jsonOf(const RankingReport &report) {
+  const double total = report.totalKl();
+  Json ops = Json::array();
+  for (const OpLoss &loss : report.ops)
+    ops.push_back({{"op", loss.op},
+                   {"layer", orNull(layerOf(loss.op))},
+                   {"format", loss.format},
+                   {"estimated_kl", loss.kl},
+                   {"share", loss.kl / total}});
+  Json proposals = Json::array();
+  for (const Proposal &proposal : report.proposals)
+    proposals.push_back(
+        {{"override", Json::parse(proposal.override)}, {"extra_bytes", proposal.extraBytes}});
+  return {{"positions", report.positions},
+          {"estimated_kl", total},
+          {"ops", ops},
+          {"proposals", proposals}};
+}
+
 } // namespace
 
+std::optional<int64_t> layerOf(std::string_view name) {
+  constexpr std::string_view Prefix = "layers.";
+  int64_t layer = 0;
+  if (!name.starts_with(Prefix) ||
+      std::from_chars(name.begin() + Prefix.size(), name.end(), layer).ec != std::errc())
+    return std::nullopt;
+  return layer;
+}
+
+double RankingReport::totalKl() const {
+  double total = 0;
+  for (const OpLoss &loss : ops)
+    total += loss.kl;
+  return total;
+}
+
 bool Report::passed() const {
-  return weights.faults.empty() && cost && !cost->nonFinitePosition &&
+  return weights.faults.empty() && (!reference || reference->passed()) && cost &&
+         !cost->nonFinitePosition &&
          std::ranges::all_of(variants, [](const auto &variant) { return variant.faults.empty(); });
 }
 
@@ -160,6 +229,10 @@ std::string toText(const Report &report) {
     out << "code     not checked: the export is of another model\n";
   if (report.cost)
     print(out, *report.cost);
+  if (report.ranking)
+    print(out, *report.ranking);
+  if (report.cost && report.reference)
+    print(out, *report.reference, report.cost->positions);
   out << (report.passed() ? "PASS\n" : "FAIL\n");
   return out.str();
 }
@@ -172,7 +245,11 @@ std::string toJson(const Report &report) {
                      {"recipe", Json::parse(report.recipe)},
                      {"weights", jsonOf(report.weights)},
                      {"code", code},
-                     {"cost", report.cost ? jsonOf(*report.cost) : Json()}};
+                     {"cost", report.cost ? jsonOf(*report.cost) : Json()},
+                     {"ranking", report.ranking ? jsonOf(*report.ranking) : Json()},
+                     {"reference", report.cost && report.reference
+                                       ? jsonOf(*report.reference, report.cost->positions)
+                                       : Json()}};
   return json.dump(2) + "\n";
 }
 

@@ -1,9 +1,10 @@
-// The three answers of `ingot diff`. docs/diff.md explains them.
+// The answers of `ingot diff`. docs/diff.md explains them.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace ingot::diff {
@@ -54,6 +55,55 @@ struct CostReport {
   std::optional<int64_t> firstDivergence; ///< Counts the greedy tokens before it.
   /// The first position at which either model's logits are not finite. The rest is then void.
   std::optional<int64_t> nonFinitePosition;
+  std::vector<double> klByPosition;
+  /// The greedy texts, at least as far as the first tokens that differ.
+  std::vector<int32_t> exportedText;
+  std::vector<int32_t> referenceText;
+};
+
+/// Against the logits of another framework.
+struct ReferenceReport {
+  struct Distance {
+    double meanKl = 0;
+    double largestDifference = 0;
+    int64_t agreements = 0;
+  };
+
+  bool passed() const { return relativeError <= tolerance; }
+
+  Distance eager; ///< In fp32, with no recipe.
+  Distance exported;
+  /// The RMS difference from eager's logits, as a share of their RMS.
+  double relativeError = 0;
+  double tolerance = 0;
+  std::optional<int64_t> firstFarPosition;
+};
+
+struct OpLoss {
+  std::string op;
+  std::string format; ///< Of its weights, or of its cache.
+  double kl = 0;
+};
+
+struct Proposal {
+  std::string override;   ///< JSON.
+  int64_t extraBytes = 0; ///< Of weights, given the proposals before it.
+};
+
+struct RankingReport {
+  double totalKl() const;
+
+  int64_t positions = 0;
+  std::vector<OpLoss> ops;         ///< Those that lose anything, the worst first.
+  std::vector<Proposal> proposals; ///< For the first few of them.
+};
+
+struct Texts {
+  std::vector<std::string> pieces; ///< Of the input, one for each token.
+  /// The start that the two greedy texts have in common, and the rest of each.
+  std::string shared;
+  std::string reference;
+  std::string exported;
 };
 
 struct Report {
@@ -65,7 +115,14 @@ struct Report {
   std::vector<VariantReport> variants;
   /// Absent unless the code is right.
   std::optional<CostReport> cost;
+  // Each of these needs a cost whose logits are finite.
+  std::optional<ReferenceReport> reference;
+  std::optional<RankingReport> ranking;
+  std::optional<Texts> texts;
 };
+
+/// 3 for "layers.3.q".
+std::optional<int64_t> layerOf(std::string_view name);
 
 std::string toText(const Report &report);
 std::string toJson(const Report &report);

@@ -22,7 +22,12 @@ public:
   Rows of(Operation *operation, const Rows &result) {
     using namespace llm;
     return TypeSwitch<Operation *, Rows>(operation)
-        .Case([&](EmbeddingOp) { return tolerance::roundings(result, 4); })
+        .Case([&](EmbeddingOp op) {
+          const ExportedWeight &table = weights.at(op.getTable());
+          if (!table.tensor->quant || table.tensor->quant->offset != OffsetKind::ZeroPoint)
+            return tolerance::roundings(result, 4);
+          return tolerance::shiftedRows(interpreter.integers(op.getIds()), table.rowSizes, result);
+        })
         .Case([&](LinearOp op) {
           return tolerance::linear(operand(op.getInput()), weights.at(op.getWeight()).rowSizes,
                                    result);

@@ -40,6 +40,14 @@ Rows roundings(const Rows &result, float count) {
   return forEachValue(result, [&](size_t i) { return count * Unit * std::abs(result.values[i]); });
 }
 
+Rows shiftedRows(eager::Integers ids, Values rowSizes, const Rows &result) {
+  // Kernels round the product of scale and zero point by itself, and a weight near zero is the
+  // difference of two such products.
+  return forEachValue(result, [&](size_t i) {
+    return 4 * Unit * (std::abs(result.values[i]) + rowSizes[ids[i / result.width]]);
+  });
+}
+
 Rows linear(Operand input, Values rowSizes, const Rows &result) {
   const int64_t length = input.value.width;
   // Terms that are all alike round the same way each time.

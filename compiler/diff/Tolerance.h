@@ -16,7 +16,8 @@ struct Operand {
 
 /// So many roundings of each value.
 Rows roundings(const Rows &result, float count);
-/// `rowSizes` comes from `checkTensor`.
+/// Rows of a table with zero points. `rowSizes` comes from `checkTensor`, here and below.
+Rows shiftedRows(eager::Integers ids, std::span<const float> rowSizes, const Rows &result);
 Rows linear(Operand input, std::span<const float> rowSizes, const Rows &result);
 /// `right` may be a single row.
 Rows add(Operand left, Operand right);

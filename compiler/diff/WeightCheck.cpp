@@ -26,33 +26,62 @@ std::string compareExactly(Values held, Values wanted, FloatType type) {
   return {};
 }
 
-/// The most that any weight loses on levels which span the whole group: half a step, and the drift
-/// of the farthest level when the step is rounded to the scale's type.
+/// The most that any weight loses on levels which span the whole group: half the widest step, and
+/// the drift of the farthest level when the scale is rounded to its type.
 double plainRoundingError(const QuantFormat &format, double low, double high) {
-  const double steps = (1 << format.bits) - 1;
-  const double range = format.offset == OffsetKind::None ? 2 * std::max(-low, high) : high - low;
-  const double step = range / steps;
-  const double drift = format.scaleType == FloatType::F16 ? std::max(step * 0x1p-11, 0x1p-25)
-                                                          : std::max(step * 0x1p-21, LeastScale);
-  return step / 2 + steps * drift;
+  double farthest = (1 << format.bits) - 1;
+  double widestStep = 1;
+  double scale =
+      (format.offset == OffsetKind::None ? 2 * std::max(-low, high) : high - low) / farthest;
+  if (const auto &levels = format.levels) {
+    farthest = std::min<int>(-levels->front(), levels->back());
+    scale = std::max(-low, high) / farthest;
+    for (size_t code = 1; code < levels->size(); ++code)
+      widestStep = std::max<double>(widestStep, (*levels)[code] - (*levels)[code - 1]);
+    farthest += widestStep;
+  }
+  const double drift = format.scaleType == FloatType::F16 ? std::max(scale * 0x1p-11, 0x1p-25)
+                                                          : std::max(scale * 0x1p-21, LeastScale);
+  return scale * widestStep / 2 + farthest * drift;
 }
 
-/// Holds a group to the promises of compiler/quantize/Quantizer.h.
-std::string compareGroup(Values held, Values wanted, int64_t firstColumn, const QuantFormat &format,
-                         PackedTensor::Grid grid) {
+/// The index of the first value that is not the level nearest to its weight, or their number.
+size_t firstMiscoded(Values held, Values wanted, const QuantFormat &format,
+                     PackedTensor::Grid grid) {
+  // A code is found with three roundings, each of a number below 256.
+  const double slack = std::abs(grid.scale) * 0x1p-13 + 255 * LeastScale;
+  size_t i = 0;
+  if (format.levels) {
+    for (; i < held.size(); ++i) {
+      float least = std::numeric_limits<float>::max();
+      for (const int8_t level : *format.levels)
+        least = std::min(least, std::abs(grid.scale * static_cast<float>(level) - wanted[i]));
+      if (!(std::abs(held[i] - wanted[i]) <= least + slack))
+        break;
+    }
+    return i;
+  }
   const auto steps = static_cast<float>((1 << format.bits) - 1);
   const float firstLevel = grid.scale * grid.lowestLevel + grid.shift;
   const float lastLevel = grid.scale * (grid.lowestLevel + steps) + grid.shift;
   const float lowest = std::min(firstLevel, lastLevel);
   const float highest = std::max(firstLevel, lastLevel);
-  // A code is found with three roundings, each of a number below 256.
-  const double halfStep = std::abs(grid.scale) * (0.5 + 0x1p-13) + steps * LeastScale;
+  const double halfStep = std::abs(grid.scale) / 2 + slack;
+  while (i < held.size() &&
+         std::abs(held[i] - std::min(std::max(wanted[i], lowest), highest)) <= halfStep)
+    ++i;
+  return i;
+}
+
+/// Holds a group to the promises of compiler/quantize/Quantizer.h.
+std::string compareGroup(Values held, Values wanted, int64_t firstColumn, const QuantFormat &format,
+                         PackedTensor::Grid grid) {
+  if (const size_t i = firstMiscoded(held, wanted, format, grid); i < held.size())
+    return differs(firstColumn + i, held[i], wanted[i]) + ", for which there is a nearer code";
   float low = 0;
   float high = 0;
   double squares = 0;
   for (size_t i = 0; i < held.size(); ++i) {
-    if (!(std::abs(held[i] - std::min(std::max(wanted[i], lowest), highest)) <= halfStep))
-      return differs(firstColumn + i, held[i], wanted[i]) + ", for which there is a nearer code";
     low = std::min(low, wanted[i]);
     high = std::max(high, wanted[i]);
     const double miss = held[i] - wanted[i];

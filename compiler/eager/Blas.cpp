@@ -46,4 +46,10 @@ void multiplyTransposed(const float *left, int64_t leftRows, const float *right,
                    columns, right, columns, 0, product, productStride);
 }
 
+void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
+                float *sum, int64_t sumStride) {
+  library().gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, depth, 1, left.values,
+                 left.stride, right.values, right.stride, 1, sum, sumStride);
+}
+
 } // namespace ingot::eager

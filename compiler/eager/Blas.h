@@ -9,6 +9,15 @@ namespace ingot::eager {
 void multiplyTransposed(const float *left, int64_t leftRows, const float *right, int64_t rightRows,
                         int64_t columns, float *product, int64_t productStride);
 
+struct Strided {
+  const float *values;
+  int64_t stride; ///< From row to row.
+};
+
+/// `sum[r * sumStride + n] += sum over k of left[r][k] * right[k][n]`, on the calling thread.
+void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
+                float *sum, int64_t sumStride);
+
 /// Must come first, and before other threads start. Fails if OpenBLAS is not installed.
 void loadBlas();
 

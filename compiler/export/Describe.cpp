@@ -64,12 +64,25 @@ void addResults(Value memory, std::vector<ResultEntry> &results) {
       type.getSet() == stage::RowSet::All ? "rows" : "wanted");
 }
 
+/// Rounded values lie in f32 slots, so their type is known only to the stage that wrote them.
+Type inputOf(stage::MatmulOp matmul) {
+  for (Operation *user : matmul.getInput().getUsers())
+    if (auto prepare = dyn_cast<stage::PrepareOp>(user);
+        prepare && prepare.getOutput() == matmul.getInput() && prepare.getRoundAttr())
+      return prepare.getRoundAttr().getValue();
+  return stage::rowsOf(matmul.getInput()).getElement();
+}
+
 StageEntry describeStage(Operation *op) {
   StageEntry entry{.name = llm::labelOf(op).str()};
   for (const StringRef label : op->getAttrOfType<ArrayAttr>("ops").getAsValueRange<StringAttr>())
     entry.ops.push_back(label.str());
   for (const Value memory : stage::resultsOf(op))
     addResults(memory, entry.results);
+  if (auto matmul = dyn_cast<stage::MatmulOp>(op))
+    entry.input = spell(inputOf(matmul));
+  else if (isa<stage::EmbedOp>(op))
+    entry.input = "int32";
   return entry;
 }
 

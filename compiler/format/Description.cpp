@@ -94,11 +94,15 @@ Json toJson(const StageEntry &stage) {
                        {"head_dim", result.headDim},
                        {"offset", result.offset},
                        {"stride", result.stride}});
-  return {{"name", stage.name}, {"ops", stage.ops}, {"results", results}};
+  Json json = {{"name", stage.name}, {"ops", stage.ops}, {"results", results}};
+  if (!stage.input.empty())
+    json["input"] = stage.input;
+  return json;
 }
 
 StageEntry parseStage(const Json &json) {
-  StageEntry stage{.name = json.at("name"), .ops = json.at("ops")};
+  StageEntry stage{
+      .name = json.at("name"), .ops = json.at("ops"), .input = json.value("input", "")};
   for (const Json &result : json.at("results"))
     stage.results.push_back({.label = result.at("label"),
                              .place = result.at("place"),

@@ -43,6 +43,9 @@ struct StageEntry {
   std::string name;
   std::vector<std::string> ops;
   std::vector<ResultEntry> results;
+  /// What its matrices meet: "int32" in a lookup, and otherwise a type as for a result. Empty if it
+  /// has none, or if the export does not say.
+  std::string input;
 };
 
 struct Description {

@@ -1,7 +1,6 @@
-// Four rows are quantized at once, one in each lane of a vector. So no sum crosses lanes, any group
-// size is as fast as any other, and every machine rounds alike.
 #include "compiler/quantize/Quantizer.h"
 
+#include "compiler/quantize/TableSearch.h"
 #include "runtime/support/Error.h"
 
 #include <algorithm>
@@ -10,24 +9,10 @@
 namespace ingot {
 namespace {
 
-constexpr int Width = 4;
-using Lanes = float __attribute__((vector_size(Width * sizeof(float))));
-using Mask = int32_t __attribute__((vector_size(Width * sizeof(float))));
-using Group = std::span<const Lanes>;
+using namespace lanes;
 
-Lanes splat(float value) { return Lanes{} + value; }
-Lanes lesser(Lanes a, Lanes b) { return a < b ? a : b; }
-Lanes greater(Lanes a, Lanes b) { return a > b ? a : b; }
-/// NaN becomes 0.
-Lanes clampTo(Lanes value, float most) { return lesser(greater(value, Lanes{}), splat(most)); }
 /// For values from 0 to 2^22; ties go to even.
 Lanes rounded(Lanes value) { return (value + 0x1p23F) - 0x1p23F; }
-
-/// The levels `scale * (code - zero)`.
-struct Grid {
-  Lanes scale;
-  Lanes zero;
-};
 
 Grid choose(Mask mask, const Grid &a, const Grid &b) {
   return {mask ? a.scale : b.scale, mask ? a.zero : b.zero};
@@ -36,11 +21,7 @@ Grid choose(Mask mask, const Grid &a, const Grid &b) {
 /// Finds the nearest code on a grid.
 class Coder {
 public:
-  Coder(const Grid &grid, float top)
-      : inverse(greater(grid.scale, -grid.scale) >= std::numeric_limits<float>::min()
-                    ? 1.0F / grid.scale
-                    : Lanes{}),
-        zero(grid.zero), top(top) {}
+  Coder(const Grid &grid, float top) : inverse(inverseOf(grid.scale)), zero(grid.zero), top(top) {}
 
   Lanes operator()(Lanes weight) const { return rounded(clampTo(weight * inverse + zero, top)); }
 
@@ -64,7 +45,7 @@ public:
       high = greater(high, weight);
     }
     const Grid plain = stored(spanning(low, high, 0, 0));
-    if (format.bits > 5) // With so many levels, a search gains next to nothing.
+    if (format.bits == 8) // With so many levels, a search gains next to nothing.
       return plain;
 
     weigh(group);
@@ -99,10 +80,6 @@ private:
     Grid grid;
     Lanes explained; ///< The weights' energy, less the squared error, both weighted.
   };
-  struct Loss {
-    Lanes squares;
-    Lanes weighted;
-  };
 
   /// A grid that clips the range by so many steps at its lower and upper ends.
   Grid spanning(Lanes low, Lanes high, float below, float above) const {
@@ -114,17 +91,10 @@ private:
     return {scale, clampTo(-low / scale, steps) - below};
   }
 
-  /// An error counts for more on a large weight. Treating all alike clips those too readily, and
-  /// the model then loses as much as with no search at all.
   void weigh(Group group) {
-    Lanes energy{};
-    for (const Lanes weight : group)
-      energy += weight * weight;
-    energy /= static_cast<float>(group.size());
-    importances.resize(group.size());
+    findImportances(group, importances);
     totalImportance = weightedSum = Lanes{};
     for (size_t i = 0; i < group.size(); ++i) {
-      importances[i] = energy + group[i] * group[i];
       totalImportance += importances[i];
       weightedSum += importances[i] * group[i];
     }
@@ -180,13 +150,10 @@ private:
   Lanes weightedSum{};
 };
 
-} // namespace
-
-QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format) {
-  if (format.levels || format.offset == OffsetKind::Float)
-    fail("quantizing to ", describe(format), " is not implemented");
+template <typename Search>
+QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t columns,
+                         const QuantFormat &format) {
   QuantizedRows result(format, std::ssize(weights) / columns, columns);
-  GridSearch search(format);
   const int64_t length = format.groupLength(columns);
   const int64_t groups = format.groupCount(columns);
   uint8_t *const codes = result.codes.data();
@@ -209,7 +176,7 @@ QuantizedRows quantize(std::span<const float> weights, int64_t columns, const Qu
         if (!result.offsets.empty())
           result.offsets[rows[lane] * groups + index] = grid.zero[lane];
       }
-      const Coder coder = search.coder(grid);
+      const auto coder = search.coder(grid);
       for (int64_t i = 0; i < std::ssize(group); ++i) {
         const Mask code = __builtin_convertvector(coder(group[i]), Mask);
         for (int lane = 0; lane < Width; ++lane)
@@ -218,6 +185,16 @@ QuantizedRows quantize(std::span<const float> weights, int64_t columns, const Qu
     }
   }
   return result;
+}
+
+} // namespace
+
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format) {
+  if (format.offset == OffsetKind::Float)
+    fail("quantizing to ", describe(format), " is not implemented");
+  if (format.levels)
+    return quantizeBy(TableSearch(*format.levels, format.scaleType), weights, columns, format);
+  return quantizeBy(GridSearch(format), weights, columns, format);
 }
 
 } // namespace ingot

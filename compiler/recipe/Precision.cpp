@@ -1,7 +1,6 @@
+#include "compiler/model/Types.h"
 #include "compiler/recipe/Passes.h"
-#include "compiler/recipe/Rounding.h"
-
-#include "llvm/ADT/StringSwitch.h"
+#include "compiler/recipe/Rewrite.h"
 
 using namespace mlir;
 
@@ -11,63 +10,67 @@ namespace ingot {
 
 namespace {
 
-void narrowRows(OpOperand &operand, Type element) {
+using namespace recipe;
+
+void narrowRows(OpOperand &operand, FloatType target) {
   const auto type = dyn_cast<RankedTensorType>(operand.get().getType());
   if (type && type.getRank() == 2 && type.isDynamicDim(0) && type.getElementType().isF32())
-    readRounded(operand, operand.get(), element);
+    readRounded(operand, operand.get(), elementType(type.getContext(), target));
+}
+
+/// Returns whether the matrix was one that the checkpoint has quantized, and is now of floats.
+bool retypeMatrix(OpOperand &matrix, const OpTypes &types, Weights &weights) {
+  auto weight = matrix.get().getDefiningOp<llm::WeightOp>();
+  if (!weight || !types.params ||
+      (isa<llm::QuantType>(llm::elementOf(weight)) && !types.dequantizes))
+    return false;
+  weights.retype(matrix, *types.params);
+  return weight.getCarried();
+}
+
+void applyPrecision(func::FuncOp function, const Policy &policy) {
+  std::vector<OpName> names;
+  for (Operation &op : function.front())
+    if (isa_and_present<llm::LlmDialect>(op.getDialect()) && !isa<llm::WeightOp>(op))
+      names.push_back(nameOf(&op));
+  policy.checkPatterns(names);
+
+  Weights weights(function);
+  for (llm::EmbeddingOp lookup : function.getOps<llm::EmbeddingOp>())
+    retypeMatrix(lookup.getTableMutable(), policy.typesOf(nameOf(lookup)), weights);
+  for (llm::AttentionOp attention : function.getOps<llm::AttentionOp>()) {
+    const FloatType cache = policy.typesOf(nameOf(attention)).kvCache;
+    narrowRows(attention.getKeyMutable(), cache);
+    narrowRows(attention.getValueMutable(), cache);
+  }
+  for (llm::LinearOp linear : function.getOps<llm::LinearOp>()) {
+    const OpTypes types = policy.typesOf(nameOf(linear));
+    if (retypeMatrix(linear.getWeightMutable(), types, weights))
+      linear.getInputMutable().set(unpermuted(linear.getInput()));
+    narrowRows(linear.getInputMutable(), types.compute);
+  }
+  Operation *exit = function.front().getTerminator();
+  for (OpOperand &logits : exit->getOpOperands())
+    narrowRows(logits, policy.typesOf({"linear", "head"}).output);
+  function.setType(FunctionType::get(function.getContext(), function.getArgumentTypes(),
+                                     exit->getOperandTypes()));
+  eraseUnused(function);
 }
 
 struct Precision : impl::PrecisionPassBase<Precision> {
   using PrecisionPassBase::PrecisionPassBase;
 
   void runOnOperation() override {
-    func::FuncOp function = getOperation();
-    Builder builder(function);
-    const Type element = llvm::StringSwitch<Type>(dtype.getValue())
-                             .Case("fp32", builder.getF32Type())
-                             .Case("fp16", builder.getF16Type())
-                             .Case("bf16", builder.getBF16Type())
-                             .Default(Type());
-    if (!element && !dtype.empty()) {
-      function.emitError() << "expected the dtype fp32, fp16 or bf16, got " << dtype.getValue();
+    if (failed(withPolicy(getOperation(), recipe,
+                          [&](const Policy &policy) { applyPrecision(getOperation(), policy); })))
       signalPassFailure();
-      return;
-    }
-    if (!function.getBody().hasOneBlock())
-      return;
-
-    if (element)
-      retypeMatrices(function, element);
-    if (!element || !element.isF32()) {
-      for (llm::AttentionOp attention : function.getOps<llm::AttentionOp>()) {
-        narrowRows(attention.getKeyMutable(), builder.getF16Type());
-        narrowRows(attention.getValueMutable(), builder.getF16Type());
-      }
-    }
-    if (!element || element.isF32())
-      return;
-    for (llm::LinearOp linear : function.getOps<llm::LinearOp>())
-      narrowRows(linear.getInputMutable(), element);
-    Operation *exit = function.front().getTerminator();
-    for (OpOperand &logits : exit->getOpOperands())
-      narrowRows(logits, element);
-    function.setType(builder.getFunctionType(function.getArgumentTypes(), exit->getOperandTypes()));
-  }
-
-  static void retypeMatrices(func::FuncOp function, Type element) {
-    for (llm::WeightOp weight : function.getOps<llm::WeightOp>()) {
-      auto type = cast<RankedTensorType>(weight.getType());
-      if (type.getRank() == 2 && !isa<llm::QuantType>(type.getElementType()))
-        weight->getResult(0).setType(type.clone(element));
-    }
   }
 };
 
 } // namespace
 
 void addPrecisionPass(OpPassManager &passes, const Recipe &recipe) {
-  passes.addPass(
-      createPrecisionPass({.dtype = std::string(recipe.dtype ? spelling(*recipe.dtype) : "")}));
+  passes.addPass(createPrecisionPass({.recipe = toJson(recipe)}));
 }
 
 } // namespace ingot

@@ -1,12 +1,10 @@
 #include "compiler/recipe/Recipe.h"
 
-#include "compiler/checkpoint/JsonValue.h"
 #include "compiler/checkpoint/ModelFile.h"
+#include "compiler/recipe/Policy.h"
+#include "compiler/recipe/Rules.h"
 #include "runtime/support/Limits.h"
 
-#include "llvm/ADT/StringRef.h"
-
-#include <algorithm>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
@@ -14,70 +12,7 @@
 namespace ingot {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-
-bool holds(Names names, std::string_view name) { return std::ranges::count(names, name) != 0; }
-
-std::string listed(Names names) {
-  std::string text;
-  for (const std::string_view name : names)
-    text += concat(text.empty() ? "" : ", ", name);
-  return text;
-}
-
-std::string_view nearest(Names names, llvm::StringRef name) {
-  return std::ranges::min(names, {}, [&](std::string_view candidate) {
-    return name.take_front(64).edit_distance_insensitive(candidate);
-  });
-}
-
-void refuseUnknownKeys(const JsonValue &object, Names known) {
-  if (!object.isObject())
-    object.refuse("must be an object with the keys ", listed(known));
-  for (const std::string &key : object.keys())
-    if (!holds(known, key))
-      object[key].refuse("is not a known key; did you mean '", nearest(known, key),
-                         "'? The keys here are ", listed(known));
-}
-
-/// The index of the value among `choices`, in any letter case.
-size_t choose(const JsonValue &value, Names choices) {
-  const std::string text = value.string();
-  const auto *found = std::ranges::find(choices, llvm::StringRef(text).lower());
-  if (found == choices.end())
-    value.refuse("must be one of ", listed(choices), ", not ", quote(text));
-  return found - choices.begin();
-}
-
-const Names DtypeNames = {"fp32",    "float", "float32",  "fp16", "half",
-                          "float16", "bf16",  "bfloat16", "fast", "fast16"};
-const Names ActivationNames = {"int8", "float"};
-const Names NodeTypeNames = {"*", "output", "!output"};
-
-FloatType dtypeAt(size_t index) {
-  if (index < 3)
-    return FloatType::F32;
-  return index < 6 ? FloatType::F16 : FloatType::BF16;
-}
-
-unsigned readBits(const JsonValue &value) {
-  const int64_t bits = value ? value.integer(4, 8) : 8;
-  if (bits != 4 && bits != 8)
-    value.refuse("must be 4 or 8, not ", bits);
-  return bits;
-}
-
-int64_t readGroupSize(const JsonValue &value, int64_t fallback) {
-  return value ? std::max<int64_t>(value.integer(-1, limits::MaxLayerWidth), 0) : fallback;
-}
-
-void readPrecision(const JsonValue &options, Recipe &recipe) {
-  refuseUnknownKeys(options, {"dtype", "activations"});
-  if (options["dtype"])
-    recipe.dtype = dtypeAt(choose(options["dtype"], DtypeNames));
-  if (options["activations"])
-    recipe.activations = static_cast<Activations>(choose(options["activations"], ActivationNames));
-}
+using namespace recipe;
 
 std::string readDevice(const JsonValue &options) {
   refuseUnknownKeys(options, {"accelerator"});
@@ -85,34 +20,34 @@ std::string readDevice(const JsonValue &options) {
   return Devices.at(choose(options["accelerator"], {"cpu", "cuda", "fast"}));
 }
 
-EmbeddingRule readEmbedding(const JsonValue &options) {
-  refuseUnknownKeys(options, {"bitwidth", "groupsize"});
-  return {readBits(options["bitwidth"]), readGroupSize(options["groupsize"], 0)};
+std::vector<JsonValue> readList(const JsonValue &value) {
+  if (value && !value.isList())
+    value.refuse("must be a list");
+  std::vector<JsonValue> entries = value.elements();
+  if (entries.size() > limits::MaxRecipePatterns)
+    value.refuse("may have at most ", limits::MaxRecipePatterns, " entries");
+  return entries;
 }
 
-LinearRule readLinear(const std::string &key, const JsonValue &options, Activations activations) {
-  LinearRule rule{.key = key, .activations = activations};
-  if (key == "linear:int8") {
-    refuseUnknownKeys(options, {"bitwidth", "groupsize", "node_type", "activations"});
-    rule.bits = readBits(options["bitwidth"]);
-    rule.groupSize = readGroupSize(options["groupsize"], 0);
-    if (options["node_type"])
-      rule.claims = static_cast<Linears>(choose(options["node_type"], NodeTypeNames));
-  } else {
-    rule.zeroPoint = key == "linear:int4";
-    if (rule.zeroPoint)
-      refuseUnknownKeys(options, {"groupsize", "inner_k_tiles", "padding_allowed", "activations"});
-    else
-      refuseUnknownKeys(options, {"groupsize", "padding_allowed", "activations"});
-    rule.bits = 4;
-    rule.groupSize = readGroupSize(options["groupsize"], 256);
-    // These two steer torchchat's packing, and have no bearing on ours.
-    options["inner_k_tiles"].count(8, 8);
-    options["padding_allowed"].flag(true);
-  }
-  if (options["activations"])
-    rule.activations = static_cast<Activations>(choose(options["activations"], ActivationNames));
-  return rule;
+std::string readPattern(const JsonValue &value) {
+  std::string text = value.string();
+  if (llvm::Error error = compileGlob(text).takeError())
+    value.refuse("is not a glob: ", llvm::toString(std::move(error)).substr(0, 200));
+  return text;
+}
+
+Override readOverride(const JsonValue &object) {
+  Rules rules = readRules(object, {"match"}, {});
+  Override override{readPattern(object["match"]), std::move(rules)};
+  if (override.rules == Rules())
+    object.refuse("changes nothing; give it 'precision', or a key for linears or the embedding");
+  return override;
+}
+
+nlohmann::json writeOverride(const Override &override) {
+  nlohmann::json json = writeRules(override.rules);
+  json["match"] = override.match;
+  return json;
 }
 
 /// A JSON parser keeps the last of two equal keys and says nothing.
@@ -136,6 +71,8 @@ Recipe readFlag(std::string_view flag) {
   const std::string path(flag);
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored)) {
+    if (flag == "int8" || flag == "int4")
+      fail("--quantize: the preset ", quote(flag), " is not implemented; give a recipe in JSON");
     if (flag.find('{') == std::string_view::npos)
       fail("--quantize: ", quote(flag), " is neither a file nor a JSON object");
     return parseRecipeJson(flag, "--quantize");
@@ -157,63 +94,37 @@ Recipe parseRecipeJson(std::string_view text, const std::string &origin) {
     fail(origin, ": a recipe may have at most ", limits::MaxRecipeBytes, " bytes");
   const JsonValue root = JsonValue::parse(text, origin);
   refuseRepeatedKeys(text, origin);
-  if (root.isObject())
-    for (const char *key : {"embedding:wx", "linear:a8wxdq", "linear:afpwx"})
-      if (!root[key].isMissing())
-        root[key].refuse("is a torchchat key that is not implemented");
-  refuseUnknownKeys(
-      root, {"embedding", "linear:int8", "linear:int4", "linear:a8w4dq", "precision", "executor"});
-
-  Recipe recipe;
-  if (!root["precision"].isMissing())
-    readPrecision(root["precision"], recipe);
-  for (const std::string &key : root.keys()) {
-    if (key == "executor") {
-      recipe.device = readDevice(root[key]);
-    } else if (key == "embedding") {
-      recipe.embedding = readEmbedding(root[key]);
-    } else if (key.starts_with("linear:")) {
-      if (recipe.linear)
-        root[key].refuse("and '", recipe.linear->key, "' claim the same linears; keep one of them");
-      recipe.linear = readLinear(key, root[key], recipe.activations);
-      if (root["precision"]["activations"] && recipe.linear->activations != recipe.activations)
-        root[key]["activations"].refuse("contradicts 'precision.activations'");
-    }
-  }
+  Recipe recipe{.rules = readRules(root, {"executor", "overrides"}, {"except"})};
+  // An export's recipe spells out the default.
+  if (auto &rule = recipe.rules.linear; rule && !rule->activations)
+    rule->activations = recipe.rules.precision.activations.value_or(Activations::Int8);
+  if (!root["executor"].isMissing())
+    recipe.device = readDevice(root["executor"]);
+  for (const JsonValue &entry : readList(root["precision"]["except"]))
+    recipe.except.push_back(readPattern(entry));
+  for (const JsonValue &entry : readList(root["overrides"]))
+    recipe.overrides.push_back(readOverride(entry));
   return recipe;
 }
 
 Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag) {
   Recipe recipe = quantizeFlag.empty() ? Recipe() : readFlag(quantizeFlag);
-  if (dtypeFlag.empty())
-    return recipe;
-  const auto *found = std::ranges::find(DtypeNames, llvm::StringRef(dtypeFlag).lower());
-  if (found == DtypeNames.end())
-    fail("--dtype must be one of ", listed(DtypeNames), ", not ", quote(dtypeFlag));
-  recipe.dtype = dtypeAt(found - DtypeNames.begin());
+  if (!dtypeFlag.empty())
+    recipe.rules.precision.dtype = parseDtypeFlag(dtypeFlag);
   return recipe;
 }
 
 std::string toJson(const Recipe &recipe) {
-  nlohmann::json json = nlohmann::json::object();
-  if (recipe.dtype)
-    json["precision"]["dtype"] = spelling(*recipe.dtype);
-  if (recipe.activations == Activations::Float)
-    json["precision"]["activations"] = "float";
+  nlohmann::json json = writeRules(recipe.rules);
+  if (!recipe.except.empty())
+    json["precision"]["except"] = recipe.except;
   if (!recipe.device.empty())
     json["executor"]["accelerator"] = recipe.device;
-  if (const auto &rule = recipe.embedding)
-    json["embedding"] = {{"bitwidth", rule->bits}, {"groupsize", rule->groupSize}};
-  if (const auto &rule = recipe.linear) {
-    nlohmann::json &options = json[rule->key];
-    options["groupsize"] = rule->groupSize;
-    options["activations"] = ActivationNames.begin()[static_cast<size_t>(rule->activations)];
-    if (rule->key == "linear:int8") {
-      options["bitwidth"] = rule->bits;
-      options["node_type"] = NodeTypeNames.begin()[static_cast<size_t>(rule->claims)];
-    }
-  }
+  for (const Override &override : recipe.overrides)
+    json["overrides"].push_back(writeOverride(override));
   return json.dump();
 }
+
+std::string toJson(const Override &override) { return writeOverride(override).dump(); }
 
 } // namespace ingot

@@ -1,4 +1,5 @@
-// What `--quantize` and `--dtype` ask for. docs/recipes.md describes the JSON.
+// What `--quantize` and `--dtype` ask for. docs/recipes.md describes the JSON, and Policy.h gives
+// what it comes to for each op.
 #pragma once
 
 #include "compiler/format/QuantFormat.h"
@@ -6,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace ingot {
 
@@ -15,38 +17,61 @@ enum class Activations : uint8_t { Int8, Float };
 /// Which linears a rule claims: torchchat's `node_type`.
 enum class Linears : uint8_t { All, Head, Body };
 
-struct EmbeddingRule {
-  unsigned bits = 8;
-  int64_t groupSize = 0;
+struct PrecisionRule {
+  /// Stands for those of the next four that are not given.
+  std::optional<FloatType> dtype;
+  std::optional<FloatType> params;
+  std::optional<FloatType> compute;
+  std::optional<FloatType> output;
+  std::optional<FloatType> kvCache;
+  std::optional<Activations> activations;
 
-  bool operator==(const EmbeddingRule &) const = default;
+  bool operator==(const PrecisionRule &) const = default;
 };
 
-struct LinearRule {
+struct WeightRule {
   std::string key; ///< Such as "linear:int4".
-  unsigned bits = 8;
-  int64_t groupSize = 0;
-  bool zeroPoint = false;
+  QuantFormat format;
+  // Only for linears.
   Linears claims = Linears::All;
-  Activations activations = Activations::Int8;
+  std::optional<Activations> activations;
 
-  bool operator==(const LinearRule &) const = default;
+  bool operator==(const WeightRule &) const = default;
+};
+
+/// The keys that a recipe and an override have in common. There is one rule at most for each kind
+/// of op, since any two would claim the same op.
+struct Rules {
+  PrecisionRule precision;
+  std::optional<WeightRule> embedding;
+  std::optional<WeightRule> linear;
+
+  bool operator==(const Rules &) const = default;
+};
+
+struct Override {
+  std::string match; ///< A glob over the labels of ops.
+  Rules rules;
+
+  bool operator==(const Override &) const = default;
 };
 
 struct Recipe {
-  std::optional<FloatType> dtype;
-  /// Of the linears that were already quantized in the checkpoint.
-  Activations activations = Activations::Int8;
-  std::optional<EmbeddingRule> embedding;
-  /// There is one at most, since any two of the keys would claim the same op.
-  std::optional<LinearRule> linear;
+  Rules rules;
+  std::vector<std::string> except; ///< Kinds of ops, or globs.
+  std::vector<Override> overrides;
   std::string device; ///< "cpu", "cuda", or empty if the recipe names neither.
 
   bool operator==(const Recipe &) const = default;
 };
 
+/// The recipe that rounds nothing: what the others are measured against.
+inline Recipe exactRecipe() {
+  return {.rules = {.precision = {.dtype = FloatType::F32, .activations = Activations::Float}}};
+}
+
 /// `quantizeFlag` is inline JSON or the path of a file. Either flag may be empty; `dtypeFlag` beats
-/// the JSON. Fails with the name of the key at fault.
+/// the JSON's `dtype`. Fails with the name of the key at fault.
 Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag);
 
 /// `origin` names the text in messages.
@@ -54,5 +79,6 @@ Recipe parseRecipeJson(std::string_view text, const std::string &origin);
 
 /// Canonical JSON that, parsed alone, gives the same recipe.
 std::string toJson(const Recipe &recipe);
+std::string toJson(const Override &override);
 
 } // namespace ingot

@@ -1,7 +1,7 @@
 include(GNUInstallDirs)
 
-add_executable(ingot DiffCommand.cpp ExportCommand.cpp GenerateCommand.cpp InspectCommand.cpp
-               ModelFlags.cpp ingot.cpp)
+add_executable(ingot DiffCommand.cpp EvalCommand.cpp ExportCommand.cpp GenerateCommand.cpp
+               InspectCommand.cpp ModelFlags.cpp ingot.cpp)
 target_link_libraries(ingot PRIVATE IngotCheckpoint IngotDiff IngotExport IngotFrontend IngotHub
                       IngotRuntime)
 # These files only parse flags and print, and optimising CLI11 is slow.

@@ -38,6 +38,7 @@ private:
 
 void addExportCommand(CLI::App &app);
 void addDiffCommand(CLI::App &app);
+void addEvalCommand(CLI::App &app);
 /// `generate` and `chat`.
 void addGenerateCommands(CLI::App &app);
 void addInspectCommand(CLI::App &app);

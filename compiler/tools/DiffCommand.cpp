@@ -1,4 +1,6 @@
 #include "compiler/diff/Diff.h"
+#include "compiler/diff/Page.h"
+#include "compiler/export/OutputFile.h"
 #include "compiler/tools/Commands.h"
 #include "runner/Api.h"
 #include "runner/FrontendFlags.h"
@@ -11,14 +13,32 @@ constexpr int Mismatch = 1;
 struct DiffFlags {
   ModelFlags model;
   diff::Options options;
+  std::filesystem::path pagePath;
   bool json = false;
 };
 
-void run(const DiffFlags &flags) {
+void writePage(OutputFile &file, const DiffFlags &flags, const diff::Report &report) {
+  using std::filesystem::perms;
+  file.write(0, diff::toHtml(report, flags.options.exportPath.filename().string()));
+  file.commit();
+  permissions(flags.pagePath, perms::owner_exec | perms::group_exec | perms::others_exec,
+              std::filesystem::perm_options::remove);
+}
+
+void run(DiffFlags flags) {
   // A mistyped path should not have to wait for a download.
   std::ignore = ModelFile(flags.options.exportPath);
+  std::optional<OutputFile> page;
+  if (!flags.pagePath.empty()) {
+    if (std::error_code ignored; equivalent(flags.pagePath, flags.options.exportPath, ignored))
+      fail("--report would overwrite the export ", flags.pagePath.string());
+    page.emplace(flags.pagePath);
+    flags.options.spellsTexts = true;
+  }
   const diff::Report report = diff::compare(flags.model.read(), flags.options);
   runner::print(flags.json ? diff::toJson(report) : diff::toText(report));
+  if (page)
+    writePage(*page, flags, report);
   if (!report.passed())
     throw CLI::RuntimeError(Mismatch);
 }
@@ -42,6 +62,10 @@ void addDiffCommand(CLI::App &app) {
                      "The code to check; default: all that this machine can run");
   runner::addCount(command, "--threads", flags->options.threads,
                    "Default: the cores that this process may use");
+  command.add_option("--reference-logits", flags->options.referenceLogitsPath,
+                     "A .npy of another framework's logits for the same tokens");
+  command.add_flag("!--no-ranking", flags->options.ranksOps, "Do not rank the ops by their loss");
+  command.add_option("--report", flags->pagePath, "Also write an HTML page, with plots");
   command.add_flag("--json", flags->json, "Print JSON");
   command.footer("The exit status is 0 if the weights and the code are right, 1 if not, and 2 if "
                  "they could not be compared.");

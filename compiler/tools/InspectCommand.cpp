@@ -1,4 +1,4 @@
-#include "compiler/format/Description.h"
+#include "compiler/format/OpList.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/model/ModelFile.h"
 
@@ -62,23 +62,51 @@ void printSummary(const ModelFile &file, const Description &description) {
                     << " bytes\n";
 }
 
+void printOps(const std::vector<OpEntry> &ops) {
+  const auto line = [](const std::array<std::string, 6> &cells) {
+    constexpr std::array Widths = {30, 22, 6, 6, 5};
+    for (size_t i = 0; i < Widths.size(); ++i)
+      std::cout << std::left << std::setw(Widths[i]) << (cells[i].empty() ? "-" : cells[i]) << " ";
+    std::cout << std::right << std::setw(11) << cells.back() << "\n";
+  };
+  std::cout << "\n";
+  line({"op", "weights", "input", "output", "cache", "bytes"});
+  for (const OpEntry &op : ops)
+    line({op.name, op.weights, op.input, op.output, op.kvCache, std::to_string(op.bytes)});
+}
+
+Json jsonOf(const std::vector<OpEntry> &ops) {
+  const auto orNull = [](const std::string &type) { return type.empty() ? Json() : Json(type); };
+  Json json = Json::array();
+  for (const OpEntry &op : ops)
+    json.push_back({{"name", op.name},
+                    {"weights", orNull(op.weights)},
+                    {"input", orNull(op.input)},
+                    {"output", op.output},
+                    {"kv_cache", orNull(op.kvCache)},
+                    {"bytes", op.bytes}});
+  return json;
+}
+
 } // namespace
 
 void addInspectCommand(CLI::App &app) {
   CLI::App &command = *app.add_subcommand("inspect", "Describe a .so, running none of its code");
   const CLI::Option *path = command.add_option("model", "An exported model")->required();
   const CLI::Option *asJson =
-      command.add_flag("--json")->description("Print every tensor and stage, as JSON");
+      command.add_flag("--json")->description("Print every op, tensor and stage, as JSON");
   command.callback([path, asJson] {
     const ModelFile file(path->as<std::string>());
     const Description description =
         parseDescription(file.description(), file.weights().size(), file.name());
     if (!*asJson) {
       printSummary(file, description);
+      printOps(listOps(description));
       return;
     }
     Json json = summarize(file);
     json.update(toJson(description));
+    json["ops"] = jsonOf(listOps(description));
     std::cout << json.dump(2) << "\n";
   });
 }

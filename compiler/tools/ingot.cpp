@@ -32,6 +32,7 @@ int main(int argc, char **argv) {
     ingot::tools::addExportCommand(app);
     ingot::tools::addDiffCommand(app);
     ingot::tools::addGenerateCommands(app);
+    ingot::tools::addEvalCommand(app);
     ingot::tools::addInspectCommand(app);
     addDownloadCommand(app);
     app.parse(argc, argv);

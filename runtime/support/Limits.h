@@ -13,6 +13,12 @@ namespace ingot::limits {
 /// A recipe has a few hundred bytes, in objects two deep.
 constexpr size_t MaxRecipeBytes = size_t{1} << 20;
 constexpr int MaxRecipeDepth = 16;
+/// Of `overrides`, and of `except`: enough for one on each linear of 500 layers.
+constexpr size_t MaxRecipePatterns = 4096;
+/// What the braces of one glob may expand to.
+constexpr size_t MaxGlobAlternatives = 1024;
+/// To rank ops, diff keeps every activation of its text, and shortens the text to fit.
+constexpr int64_t MaxRankingBytes = int64_t{1} << 30;
 /// Eager keeps this much of converted weights, enough for 2 billion quantized ones, and converts
 /// the rest again at each step.
 constexpr int64_t MaxEagerWeightBytes = int64_t{3} << 30;

@@ -61,7 +61,7 @@ TEST_P(EagerModel, MatchesTransformersInFp32) {
   ASSERT_GT(tokens.size(), 16);
   const auto expected = transformersLogits(GetParam(), tokens.size() * checkpoint.config.vocabSize);
   // One backend serves all three, so each run also overwrites the cache of the one before.
-  const auto backend = backendOf(checkpoint, {.dtype = FloatType::F32});
+  const auto backend = backendOf(checkpoint, parseRecipe("", "fp32"));
   for (const size_t batchSize : {512, 7, 1})
     EXPECT_LT(largestDifference(expected, logitsOf(*backend, tokens, batchSize)), 1e-4)
         << batchSize;
@@ -113,6 +113,12 @@ TEST(Recipe, SurvivesItsOwnJson) {
            R"({"linear:int8": {"bitwidth": 4, "groupsize": -1, "node_type": "!output"}})",
            R"({"linear:int4": {"activations": "float"}, "executor": {"accelerator": "cuda"}})",
            R"({"linear:int4": {}, "precision": {"dtype": "fast16", "activations": "float"}})",
+           R"({"embedding:wx": {"bitwidth": 3, "groupsize": 0}, "linear:table4": {}})",
+           R"({"linear:a8wxdq": {"bitwidth": 6, "groupsize": 64, "has_weight_zeros": true}})",
+           R"({"precision": {"params": "bf16", "compute": "half", "output": "fp32",
+                             "kv_cache": "fp32", "except": ["norm", "layers.0.*"]},
+               "overrides": [{"match": "*.q", "linear:int8": {}},
+                             {"match": "head", "precision": {"activations": "int8"}}]})",
        }) {
     for (const char *dtype : {"", "half"}) {
       const Recipe recipe = parseRecipe(text, dtype);
@@ -123,7 +129,7 @@ TEST(Recipe, SurvivesItsOwnJson) {
 
 TEST(Recipe, TakesEverySpellingOfADtype) {
   const auto dtypeOf = [](const char *flag) {
-    return parseRecipe(R"({"precision": {"dtype": "fp16"}})", flag).dtype;
+    return parseRecipe(R"({"precision": {"dtype": "fp16"}})", flag).rules.precision.dtype;
   };
   for (const char *flag : {"fp32", "float", "float32", "FP32"})
     EXPECT_EQ(dtypeOf(flag), FloatType::F32) << flag;

@@ -14,6 +14,10 @@ constexpr int64_t Columns = 96;
 constexpr float Deviation = 0.02F;
 const QuantFormat Int4{.bits = 4, .groupSize = 32, .offset = OffsetKind::ZeroPoint};
 const QuantFormat Symmetric4{.bits = 4, .groupSize = 32};
+const QuantFormat Table{
+    .bits = 4,
+    .groupSize = 32,
+    .levels = {{-127, -106, -87, -70, -55, -41, -27, -14, 0, 14, 27, 41, 55, 70, 88, 111}}};
 const QuantFormat Int8{.bits = 8, .scaleType = FloatType::F32};
 
 std::vector<float> normalWeights(int64_t rows) {
@@ -64,9 +68,28 @@ TEST(Quantizer, LosesLessThanPlainRounding) {
   EXPECT_LT(share(Int8), 1);
 }
 
+TEST(Quantizer, LosesLessWithATable) {
+  const std::vector<float> weights = normalWeights(200);
+  EXPECT_LT(lossOf(weights, roundTrip(weights, Table)),
+            0.95 * lossOf(weights, roundTrip(weights, Symmetric4)));
+}
+
+/// 8 bits, which get no search, are not comparable.
+TEST(Quantizer, LosesLessWithEachBit) {
+  const std::vector<float> weights = normalWeights(40);
+  for (QuantFormat format : {Int4, Symmetric4}) {
+    double before = lossOf(weights, std::vector<float>(weights.size()));
+    for (format.bits = 2; format.bits < 8; ++format.bits) {
+      const double loss = lossOf(weights, roundTrip(weights, format));
+      EXPECT_LT(loss, before / 2.5) << describe(format);
+      before = loss;
+    }
+  }
+}
+
 TEST(Quantizer, TreatsEachRowAlone) {
   const std::vector<float> weights = normalWeights(7);
-  for (QuantFormat format : {Int4, Symmetric4}) {
+  for (QuantFormat format : {Int4, Symmetric4, Table}) {
     format.groupSize = 7;
     const std::vector<float> together = roundTrip(weights, format);
     for (size_t first = 0; first < weights.size(); first += Columns)
@@ -76,7 +99,7 @@ TEST(Quantizer, TreatsEachRowAlone) {
 }
 
 TEST(Quantizer, HoldsConstantRows) {
-  for (const QuantFormat &format : {Int4, Symmetric4, Int8})
+  for (const QuantFormat &format : {Int4, Symmetric4, Table, Int8})
     for (const float value : {0.0F, 1e-42F, 1e-9F, 0.5F, -3.0F, 1e5F})
       for (const float held : roundTrip(std::vector(Columns, value), format))
         ASSERT_NEAR(held, value, std::abs(value) / 200 + 1e-8) << describe(format);
@@ -115,7 +138,7 @@ TEST(Weights, RefusesWhatAFormatCannotHold) {
                                               "which overflows fp16; use --dtype bf16 or fp32");
   EXPECT_EQ(refusalOf(1e30F, FloatType::BF16), "");
   EXPECT_EQ(refusalOf(1e30F, Int8), "");
-  for (const QuantFormat &format : {Int4, Symmetric4})
+  for (const QuantFormat &format : {Int4, Symmetric4, Table})
     EXPECT_TRUE(refusalOf(1e7F, format).starts_with("row 33 of the tensor 'w' is too large"));
   for (const WeightFormat &format : {WeightFormat(FloatType::F32), WeightFormat(Int4)}) {
     EXPECT_EQ(refusalOf(NAN, format),

@@ -1,24 +1,32 @@
 // Weights that the checkpoint has already quantized stay as they are until a rule claims them.
 
-// RUN: ingot-opt %s --llm-precision=dtype=fp16 --llm-quantize | FileCheck %s --check-prefix=KEPT
+// DEFINE: %{fp16} = --llm-precision='recipe={"precision": {"dtype": "fp16"}}'
+// RUN: ingot-opt %s %{fp16} --llm-quantize | FileCheck %s --check-prefix=KEPT
 // KEPT:      %[[W:.*]] = llm.weight "q" carried : tensor<2x4x!llm.quant<4, group 16, scale f16, offset float>>
 // KEPT-NEXT: %[[SORTED:.*]] = llm.permute "q.order"
 // KEPT-NEXT: %[[X:.*]] = llm.quantize "q.order.int8" %[[SORTED]]
 // KEPT-NEXT: llm.linear "q" %[[X]], %[[W]]
 
-// RUN: ingot-opt %s --llm-precision=dtype=fp16 --llm-quantize=carried-float-activations=1 | FileCheck %s --check-prefix=FLOAT
+// RUN: ingot-opt %s %{fp16} --llm-quantize='recipe={"precision": {"activations": "float"}}' \
+// RUN:   | FileCheck %s --check-prefix=FLOAT
 // FLOAT:      %[[SORTED:.*]] = llm.permute "q.order"
 // FLOAT-NEXT: %[[X:.*]] = llm.cast "q.order.fp16" %[[SORTED]]
 // FLOAT-NEXT: llm.linear "q" %[[X]],
 
-// RUN: ingot-opt %s --llm-precision=dtype=fp16 --llm-quantize=linear-bits=8 \
+// RUN: ingot-opt %s %{fp16} --llm-quantize='recipe={"linear:int8": {}}' \
 // RUN:   | FileCheck %s --check-prefix=CLAIMED -DROUND=quantize --implicit-check-not=llm.permute
-// RUN: ingot-opt %s --llm-precision=dtype=fp16 --llm-quantize='linear-bits=8 float-activations=1' \
+// RUN: ingot-opt %s %{fp16} --llm-quantize='recipe={"linear:int8": {"activations": "float"}}' \
 // RUN:   | FileCheck %s --check-prefix=CLAIMED -DROUND=cast --implicit-check-not=llm.permute
 // CLAIMED:      @step(%[[INPUT:[^:]*]]:
 // CLAIMED-NEXT: %[[X:.*]] = llm.[[ROUND]] "{{.*}}" %[[INPUT]]
 // CLAIMED-NEXT: %[[W:.*]] = llm.weight "q" : tensor<2x4x!llm.quant<8, group 0, scale f32, offset none>>
 // CLAIMED-NEXT: llm.linear "q" %[[X]], %[[W]]
+
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"except": ["q"]}}' --llm-quantize \
+// RUN:   | FileCheck %s --check-prefix=EXCEPT
+// EXCEPT:      @step(%[[INPUT:[^:]*]]:
+// EXCEPT-NEXT: %[[W:.*]] = llm.weight "q" : tensor<2x4xf32>
+// EXCEPT-NEXT: llm.linear "q" %[[INPUT]], %[[W]]
 
 !rows = tensor<?x4xf32>
 !carried = tensor<2x4x!llm.quant<4, group 16, scale f16, offset float>>

@@ -1,8 +1,12 @@
 // RUN: ingot-opt %s --llm-precision | FileCheck %s --check-prefix=NONE --implicit-check-not=llm.cast
-// RUN: ingot-opt %s --llm-precision=dtype=fp32 | FileCheck %s --check-prefix=FP32 --implicit-check-not=llm.cast
-// RUN: ingot-opt %s --llm-precision=dtype=bf16 | FileCheck %s --check-prefix=BF16 --implicit-check-not=llm.cast
-// RUN: ingot-opt %s --llm-precision=dtype=fp16 | FileCheck %s --check-prefix=FP16
-// RUN: not ingot-opt %s --llm-precision=dtype=int8 2>&1 | FileCheck %s --check-prefix=ERROR
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "fp32"}}' \
+// RUN:   | FileCheck %s --check-prefix=FP32 --implicit-check-not=llm.cast
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "bf16"}}' \
+// RUN:   | FileCheck %s --check-prefix=BF16 --implicit-check-not=llm.cast
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "fp16"}}' \
+// RUN:   | FileCheck %s --check-prefix=FP16
+// RUN: not ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "int8"}}' \
+// RUN:   2>&1 | FileCheck %s --check-prefix=ERROR
 
 // Without a dtype, only the cache is narrowed.
 // NONE:     -> tensor<?x64xf32> {
@@ -38,7 +42,26 @@
 // FP16: llm.cast "norm.fp16"
 // FP16: llm.cast "head.fp16"
 
-// ERROR: error: expected the dtype fp32, fp16 or bf16, got int8
+// ERROR: error: recipe: 'precision.dtype' must be one of fp32,
+
+// `dtype` only fills in the types that are not given.
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "bf16", "params": "fp16", "output": "fp32", "kv_cache": "fp32"}}' \
+// RUN:   | FileCheck %s --check-prefix=APART --implicit-check-not=llm.cast
+// APART: -> tensor<?x64xf32> {
+// APART: llm.weight "embedding" : tensor<64x32xf16>
+// APART: llm.cast "norm.bf16"
+// APART: llm.cast "attention.bf16"
+
+// The head leaves the tied matrix, and `k` the cast that it shared with `v`.
+// RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "bf16", "except": ["head", "attention"]}, \
+// RUN:   "overrides": [{"match": "?", "precision": {"compute": "fp32"}}, {"match": "v", "precision": {"compute": "fp16"}}]}' \
+// RUN:   | FileCheck %s --check-prefix=EXCEPT --implicit-check-not=llm.cast
+// EXCEPT: -> tensor<?x64xf32> {
+// EXCEPT: llm.embedding "embedding" {{.*}} tensor<64x32xbf16>)
+// EXCEPT: llm.cast "norm.fp16"
+// EXCEPT: llm.linear "k" {{.*}} (tensor<?x32xf32>, tensor<32x32xbf16>)
+// EXCEPT: llm.linear "v" {{.*}} (tensor<?x32xf16>, tensor<32x32x!llm.quant<4,
+// EXCEPT: llm.linear "head" {{.*}} (tensor<?x32xf32>, tensor<64x32xf32>)
 
 !rows = tensor<?x32xf32>
 !ids = tensor<?xi32>

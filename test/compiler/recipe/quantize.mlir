@@ -1,4 +1,5 @@
-// RUN: ingot-opt %s --llm-precision=dtype=bf16 --llm-quantize='embedding-bits=8 linear-bits=4 linear-group=32 zero-point=1' 2>%t \
+// DEFINE: %{bf16} = --llm-precision='recipe={"precision": {"dtype": "bf16"}}'
+// RUN: ingot-opt %s %{bf16} --llm-quantize='recipe={"embedding": {}, "linear:int4": {"groupsize": 32}}' 2>%t \
 // RUN:   | FileCheck %s --check-prefix=INT4 --implicit-check-not=llm.cast --implicit-check-not=llm.quantize
 // RUN: FileCheck %s --check-prefix=INT8-NOTE --implicit-check-not=remark: < %t
 
@@ -16,30 +17,44 @@
 // INT4:      llm.cast "head.bf16"
 // INT8-NOTE: remark: quantized linears take int8 activations
 
-// RUN: ingot-opt %s --llm-quantize='embedding-bits=8 linear-bits=8' | FileCheck %s --check-prefix=TIED
+// RUN: ingot-opt %s --llm-quantize='recipe={"embedding": {}, "linear:int8": {}}' | FileCheck %s --check-prefix=TIED
 // TIED: %[[TABLE:.*]] = llm.weight "embedding" : tensor<64x32x!llm.quant<8,
 // TIED: llm.embedding "embedding" %{{.*}}, %[[TABLE]]
 // TIED: llm.linear "head" %{{.*}}, %[[TABLE]]
 
-// RUN: ingot-opt %s --llm-precision=dtype=bf16 --llm-quantize='linear-bits=4 linear-group=24' 2>%t \
+// RUN: ingot-opt %s %{bf16} --llm-quantize='recipe={"linear:a8w4dq": {"groupsize": 24}}' 2>%t \
 // RUN:   | FileCheck %s --check-prefix=FLOAT --implicit-check-not=llm.quantize
 // RUN: FileCheck %s --check-prefix=GROUP-NOTE --implicit-check-not=remark: < %t
-// RUN: ingot-opt %s --llm-precision=dtype=bf16 --llm-quantize='linear-bits=4 linear-group=32 float-activations=1' 2>&1 \
+// RUN: ingot-opt %s %{bf16} --llm-quantize='recipe={"linear:a8w4dq": {"groupsize": 32, "activations": "float"}}' 2>&1 \
 // RUN:   | FileCheck %s --check-prefix=FLOAT --implicit-check-not=llm.quantize --implicit-check-not=remark:
 // FLOAT:      %[[X:.*]] = llm.cast "embedding.bf16"
 // FLOAT:      llm.linear "gate" %[[X]], {{.*}}!llm.quant<4,
 // FLOAT:      llm.linear "up" %[[X]], {{.*}}!llm.quant<4,
 // GROUP-NOTE: remark: groups of 24 take float activations
 
-// RUN: ingot-opt %s --llm-quantize='linear-bits=8 head=0' | FileCheck %s --check-prefix=BODY
+// RUN: ingot-opt %s --llm-quantize='recipe={"linear:int8": {"node_type": "!output"}}' | FileCheck %s --check-prefix=BODY
 // BODY: llm.linear "up" {{.*}} (tensor<?x32x!llm.q8>, tensor<32x32x!llm.quant<8,
 // BODY: llm.linear "head" {{.*}} (tensor<?x32xf32>, tensor<64x32xbf16>)
-// RUN: ingot-opt %s --llm-quantize='linear-bits=8 body=0' | FileCheck %s --check-prefix=HEAD
+// RUN: ingot-opt %s --llm-quantize='recipe={"linear:int8": {"node_type": "output"}}' | FileCheck %s --check-prefix=HEAD
 // HEAD: llm.linear "up" {{.*}} (tensor<?x32xf32>, tensor<32x32xbf16>)
 // HEAD: llm.linear "head" {{.*}} (tensor<?x32x!llm.q8>, tensor<64x32x!llm.quant<8,
 
-// RUN: not ingot-opt %s --llm-quantize=linear-bits=9 2>&1 | FileCheck %s --check-prefix=ERROR
-// ERROR: error: expected 2 to 8 bits, got 9
+// RUN: ingot-opt %s --llm-quantize='recipe={"embedding:wx": {"bitwidth": 6, "groupsize": 32}, \
+// RUN:   "linear:a8wxdq": {"bitwidth": 3, "groupsize": 0, "has_weight_zeros": false}}' 2>%t | FileCheck %s --check-prefix=WX
+// RUN: FileCheck %s --check-prefix=WX-NOTE < %t
+// WX: llm.embedding "embedding" {{.*}}!llm.quant<6, group 32, scale f16, offset zero_point>
+// WX: llm.linear "gate" {{.*}}!llm.q8>, {{.*}}!llm.quant<3, group 0, scale f32, offset none>
+// WX-NOTE: remark: 3-bit weights are held in 4 bits each
+// WX-NOTE: remark: 6-bit weights are held in 8 bits each
+
+// Of two overrides the later wins, and one that gives a float type undoes the quantization.
+// RUN: ingot-opt %s --llm-quantize='recipe={"linear:int4": {"activations": "float"}, "overrides": [ \
+// RUN:   {"match": "*", "linear:table4": {}}, {"match": "{up,head}", "linear:int8": {"activations": "int8"}}, \
+// RUN:   {"match": "head", "precision": {"params": "bf16"}}]}' | FileCheck %s --check-prefix=OVERRIDE
+// OVERRIDE: llm.embedding "embedding" {{.*}} tensor<64x32xbf16>)
+// OVERRIDE: llm.linear "gate" {{.*}} (tensor<?x32xf32>, {{.*}}<4, group 32, scale f16, offset none, levels[-127,
+// OVERRIDE: llm.linear "up" {{.*}} (tensor<?x32x!llm.q8>, tensor<32x32x!llm.quant<8,
+// OVERRIDE: llm.linear "head" {{.*}} (tensor<?x32xf32>, tensor<64x32xbf16>)
 
 !rows = tensor<?x32xf32>
 !ids = tensor<?xi32>

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/diff/Report.h"
+#include "compiler/recipe/Recipe.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace ingot::diff {
+
+/// For the first few of `ops`, the overrides that would remove most of their loss. `function` is
+/// what `recipe` makes of `checkpoint`.
+std::vector<Proposal> proposeOverrides(const Checkpoint &checkpoint, Recipe recipe,
+                                       mlir::func::FuncOp function, std::span<const OpLoss> ops);
+
+} // namespace ingot::diff

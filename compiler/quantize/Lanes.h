@@ -1,0 +1,52 @@
+// Four rows are quantized at once, one in each lane of a vector. So no sum crosses lanes, any group
+// size is as fast as any other, and every machine rounds alike.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace ingot::lanes {
+
+constexpr int Width = 4;
+using Lanes = float __attribute__((vector_size(Width * sizeof(float))));
+using Mask = int32_t __attribute__((vector_size(Width * sizeof(float))));
+using Group = std::span<const Lanes>;
+
+inline Lanes splat(float value) { return Lanes{} + value; }
+inline Lanes lesser(Lanes a, Lanes b) { return a < b ? a : b; }
+inline Lanes greater(Lanes a, Lanes b) { return a > b ? a : b; }
+/// NaN becomes 0.
+inline Lanes clampTo(Lanes value, float most) {
+  return lesser(greater(value, Lanes{}), splat(most));
+}
+/// 0 for a scale that is as good as 0.
+inline Lanes inverseOf(Lanes scale) {
+  return greater(scale, -scale) >= std::numeric_limits<float>::min() ? 1.0F / scale : Lanes{};
+}
+
+/// The levels `scale * (code - zero)`, or `scale` times those of a table.
+struct Grid {
+  Lanes scale;
+  Lanes zero;
+};
+
+struct Loss {
+  Lanes squares;
+  Lanes weighted;
+};
+
+/// An error counts for more on a large weight. Treating all alike clips those too readily, and the
+/// model then loses as much as with no search at all.
+inline void findImportances(Group group, std::vector<Lanes> &importances) {
+  Lanes energy{};
+  for (const Lanes weight : group)
+    energy += weight * weight;
+  energy /= static_cast<float>(group.size());
+  importances.resize(group.size());
+  for (size_t i = 0; i < group.size(); ++i)
+    importances[i] = energy + group[i] * group[i];
+}
+
+} // namespace ingot::lanes
