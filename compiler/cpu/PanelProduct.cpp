@@ -33,6 +33,7 @@ struct Tile {
 
   std::vector<PanelReader> readers(Val firstRow, int64_t vectors) const {
     std::vector<PanelReader> result;
+    result.reserve(vectors);
     for (int64_t vector = 0; vector < vectors; ++vector)
       result.emplace_back(k, layout, firstRow + vector * lanes(), lanes());
     return result;

@@ -12,12 +12,12 @@
 
 namespace ingot {
 
-OutputFile::OutputFile(std::filesystem::path target)
-    : path(std::move(target)),
-      partialPath(concat(path.string(), ".", std::random_device()(), ".partial")) {
+OutputFile::OutputFile(std::filesystem::path path)
+    : path(std::move(path)),
+      partialPath(concat(this->path.string(), ".", std::random_device()(), ".partial")) {
   // Renaming would replace a device, such as /dev/null, or fail on a folder after all the work.
-  if (std::error_code ignored; exists(path, ignored) && !is_regular_file(path, ignored))
-    fail("cannot write ", path.string(), ": it is not a regular file");
+  if (std::error_code ignored; exists(this->path, ignored) && !is_regular_file(this->path, ignored))
+    fail("cannot write ", this->path.string(), ": it is not a regular file");
   descriptor = open(partialPath.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0777);
   if (descriptor < 0)
     refuse();

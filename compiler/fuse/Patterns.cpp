@@ -86,7 +86,8 @@ Product::Product(llm::LinearOp first, function_ref<bool(Value)> isReady) {
     return;
   }
 
-  if ((activation = soleUser<llm::ActivationOp>(results.back())))
+  activation = soleUser<llm::ActivationOp>(results.back());
+  if (activation)
     absorb(activation);
   if (auto mul = soleUser<llm::MulOp>(results.back())) {
     const Value other = otherOperand(mul, results.back());

@@ -51,7 +51,7 @@ Val narrowToF16InSoftware(Emitter &k, Val values) {
 
 Val exp(Emitter &k, Val x) {
   // x = n * ln(2) + r. The first part of ln(2) is short, so that its product with n is exact.
-  constexpr double ShortLn2 = 0x1.63p-1;
+  constexpr double ShortLn2 = 355. / 512;
   const Val shifted = k.fma(x, std::numbers::log2e, RoundingShift + 127);
   const Val n = shifted - (RoundingShift + 127);
   const Val r = k.fma(n, ShortLn2 - std::numbers::ln2, k.fma(n, -ShortLn2, x));
@@ -85,7 +85,7 @@ std::pair<Val, Val> cosineAndSine(Emitter &k, Val angle) {
   return {isOdd.select(-sine, cosine) * sign, isOdd.select(cosine, sine) * sign};
 }
 
-Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, APFloat epsilon) {
+Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, const APFloat &epsilon) {
   return k.constant(F32, 1) / (sumOfSquares / count + epsilon.convertToDouble()).squareRoot();
 }
 

@@ -15,7 +15,7 @@ Val activate(Emitter &k, stage::Activation function, Val x);
 /// Accurate for any angle that a position can give.
 std::pair<Val, Val> cosineAndSine(Emitter &k, Val angle);
 /// 1 / sqrt(sumOfSquares / count + epsilon)
-Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, llvm::APFloat epsilon);
+Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, const llvm::APFloat &epsilon);
 
 /// Loads values of `type`, which is f32, f16 or bf16, as f32.
 Val loadFloats(Emitter &k, Val address, mlir::Type type, int64_t lanes);

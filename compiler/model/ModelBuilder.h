@@ -46,7 +46,7 @@ private:
   mlir::Type rows(int64_t width);
 
   template <typename Op, typename... Arguments>
-  Value emit(mlir::Type type, const std::string &label, Arguments... arguments) {
+  Value emit(mlir::Type type, const std::string &label, const Arguments &...arguments) {
     return Op::create(builder, mlir::NameLoc::get(builder.getStringAttr(label)), type, label,
                       arguments...);
   }

@@ -27,7 +27,7 @@ void stream(const Line *lines, size_t count, size_t streams, size_t prefetchByte
   Line sum = {};
   for (size_t i = 0; i < length; ++i) {
     for (const Line *line = lines + i; line < lines + streams * length; line += length) {
-      __builtin_prefetch(line + prefetchBytes / sizeof(Line));
+      __builtin_prefetch(reinterpret_cast<const char *>(line) + prefetchBytes);
       sum ^= *line;
     }
   }
