@@ -56,7 +56,8 @@ DeviceModel::DeviceModel(const LoadedModel &model)
 
 void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
                          const DeviceMemory &cache, const Stream &stream) const {
-  for (const auto &[launch, function] : stages[stage].kernels) {
+  for (const Kernel &kernel : stages[stage].kernels) {
+    const IngotLaunch &launch = kernel.launch;
     const uint32_t rows = launch.only_wanted_rows ? batch.wantedRows : batch.rows;
     if (rows < launch.least_rows || rows > launch.most_rows)
       continue;
@@ -67,7 +68,8 @@ void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMem
     parameters.reserve(values.size());
     for (uint64_t &value : values)
       parameters.push_back(&value);
-    driver.cuLaunchKernel(function, (rows + launch.rows_per_block - 1) / launch.rows_per_block,
+    driver.cuLaunchKernel(kernel.function,
+                          (rows + launch.rows_per_block - 1) / launch.rows_per_block,
                           launch.blocks_y, launch.blocks_z, launch.threads, 1, 1,
                           /*sharedMemBytes=*/0, stream.handle(), parameters.data(), nullptr);
   }

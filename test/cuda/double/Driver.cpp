@@ -126,7 +126,7 @@ INGOT_CUDA_CALLS(DECLARE)
 // clang-format off
 CALL(cuInit, Nothing, (unsigned),
      if (gpu.capability == 0)
-       throw NoDevice;
+       throw Code{NoDevice};
      gpu.isInitialized = true)
 CALL(cuDriverGetVersion, Nothing, (int *version), *version = setting("DOUBLE_VERSION", 13000))
 CALL(cuGetErrorName, Nothing, (Status status, const char **name),
