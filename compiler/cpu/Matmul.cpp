@@ -1,5 +1,6 @@
 // stage.matmul. A task is one panel, or one gated pair of panels, times one block of rows.
 #include "compiler/cpu/PanelProduct.h"
+#include "compiler/kernels/Epilogue.h"
 #include "compiler/kernels/Math.h"
 
 using namespace mlir;
@@ -47,15 +48,9 @@ void emitPanel(Kernel &k, stage::MatmulOp op, size_t segment, Val panel, Val fir
       const Val sum = load(sums[i] + number * PanelSumBytes);
       return biases.empty() ? sum : sum + load(biases[i]);
     };
-    Val result = linear(0);
-    if (const auto function = op.getActivation())
-      result = activate(k, *function, result);
-    if (op.isGated())
-      result = result * linear(1);
-    if (op.getFactor())
-      result = result * load(k.row(op.getFactor(), row) + column * FloatBytes);
-    if (op.getResidual())
-      result = result + load(k.row(op.getResidual(), row) + column * FloatBytes);
+    const Val result = epilogue(k, op, linear, [&](Value buffer) {
+      return load(k.row(buffer, row) + column * FloatBytes);
+    });
     (k.row(output, row) + column * (type.getIntOrFloatBitWidth() / 8))
         .store(narrow(k, result, type));
   });

@@ -1,5 +1,6 @@
 // stage.matmul. A block of threads takes one panel, or one gated pair of panels, and some rows.
 #include "compiler/cuda/Product.h"
+#include "compiler/kernels/Epilogue.h"
 #include "compiler/kernels/Math.h"
 
 using namespace mlir;
@@ -32,15 +33,8 @@ void emitPanel(Kernel &k, stage::MatmulOp op, const Launch &launch, Product &pro
       return op.getBiases().empty() ? sum : sum + load(k.address(op.getBiases()[segment + i]));
     };
     k.when(row < endRow, [&] {
-      Val result = linear(0);
-      if (const auto function = op.getActivation())
-        result = activate(k, *function, result);
-      if (op.isGated())
-        result = result * linear(1);
-      if (op.getFactor())
-        result = result * load(k.row(op.getFactor(), row));
-      if (op.getResidual())
-        result = result + load(k.row(op.getResidual(), row));
+      const Val result =
+          epilogue(k, op, linear, [&](Value buffer) { return load(k.row(buffer, row)); });
       (k.row(output, row) + column * (type.getIntOrFloatBitWidth() / 8))
           .store(narrow(k, result, type));
     });

@@ -1,2 +1,2 @@
-ingot_mlir_library(IngotKernels Emitter.cpp Math.cpp PanelReader.cpp Signature.cpp
+ingot_mlir_library(IngotKernels Emitter.cpp Epilogue.cpp Math.cpp PanelReader.cpp Signature.cpp
                    USES IngotStageDialect)
