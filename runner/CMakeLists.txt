@@ -12,3 +12,6 @@ set_source_files_properties(ingot-run.cpp PROPERTIES COMPILE_OPTIONS -O0)
 include(GNUInstallDirs)
 set_target_properties(ingot-run PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
 install(TARGETS ingot-run)
+
+add_subdirectory(mpi)
+add_subdirectory(serve)

@@ -1,0 +1,1 @@
+# ingot-serve
