@@ -1,0 +1,1 @@
+# The part of IngotRuntime that runs a model on several ranks.
