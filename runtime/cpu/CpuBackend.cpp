@@ -30,6 +30,11 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threa
     stages.push_back({model->kernel(stage), stage.arguments});
 }
 
+uint64_t CpuBackend::hostBytes() const {
+  const IngotManifest &manifest = model->manifest();
+  return manifest.weights.size + manifest.arena_bytes + threads() * manifest.scratch_bytes;
+}
+
 void CpuBackend::reserveCache(uint32_t blocks) {
   const uint64_t blockBytes = model->manifest().kv_block_bytes;
   if (blocks > limits::MaxBufferBytes / blockBytes)

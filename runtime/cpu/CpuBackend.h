@@ -30,6 +30,7 @@ public:
 
   ModelShape shape() const override { return shapeOf(model->manifest()); }
   unsigned threads() const override { return walker.threads(); }
+  uint64_t hostBytes() const override;
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;

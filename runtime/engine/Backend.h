@@ -49,6 +49,8 @@ public:
 
   virtual ModelShape shape() const = 0;
   virtual unsigned threads() const { return 1; }
+  /// Of host memory, without the KV cache.
+  virtual uint64_t hostBytes() const { return 0; }
 
   /// Called once, before any batch. Memory should be committed only as blocks are written.
   virtual void reserveCache(uint32_t blocks) = 0;
