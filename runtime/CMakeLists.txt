@@ -37,3 +37,5 @@ set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VE
 
 include(GNUInstallDirs)
 install(TARGETS libingot)
+
+add_subdirectory(group)
