@@ -17,8 +17,10 @@ ingot_library(IngotRuntime
   engine/Backend.cpp
   engine/Engine.cpp
   engine/KvCache.cpp
+  engine/MemoryBudget.cpp
   engine/PromptLookup.cpp
   engine/Sampler.cpp
+  model/Cgroups.cpp
   model/CpuFeatures.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
@@ -30,12 +32,12 @@ set_source_files_properties(api/ModelApi.cpp PROPERTIES
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
 add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
 target_link_libraries(libingot PRIVATE IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
-target_include_directories(libingot INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/include)
+target_include_directories(libingot INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
 set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0
                       LINK_DEPENDS ${exports} PUBLIC_HEADER include/ingot.h)
 
 include(GNUInstallDirs)
-install(TARGETS libingot)
+install(TARGETS libingot EXPORT Ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 add_subdirectory(group)

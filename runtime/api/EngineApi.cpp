@@ -2,6 +2,7 @@
 #include "runtime/cpu/CpuBackend.h"
 #include "runtime/cuda/CudaBackend.h"
 #include "runtime/engine/Engine.h"
+#include "runtime/engine/MemoryBudget.h"
 
 using namespace ingot;
 using namespace ingot::api;
@@ -22,6 +23,12 @@ const Profile *startProfile(Backend &backend) {
   if (!cpu)
     fail("only an exported model has stages to profile");
   return &cpu->startProfile();
+}
+
+MemoryUse memoryUse(const Backend &backend) {
+  if (const auto *gpu = dynamic_cast<const cuda::CudaBackend *>(&backend))
+    return gpu->memoryUse();
+  return {"host", hostMemory(), backend.hostBytes()};
 }
 
 IngotProfileRow profileRow(const Profile &profile, size_t index) {
@@ -45,8 +52,13 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
   return guarded([&] {
     const auto &shared = required(model, "model").shared;
     IngotEngine *&result = required(engine, "engine");
-    const IngotEngineOptions given = readOptions(options);
+    IngotEngineOptions given = readOptions(options);
+    if (given.reserved != 0)
+      fail("an option is set that Ingot ", ingot_version(), " does not have");
     std::unique_ptr<Backend> backend = shared->parts.makeBackend(given.threads);
+    if (given.memory_utilization != 0)
+      given.kv_cache_bytes = cacheBudget(backend->shape(), memoryUse(*backend),
+                                         given.memory_utilization, given.kv_cache_bytes);
     const Profile *profile = given.profile ? startProfile(*backend) : nullptr;
     result =
         new IngotEngine{shared, profile, Engine(std::move(backend), shared->parts.stopIds, given)};
@@ -64,8 +76,11 @@ IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size
                                 const IngotRequestOptions *options, uint64_t *request) {
   return guarded([&] {
     uint64_t &result = required(request, "request");
-    result = required(engine, "engine")
-                 .engine.submit(arrayOf(prompt, prompt_count, "prompt"), readOptions(options));
+    const IngotRequestOptions given = readOptions(options);
+    if (given.logit_bias_count != 0)
+      required(given.logit_biases, "logit_biases");
+    result =
+        required(engine, "engine").engine.submit(arrayOf(prompt, prompt_count, "prompt"), given);
   });
 }
 

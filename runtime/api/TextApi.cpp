@@ -70,6 +70,16 @@ IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t tex
   });
 }
 
+IngotStatus ingot_token_bytes(const IngotModel *model, int32_t token, const char **bytes,
+                              size_t *bytes_size) {
+  return guarded([&] {
+    const std::string_view piece = required(model, "model").shared->requireTokenizer().piece(token);
+    const char *&data = required(bytes, "bytes");
+    required(bytes_size, "bytes_size") = piece.size();
+    data = piece.empty() ? "" : piece.data();
+  });
+}
+
 IngotStatus ingot_decoder_create(const IngotModel *model, IngotDecoder **decoder) {
   return guarded([&] {
     const auto &shared = required(model, "model").shared;

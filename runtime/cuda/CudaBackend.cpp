@@ -31,6 +31,13 @@ void CudaBackend::reserveCache(uint32_t blocks) {
   cacheBlocks = blocks;
 }
 
+MemoryUse CudaBackend::memoryUse() const {
+  size_t free = 0;
+  size_t total = 0;
+  Driver::get().cuMemGetInfo_v2(&free, &total);
+  return {"GPU", total, total - free};
+}
+
 void CudaBackend::run(const Batch &batch) {
   batch.verify(shape(), cacheBlocks);
   if (step.write(batch, stream))

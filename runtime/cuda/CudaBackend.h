@@ -2,6 +2,7 @@
 
 #include "runtime/cpu/Profile.h"
 #include "runtime/cuda/DeviceModel.h"
+#include "runtime/engine/MemoryBudget.h"
 
 #include <map>
 #include <optional>
@@ -18,6 +19,9 @@ public:
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
+
+  /// Counts as taken what other processes hold, too.
+  MemoryUse memoryUse() const;
 
   /// Later calls of `run` wait for every stage and time it, launch included.
   const Profile &startProfile() { return measured.emplace(model->stages()); }

@@ -21,20 +21,30 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
            ", but the vocabulary has the ids 0 to ", shape.vocabSize - 1);
 }
 
-SamplingOptions checkedSampling(const IngotRequestOptions &options) {
-  constexpr uint32_t KnownFlags =
-      INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE | INGOT_REQUEST_TOKEN_LOGITS;
+SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promptLength,
+                                const ModelShape &shape) {
+  constexpr uint32_t KnownFlags = INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE |
+                                  INGOT_REQUEST_TOKEN_LOGITS | INGOT_REQUEST_NO_REUSE;
   if ((options.flags & ~KnownFlags) != 0)
     fail("this version of Ingot does not know the request flags ", options.flags & ~KnownFlags);
   if (options.speculate > INGOT_SPECULATE_LOOKUP)
     fail("this version of Ingot does not know the kind of speculation ", options.speculate);
-  const SamplingOptions sampling{.temperature = options.temperature,
-                                 .topK = options.top_k,
-                                 .topP = options.top_p,
-                                 .minP = options.min_p,
-                                 .repeatPenalty = options.repeat_penalty,
-                                 .repeatWindow = options.repeat_window,
-                                 .seed = options.seed};
+  const std::span biases(options.logit_biases, options.logit_bias_count);
+  for (const IngotLogitBias &bias : biases)
+    if (static_cast<uint32_t>(bias.token) >= shape.vocabSize)
+      fail("the token ", bias.token, " has a bias, but the vocabulary has the ids 0 to ",
+           shape.vocabSize - 1);
+  SamplingOptions sampling{.temperature = options.temperature,
+                           .topK = options.top_k,
+                           .topP = options.top_p,
+                           .minP = options.min_p,
+                           .repeatPenalty = options.repeat_penalty,
+                           .repeatWindow = options.repeat_window,
+                           .seed = options.seed,
+                           .presencePenalty = options.presence_penalty,
+                           .frequencyPenalty = options.frequency_penalty,
+                           .promptLength = promptLength,
+                           .biases = {biases.begin(), biases.end()}};
   sampling.verify();
   return sampling;
 }
@@ -45,7 +55,7 @@ Engine::Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
                const IngotEngineOptions &options)
     : model(std::move(backend)), shape(model->shape()), stopIds(std::move(stopIds)),
       batchRows(options.batch_rows ? std::min(options.batch_rows, shape.maxRows) : shape.maxRows),
-      cache(shape, options.kv_cache_bytes) {
+      cache(shape, options.kv_cache_bytes, options.prefix_cache_bytes) {
   model->reserveCache(cache.blockCount());
 }
 
@@ -53,8 +63,11 @@ IngotEngineInfo Engine::info() const {
   return {.threads = model->threads(),
           .max_positions = cache.maxPositions(),
           .kv_blocks = cache.blockCount(),
-          .free_kv_blocks = cache.unpromisedBlocks(),
-          .unfinished_requests = static_cast<uint32_t>(waiting.size() + running.size())};
+          .free_kv_blocks = cache.freeBlocks(),
+          .unfinished_requests = static_cast<uint32_t>(waiting.size() + running.size()),
+          .waiting_requests = static_cast<uint32_t>(waiting.size()),
+          .reusable_kv_blocks = cache.idleBlocks(),
+          .preemptions = preemptions};
 }
 
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options) {
@@ -62,10 +75,11 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
   // The last token is never fed, so it needs no position.
   Request request{.id = lastId + 1,
                   .flags = options.flags,
-                  .sampling = checkedSampling(options),
+                  .sampling = checkedSampling(options, prompt.size(), shape),
                   .finalLength = cache.maxPositions() + size_t{1},
                   .finalReason = INGOT_FINISH_CONTEXT,
-                  .sequence = {.tokens = {prompt.begin(), prompt.end()}},
+                  .sequence = {.tokens = {prompt.begin(), prompt.end()},
+                               .shares = (options.flags & INGOT_REQUEST_NO_REUSE) == 0},
                   .ending = {.kind = INGOT_EVENT_FINISHED, .request = lastId + 1, .token = -1}};
   const size_t newTokens = request.has(INGOT_REQUEST_SCORE) ? 1 : options.max_new_tokens;
   if (newTokens != 0 && prompt.size() + newTokens <= request.finalLength) {
@@ -81,7 +95,7 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
 void Engine::cancel(uint64_t id) {
   waiting.remove_if([&](const Request &request) { return request.id == id; });
   if (const auto found = std::ranges::find(running, id, &Request::id); found != running.end()) {
-    cache.close(std::move(found->sequence));
+    cache.close(found->sequence);
     running.erase(found);
   }
   std::erase_if(events, [&](const QueuedEvent &queued) { return queued.event.request == id; });
@@ -89,6 +103,7 @@ void Engine::cancel(uint64_t id) {
 
 void Engine::step() {
   events.clear();
+  makeRoom();
   admit();
   if (running.empty())
     return;
@@ -100,6 +115,7 @@ void Engine::step() {
       score(request);
     else if (request.pending() == 0)
       generate(request);
+    cache.publish(request.sequence);
   }
   retireFinished();
 }
@@ -114,18 +130,42 @@ IngotEvent Engine::nextEvent() {
   return event;
 }
 
-/// Starts waiting requests, in order, while the cache has room for all that they may need.
+/// Gives each running request a block for its latest token, at the expense of the youngest. The
+/// oldest always gets one, since a request on its own fits the cache.
+void Engine::makeRoom() {
+  for (auto request = running.begin(); request != running.end(); ++request) {
+    const size_t length = request->sequence.tokens.size();
+    while (cache.grow(request->sequence, length) < length) {
+      const auto youngest = std::prev(running.end());
+      cache.close(youngest->sequence);
+      youngest->wasPreempted = true;
+      ++preemptions;
+      const bool isItself = youngest == request;
+      waiting.splice(waiting.begin(), running, youngest);
+      if (isItself)
+        return;
+    }
+  }
+}
+
+/// Starts waiting requests, in order, while the step has rows left: one that starts after a long
+/// prompt has been fed can share its blocks. Each request that will grow is left a block, or the
+/// newcomer would be preempted at once.
 void Engine::admit() {
-  while (!waiting.empty() && running.size() < batchRows) {
+  size_t rows = 0;
+  size_t growing = 0;
+  const auto count = [&](const Request &request) {
+    rows += request.pending();
+    growing += request.sequence.blocks.size() < shape.blocksFor(request.finalLength - 1) ? 1 : 0;
+  };
+  std::ranges::for_each(running, count);
+  while (!waiting.empty() && rows < batchRows) {
     Request &request = waiting.front();
-    const std::vector<int32_t> &prompt = request.sequence.tokens;
-    // The cache keeps no logits, so the tokens whose logits are needed are fed again.
-    const size_t reusable = request.has(INGOT_REQUEST_SCORE) ? 0 : prompt.size() - 1;
-    std::optional<Sequence> sequence = cache.open(prompt, request.finalLength - 1, reusable);
-    if (!sequence)
+    if (!cache.open(request.sequence, request.firstLogits(), growing))
       return;
-    request.sequence = std::move(*sequence);
-    request.ending.reused_tokens = request.sequence.cached;
+    if (!request.wasPreempted)
+      request.ending.reused_tokens = request.sequence.cached;
+    count(request);
     running.splice(running.end(), waiting, waiting.begin());
   }
 }
@@ -142,8 +182,9 @@ void Engine::shareRows() {
     request.draft.clear();
     if (!request.lookup || request.pending() != 1)
       continue;
-    const size_t useful = request.finalLength - request.sequence.tokens.size() - 1;
-    request.draft = request.lookup->draft(std::min(spare, useful));
+    const size_t length = request.sequence.tokens.size();
+    request.draft = request.lookup->draft(std::min(spare, request.finalLength - length - 1));
+    request.draft.resize(cache.grow(request.sequence, length + request.draft.size()) - length);
     spare -= request.draft.size();
   }
 }
@@ -152,19 +193,18 @@ Batch Engine::assemble() {
   Batch batch;
   int32_t index = 0;
   for (Request &request : running) {
-    Sequence &sequence = request.sequence;
+    const Sequence &sequence = request.sequence;
     const size_t length = sequence.tokens.size();
     const size_t end = sequence.cached + request.rows + request.draft.size();
     request.firstWanted = batch.wanted.size();
     for (size_t position = sequence.cached; position < end; ++position) {
-      if (position + 1 >= length || request.has(INGOT_REQUEST_SCORE))
+      if (position >= request.firstLogits())
         batch.wanted.push_back(static_cast<int32_t>(batch.tokens.size()));
       batch.tokens.push_back(position < length ? sequence.tokens[position]
                                                : request.draft[position - length]);
       batch.positions.push_back(static_cast<int32_t>(position));
       batch.sequences.push_back(index);
     }
-    cache.grow(sequence, end);
     batch.blockTableStride = std::max<uint32_t>(batch.blockTableStride, sequence.blocks.size());
     ++index;
   }
@@ -177,9 +217,8 @@ Batch Engine::assemble() {
 }
 
 void Engine::score(Request &request) {
-  const size_t first = request.sequence.cached - request.rows;
-  for (size_t row = 0; row < request.rows; ++row)
-    report(request, INGOT_EVENT_LOGITS, first + row, request.firstWanted + row);
+  for (size_t wanted = request.firstWanted; request.scored < request.sequence.cached; ++wanted)
+    report(request, INGOT_EVENT_LOGITS, request.scored++, wanted);
   if (request.pending() == 0)
     request.ending.finish_reason = INGOT_FINISH_LENGTH;
 }
@@ -225,7 +264,8 @@ void Engine::report(const Request &request, uint32_t kind, size_t position,
   events.push_back({{.kind = kind,
                      .request = request.id,
                      .token = request.sequence.tokens[position],
-                     .position = static_cast<uint32_t>(position)},
+                     .position = static_cast<uint32_t>(position),
+                     .reused_tokens = request.ending.reused_tokens},
                     wanted});
 }
 
@@ -235,7 +275,7 @@ void Engine::retireFinished() {
       continue;
     request.ending.position = request.sequence.tokens.size();
     events.push_back({request.ending});
-    cache.close(std::move(request.sequence));
+    cache.close(request.sequence);
   }
   running.remove_if([](const Request &request) { return request.ending.finish_reason != 0; });
 }

@@ -34,10 +34,13 @@ private:
     size_t finalLength;
     uint32_t finalReason;
     std::optional<PromptLookup> lookup;
-    /// Holds only the prompt while the request waits.
+    /// Holds only tokens while the request waits.
     Sequence sequence;
     /// Its last event, filled in as it goes.
     IngotEvent ending;
+    bool wasPreempted = false;
+    /// The positions whose logits it has reported, if it only scores.
+    size_t scored = 0;
 
     // Its share of the current batch: rows of its own tokens, and then the draft's.
     size_t rows = 0;
@@ -46,6 +49,10 @@ private:
 
     bool has(uint32_t flag) const { return (flags & flag) != 0; }
     size_t pending() const { return sequence.tokens.size() - sequence.cached; }
+    /// The first position whose logits are still needed. The cache keeps none, so it must be fed.
+    size_t firstLogits() const {
+      return has(INGOT_REQUEST_SCORE) ? scored : sequence.tokens.size() - 1;
+    }
   };
 
   struct QueuedEvent {
@@ -54,6 +61,7 @@ private:
     std::optional<size_t> wanted;
   };
 
+  void makeRoom();
   void admit();
   void shareRows();
   Batch assemble();
@@ -69,7 +77,8 @@ private:
   KvCache cache;
   Sampler sampler;
   uint64_t lastId = 0;
-  /// Both in order of arrival.
+  uint64_t preemptions = 0;
+  /// Both in order of arrival, and all that run arrived before all that wait.
   std::list<Request> waiting;
   std::list<Request> running;
   std::deque<QueuedEvent> events;

@@ -93,6 +93,11 @@ void SamplingOptions::verify() const {
   check("top-p", topP, 1, "between 0 and 1");
   check("min-p", minP, 1, "between 0 and 1");
   check("the repeat penalty", repeatPenalty, Highest, "finite and at least 0");
+  if (!std::isfinite(presencePenalty) || !std::isfinite(frequencyPenalty))
+    fail("the presence and frequency penalties must be finite");
+  for (const auto [token, bias] : biases)
+    if (!std::isfinite(bias))
+      fail("the bias of the token ", token, " must be finite, not ", bias);
 }
 
 std::optional<int32_t> Sampler::sample(std::span<const float> logits,
@@ -120,14 +125,30 @@ std::span<const float> Sampler::penalize(std::span<const float> logits,
                                          std::span<const int32_t> history,
                                          const SamplingOptions &options) {
   const float penalty = options.repeatPenalty;
-  if (penalty == 0 || penalty == 1)
+  const bool scales = penalty != 0 && penalty != 1;
+  const bool counts = options.presencePenalty != 0 || options.frequencyPenalty != 0;
+  if (!scales && !counts && options.biases.empty())
     return logits;
-  if (options.repeatWindow != 0 && options.repeatWindow < history.size())
-    history = history.last(options.repeatWindow);
   penalized.assign(logits.begin(), logits.end());
-  for (const int32_t id : history)
-    if (const float logit = logits[id]; std::isfinite(logit))
-      penalized[id] = std::clamp(logit > 0 ? logit / penalty : logit * penalty, Lowest, Highest);
+  const auto set = [&](int32_t id, float value) {
+    if (std::isfinite(logits[id]))
+      penalized[id] = std::clamp(value, Lowest, Highest);
+  };
+  if (scales) {
+    const size_t window = options.repeatWindow != 0 ? options.repeatWindow : history.size();
+    for (const int32_t id : history.last(std::min(window, history.size())))
+      set(id, logits[id] > 0 ? logits[id] / penalty : logits[id] * penalty);
+  }
+  if (counts) {
+    isPresent.assign(logits.size(), false);
+    for (const int32_t id : history.subspan(options.promptLength)) {
+      set(id,
+          penalized[id] - options.frequencyPenalty - (isPresent[id] ? 0 : options.presencePenalty));
+      isPresent[id] = true;
+    }
+  }
+  for (const auto [id, bias] : options.biases)
+    set(id, penalized[id] + bias);
   return penalized;
 }
 

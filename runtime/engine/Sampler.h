@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/include/ingot.h"
+
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -16,6 +18,11 @@ struct SamplingOptions {
   float repeatPenalty = 0;
   uint32_t repeatWindow = 0;
   uint64_t seed = 0;
+  float presencePenalty = 0;
+  float frequencyPenalty = 0;
+  /// So many tokens of a history were given, and those two penalties pass over them.
+  size_t promptLength = 0;
+  std::vector<IngotLogitBias> biases;
 
   /// Fails, naming the option, if one is out of range.
   void verify() const;
@@ -42,6 +49,7 @@ private:
   size_t indexAt(double mass, float floor) const;
 
   std::vector<float> penalized;
+  std::vector<bool> isPresent;
   /// The largest logit of each block, by which later passes skip most blocks.
   std::vector<float> blockMaxima;
   /// What top-k keeps, in the order of the ids.

@@ -82,6 +82,11 @@ enum {
 IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t text_size,
                            uint32_t flags, IngotTokens **tokens);
 
+/* The bytes that a token stands for, which need not be whole characters, or a control token's
+ * spelling. They live as long as the model, and no zero byte follows them. */
+IngotStatus ingot_token_bytes(const IngotModel *model, int32_t token, const char **bytes,
+                              size_t *bytes_size);
+
 /* Turns ids into text as they arrive, holding back the bytes of an unfinished character. */
 typedef struct IngotDecoder IngotDecoder;
 IngotStatus ingot_decoder_create(const IngotModel *model, IngotDecoder **decoder);
@@ -121,6 +126,13 @@ typedef struct IngotEngineOptions {
   uint32_t batch_rows;
   /* Not 0: time each stage, for ingot_engine_profile. */
   uint32_t profile;
+  /* The caches of ended requests are kept up to this size, if there is room, and the least recently
+   * used go first. Default: each new request takes the place of an ended one. */
+  uint64_t prefix_cache_bytes;
+  /* Above 0, up to 1: the cache gets this share of the host's or the GPU's memory, less what the
+   * model takes. With kv_cache_bytes too, those must fit in that. */
+  float memory_utilization;
+  uint32_t reserved;
 } IngotEngineOptions;
 
 typedef struct IngotEngineInfo {
@@ -132,6 +144,12 @@ typedef struct IngotEngineInfo {
   /* Blocks that no unfinished request holds. */
   uint32_t free_kv_blocks;
   uint32_t unfinished_requests;
+  /* Those of them that have yet to start, or were preempted. */
+  uint32_t waiting_requests;
+  /* Those of the free blocks that a later prompt may reuse. */
+  uint32_t reusable_kv_blocks;
+  /* How often a request has had to give up its blocks. */
+  uint64_t preemptions;
 } IngotEngineInfo;
 
 IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
@@ -147,10 +165,17 @@ enum {
   /* Generate nothing; report the logits of each position of the prompt. */
   INGOT_REQUEST_SCORE = 2,
   /* Give each token the model's logits that it was chosen from. */
-  INGOT_REQUEST_TOKEN_LOGITS = 4
+  INGOT_REQUEST_TOKEN_LOGITS = 4,
+  /* Use no cache of another request's, and offer none. */
+  INGOT_REQUEST_NO_REUSE = 8
 };
 
-/* The penalty applies first, then the temperature, top-k, top-p and min-p. */
+typedef struct IngotLogitBias {
+  int32_t token;
+  float bias;
+} IngotLogitBias;
+
+/* The penalties and biases apply first, then the temperature, top-k, top-p and min-p. */
 typedef struct IngotRequestOptions {
   uint32_t size;
   uint32_t flags;
@@ -163,10 +188,14 @@ typedef struct IngotRequestOptions {
   float min_p;             /* 0 to 1; default: off */
   float repeat_penalty;    /* default: off, as is 1 */
   uint32_t repeat_window;  /* how many of the latest tokens are penalised; default: all */
+  float presence_penalty;  /* taken from the logit of each token that the request has generated */
+  float frequency_penalty; /* likewise, for each time that it has */
+  const IngotLogitBias *logit_biases; /* added to the logits */
+  size_t logit_bias_count;
 } IngotRequestOptions;
 
-/* Queues a request and gives its number, which is never 0 and never used again. The cache of an
- * earlier request is reused as far as the two begin alike. */
+/* Queues a request and gives its number, which is never 0 and never used again. The caches of
+ * other requests are reused as far as they begin alike. */
 IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
                                 const IngotRequestOptions *options, uint64_t *request);
 
@@ -200,7 +229,7 @@ typedef struct IngotEvent {
   uint32_t position; /* of that token */
   /* vocab_size floats, or null. For LOGITS, they predict the token after `position`. */
   const float *logits;
-  /* The rest is for FINISHED. */
+  /* The rest is for FINISHED, but every event has reused_tokens. */
   const char *message;
   uint32_t finish_reason;
   uint32_t reused_tokens;   /* of the prompt, found in the cache */

@@ -76,4 +76,21 @@ constexpr uint32_t MaxIndex = INT32_MAX;
 /// Of each buffer that a manifest asks for: the address space of a process is 2^47 bytes.
 constexpr uint64_t MaxBufferBytes = uint64_t{1} << 46;
 
+// Serving
+
+/// Several times a prompt of 128,000 tokens, as text or as ids.
+constexpr size_t MaxRequestBodyBytes = size_t{4} << 20;
+/// The request line and the headers, with room for a proxy's cookies and tokens.
+constexpr size_t MaxRequestHeadBytes = size_t{32} << 10;
+/// For a whole request to arrive, and for a client to read on. A connection holds a thread.
+constexpr int MaxTransferSeconds = 30;
+/// Between requests. Clients' pools give up after 5, and so never use what we are about to close.
+constexpr int MaxIdleSeconds = 15;
+/// Prompts times `n`. This and the next are OpenAI's limits.
+constexpr size_t MaxChoices = 128;
+constexpr size_t MaxTopLogprobs = 20;
+/// Each is compared with the text after every token.
+constexpr size_t MaxStopStrings = 64;
+constexpr size_t MaxStopStringBytes = 256;
+
 } // namespace ingot::limits

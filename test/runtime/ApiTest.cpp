@@ -1,4 +1,5 @@
 #include "runtime/api/HostedModel.h"
+#include "runtime/engine/MemoryBudget.h"
 #include "test/runtime/FakeModel.h"
 
 #include <gtest/gtest.h>
@@ -254,6 +255,148 @@ TEST_F(Api, ARequestGivesTheSameTokensAmongOthers) {
   EXPECT_GE(together.size(), 34U);
 }
 
+TEST_F(Api, RunningRequestsShareTheBlocksOfAPrefix) {
+  EXPECT_OK(start({}, {.threads = 1, .batch_rows = 8}));
+  const Ids common = randomIds(40, 1);
+  for (int32_t i = 0; i < 4; ++i)
+    EXPECT_OK(submit(joined(common, {i}), {.max_new_tokens = 4}));
+  for (int i = 0; i < 6; ++i)
+    step();
+  EXPECT_EQ(info().waiting_requests, 0U);
+  EXPECT_EQ(info().kv_blocks - info().free_kv_blocks, 10U + 4);
+  drain();
+  for (int32_t i = 0; i < 4; ++i) {
+    EXPECT_EQ(results[i + 1].tokens, greedyAfter(joined(common, {i}), 4));
+    EXPECT_EQ(results[i + 1].ending.reused_tokens, i == 0 ? 0U : 40U);
+  }
+  EXPECT_EQ(run(common, {.flags = INGOT_REQUEST_NO_REUSE}).ending.reused_tokens, 0U);
+}
+
+TEST_F(Api, KeepsTheLatestPrefixesUpToTheirLimit) {
+  EXPECT_OK(start({}, {.threads = 1, .prefix_cache_bytes = 10 * 16}));
+  const auto reusedBy = [&](int32_t chat) {
+    return run(joined({1, 2, 3, 4, 5, chat}, randomIds(10, 1)), {.max_new_tokens = 1})
+        .ending.reused_tokens;
+  };
+  // They part within the second block, and none may take that from another.
+  for (const int32_t chat : {0, 1, 2})
+    EXPECT_EQ(reusedBy(chat), chat == 0 ? 0U : 4U);
+  for (const int32_t chat : {1, 0, 2})
+    EXPECT_EQ(reusedBy(chat), 15U);
+  for (int32_t chat = 3; chat < 20; ++chat)
+    reusedBy(chat);
+  EXPECT_LE(info().reusable_kv_blocks, 10U + 4);
+  EXPECT_EQ(reusedBy(18), 15U);
+  EXPECT_LE(reusedBy(0), 5U);
+}
+
+TEST_F(Api, PreemptsTheYoungestAndRecomputesIt) {
+  EXPECT_OK(start({}, {.threads = 1, .kv_cache_bytes = 6 * 16}));
+  for (const int32_t token : {1, 2})
+    EXPECT_OK(submit({token}, {.max_new_tokens = 24}));
+  while (steps < 24)
+    step();
+  EXPECT_EQ(results[1].tokens, greedyAfter({1}, 24));
+  EXPECT_EQ(results[2].tokens, greedyAfter({2}, 12));
+  EXPECT_EQ(info().waiting_requests, 1U);
+  drain();
+  EXPECT_EQ(results[2].tokens, greedyAfter({2}, 24));
+  EXPECT_EQ(info().preemptions, 1U);
+}
+
+/// The fake model's logits depend on every token in the cache, so a block that is lost, stale or
+/// wrongly shared shows.
+TEST_F(Api, RandomTrafficChangesNoLogitAndLosesNoBlock) {
+  uint64_t preemptions = 0;
+  size_t reused = 0;
+  for (unsigned seed = 0; seed < 24; ++seed) {
+    std::mt19937 random(seed);
+    const auto below = [&](uint32_t bound) { return static_cast<uint32_t>(random() % bound); };
+    EXPECT_OK(start({}, {.threads = 1,
+                         .kv_cache_bytes = (8 + below(16)) * 16,
+                         .batch_rows = 2 + below(15),
+                         .prefix_cache_bytes = seed % 3 * 100}));
+    results.clear();
+    std::map<uint64_t, Ids> prompts;
+    for (int i = 0; i < 30; ++i) {
+      const Ids prompt = joined(randomIds(1 + below(20), below(2)), randomIds(below(6), below(3)));
+      const uint32_t flags = (below(4) == 0 ? INGOT_REQUEST_SCORE : INGOT_REQUEST_TOKEN_LOGITS) |
+                             (below(5) == 0 ? INGOT_REQUEST_NO_REUSE : 0);
+      EXPECT_OK(submit(prompt, {.flags = flags,
+                                .seed = below(2),
+                                .max_new_tokens = 1 + below(20),
+                                .speculate = below(2),
+                                .temperature = 1}));
+      prompts[latest] = prompt;
+      for (uint32_t count = below(5); count > 0; --count)
+        step();
+      if (below(6) == 0)
+        EXPECT_OK(ingot_engine_cancel(engine, 1 + below(latest)));
+    }
+    drain();
+    preemptions += info().preemptions;
+    for (const auto &[id, result] : results) {
+      const Ids all = joined(prompts[id], result.tokens);
+      const size_t first = result.tokens.empty() ? 1 : prompts[id].size();
+      for (size_t i = 0; i < result.logits.size(); ++i)
+        ASSERT_EQ(result.logits[i], fake::logitsAfter(std::span(all).first(first + i))) << seed;
+      if (result.ending.kind != 0)
+        EXPECT_EQ(result.logits.size(), result.tokens.empty() ? all.size() : result.tokens.size());
+      reused += result.ending.reused_tokens;
+    }
+  }
+  EXPECT_GT(preemptions, 50U);
+  EXPECT_GT(reused, 1000U);
+}
+
+TEST_F(Api, PenalisesGeneratedTokensAndAddsBiases) {
+  EXPECT_OK(start());
+  const IngotLogitBias biases[] = {{7, 5}, {9, -20}};
+  Ids tokens = {7, 7, 7, 9, 3};
+  const Result result = run(tokens, {.max_new_tokens = 60,
+                                     .presence_penalty = 1.5,
+                                     .frequency_penalty = 0.75,
+                                     .logit_biases = biases,
+                                     .logit_bias_count = 2});
+  std::map<int32_t, float> counts;
+  for (const int32_t token : result.tokens) {
+    std::vector<float> logits = fake::logitsAfter(tokens);
+    for (const auto [id, count] : counts)
+      logits[id] -= 1.5F + 0.75F * count;
+    for (const auto [id, bias] : biases)
+      logits[id] += bias;
+    ASSERT_EQ(token, std::ranges::max_element(logits) - logits.begin());
+    tokens.push_back(token);
+    ++counts[token];
+  }
+  const IngotLogitBias stray{50, 1};
+  EXPECT_TRUE(refused(submit({1}, {.logit_biases = &stray, .logit_bias_count = 1}), "50 has a"));
+  EXPECT_TRUE(refused(submit({1}, {.logit_bias_count = 1}), "`logit_biases` is null"));
+  EXPECT_TRUE(refused(submit({1}, {.presence_penalty = NAN}), "must be finite"));
+}
+
+TEST_F(Api, SizesTheCacheByAShareOfMemory) {
+  const ModelShape shape{.kvBlockPositions = 4, .kvBlockBytes = 16};
+  EXPECT_EQ(cacheBudget(shape, {"host", 1000, 484}, 0.5, 0), 16U);
+  EXPECT_EQ(cacheBudget(shape, {"host", 1000, 400}, 0.5, 64), 64U);
+  EXPECT_TRUE(refused(start({}, {.memory_utilization = 1e-12}), "raise --memory-utilization"));
+  EXPECT_TRUE(refused(start({}, {.memory_utilization = 1.5}), "at most 1, not 1.5"));
+  EXPECT_TRUE(refused(start({}, {.kv_cache_bytes = hostMemory(), .memory_utilization = 1}),
+                      "lower --kv-memory"));
+}
+
+TEST(HostMemory, IsTheTightestLimitOfEitherVersionOfCgroups) {
+  const fake::Folder root;
+  root.write("proc/self/cgroup", "4:memory:/docker/1f\n0::/a/b\n");
+  root.write("sys/fs/cgroup/a/b/memory.max", "max\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712\n");
+  EXPECT_EQ(hostMemory(root.path), uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
+  root.write("sys/fs/cgroup/a/memory.max", "5000\n");
+  EXPECT_EQ(hostMemory(root.path), 5000U);
+  root.write("sys/fs/cgroup/memory/docker/1f/memory.limit_in_bytes", "4000\n");
+  EXPECT_EQ(hostMemory(root.path), 4000U);
+}
+
 TEST_F(Api, CancelEndsARequestAtOnce) {
   EXPECT_OK(start());
   EXPECT_OK(submit({1}));
@@ -333,6 +476,10 @@ TEST_F(Api, ServesAHostedModel) {
   for (const size_t length : {20, 11})
     EXPECT_EQ(run(randomIds(length, 1), {.max_new_tokens = 30, .speculate = 1}).tokens,
               greedyAfter(randomIds(length, 1), 30));
+  // Only the latest request's cache is there to reuse.
+  for (const unsigned seed : {2, 1, 2})
+    EXPECT_EQ(run(randomIds(9, seed), {.max_new_tokens = 3}).tokens,
+              greedyAfter(randomIds(9, seed), 3));
 }
 
 } // namespace
