@@ -40,13 +40,17 @@ void reportPhase(std::string_view phase, std::vector<IngotProfileRow> rows) {
 } // namespace
 
 ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
-  const auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
   const std::string chatTemplate = readChatTemplate(options);
-  const IngotModelOptions given{.size = sizeof given,
-                                .variant = orNull(options.variant),
-                                .tokenizer_path = orNull(options.tokenizerPath),
-                                .chat_template = orNull(chatTemplate)};
+  const IngotModelOptions given = modelOptionsOf(options, chatTemplate);
   return create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+}
+
+IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate) {
+  const auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
+  return {.size = sizeof(IngotModelOptions),
+          .variant = orNull(options.variant),
+          .tokenizer_path = orNull(options.tokenizerPath),
+          .chat_template = orNull(chatTemplate)};
 }
 
 std::string readChatTemplate(const FrontendOptions &options) {

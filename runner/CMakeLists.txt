@@ -4,10 +4,12 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 ingot_library(IngotFrontend Api.cpp Chat.cpp Generate.cpp LineReader.cpp Reply.cpp
               USES IngotSupport PkgConfig::LIBEDIT)
 
-add_executable(ingot-run Bench.cpp Logits.cpp ingot-run.cpp)
-target_link_libraries(ingot-run PRIVATE IngotFrontend libingot)
+ingot_library(IngotCommand Bench.cpp Command.cpp Logits.cpp USES IngotFrontend libingot)
 # It only parses flags, and optimising CLI11 would take longer than building all the rest.
-set_source_files_properties(ingot-run.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(Command.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(ingot-run ingot-run.cpp)
+target_link_libraries(ingot-run PRIVATE IngotCommand)
 
 include(GNUInstallDirs)
 set_target_properties(ingot-run PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})

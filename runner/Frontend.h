@@ -45,6 +45,9 @@ using ModelHandle = std::unique_ptr<IngotModel, void (*)(IngotModel *)>;
 /// Opens an exported model with the variant, tokenizer and chat template that `options` name.
 ModelHandle openModel(const std::string &path, const FrontendOptions &options);
 
+/// What openModel asks for, given the result of readChatTemplate. It points into both arguments.
+IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate);
+
 /// The source in the file that --chat-template names; empty if it names none.
 std::string readChatTemplate(const FrontendOptions &options);
 

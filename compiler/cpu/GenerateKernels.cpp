@@ -63,6 +63,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
                         [](Value v) { return stage::placementOf(v).has_value(); }))
         return op->emitOpError("has an operand with no offset and stride; run stage-place-weights "
                                "and stage-plan-memory first");
+      if (stage::isCollective(op))
+        continue;
       StringAttr &name = names[signatureOf(op)];
       if (!name) {
         name = builder.getStringAttr(op->getName().stripDialect() + Twine(names.size() - 1));

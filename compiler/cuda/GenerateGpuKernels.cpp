@@ -25,6 +25,8 @@ LogicalResult checkOperands(Operation *op) {
   if (!llvm::all_of(op->getOperands(), [](Value v) { return stage::placementOf(v).has_value(); }))
     return op->emitOpError("has an operand with no offset and stride; run stage-place-weights and "
                            "stage-plan-memory first");
+  if (stage::isCollective(op))
+    return op->emitError("cuda cannot yet run a model that is split over several ranks");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
         size > MostHeadSize || size % 2 != 0)

@@ -18,6 +18,8 @@ TensorEntry describeTensor(stage::WeightOp weight) {
                     .isMatrix = cast<ShapedType>(weight.getType()).getRank() == 2,
                     .rows = 1,
                     .columns = llm::widthOf(weight),
+                    .firstRow = static_cast<int64_t>(weight.getFirstRow()),
+                    .firstColumn = static_cast<int64_t>(weight.getFirstColumn()),
                     .format = formatOf(llm::elementOf(weight)),
                     .carried = weight.getCarried(),
                     .offset = static_cast<uint64_t>(placement.offset),

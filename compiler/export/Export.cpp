@@ -10,11 +10,14 @@
 #include "compiler/link/StageTable.h"
 #include "compiler/model/Types.h"
 #include "dialects/stage/Layout.h"
+#include "runtime/model/ModelFile.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/xxhash.h"
+
+#include <deque>
 
 using namespace mlir;
 
@@ -112,12 +115,16 @@ std::string listVariants(const auto &targets) {
   return lines;
 }
 
-} // namespace
+/// The start of a file, which is written last.
+struct Head {
+  SharedObject image;
+  IngotManifest manifest;
+};
 
-uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
-                     const std::filesystem::path &output) {
-  OutputFile file(output);
-  const Pipeline pipeline(checkpoint, options, Form::Vector);
+/// Writes all of one rank's file but its head.
+Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint32_t rank,
+               const OutputFile &file) {
+  const Pipeline pipeline(checkpoint, options, Form::Vector, rank);
   IngotManifest manifest = manifestOf(pipeline, options);
   const std::vector<cuda::GpuCode> gpuCode = compileForGpu(pipeline, options);
   SharedObject image = link(pipeline, options.targets, gpuCode);
@@ -146,16 +153,12 @@ uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
   // The description holds the digests of the weights.
   manifest.identity = llvm::xxh3_64bits(image.bytes() + trailer);
   file.write(trailerOffset, trailer);
-
-  // Last, so that what a killed export leaves behind is not even an ELF file.
-  image.complete(manifest);
-  file.write(0, image.bytes());
-  file.commit();
-  return manifest.file_size;
+  return {std::move(image), manifest};
 }
 
-std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form) {
-  const Pipeline pipeline(checkpoint, options, form);
+std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options, Form form,
+                     uint32_t rank) {
+  const Pipeline pipeline(checkpoint, options, form, rank);
   std::string text;
   llvm::raw_string_ostream stream(text);
   if (form <= Form::Vector) {
@@ -179,6 +182,40 @@ std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options
     else
       stream << generateCode(*module, target, CodeForm::Assembly);
   }
+  return text;
+}
+
+} // namespace
+
+void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
+                 const std::filesystem::path &output) {
+  std::deque<OutputFile> files;
+  std::vector<Head> heads;
+  std::vector<uint64_t> identities;
+  for (uint32_t rank = 0; rank < options.ranks; ++rank) {
+    const OutputFile &file = files.emplace_back(shardPath(output, rank));
+    heads.push_back(writeBody(checkpoint, options, rank, file));
+    identities.push_back(heads.back().manifest.identity);
+  }
+  // Last, so that what a killed export leaves behind is not even an ELF file.
+  for (uint32_t rank = 0; rank < options.ranks; ++rank) {
+    auto &[image, manifest] = heads[rank];
+    if (options.ranks > 1) {
+      manifest.rank = rank;
+      manifest.ranks = options.ranks;
+      manifest.group_identity = llvm::xxh3_64bits(bytesOf(identities));
+    }
+    image.complete(manifest);
+    files[rank].write(0, image.bytes());
+  }
+  for (OutputFile &file : files)
+    file.commit();
+}
+
+std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form) {
+  std::string text;
+  for (uint32_t rank = 0; rank < (form < Form::Shard ? 1 : options.ranks); ++rank)
+    text += emitRank(checkpoint, options, form, rank);
   return text;
 }
 

@@ -10,7 +10,7 @@
 namespace ingot {
 
 /// The forms that a model passes through, in order.
-enum class Form : uint8_t { Llm, Precision, Quantize, Stage, Planned, Vector, Llvm, Asm };
+enum class Form : uint8_t { Llm, Precision, Quantize, Shard, Stage, Planned, Vector, Llvm, Asm };
 
 struct ExportOptions {
   Recipe recipe;
@@ -18,17 +18,19 @@ struct ExportOptions {
   /// If set, the kernels are for a GPU, and `targets` only names the host's architecture.
   std::optional<cuda::GpuTargets> gpu;
   int64_t contextLength = 0;
+  /// Above 1, the model is split into this many shards, each a file of its own.
+  uint32_t ranks = 1;
   /// Leaves a hole in the file where the tensors belong, for a benchmark to fill.
   bool omitsTensors = false;
   /// Told of each choice that the user should know of.
   std::function<void(std::string_view)> notify;
 };
 
-/// Writes the .so, and returns its size. A file already at `output` stays until the new is whole.
-uint64_t exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
-                     const std::filesystem::path &output);
+/// Writes the .so, or one for each rank. Files that are there stay until all the new are whole.
+void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
+                 const std::filesystem::path &output);
 
-/// The model as text, in one of its forms.
+/// The model as text, in one of its forms; once it is split, each rank in turn.
 std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form);
 
 } // namespace ingot

@@ -66,19 +66,41 @@ void packQuantized(const PanelLayout &layout, const QuantizedRows &rows, char *g
   }
 }
 
+/// Keeps `count` values from `first` on, of each row of `width`.
+template <typename Value>
+void keepColumns(std::vector<Value> &values, int64_t width, int64_t first, int64_t count) {
+  const size_t rows = values.size() / width;
+  for (size_t row = 0; count < width && row < rows; ++row)
+    std::memmove(&values[row * count], &values[row * width + first], count * sizeof(Value));
+  values.resize(rows * count);
+}
+
+/// Rows are cut after they are quantized, so that shards hold the very weights of a single file.
+/// The cuts lie between groups, unless a row is one group, whose scale each part then repeats.
+void keepColumns(QuantizedRows &rows, int64_t first, int64_t count) {
+  const QuantFormat &format = rows.format;
+  for (std::vector<float> *values : {&rows.scales, &rows.offsets})
+    keepColumns(*values, format.groupCount(rows.columns), first / format.groupLength(rows.columns),
+                format.groupCount(count));
+  keepColumns(rows.codes, rows.columns, first, count);
+  rows.columns = count;
+}
+
 } // namespace
 
 void packPanel(const Tensor &tensor, const TensorEntry &entry, mlir::Type type, int64_t number,
                char *panel) {
-  const int64_t first = number * PanelLayout::Rows;
-  const int64_t count = std::min(PanelLayout::Rows, tensor.rows - first);
+  const int64_t first = entry.firstRow + number * PanelLayout::Rows;
+  const int64_t count = std::min(PanelLayout::Rows, entry.firstRow + entry.rows - first);
   if (const auto *format = std::get_if<QuantFormat>(&entry.format)) {
-    packQuantized(PanelLayout(type),
-                  quantizedRows(tensor, entry.name, *format, entry.carried, first, count), panel);
+    QuantizedRows rows = quantizedRows(tensor, entry.name, *format, entry.carried, first, count);
+    keepColumns(rows, entry.firstColumn, entry.columns);
+    packQuantized(PanelLayout(type), rows, panel);
     return;
   }
   std::vector<float> values(count * tensor.columns);
   floatRows(tensor, entry.name, std::get<FloatType>(entry.format), first, count, values);
+  keepColumns(values, tensor.columns, entry.firstColumn, entry.columns);
   if (entry.isMatrix)
     packFloats(PanelLayout(type), std::get<FloatType>(entry.format), values, panel);
   else

@@ -5,6 +5,7 @@
 #include "compiler/fuse/Passes.h"
 #include "compiler/model/Import.h"
 #include "compiler/recipe/Passes.h"
+#include "compiler/shard/Passes.h"
 #include "dialects/llm/Passes.h"
 #include "dialects/stage/Passes.h"
 #include "runtime/support/Error.h"
@@ -19,13 +20,16 @@ namespace ingot {
 namespace {
 
 /// The verifier runs after every pass: this LLVM has no assertions to catch a misuse.
-void addPasses(PassManager &passes, const ExportOptions &options, Form last) {
+void addPasses(PassManager &passes, const ExportOptions &options, Form last, uint32_t rank) {
   OpPassManager &step = passes.nest<func::FuncOp>();
   if (last >= Form::Precision)
     addPrecisionPass(step, options.recipe);
   // After precision, since int8 activations take the place of its casts.
   if (last >= Form::Quantize)
     addQuantizePass(step, options.recipe);
+  // After quantization, since a cut must lie between groups.
+  if (last >= Form::Shard)
+    step.addPass(createShard({.rank = rank, .ranks = options.ranks}));
   if (last >= Form::Stage) {
     // Before fusion, since a stage works on one set of rows.
     step.addPass(llm::createHoistRowSelection());
@@ -47,18 +51,20 @@ void addPasses(PassManager &passes, const ExportOptions &options, Form last) {
 
 } // namespace
 
-Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last)
+Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last,
+                   uint32_t rank)
     : root(importModel(context, checkpoint)) {
   std::string errors;
   const ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     const auto name = dyn_cast<NameLoc>(diagnostic.getLocation());
-    if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
+    const bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    if (!isError && rank == 0)
       options.notify(diagnostic.str());
-    else if (errors.empty())
+    if (isError && errors.empty())
       errors = (name ? name.getName().str() + ": " : "") + diagnostic.str();
   });
   PassManager passes(&context);
-  addPasses(passes, options, last);
+  addPasses(passes, options, last, rank);
   if (failed(verify(*root)) || failed(passes.run(*root)))
     fail(errors);
 }

@@ -7,10 +7,11 @@
 
 namespace ingot {
 
-/// A model's IR, taken as far as `last`, or to Form::Vector if that is sooner.
+/// A model's IR, taken as far as `last`, or to Form::Vector if that is sooner. From Form::Shard
+/// on, it is the part that `rank` computes.
 class Pipeline {
 public:
-  Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last);
+  Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last, uint32_t rank);
 
   mlir::ModuleOp module() const { return *root; }
   mlir::func::FuncOp step() const { return *module().getOps<mlir::func::FuncOp>().begin(); }

@@ -17,6 +17,9 @@ struct TensorEntry {
   bool isMatrix = false;
   int64_t rows = 0;
   int64_t columns = 0;
+  /// In a shard: where these rows and columns start in the checkpoint's tensor.
+  int64_t firstRow = 0;
+  int64_t firstColumn = 0;
   WeightFormat format;
   bool carried = false;
   uint64_t offset = 0; ///< From the start of IngotManifest.weights.

@@ -24,8 +24,8 @@ std::string joinedLabel(ArrayRef<llm::LinearOp> linears) {
   return label;
 }
 
-/// Walks the ops in order. Embeddings, linears and attention each start a stage; the other ops are
-/// computed when a stage first asks for their result.
+/// Walks the ops in order. Embeddings, linears, attention and collectives each start a stage; the
+/// other ops are computed when a stage first asks for their result.
 class StageBuilder {
 public:
   StageBuilder(Block &target, Location location, int64_t contextLength)
@@ -39,8 +39,8 @@ public:
         continue;
       builder.setLoc(op.getLoc());
       TypeSwitch<Operation *>(&op)
-          .Case<llm::AnglesOp, llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, func::ReturnOp>(
-              [&](auto anchor) { lower(anchor); });
+          .Case<llm::AnglesOp, llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::AllReduceOp,
+                llm::GatherOp, func::ReturnOp>([&](auto anchor) { lower(anchor); });
       if (hasFailed)
         return failure();
     }
@@ -66,7 +66,7 @@ private:
     Value &lowered = stored[value];
     if (!lowered)
       lowered = stage::WeightOp::create(builder, op.getType(), op.getLabel(), op.getCarried(),
-                                        nullptr, nullptr);
+                                        nullptr, nullptr, op.getFirstRow(), op.getFirstColumn());
     return lowered;
   }
 
@@ -140,14 +140,14 @@ private:
     Value positions;
     if (auto add = soleUser<llm::AddOp>(op)) {
       auto other = otherOperand(add, op).getDefiningOp<llm::EmbeddingOp>();
-      if (other && isArgument(other.getIds(), llm::Positions)) {
+      if (other && !other.getFirstId() && isArgument(other.getIds(), llm::Positions)) {
         positions = weight(other.getTable());
         ops.append({other, add});
       }
     }
     if (!hasFailed)
       stage::EmbedOp::create(builder, op.getLabel(), fuse(ops), tokens, positions,
-                             allocate(ops.back()->getResult(0), RowSet::All));
+                             allocate(ops.back()->getResult(0), RowSet::All), op.getFirstIdAttr());
   }
 
   void lower(llm::LinearOp op) {
@@ -224,6 +224,19 @@ private:
                             op.getScaleAttr(), op.getWindowAttr());
     stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, output,
                            op.getWindow());
+  }
+
+  void lower(llm::AllReduceOp op) {
+    if (const Value input = buffer(op.getInput()))
+      stage::AllReduceOp::create(builder, op.getLabelAttr(), fuse({op}), input,
+                                 allocate(op, stage::rowsOf(input).getSet()));
+  }
+
+  void lower(llm::GatherOp op) {
+    if (const Value input = buffer(op.getInput()))
+      stage::GatherOp::create(builder, op.getLabelAttr(), fuse({op}), input,
+                              allocate(op, stage::rowsOf(input).getSet()), op.getCutsAttr(),
+                              op.getRankAttr());
   }
 
   void lower(func::ReturnOp op) {

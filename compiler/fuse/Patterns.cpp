@@ -31,6 +31,11 @@ bool feedsAttention(Value value) {
   });
 }
 
+bool isLogits(Value value) {
+  return value.hasOneUse() && (isa<llm::GatherOp>(*value.user_begin()) ||
+                               value.user_begin()->hasTrait<OpTrait::IsTerminator>());
+}
+
 } // namespace
 
 Preparation::Preparation(Value result, function_ref<bool(Value)> isStored) : source(result) {
@@ -108,8 +113,7 @@ Product::Product(llm::LinearOp first, function_ref<bool(Value)> isReady) {
     absorb(add);
   }
   // Only the logits are stored in 16 bits; a matmul reads rounded values from f32 slots.
-  if (auto cast = soleUser<llm::CastOp>(results.back());
-      cast && cast->hasOneUse() && cast->user_begin()->hasTrait<OpTrait::IsTerminator>())
+  if (auto cast = soleUser<llm::CastOp>(results.back()); cast && isLogits(cast))
     absorb(cast);
 }
 

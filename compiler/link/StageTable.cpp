@@ -16,8 +16,9 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 96 && sizeof(IngotProgram) == 40 &&
-              sizeof(IngotLaunch) == 40);
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 104 &&
+              sizeof(IngotProgram) == 40 && sizeof(IngotLaunch) == 40 &&
+              sizeof(IngotCollective) == 56);
 
 /// Fills in the fields that tell a profile how much work a stage does.
 IngotStage workOf(mlir::Operation *op) {
@@ -34,8 +35,16 @@ IngotStage workOf(mlir::Operation *op) {
     work.bytes_per_position = stage::CacheLayout(attend.getCache().getType()).layerBytes /
                               stage::CacheLayout::BlockPositions;
     work.window = attend.getWindow();
+  } else if (stage::isCollective(op)) {
+    work.only_wanted_rows = stage::rowsOf(op->getOperand(0)).getSet() == stage::RowSet::Wanted;
   }
   return work;
+}
+
+IngotStageKind kindOf(mlir::Operation *op) {
+  if (stage::isCollective(op))
+    return INGOT_STAGE_COLLECTIVE;
+  return op->hasAttr(KernelName) ? INGOT_STAGE_CPU : INGOT_STAGE_GPU;
 }
 
 class TableBuilder {
@@ -109,6 +118,23 @@ private:
     return entry;
   }
 
+  Constant *describeCollective(mlir::Operation *op) {
+    const stage::Placement input = *stage::placementOf(op->getOperand(0));
+    const stage::Placement output = *stage::placementOf(op->getOperand(1));
+    const stage::RowsType rows = stage::rowsOf(op->getOperand(1));
+    const int64_t valueBytes = rows.getElement().getIntOrFloatBitWidth() / 8;
+    auto gather = mlir::dyn_cast<stage::GatherOp>(op);
+    llvm::SmallVector<Constant *> cuts;
+    if (gather)
+      for (const int64_t column : gather.getCuts())
+        cuts.push_back(builder.getInt64(column * valueBytes));
+    return record({builder.getInt32(sizeof(IngotCollective)),
+                   builder.getInt32(gather ? INGOT_COLLECTIVE_GATHER : INGOT_COLLECTIVE_ALL_REDUCE),
+                   builder.getInt64(input.offset), builder.getInt64(input.stride),
+                   builder.getInt64(output.offset), builder.getInt64(output.stride),
+                   builder.getInt64(rows.getWidth() * valueBytes), recordOrNull(cuts)});
+  }
+
   Constant *describe(mlir::Operation *op) {
     const auto offsets =
         llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) -> Constant * {
@@ -121,15 +147,15 @@ private:
       for (const auto launch : list.getAsRange<mlir::DictionaryAttr>())
         launches.push_back(describeLaunch(launch));
     const auto cpuKernel = op->getAttrOfType<mlir::StringAttr>(KernelName);
-    return record({builder.getInt32(sizeof(IngotStage)),
-                   builder.getInt32(cpuKernel ? INGOT_STAGE_CPU : INGOT_STAGE_GPU),
+    return record({builder.getInt32(sizeof(IngotStage)), builder.getInt32(kindOf(op)),
                    text(llm::labelOf(op)), text(llvm::join(llvm::to_vector(ops), " ")),
                    record(offsets), cpuKernel ? kernelsNamed(cpuKernel) : recordOrNull({}),
                    builder.getInt64(work.weight_bytes), builder.getInt64(work.macs_per_row),
                    builder.getInt64(work.macs_per_position),
                    builder.getInt64(work.bytes_per_position), builder.getInt32(work.window),
                    builder.getInt32(work.only_wanted_rows), recordOrNull(launches),
-                   builder.getInt32(launches.size()), builder.getInt32(offsets.size())});
+                   builder.getInt32(launches.size()), builder.getInt32(offsets.size()),
+                   stage::isCollective(op) ? describeCollective(op) : recordOrNull({})});
   }
 
   void defineQuery(Constant *program) {

@@ -61,7 +61,8 @@ Value ModelBuilder::vector(const std::string &name) {
 Value ModelBuilder::lookUp(const std::string &name, llm::StepArgument ids) {
   if (!checkpoint.tensors.at(name)->inputOrder.empty())
     fail("the table '", name, "' is quantized with act-order, which is not implemented");
-  return emit<llm::EmbeddingOp>(rows(config.dim), name, argument(ids), matrix(name));
+  return emit<llm::EmbeddingOp>(rows(config.dim), name, argument(ids), matrix(name),
+                                /*first_id=*/IntegerAttr());
 }
 
 Value ModelBuilder::embedTokens() { return lookUp("embedding", llm::Tokens); }

@@ -10,5 +10,6 @@ target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)
 install(TARGETS ingot)
 
 add_executable(ingot-opt ingot-opt.cpp)
-target_link_libraries(ingot-opt PRIVATE IngotCpuKernels IngotFuse IngotGpuKernels IngotRecipePasses)
+target_link_libraries(ingot-opt PRIVATE IngotCpuKernels IngotFuse IngotGpuKernels IngotRecipePasses
+                      IngotShard)
 target_compile_options(ingot-opt PRIVATE -O0)

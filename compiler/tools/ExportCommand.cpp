@@ -16,12 +16,13 @@ struct ExportFlags {
   std::optional<uint32_t> maxSeqLength;
   std::string device;
   std::vector<std::string> targets = {"native"};
+  uint32_t ranks = 1;
   std::string emit;
   std::string output;
 };
 
 /// In the order of Form.
-const std::vector<std::string> FormNames = {"llm",     "precision", "quantize", "stage",
+const std::vector<std::string> FormNames = {"llm",     "precision", "quantize", "shard", "stage",
                                             "planned", "vector",    "llvm",     "asm"};
 
 int64_t contextLengthOf(const ExportFlags &flags, const ModelConfig &config) {
@@ -34,12 +35,14 @@ int64_t contextLengthOf(const ExportFlags &flags, const ModelConfig &config) {
 void run(const ExportFlags &flags) {
   if (flags.output.empty() && flags.emit.empty())
     fail("name the file to write with --output-dso-path or -o");
-  ExportOptions options{.recipe = flags.recipe.read(), .notify = notify};
+  ExportOptions options{.recipe = flags.recipe.read(), .ranks = flags.ranks, .notify = notify};
   std::vector<std::string> targets = flags.targets;
   if ((flags.device.empty() ? options.recipe.device : flags.device) == "cuda")
     options.gpu = cuda::takeGpuTargets(targets);
   else if (cuda::takeGpuTargets(targets); targets != flags.targets)
     fail("--target names a GPU, which needs --device cuda");
+  if (options.gpu && options.ranks > 1)
+    fail("--tensor-parallel runs only on CPUs so far; give --device cpu");
   if (targets.empty())
     targets = {"native"};
   options.targets = resolveTargets(targets);
@@ -53,10 +56,14 @@ void run(const ExportFlags &flags) {
     return;
   }
   const auto start = std::chrono::steady_clock::now();
-  const uint64_t bytes = exportModel(checkpoint, options, flags.output);
+  exportModel(checkpoint, options, flags.output);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  std::cerr << "wrote " << flags.output << ": " << std::fixed << std::setprecision(1)
-            << static_cast<double>(bytes) / 1e6 << " MB, for";
+  std::cerr << "wrote " << std::fixed << std::setprecision(1);
+  for (uint32_t rank = 0; rank < options.ranks; ++rank) {
+    const std::filesystem::path path = shardPath(flags.output, rank);
+    std::cerr << path.string() << ": " << static_cast<double>(file_size(path)) / 1e6 << " MB, ";
+  }
+  std::cerr << "for";
   const ModelFile written(flags.output);
   for (const Variant &variant : written.variants())
     std::cerr << " " << variant.name << ",";
@@ -81,6 +88,8 @@ void addExportCommand(CLI::App &app) {
                   "are separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false);
+  runner::addCount(command, "--tensor-parallel", flags->ranks,
+                   "Split the model into a .so for each of N ranks, for ingot-run-mpi", 1U);
   command.add_option("--emit", flags->emit, "Print the model in this form, and write no file")
       ->transform(CLI::IsMember(FormNames, CLI::ignore_case));
   command.add_option("-o,--output-dso-path", flags->output, "The .so to write");

@@ -3,6 +3,7 @@
 #include "compiler/cuda/Passes.h"
 #include "compiler/fuse/Passes.h"
 #include "compiler/recipe/Passes.h"
+#include "compiler/shard/Passes.h"
 #include "dialects/llm/Passes.h"
 #include "dialects/stage/Passes.h"
 #include "dialects/stage/Stage.h"
@@ -16,6 +17,7 @@ int main(int argc, char **argv) {
   mlir::registerTransformsPasses();
   ingot::llm::registerLlmPasses();
   ingot::registerRecipePasses();
+  ingot::registerShardPasses();
   ingot::registerFusePasses();
   ingot::stage::registerStagePasses();
   ingot::registerCpuPasses();

@@ -11,7 +11,7 @@ namespace {
 
 bool treatsRowsApart(Operation *op) {
   return isa<LinearOp, BiasOp, RmsNormOp, LayerNormOp, ActivationOp, AddOp, MulOp, PermuteOp,
-             CastOp, QuantizeOp>(op);
+             CastOp, QuantizeOp, AllReduceOp>(op);
 }
 
 struct HoistRowSelection : impl::HoistRowSelectionBase<HoistRowSelection> {

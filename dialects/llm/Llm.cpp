@@ -58,6 +58,15 @@ LogicalResult verifyDivides(Operation *op, StringRef what, int64_t part, int64_t
 
 } // namespace
 
+LogicalResult verifyCuts(Operation *op, ArrayRef<int64_t> cuts, uint64_t rank, int64_t part,
+                         int64_t whole) {
+  if (cuts.empty() || cuts.front() != 0 || cuts.back() != whole || !llvm::is_sorted(cuts))
+    return op->emitOpError() << "expects cuts that rise from 0 to " << whole;
+  if (rank >= cuts.size() - 1)
+    return op->emitOpError() << "expects a rank below " << cuts.size() - 1 << ", got " << rank;
+  return verifyEqual(op, "an input width", part, cuts[rank + 1] - cuts[rank]);
+}
+
 LogicalResult WeightOp::verify() {
   if (getCarried() && !isa<QuantType>(elementOf(*this)))
     return emitOpError("can be carried only if it is quantized");
@@ -114,6 +123,10 @@ LogicalResult PermuteOp::verify() {
   if (!seen.all() || getOrder().size() != seen.size())
     return emitOpError() << "expects an order that holds each of " << width << " columns once";
   return success();
+}
+
+LogicalResult GatherOp::verify() {
+  return verifyCuts(*this, getCuts(), getRank(), widthOf(getInput()), widthOf(*this));
 }
 
 } // namespace ingot::llm

@@ -39,4 +39,8 @@ inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
 /// Whether a matrix with this element type can multiply `!llm.q8` rows.
 bool takesInt8Activations(mlir::Type element);
 
+/// Checks that `cuts` rise from 0 to `whole`, and that they give `rank` a width of `part`.
+mlir::LogicalResult verifyCuts(mlir::Operation *op, llvm::ArrayRef<int64_t> cuts, uint64_t rank,
+                               int64_t part, int64_t whole);
+
 } // namespace ingot::llm

@@ -65,6 +65,8 @@ def Llm_Vector : RankedTensorOf<[F32], [HasAnyRankOfPred<[1]>, HasStaticShapePre
 def Llm_Matrix : RankedTensorOf<[F32, F16, BF16, Llm_QuantType],
                                 [HasAnyRankOfPred<[2]>, HasStaticShapePred], "static 2D tensor">;
 
+def Llm_Start : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNegative]>;
+
 def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
   I32EnumAttrCase<"Silu", 0, "silu">, I32EnumAttrCase<"Gelu", 1, "gelu">,
   I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">]> {
@@ -89,21 +91,28 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
   let summary = "A tensor of the checkpoint";
   let description = [{
     The label is the tensor's canonical name. Its values are converted or quantized to the result's
-    type; with `carried`, they are the checkpoint's own codes, in its own order of columns.
+    type; with `carried`, they are the checkpoint's own codes, in its own order of columns. In a
+    shard it is the part of that which starts at `first_row` and `first_column`; a vector has only
+    columns.
 
     ```mlir
     %w = llm.weight "layers.0.q" : tensor<576x576xbf16>
     ```
   }];
-  let arguments = (ins StrAttr:$label, UnitAttr:$carried);
+  let arguments = (ins StrAttr:$label, UnitAttr:$carried, Llm_Start:$first_row,
+                       Llm_Start:$first_column);
   let results = (outs AnyTypeOf<[Llm_Vector, Llm_Matrix]>:$result);
   let assemblyFormat = "$label (`carried` $carried^)? attr-dict `:` type($result)";
 }
 
 def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
   let summary = "Rows of a table";
-  let description = [{ `result[r] = table[ids[r]]`: `(?, VxN) -> ?xN`. }];
-  let arguments = (ins StrAttr:$label, Llm_Integers:$ids, Llm_Matrix:$table);
+  let description = [{
+    `result[r] = table[ids[r]]`: `(?, VxN) -> ?xN`. With `first_id`, the table holds only the V ids
+    from that one on, and any other gives zeros.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Integers:$ids, Llm_Matrix:$table,
+                       OptionalAttr<I64Attr>:$first_id);
   let results = (outs Llm_Rows:$result);
 }
 
@@ -230,4 +239,34 @@ def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape]> {
   let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_RowsOf<[Llm_Q8Type]>:$result);
   let hasVerifier = 0;
+}
+
+//===----------------------------------------------------------------------===//
+// Collectives. Every rank of a split model has the same ones, in the same order.
+//===----------------------------------------------------------------------===//
+
+def Llm_AllReduceOp : Llm_Op<"all_reduce", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Adds the inputs of all ranks";
+  let description = [{
+    Every rank gets `(input of rank 0 + input of rank 1) + ...`, in that order: `(?xN) -> ?xN`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
+  let results = (outs Llm_Rows:$result);
+  let hasVerifier = 0;
+}
+
+def Llm_GatherOp : Llm_Op<"gather", [SameOperandsAndResultElementType]> {
+  let summary = "Joins the inputs of all ranks, side by side";
+  let description = [{
+    The input of rank r becomes the columns from `cuts[r]` up to `cuts[r + 1]`. Only rank 0 gets the
+    result.
+
+    ```mlir
+    %y = llm.gather "head.gather" %x {cuts = array<i64: 0, 64, 100>, rank = 1}
+        : (tensor<?x36xf32>) -> tensor<?x100xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Llm_RowsOf<[F32, F16, BF16]>:$input, DenseI64ArrayAttr:$cuts,
+                       I64Attr:$rank);
+  let results = (outs Llm_RowsOf<[F32, F16, BF16]>:$result);
 }

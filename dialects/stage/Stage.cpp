@@ -23,8 +23,11 @@ void StageDialect::initialize() {
 }
 
 bool isStage(Operation *op) {
-  return isa<EmbedOp, AnglesOp, PrepareOp, MatmulOp, RopeOp, AttendOp, MergeOp>(op);
+  return isa<EmbedOp, AnglesOp, PrepareOp, MatmulOp, RopeOp, AttendOp, MergeOp>(op) ||
+         isCollective(op);
 }
+
+bool isCollective(Operation *op) { return isa<AllReduceOp, GatherOp>(op); }
 
 SmallVector<Value> resultsOf(Operation *stage) {
   if (auto matmul = dyn_cast<MatmulOp>(stage))
@@ -171,6 +174,15 @@ LogicalResult MergeOp::verify() {
   return success(
       succeeded(verifyWidths(*this, partials.getHeads() * partials.getHeadDim(), {getOutput()})) &&
       succeeded(verifyRowSet(*this, RowSet::All)));
+}
+
+LogicalResult GatherOp::verify() {
+  const RowsType input = rowsOf(getInput());
+  if (!isa<FloatType>(input.getElement()) || input.getElement() != rowsOf(getOutput()).getElement())
+    return emitOpError("expects an input and an output of the same floats");
+  return success(succeeded(llm::verifyCuts(*this, getCuts(), getRank(), input.getWidth(),
+                                           widthOf(getOutput()))) &&
+                 succeeded(verifyRowSet(*this, input.getSet())));
 }
 
 } // namespace ingot::stage

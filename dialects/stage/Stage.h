@@ -19,6 +19,8 @@ constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
 
 /// Whether the op computes, rather than names memory.
 bool isStage(mlir::Operation *op);
+/// Whether it is a stage that the runtime carries out with the other ranks, and so has no kernel.
+bool isCollective(mlir::Operation *op);
 
 /// The buffers and caches that are complete once this stage has run.
 llvm::SmallVector<mlir::Value> resultsOf(mlir::Operation *stage);

@@ -56,6 +56,7 @@ def Stage_F32Rows : ConfinedType<Stage_RowsType,
   "::ingot::stage::RowsType">;
 def Stage_Vector : 1DTensorOf<[F32]>;
 def Stage_Matrix : 2DTensorOf<[AnyType]>;
+def Stage_Start : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNegative]>;
 
 //===----------------------------------------------------------------------===//
 // Memory. Passes set `offset`, from the start of its kind of memory, and `stride`, in bytes.
@@ -94,7 +95,8 @@ def Stage_CacheOp : Stage_MemoryOp<"cache"> {
 def Stage_WeightOp : Stage_MemoryOp<"weight"> {
   let summary = "An `llm.weight`, packed in the file";
   let description = [{ The stride of a matrix is from panel to panel. }];
-  let arguments = !con((ins StrAttr:$label, UnitAttr:$carried), placement);
+  let arguments = !con((ins StrAttr:$label, UnitAttr:$carried), placement,
+                       (ins Stage_Start:$first_row, Stage_Start:$first_column));
   let results = (outs AnyTypeOf<[Stage_Vector, Stage_Matrix]>:$result);
   let assemblyFormat = "$label (`carried` $carried^)? " # placementFormat # "`:` type($result)";
 }
@@ -118,8 +120,9 @@ class Stage_Op<string mnemonic, list<Trait> traits = []> : Op<Stage_Dialect, mne
 
 def Stage_EmbedOp : Stage_Op<"embed"> {
   let summary = "Looks up each token, and adds the row of its position if there is such a table";
+  let description = [{ `first_id` is that of `llm.embedding`. }];
   let arguments = !con(names, (ins Stage_Matrix:$tokens, Optional<Stage_Matrix>:$positions,
-                                   Stage_F32Rows:$output));
+                                   Stage_F32Rows:$output, OptionalAttr<I64Attr>:$first_id));
   let assemblyFormat = [{
     $label $tokens (`positions` $positions^)? `into` $output attr-dict `:` type(operands)
   }];
@@ -205,4 +208,22 @@ def Stage_MergeOp : Stage_Op<"merge"> {
   let arguments = !con(names, (ins Stage_PartialsType:$partials, Stage_F32Rows:$output,
                                    ConfinedAttr<I64Attr, [IntNonNegative]>:$window));
   let assemblyFormat = "$label $partials `into` $output attr-dict `:` type(operands)";
+}
+
+//===----------------------------------------------------------------------===//
+// Collectives: stages without a kernel, which the runtime carries out with the other ranks.
+//===----------------------------------------------------------------------===//
+
+def Stage_AllReduceOp : Stage_Op<"all_reduce", [AllTypesMatch<["input", "output"]>]> {
+  let summary = "`llm.all_reduce`";
+  let arguments = !con(names, (ins Stage_F32Rows:$input, Stage_F32Rows:$output));
+  let assemblyFormat = "$label $input `into` $output attr-dict `:` type(operands)";
+  let hasVerifier = 0;
+}
+
+def Stage_GatherOp : Stage_Op<"gather"> {
+  let summary = "`llm.gather`";
+  let arguments = !con(names, (ins Stage_RowsType:$input, Stage_RowsType:$output,
+                                   DenseI64ArrayAttr:$cuts, I64Attr:$rank));
+  let assemblyFormat = "$label $input `into` $output attr-dict `:` type(operands)";
 }

@@ -1,5 +1,6 @@
 #include "runtime/api/Boundary.h"
 #include "runtime/cpu/CpuBackend.h"
+#include "runtime/group/Ranks.h"
 #include "runtime/text/TokenizerCompiler.h"
 
 using namespace ingot;
@@ -48,17 +49,35 @@ IngotModel *finish(std::shared_ptr<Model> model, std::string_view tokenizerBlob,
   return new IngotModel{std::move(model)};
 }
 
-IngotModel *openExported(const char *path, const IngotModelOptions &options) {
-  const auto loaded = std::make_shared<LoadedModel>(path, options.variant ? options.variant : "");
+const char *variantOf(const IngotModelOptions &options) {
+  return options.variant ? options.variant : "";
+}
+
+IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) makeBackend,
+                 const IngotModelOptions &options) {
   const auto model = std::make_shared<Model>();
-  model->parts = {
-      .name = path,
-      .shape = shapeOf(loaded->manifest()),
-      .makeBackend = [loaded](unsigned threads) { return makeBackend(loaded, threads); },
-      .chatTemplate = std::string(loaded->file().chatTemplate()),
-      .stopIds = loaded->file().stopIds()};
-  model->variant = loaded->variant().name;
-  return finish(model, loaded->file().tokenizer(), options);
+  model->parts = {.name = loaded.file().name(),
+                  .shape = shapeOf(loaded.manifest()),
+                  .makeBackend = std::move(makeBackend),
+                  .chatTemplate = std::string(loaded.file().chatTemplate()),
+                  .stopIds = loaded.file().stopIds()};
+  model->variant = loaded.variant().name;
+  return finish(model, loaded.file().tokenizer(), options);
+}
+
+IngotModel *openExported(const char *path, const IngotModelOptions &options) {
+  const auto loaded = std::make_shared<LoadedModel>(path, variantOf(options));
+  return wrap(
+      *loaded, [loaded](unsigned threads) { return makeBackend(loaded, threads); }, options);
+}
+
+IngotModel *openSplit(const IngotGroup &group, const char *path, const IngotModelOptions &options) {
+  if (group.ranks == 1)
+    return openExported(path, options);
+  const auto leader = std::make_shared<Leader>(group);
+  return wrap(
+      leader->open(path, variantOf(options)),
+      [leader](unsigned threads) { return leader->makeBackend(threads); }, options);
 }
 
 } // namespace
@@ -96,6 +115,23 @@ IngotStatus ingot_model_open(const char *path, const IngotModelOptions *options,
   return guarded([&] {
     IngotModel *&result = required(model, "model");
     result = openExported(&required(path, "path"), readOptions(options));
+  });
+}
+
+IngotStatus ingot_group_open(const IngotGroup *group, const char *path,
+                             const IngotModelOptions *options, IngotModel **model) {
+  return guarded([&] {
+    IngotModel *&result = required(model, "model");
+    result = openSplit(readOptions(&required(group, "group")), &required(path, "path"),
+                       readOptions(options));
+  });
+}
+
+IngotStatus ingot_group_follow(const IngotGroup *group, const char *path,
+                               const IngotModelOptions *options, uint32_t threads) {
+  return guarded([&] {
+    follow(readOptions(&required(group, "group")), &required(path, "path"),
+           variantOf(readOptions(options)), threads);
   });
 }
 

@@ -22,12 +22,15 @@ ModelShape shapeOf(const IngotManifest &manifest) {
           .kvBlockBytes = manifest.kv_block_bytes};
 }
 
-CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads)
+CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads, Group *group)
     : model(std::move(loaded)),
       arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
       walker(threads == 0 ? defaultThreadCount() : threads, model->manifest().scratch_bytes) {
   for (const IngotStage &stage : model->stages())
-    stages.push_back({model->kernel(stage), stage.arguments});
+    stages.push_back(
+        {stage.kind == INGOT_STAGE_CPU ? model->kernel(stage) : IngotKernel{}, stage.arguments});
+  if (group)
+    collectives.emplace(*group, *model);
 }
 
 uint64_t CpuBackend::hostBytes() const {
@@ -59,15 +62,34 @@ IngotStep CpuBackend::stepFor(const Batch &batch) const {
           .weights = model->weights()};
 }
 
+void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds) {
+  using Clock = std::chrono::steady_clock;
+  // The threads run up to each collective, which is this thread's alone.
+  for (size_t first = begin; first < end;) {
+    size_t stop = first;
+    while (stop < end && stages[stop].kernel.run_tasks)
+      ++stop;
+    walker.run(step, std::span(stages).subspan(first, stop - first),
+               seconds.empty() ? seconds : seconds.subspan(first - begin));
+    if (stop == end)
+      return;
+    const Clock::time_point start = Clock::now();
+    collectives->run(model->stages()[stop], step);
+    if (!seconds.empty())
+      seconds[stop - begin] = std::chrono::duration<double>(Clock::now() - start).count();
+    first = stop + 1;
+  }
+}
+
 void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
-  walker.run(stepFor(batch), stages, seconds);
+  walk(stepFor(batch), 0, stages.size(), seconds);
   if (measured)
     measured->add(batch, seconds);
 }
 
 void CpuBackend::runStages(const Batch &batch, size_t begin, size_t end) {
-  walker.run(stepFor(batch), std::span(stages).subspan(begin, end - begin));
+  walk(stepFor(batch), begin, end, {});
 }
 
 std::span<const float> CpuBackend::logits(size_t index) {

@@ -4,6 +4,7 @@
 #include "runtime/cpu/Profile.h"
 #include "runtime/cpu/StageWalker.h"
 #include "runtime/engine/Backend.h"
+#include "runtime/group/Collectives.h"
 #include "runtime/model/LoadedModel.h"
 
 #include <memory>
@@ -23,10 +24,12 @@ ModelShape shapeOf(const IngotManifest &manifest);
 ///       backend.runStages(batch, stage, stage + 1);
 ///       check(stage, backend.arena(), backend.kvCache());
 ///     }
-class CpuBackend final : public Backend {
+class CpuBackend : public Backend {
 public:
-  /// With 0 `threads`, as many as the process may use.
-  explicit CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads = 0);
+  /// With 0 `threads`, as many as the process may use. A shard needs the `group` of its ranks,
+  /// which must outlive it and must all run the same batches.
+  explicit CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads = 0,
+                      Group *group = nullptr);
 
   ModelShape shape() const override { return shapeOf(model->manifest()); }
   unsigned threads() const override { return walker.threads(); }
@@ -43,8 +46,13 @@ public:
   /// Times every stage of later calls of `run`.
   const Profile &startProfile() { return measured.emplace(model->stages()); }
 
-private:
+protected:
+  /// Fails if the model cannot run this batch.
   IngotStep stepFor(const Batch &batch) const;
+
+private:
+  /// `seconds` is empty, or gets the time of each stage from `begin` on.
+  void walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds);
 
   std::shared_ptr<const LoadedModel> model;
   std::vector<StageWalker::Stage> stages;
@@ -53,6 +61,7 @@ private:
   uint32_t cacheBlocks = 0;
   std::vector<float> widenedLogits;
   std::optional<Profile> measured;
+  std::optional<Collectives> collectives;
   StageWalker walker;
 };
 

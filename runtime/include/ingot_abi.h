@@ -59,6 +59,10 @@ typedef struct IngotManifest {
   /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
    * buffers that each stage writes. Running a model does not need it. */
   IngotExtent description;
+  /* All 0 unless the file is one shard of a split model. Each shard has the whole vocab_size. */
+  uint32_t rank;
+  uint32_t ranks;
+  uint64_t group_identity; /* the same in the shards of one export */
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
@@ -113,6 +117,26 @@ typedef struct IngotLaunch {
   uint32_t threads;
 } IngotLaunch;
 
+enum IngotCollectiveKind {
+  /* Every rank's output is the sum of all ranks' inputs, in f32 and in the order of the ranks. */
+  INGOT_COLLECTIVE_ALL_REDUCE = 0,
+  /* Each row of rank 0's output is that row of all ranks' inputs, side by side. */
+  INGOT_COLLECTIVE_GATHER = 1
+};
+
+/* A stage that the runtime carries out with the other ranks, which all have the same ones in the
+ * same order. Its input and output are rows in the arena. All is in bytes. */
+typedef struct IngotCollective {
+  uint32_t size;
+  uint32_t kind; /* IngotCollectiveKind */
+  uint64_t input_offset;
+  uint64_t input_stride;
+  uint64_t output_offset;
+  uint64_t output_stride;    /* in a sum, the same as the input's */
+  uint64_t output_row_bytes; /* without padding */
+  const uint64_t *cuts;      /* to gather: [ranks + 1]; rank r's part of a row starts at cuts[r] */
+} IngotCollective;
+
 /* A stage starts once every task of the one before it has finished. */
 typedef struct IngotStage {
   uint32_t size;
@@ -133,6 +157,8 @@ typedef struct IngotStage {
   const IngotLaunch *const *launches;
   uint32_t launch_count;
   uint32_t argument_count;
+  /* A collective stage has this in place of `kernels`. */
+  const IngotCollective *collective;
 } IngotStage;
 
 typedef struct IngotProgram {

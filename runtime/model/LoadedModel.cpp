@@ -30,6 +30,19 @@ bool needsGpu(const Variant &variant) {
   return std::ranges::any_of(variant.features, cuda::isGpuFeature);
 }
 
+const ModelFile &checkedRanks(const ModelFile &file, uint32_t ranks) {
+  const IngotManifest &manifest = file.manifest();
+  if (ranks == 1 && file.isShard())
+    fail(file.name(), " holds only rank ", manifest.rank, " of a model that is split over ",
+         manifest.ranks, " ranks; run that with `mpirun -n ", manifest.ranks,
+         " ingot-run-mpi`, or export it without --tensor-parallel");
+  if (ranks > 1 && manifest.ranks != ranks)
+    fail(file.name(), " was exported for ",
+         file.isShard() ? concat(manifest.ranks, " ranks") : "one process", ", but ", ranks,
+         " ranks were started; --tensor-parallel and mpirun's -n must agree");
+  return file;
+}
+
 size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
   if (file.manifest().machine != hostMachine())
     fail(file.name(), " was exported for ", machineName(file.manifest().machine),
@@ -86,8 +99,9 @@ IngotProgram queryProgram(const ModelFile &file, void *library) {
 
 } // namespace
 
-LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view variantName)
-    : modelFile(path), variantIndex(chooseVariant(modelFile, variantName)),
+LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view variantName,
+                         uint32_t ranks)
+    : modelFile(path), variantIndex(chooseVariant(checkedRanks(modelFile, ranks), variantName)),
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
@@ -98,6 +112,8 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
   madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
   for (uint32_t index = 0; index < program.stage_count; ++index) {
     const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
+    if (stage.kind == INGOT_STAGE_COLLECTIVE && modelFile.isShard() && !isForGpu())
+      continue;
     if (stage.kind != (isForGpu() ? INGOT_STAGE_GPU : INGOT_STAGE_CPU))
       fail(modelFile.name(), " has a stage, ", stage.name, ", of kind ", stage.kind,
            ", but this version of Ingot runs only ", isForGpu() ? "GPU" : "CPU", " stages in ",

@@ -17,8 +17,10 @@ class DeviceModel;
 class LoadedModel {
 public:
   /// Takes the variant called `variantName` or, if that is empty, the best that can run here.
-  /// Whatever can be refused without the code is refused before any is loaded.
-  explicit LoadedModel(const std::filesystem::path &path, std::string_view variantName = {});
+  /// Whatever can be refused without the code is refused before any is loaded. So is a file that
+  /// was not exported for this number of `ranks`.
+  explicit LoadedModel(const std::filesystem::path &path, std::string_view variantName = {},
+                       uint32_t ranks = 1);
 
   const ModelFile &file() const { return modelFile; }
   const IngotManifest &manifest() const { return modelFile.manifest(); }

@@ -192,6 +192,7 @@ private:
     check("arena_bytes", manifest.arena_bytes, 1, limits::MaxBufferBytes);
     check("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
     check("logits_type", manifest.logits_type, INGOT_F32, INGOT_BF16);
+    check("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);
 
     const uint64_t width = byteWidth(static_cast<FloatType>(manifest.logits_type));
     const uint64_t rowBytes = manifest.vocab_size * width;
@@ -218,6 +219,13 @@ ModelFile::ModelFile(const std::filesystem::path &path)
 
 std::string_view ModelFile::view(IngotExtent extent) const {
   return extent.size == 0 ? std::string_view() : mapped.bytes().substr(extent.offset, extent.size);
+}
+
+std::filesystem::path shardPath(std::filesystem::path model, uint32_t rank) {
+  if (rank != 0)
+    model.replace_filename(
+        concat(model.stem().string(), ".rank", rank, model.extension().string()));
+  return model;
 }
 
 std::string machineName(uint32_t machine) {

@@ -24,6 +24,7 @@ public:
 
   /// Fields that the file is too old to have are zero.
   const IngotManifest &manifest() const { return header; }
+  bool isShard() const { return header.ranks > 1; }
   /// Best first; never empty.
   const std::vector<Variant> &variants() const { return codeVariants; }
   /// Each is below the vocabulary's size.
@@ -46,6 +47,9 @@ private:
   std::vector<Variant> codeVariants;
   std::vector<int32_t> stops;
 };
+
+/// The file of one rank of a split model: "model.so" itself for rank 0, then "model.rank1.so".
+std::filesystem::path shardPath(std::filesystem::path model, uint32_t rank);
 
 /// Such as "x86-64", for an ELF e_machine.
 std::string machineName(uint32_t machine);

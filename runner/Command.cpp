@@ -1,0 +1,88 @@
+#include "runner/Command.h"
+
+#include "runner/Api.h"
+#include "runner/FrontendFlags.h"
+
+namespace ingot::runner {
+namespace {
+
+void addFlags(CLI::App &app, Command &options) {
+  app.set_version_flag("--version", ingot_version());
+  app.add_option("model", options.modelPath, "A .so that `ingot export` made")->required();
+  app.add_option("-m,--mode", options.mode)
+      ->transform(
+          CLI::IsMember({"generate", "chat", "tokenize", "logits", "bench"}, CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("-z,--tokenizer-path", options.common.tokenizerPath, "Default: the model's own");
+  app.add_option("--variant", options.common.variant, "The code to run; default: the best");
+  app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
+  addPromptFlags(app, options.common);
+  addChatFlags(app, options.common);
+  addSamplingFlags(app, options.common);
+  addCount(app, "-v", options.ignored, "Ignored: the model knows its vocabulary");
+  addCount(app, "-l", options.ignored, "Ignored: the model knows its Llama version");
+
+  app.option_defaults()->group("For -m logits");
+  app.add_option("--tokens", options.logits.tokensPath, "A file of ids, separated by white space");
+  app.add_option("-o,--output", options.logits.outputPath, "Gets float32 [tokens, vocab] as .npy");
+  addCount(app, "--batch-size", options.logits.batchSize, "Tokens in a step; for bench too", 1U);
+
+  app.option_defaults()->group("For -m bench");
+  addCount(app, "--prompt-tokens", options.bench.promptTokens, "Default: 512; 0 skips prefill");
+  addCount(app, "--new-tokens", options.bench.newTokens, "Default: 64; 0 skips decode");
+  addCount(app, "--depth", options.bench.depth, "Tokens already in the context; default: 0");
+  addCount(app, "--repeat", options.bench.repeat, "Default: 5", 1U);
+  app.add_flag("--json", options.bench.json, "Print JSON");
+}
+
+void printIds(const IngotModel &model, const FrontendOptions &options) {
+  std::string line;
+  for (const int32_t id : tokenizePrompt(model, promptText(options)))
+    line.append(line.empty() ? "" : " ").append(std::to_string(id));
+  print(line + '\n');
+}
+
+} // namespace
+
+std::optional<Command> parseCommand(const char *name, const char *summary, int argc, char **argv,
+                                    std::ostream &help) {
+  Command command;
+  CLI::App app(summary, name);
+  addFlags(app, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    app.exit(request, help);
+    return std::nullopt;
+  } catch (const CLI::ParseError &error) {
+    fail(error.what(), "; --help lists the flags");
+  }
+  command.bench.batchSize = command.logits.batchSize;
+  return command;
+}
+
+void runCommand(const IngotModel &model, const Command &command) {
+  if (command.mode == "generate")
+    generate(model, command.common);
+  else if (command.mode == "chat")
+    chat(model, command.common);
+  else if (command.mode == "tokenize")
+    printIds(model, command.common);
+  else if (command.mode == "logits")
+    writeLogits(model, command.common, command.logits);
+  else
+    bench(model, command.common, command.bench);
+}
+
+std::optional<std::string> failureOf(const std::function<void()> &work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const std::bad_alloc &) {
+    return "out of memory";
+  } catch (const std::exception &error) {
+    return error.what();
+  }
+}
+
+} // namespace ingot::runner
