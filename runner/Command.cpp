@@ -2,12 +2,12 @@
 
 #include "runner/Api.h"
 #include "runner/FrontendFlags.h"
+#include "runner/Version.h"
 
 namespace ingot::runner {
 namespace {
 
 void addFlags(CLI::App &app, Command &options) {
-  app.set_version_flag("--version", ingot_version());
   app.add_option("model", options.modelPath, "A .so that `ingot export` made")->required();
   app.add_option("-m,--mode", options.mode)
       ->transform(
@@ -44,10 +44,12 @@ void printIds(const IngotModel &model, const FrontendOptions &options) {
 
 } // namespace
 
-std::optional<Command> parseCommand(const char *name, const char *summary, int argc, char **argv,
+std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
                                     std::ostream &help) {
   Command command;
-  CLI::App app(summary, name);
+  CLI::App app(program.summary, program.name);
+  app.footer(program.examples);
+  app.set_version_flag("--version", versionLine(program.name));
   addFlags(app, command);
   try {
     app.parse(argc, argv);

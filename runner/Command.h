@@ -20,8 +20,15 @@ struct Command {
   uint32_t ignored = 0;
 };
 
+/// What --help says of a program, besides its flags.
+struct Program {
+  const char *name;
+  const char *summary;
+  const char *examples;
+};
+
 /// Nothing after --help or --version, which are answered on `help`.
-std::optional<Command> parseCommand(const char *name, const char *summary, int argc, char **argv,
+std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
                                     std::ostream &help);
 
 void runCommand(const IngotModel &model, const Command &command);

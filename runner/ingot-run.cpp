@@ -4,10 +4,15 @@
 
 using namespace ingot::runner;
 
+constexpr Program Runner = {.name = "ingot-run",
+                            .summary = "Runs a model that `ingot export` made.",
+                            .examples = "Examples:\n"
+                                        "  ingot-run model.so -t 0 -i \"Once upon a time\"\n"
+                                        "  ingot-run model.so -m chat"};
+
 int main(int argc, char **argv) {
   const std::optional<std::string> failure = failureOf([&] {
-    if (const auto command = parseCommand("ingot-run", "Runs a model that `ingot export` made.",
-                                          argc, argv, std::cout))
+    if (const auto command = parseCommand(Runner, argc, argv, std::cout))
       runCommand(*openModel(command->modelPath, command->common), *command);
   });
   if (!failure)

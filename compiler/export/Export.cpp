@@ -149,6 +149,7 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   manifest.chat_template = append(checkpoint.chatTemplate);
   manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
   manifest.description = append(serialize(description));
+  manifest.checksum = append(std::string(sizeof(uint64_t), '\0'));
   manifest.file_size = trailerOffset + trailer.size();
   // The description holds the digests of the weights.
   manifest.identity = llvm::xxh3_64bits(image.bytes() + trailer);
@@ -207,6 +208,9 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
     }
     image.complete(manifest);
     files[rank].write(0, image.bytes());
+    const uint64_t checksum =
+        llvm::xxh3_64bits(files[rank].read().bytes().substr(0, manifest.checksum.offset));
+    files[rank].write(manifest.checksum.offset, bytesOf(std::vector{checksum}));
   }
   for (OutputFile &file : files)
     file.commit();

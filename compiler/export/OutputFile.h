@@ -1,5 +1,7 @@
 #pragma once
 
+#include "runtime/support/MappedFile.h"
+
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -16,6 +18,8 @@ public:
 
   /// What is never written reads as zeros.
   void write(uint64_t offset, std::string_view bytes) const;
+  /// Maps what has been written so far.
+  MappedFile read() const { return MappedFile(partialPath); }
   void commit();
 
 private:

@@ -83,7 +83,8 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
                      .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16)};
   const __uint128_t end =
       __uint128_t{tensor.panels - 1} * tensor.stride + tensor.offset + tensor.panelBytes;
-  if (tensor.rows < 1 || tensor.columns < 1 || tensor.panels < 1 || end > weightBytes)
+  if (tensor.rows < 1 || tensor.columns < 1 || tensor.panels < 1 || tensor.panelBytes < 1 ||
+      (tensor.panels > 1 && tensor.stride < tensor.panelBytes) || end > weightBytes)
     fail("the tensor ", tensor.name, " does not lie within the weights");
   return tensor;
 }

@@ -11,6 +11,14 @@ using namespace ingot::runner;
 
 namespace {
 
+constexpr Program Runner = {
+    .name = "ingot-run-mpi",
+    .summary = "Runs a model that `ingot export --tensor-parallel N` split over N ranks.",
+    .examples =
+        "Example:\n"
+        "  ingot export HuggingFaceTB/SmolLM2-135M-Instruct --tensor-parallel 2 -o split.so\n"
+        "  mpirun -n 2 --bind-to none ingot-run-mpi split.so -t 0 -i \"Once upon a time\""};
+
 /// Whether any rank has failed. The first that has says why.
 bool anyFailed(const World &world, const std::optional<std::string> &failure) {
   const int first = world.firstWhere(failure.has_value());
@@ -54,10 +62,7 @@ int main(int argc, char **argv) {
   std::string chatTemplate;
   const auto prepare = [&] {
     std::ostream nowhere(nullptr);
-    command = parseCommand("ingot-run-mpi",
-                           "Runs, under `mpirun -n N`, a model that `ingot export "
-                           "--tensor-parallel N` made.",
-                           argc, argv, world.rank() == 0 ? std::cout : nowhere);
+    command = parseCommand(Runner, argc, argv, world.rank() == 0 ? std::cout : nowhere);
     if (command && world.rank() == 0)
       chatTemplate = readChatTemplate(command->common);
   };

@@ -63,6 +63,8 @@ typedef struct IngotManifest {
   uint32_t rank;
   uint32_t ranks;
   uint64_t group_identity; /* the same in the shards of one export */
+  /* uint64_t: the XXH3-64 of all bytes before it, for `ingot inspect --verify`. */
+  IngotExtent checksum;
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier

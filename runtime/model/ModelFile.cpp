@@ -177,6 +177,7 @@ private:
     check("chat_template", manifest.chat_template);
     check("stop_ids", manifest.stop_ids);
     check("description", manifest.description);
+    check("checksum", manifest.checksum);
   }
 
   void checkGeometry(const IngotManifest &manifest) const {
