@@ -1,0 +1,72 @@
+// What a client asks for, and what the engine makes of it.
+#pragma once
+
+#include "runtime/include/ingot.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace ingot::serve {
+
+struct ServedModel {
+  const IngotModel &model;
+  std::string name;
+  /// Whether a request must use that name.
+  bool insistsOnName;
+  uint32_t vocabSize;
+  /// Of a prompt and its completion together.
+  uint32_t maxTokens;
+};
+
+struct Prompt {
+  std::vector<int32_t> tokens;
+  /// If it was given as text and is to be echoed.
+  std::optional<std::string> text;
+  uint32_t newTokens;
+};
+
+/// A request for `choicesPerPrompt` continuations of each prompt.
+struct Completion {
+  bool isChat = false;
+  std::vector<Prompt> prompts;
+  size_t choicesPerPrompt = 1;
+  IngotRequestOptions sampling{};
+  std::vector<IngotLogitBias> biases;
+  std::vector<std::string> stops;
+  /// If log-probabilities are wanted, how many of the likeliest tokens come with each.
+  std::optional<size_t> topLogprobs;
+  bool echo = false;
+  bool stream = false;
+  bool streamUsage = false;
+
+  size_t choices() const { return prompts.size() * choicesPerPrompt; }
+  const Prompt &promptOf(size_t choice) const { return prompts[choice / choicesPerPrompt]; }
+  bool scoresPrompts() const { return echo && topLogprobs; }
+};
+
+struct TokenScore {
+  int32_t token;
+  /// Nothing predicts the first token of a prompt.
+  std::optional<float> logprob;
+};
+
+struct ScoredToken : TokenScore {
+  std::vector<TokenScore> likeliest;
+  /// Where its text starts in the choice's, in characters.
+  size_t offset = 0;
+};
+
+/// News of one choice.
+struct Update {
+  /// The kinds from Stopped on end the choice.
+  enum Kind { PromptToken, NewToken, Stopped, OutOfTokens, Failed };
+
+  size_t choice;
+  Kind kind;
+  ScoredToken scored;
+  uint32_t reusedTokens = 0;
+  std::string failure;
+};
+
+} // namespace ingot::serve

@@ -1,0 +1,263 @@
+#include "runner/serve/Parameters.h"
+
+#include "runner/Api.h"
+#include "runner/serve/Fields.h"
+#include "runtime/support/Limits.h"
+
+#include <charconv>
+#include <random>
+
+namespace ingot::serve {
+namespace {
+
+using namespace runner;
+
+/// OpenAI's default for /v1/completions.
+constexpr uint32_t DefaultTextTokens = 16;
+
+Json parseJson(std::string_view body) {
+  try {
+    return Json::parse(body);
+  } catch (const Json::exception &error) {
+    // Its message begins with an id in brackets, and may quote the whole body.
+    const std::string_view message = error.what();
+    throw Refusal(400,
+                  concat("the body is not valid JSON:", message.substr(message.find(' '), 200)));
+  }
+}
+
+/// A lone value stands for a list of one.
+std::span<const Json> listOf(const Json &value) {
+  return value.is_array() ? std::span(value.get_ref<const Json::array_t &>())
+                          : std::span(&value, 1);
+}
+
+std::string contentOf(Fields &message) {
+  const Json &content = message.require("content");
+  if (!content.is_array())
+    return message.text("content");
+  std::string text;
+  for (size_t index = 0; index < content.size(); ++index) {
+    Fields part(content[index], concat(message.nameOf("content"), "[", index, "]"));
+    part.allowOnly("type", R"(["text"])");
+    text.append(index == 0 ? "" : "\n").append(part.text("text"));
+    part.refuseUnread();
+  }
+  return text;
+}
+
+Prompt renderChat(const Json &messages, const IngotModel &model) {
+  if (!messages.is_array() || messages.empty())
+    refuse("messages", "must be a list of at least one message");
+  const auto chat = create(ingot_chat_destroy, ingot_chat_create, &model);
+  for (size_t index = 0; index < messages.size(); ++index) {
+    Fields message(messages[index], concat("messages[", index, "]"));
+    const std::string role = message.text("role") == "developer" ? "system" : message.text("role");
+    if (role != "system" && role != "user" && role != "assistant")
+      refuse(message.nameOf("role"), "must be system, developer, user or assistant");
+    message.allowOnly("tool_calls", "[[]]");
+    message.allowOnly("annotations", "[[]]");
+    const std::string content = contentOf(message);
+    message.refuseUnread();
+    check(ingot_chat_add(chat.get(), role.c_str(), content.data(), content.size()));
+  }
+  return {.tokens = idsOf(create(ingot_tokens_destroy, ingot_chat_render, chat.get()))};
+}
+
+Prompt readPrompt(const Json &given, bool echo, const ServedModel &served) {
+  Prompt prompt{};
+  if (given.is_string()) {
+    const auto &text = given.get_ref<const std::string &>();
+    prompt.tokens = tokenizePrompt(served.model, text);
+    if (echo)
+      prompt.text = text;
+    return prompt;
+  }
+  const auto isId = [&](const Json &id) {
+    return Fields::isWholeWithin(id, 0, served.vocabSize - 1);
+  };
+  if (!given.is_array() || !std::ranges::all_of(listOf(given), isId))
+    refuse("prompt", "must be a string, a list of token ids from 0 to ", served.vocabSize - 1,
+           ", or a list of those");
+  for (const Json &id : given)
+    prompt.tokens.push_back(id.get<int32_t>());
+  return prompt;
+}
+
+void readPrompts(Fields &fields, const ServedModel &served, Completion &completion) {
+  const std::string key = completion.isChat ? "messages" : "prompt";
+  const Json &given = fields.require(key);
+  const bool isOne =
+      completion.isChat || (given.is_array() && (given.empty() || given[0].is_number()));
+  const std::span<const Json> prompts = isOne ? std::span(&given, 1) : listOf(given);
+  if (prompts.size() * completion.choicesPerPrompt > limits::MaxChoices)
+    refuse(key, "asks for more than ", limits::MaxChoices, " choices");
+  try {
+    for (const Json &prompt : prompts)
+      completion.prompts.push_back(completion.isChat ? renderChat(prompt, served.model)
+                                                     : readPrompt(prompt, completion.echo, served));
+  } catch (const Refusal &) {
+    throw;
+  } catch (const Error &error) {
+    refuse(key, "cannot be used: ", error.what());
+  }
+}
+
+void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Completion &completion) {
+  const std::string key = completion.isChat ? "messages" : "prompt";
+  for (Prompt &prompt : completion.prompts) {
+    const size_t length = prompt.tokens.size();
+    if (length == 0)
+      refuse(key, "must have at least one token");
+    if (length + wanted.value_or(1) > served.maxTokens)
+      throw Refusal(400,
+                    concat("the prompt's ", length, " tokens and ", wanted.value_or(1),
+                           " for the completion exceed this server's maximum context length of ",
+                           served.maxTokens, " tokens"),
+                    key, "context_length_exceeded");
+    const uint32_t room = served.maxTokens - length;
+    prompt.newTokens =
+        wanted.value_or(completion.isChat ? room : std::min(room, DefaultTextTokens));
+  }
+}
+
+std::optional<int64_t> readMaxTokens(Fields &fields, bool echo) {
+  const auto older = fields.integer("max_tokens", echo ? 0 : 1, INT32_MAX);
+  const auto newer = fields.integer("max_completion_tokens", 1, INT32_MAX);
+  if (older && newer && older != newer)
+    refuse("max_tokens", "and `max_completion_tokens` disagree");
+  return newer ? newer : older;
+}
+
+IngotRequestOptions readSampling(Fields &fields) {
+  const Json *seed = fields.find("seed");
+  if (seed && !seed->is_number_integer())
+    refuse("seed", "must be a whole number of at most 64 bits");
+  IngotRequestOptions options{
+      .size = sizeof options,
+      .flags = fields.flag("ignore_eos") ? INGOT_REQUEST_IGNORE_STOP : 0U,
+      .seed = seed ? seed->get<uint64_t>() : std::random_device()(),
+      .temperature = fields.number("temperature", 0, 2).value_or(1),
+      .top_k = static_cast<uint32_t>(
+          std::max<int64_t>(fields.integer("top_k", -1, INT32_MAX).value_or(0), 0)),
+      .top_p = fields.number("top_p", 0, 1).value_or(1),
+      .min_p = fields.number("min_p", 0, 1).value_or(0),
+      .repeat_penalty = fields.number("repetition_penalty", 0.01, 100).value_or(1),
+      .presence_penalty = fields.number("presence_penalty", -2, 2).value_or(0),
+      .frequency_penalty = fields.number("frequency_penalty", -2, 2).value_or(0)};
+  // To a client this means only the likeliest token, but to ingot.h it means all.
+  if (options.top_p == 0)
+    options.temperature = 0;
+  return options;
+}
+
+std::vector<IngotLogitBias> readBiases(const Json *given, uint32_t vocabSize) {
+  std::vector<IngotLogitBias> biases;
+  if (!given)
+    return biases;
+  const auto refuseBiases = [&] {
+    refuse("logit_bias", "must map token ids from 0 to ", vocabSize - 1,
+           " to numbers from -100 to 100");
+  };
+  if (!given->is_object())
+    refuseBiases();
+  for (const auto &[key, bias] : given->items()) {
+    uint32_t token = 0;
+    std::from_chars(key.data(), key.data() + key.size(), token);
+    if (std::to_string(token) != key || token >= vocabSize || !Fields::isWithin(bias, -100, 100))
+      refuseBiases();
+    biases.push_back({static_cast<int32_t>(token), bias.get<float>()});
+  }
+  return biases;
+}
+
+std::vector<std::string> readStops(const Json *given) {
+  std::vector<std::string> stops;
+  for (const Json &stop : given ? listOf(*given) : std::span<const Json>()) {
+    if (!stop.is_string() || stops.size() == limits::MaxStopStrings ||
+        stop.get_ref<const std::string &>().size() > limits::MaxStopStringBytes)
+      refuse("stop", "must be up to ", limits::MaxStopStrings, " strings of up to ",
+             limits::MaxStopStringBytes, " bytes");
+    if (stop != "")
+      stops.push_back(stop.get<std::string>());
+  }
+  return stops;
+}
+
+std::optional<size_t> readLogprobs(Fields &fields, bool isChat) {
+  if (!isChat) {
+    const Json *given = fields.find("logprobs");
+    return given && *given == false ? std::nullopt
+                                    : fields.integer("logprobs", 0, limits::MaxTopLogprobs);
+  }
+  const size_t count = fields.integer("top_logprobs", 0, limits::MaxTopLogprobs).value_or(0);
+  if (fields.flag("logprobs"))
+    return count;
+  if (count != 0)
+    refuse("top_logprobs", "needs `logprobs` to be true");
+  return std::nullopt;
+}
+
+bool readStreamUsage(const Json *given) {
+  if (!given)
+    return false;
+  Fields options(*given, "stream_options");
+  const bool wanted = options.flag("include_usage");
+  options.allowOnly("include_obfuscation", "[false]");
+  options.refuseUnread();
+  return wanted;
+}
+
+/// What clients send as a matter of course, and asks for nothing that we would not do anyway.
+void allowDefaults(Fields &fields, const Completion &completion) {
+  for (const char *label : {"user", "metadata", "safety_identifier", "prompt_cache_key"})
+    fields.find(label);
+  fields.allowOnly("response_format", R"([{"type": "text"}])");
+  if (!completion.isChat) {
+    fields.allowOnly("best_of", concat("[", completion.choicesPerPrompt, ", 1]").c_str());
+    fields.allowOnly("suffix", R"([""])");
+    return;
+  }
+  fields.allowOnly("tools", "[[]]");
+  fields.allowOnly("functions", "[[]]");
+  fields.allowOnly("tool_choice", R"(["none", "auto"])");
+  fields.allowOnly("function_call", R"(["none", "auto"])");
+  fields.flag("parallel_tool_calls");
+  fields.allowOnly("modalities", R"([["text"]])");
+  fields.allowOnly("service_tier", R"(["auto", "default"])");
+  fields.allowOnly("store", "[false]");
+}
+
+} // namespace
+
+void checkModelName(std::string_view name, const ServedModel &served) {
+  if (served.insistsOnName && name != served.name)
+    throw Refusal(404,
+                  concat("there is no model '", name.substr(0, 100), "', only '", served.name, "'"),
+                  "model", "model_not_found");
+}
+
+Completion parseCompletion(std::string_view body, bool isChat, const ServedModel &served) {
+  const Json json = parseJson(body);
+  Fields fields(json, "");
+  if (fields.find("model"))
+    checkModelName(fields.text("model"), served);
+  Completion completion{.isChat = isChat,
+                        .choicesPerPrompt = static_cast<size_t>(
+                            fields.integer("n", 1, limits::MaxChoices).value_or(1)),
+                        .sampling = readSampling(fields),
+                        .biases = readBiases(fields.find("logit_bias"), served.vocabSize),
+                        .stops = readStops(fields.find("stop")),
+                        .topLogprobs = readLogprobs(fields, isChat),
+                        .echo = !isChat && fields.flag("echo"),
+                        .stream = fields.flag("stream"),
+                        .streamUsage = readStreamUsage(fields.find("stream_options"))};
+  const std::optional<int64_t> maxTokens = readMaxTokens(fields, completion.echo);
+  allowDefaults(fields, completion);
+  readPrompts(fields, served, completion);
+  fields.refuseUnread();
+  fitPrompts(maxTokens, served, completion);
+  return completion;
+}
+
+} // namespace ingot::serve
