@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <set>
 
@@ -79,7 +81,7 @@ public:
     if (!value)
       return;
     const Json allowed = Json::parse(harmless);
-    if (std::find(allowed.begin(), allowed.end(), *value) == allowed.end())
+    if (std::ranges::count(allowed.get_ref<const Json::array_t &>(), *value) == 0)
       refuse(nameOf(key), "is not supported, except as ", allowed[0].dump());
   }
 

@@ -178,9 +178,9 @@ std::vector<std::string> readStops(const Json *given) {
         stop.get_ref<const std::string &>().size() > limits::MaxStopStringBytes)
       refuse("stop", "must be up to ", limits::MaxStopStrings, " strings of up to ",
              limits::MaxStopStringBytes, " bytes");
-    if (stop != "")
-      stops.push_back(stop.get<std::string>());
+    stops.push_back(stop.get<std::string>());
   }
+  std::erase(stops, "");
   return stops;
 }
 

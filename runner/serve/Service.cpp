@@ -176,9 +176,8 @@ void Service::route(Exchange &exchange) {
 
 void Service::authorize(const Exchange &exchange) const {
   constexpr std::string_view Scheme = "Bearer ";
-  const std::string_view given = exchange.header("Authorization");
-  if (!apiKey.empty() && (given.size() < Scheme.size() ||
-                          strncasecmp(given.data(), Scheme.data(), Scheme.size()) != 0 ||
+  const std::string given(exchange.header("Authorization"));
+  if (!apiKey.empty() && (strncasecmp(given.c_str(), Scheme.data(), Scheme.size()) != 0 ||
                           !isKey(given.substr(Scheme.size()), apiKey)))
     throw Refusal(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY`",
                   "", "invalid_api_key");
@@ -218,6 +217,9 @@ void Service::refuse(Exchange &exchange, const Refusal &refusal) {
     headers = "Retry-After: 1\r\n";
   else if (refusal.status == 401)
     headers = "WWW-Authenticate: Bearer\r\n";
+  else if (refusal.status == 405)
+    headers =
+        exchange.path().ends_with("/completions") ? "Allow: POST\r\n" : "Allow: GET, HEAD\r\n";
   if (exchange.isStreaming())
     exchange.endStream(eventOf(errorJson(refusal)));
   else

@@ -1,4 +1,4 @@
-"""Usage: connections.py MODEL.so
+"""Usage: connections.py MODEL.so [--slow]
 
 HTTP as other clients speak it, the limits, clients that leave, and stopping.
 """
@@ -67,7 +67,9 @@ class Connections(unittest.TestCase):
     def test_bad_requests_get_an_error_in_json(self):
         server = self.start()
         limit, deep = 4 << 20, b"[" * 500_000 + b"]" * 500_000
-        self.assertEqual(server.exchange(request_bytes(json.dumps(SHORT).encode().ljust(limit)))[0], 200)
+        self.assertEqual(
+            server.exchange(request_bytes(json.dumps(SHORT).encode().ljust(limit)))[0], 200
+        )
         for data, status, words in [
             (b"hello\r\n\r\n", 400, "not a valid HTTP"),
             (POST + b"Content-Length: -1\r\n\r\n", 400, "not a valid HTTP"),
@@ -120,6 +122,17 @@ class Connections(unittest.TestCase):
             first.sendall(request_bytes(SHORT))
             self.assertEqual(read_response(first)[0], 200)
 
+    @unittest.skipUnless("--slow" in sys.argv, "takes a minute")
+    def test_silent_clients_are_dropped(self):
+        server = self.start()
+        with server.send(b"") as idle, server.send(request_bytes(SHORT)[:-1]) as stalled:
+            self.assertEqual(idle.recv(1), b"")
+            self.assertEqual(read_response(stalled)[0], 408)
+        flood = ENDLESS | {"stream": True, "logprobs": 20}
+        with server.send(request_bytes(flood)):
+            server.wait_for(**{'responses_total{status="499"}': 1})
+        server.wait_for_idle()
+
     def test_a_port_in_use(self):
         command = ["ingot-serve", model, "--port", str(self.start().port)]
         second = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
@@ -129,7 +142,11 @@ class Connections(unittest.TestCase):
     def test_sigterm_drains(self):
         server = self.start()
         data = request_bytes(SHORT | {"max_tokens": 2000, "stream": True})
-        with server.send(b"") as idle, server.send(data) as streaming, server.send(data[:-1]) as slow:
+        with (
+            server.send(b"") as idle,
+            server.send(data) as streaming,
+            server.send(data[:-1]) as slow,
+        ):
             server.get("/health")  # Accepted after the others.
             server.process.terminate()
             self.assertEqual(idle.recv(1), b"")

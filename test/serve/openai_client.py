@@ -22,7 +22,9 @@ STOP_IDS = ["0", "2"]
 
 def client_with(key):
     direct = openai.DefaultHttpxClient(trust_env=False)
-    return openai.OpenAI(base_url=server.url + "/v1", api_key=key, max_retries=0, http_client=direct)
+    return openai.OpenAI(
+        base_url=server.url + "/v1", api_key=key, max_retries=0, http_client=direct
+    )
 
 
 def valid(response):
@@ -62,7 +64,9 @@ class Completions(unittest.TestCase):
         ]:
             expected = run("-i", "The little", "-s", 1, "--max-new-tokens", 30, *flags)
             self.assertEqual(complete(echo=True, **options).choices[0].text + "\n", expected)
-            self.assertEqual("The little" + valid(complete(**options)).choices[0].text + "\n", expected)
+            self.assertEqual(
+                "The little" + valid(complete(**options)).choices[0].text + "\n", expected
+            )
 
     def test_logprobs_are_those_of_transformers(self):
         ids = list(map(int, (fixture / "tokens.txt").read_text().split()))
@@ -94,10 +98,16 @@ class Completions(unittest.TestCase):
     def test_several_prompts_and_choices(self):
         answer = complete(prompt=["The little", "Once"], n=2)
         singles = [complete(prompt=p, seed=s) for p in ("The little", "Once") for s in (1, 2)]
-        self.assertEqual([(c.index, c.text) for c in answer.choices],
-                         [(i, single.choices[0].text) for i, single in enumerate(singles)])
-        self.assertEqual(answer.usage.prompt_tokens, sum(s.usage.prompt_tokens for s in singles[::2]))
-        self.assertEqual(answer.usage.completion_tokens, sum(s.usage.completion_tokens for s in singles))
+        self.assertEqual(
+            [(c.index, c.text) for c in answer.choices],
+            [(i, single.choices[0].text) for i, single in enumerate(singles)],
+        )
+        self.assertEqual(
+            answer.usage.prompt_tokens, sum(s.usage.prompt_tokens for s in singles[::2])
+        )
+        self.assertEqual(
+            answer.usage.completion_tokens, sum(s.usage.completion_tokens for s in singles)
+        )
 
     def test_stop_strings_across_tokens(self):
         options = {"extra_body": {"ignore_eos": True}, "logprobs": 0}
@@ -105,10 +115,14 @@ class Completions(unittest.TestCase):
         for start in range(0, len(full) - 4, 3):
             stops = ["never said", full[start : start + 4], full[:2] + "\0"]
             whole = complete(stop=stops, **options).choices[0]
-            self.assertEqual((whole.text, whole.finish_reason), (full[: full.find(stops[1])], "stop"))
+            self.assertEqual(
+                (whole.text, whole.finish_reason), (full[: full.find(stops[1])], "stop")
+            )
             parts = [chunk.choices[0] for chunk in complete(stop=stops, stream=True, **options)]
             self.assertEqual("".join(part.text for part in parts), whole.text)
-            self.assertEqual([t for part in parts for t in part.logprobs.tokens], whole.logprobs.tokens)
+            self.assertEqual(
+                [t for part in parts for t in part.logprobs.tokens], whole.logprobs.tokens
+            )
         # What was held back comes out if the stop string never does.
         unfinished = complete(stop=full[-3:] + "\0", **options).choices[0]
         self.assertEqual((unfinished.text, unfinished.finish_reason), (full, "length"))
@@ -139,7 +153,9 @@ class Chats(unittest.TestCase):
             parts = [c.choices[0] for c in chunks if c.choices[0].index == choice.index]
             self.assertEqual(parts[0].delta.role, "assistant")
             self.assertEqual("".join(p.delta.content or "" for p in parts), choice.message.content)
-            self.assertEqual([p.finish_reason for p in parts if p.finish_reason], [choice.finish_reason])
+            self.assertEqual(
+                [p.finish_reason for p in parts if p.finish_reason], [choice.finish_reason]
+            )
             tokens = [token for part in parts for token in part.logprobs.content]
             self.assertEqual(tokens, choice.logprobs.content)
             self.assertEqual({len(token.top_logprobs) for token in tokens}, {3})
@@ -201,7 +217,11 @@ class Parameters(unittest.TestCase):
             (chat, {"messages": [{"role": "tool", "content": "a"}]}, "messages[0].role"),
             (chat, {"messages": [{"role": "user"}]}, "messages[0].content"),
             (chat, {"messages": [HELLO[0] | {"name": "Ann"}]}, "messages[0].name"),
-            (chat, {"messages": [{"role": "user", "content": image}]}, "messages[0].content[0].type"),
+            (
+                chat,
+                {"messages": [{"role": "user", "content": image}]},
+                "messages[0].content[0].type",
+            ),
             (complete, {"suffix": "end"}, "suffix"),
             (complete, {"best_of": 3}, "best_of"),
             (complete, {"logprobs": 21}, "logprobs"),
