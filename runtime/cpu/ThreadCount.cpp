@@ -1,5 +1,6 @@
 #include "runtime/cpu/ThreadCount.h"
 
+#include "runtime/model/Cgroups.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
@@ -45,23 +46,9 @@ std::optional<double> quotaOf(const fs::path &group) {
 
 std::optional<double> cgroupCpuQuota(const fs::path &root) {
   std::optional<double> tightest;
-  std::ifstream groups(root / "proc/self/cgroup");
-  std::string number;
-  std::string controllers;
-  std::string path;
-  while (std::getline(groups, number, ':') && std::getline(groups, controllers, ':') &&
-         std::getline(groups, path)) {
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos)
-      continue;
-    // A container may see its own group at the mount point, so the walk includes that.
-    const fs::path mount = root / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    for (fs::path group = fs::path(path).relative_path();; group = group.parent_path()) {
-      if (const auto quota = quotaOf(mount / group))
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      if (group.empty())
-        break;
-    }
-  }
+  for (const fs::path &group : cgroupFolders("cpu", root))
+    if (const auto quota = quotaOf(group))
+      tightest = std::min(*quota, tightest.value_or(*quota));
   return tightest;
 }
 
