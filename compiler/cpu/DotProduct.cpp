@@ -96,12 +96,13 @@ private:
   bool isPlain;
 };
 
-/// Folds `step(sum, vector, levels, activations)` over the quads, from null sums.
-SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, function_ref<Val(Val)> adapt,
+/// Folds `step(sum, vector, levels, activations)` over some quads, from null sums.
+SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, int64_t begin, int64_t end,
+                           function_ref<Val(Val)> adapt,
                            function_ref<Val(Val, Val, Val, Val)> step) {
   const Instructions instructions(k);
   SmallVector<Val> sums(piece.tokens * piece.vectors);
-  for (int64_t quad = 0; quad < piece.quads; ++quad) {
+  for (int64_t quad = begin; quad < end; ++quad) {
     SmallVector<Val> levels;
     SmallVector<Val> adapted;
     for (int64_t vector = 0; vector < piece.vectors; ++vector) {
@@ -119,16 +120,28 @@ SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, function_ref<Va
   return sums;
 }
 
+bool multipliesPairs(const CpuTarget &target) {
+  return target.dot == DotProduct::Portable || target.dot == DotProduct::UnsignedPairs;
+}
+
 Val unchanged(Val levels) { return levels; }
 
-/// Eight pairs of a nibble times an activation come to at most 30480, so they are widened once.
-SmallVector<Val> multiplyNibblesInPairs(Kernel &k, const IntegerPiece &piece) {
+/// Pairs are summed in 16 bits for as long as they fit: eight of nibbles, four of levels up to 32,
+/// or two of levels up to 64.
+SmallVector<Val> multiplyUnsignedInPairs(Kernel &k, const IntegerPiece &piece) {
   const Instructions instructions(k);
-  const auto sums = foldQuads(k, piece, unchanged, [&](Val sum, Val levels, Val, Val activations) {
-    const Val pairs = instructions.multiplyPairs(levels, activations);
-    return sum ? sum + pairs : pairs;
-  });
-  return llvm::map_to_vector(sums, [&](Val sum) { return instructions.addPairs(sum); });
+  const int64_t fitting = std::bit_floor<uint64_t>(INT16_MAX / (2 * 127 * piece.highestLevel));
+  SmallVector<Val> totals(piece.tokens * piece.vectors);
+  for (int64_t first = 0; first < piece.quads; first += fitting) {
+    const auto sums = foldQuads(k, piece, first, std::min(first + fitting, piece.quads), unchanged,
+                                [&](Val sum, Val levels, Val, Val activations) {
+                                  const Val pairs = instructions.multiplyPairs(levels, activations);
+                                  return sum ? sum + pairs : pairs;
+                                });
+    for (const auto [total, sum] : llvm::zip_equal(totals, sums))
+      total = total ? k.pin(total + instructions.addPairs(sum)) : instructions.addPairs(sum);
+  }
+  return totals;
 }
 
 /// One pair of bytes comes to 32512, provided that the levels' signs move to the activations.
@@ -136,7 +149,7 @@ SmallVector<Val> multiplyBytesInPairs(Kernel &k, const IntegerPiece &piece) {
   const Instructions instructions(k);
   const bool movesSigns = k.target.dot == DotProduct::UnsignedPairs;
   return foldQuads(
-      k, piece,
+      k, piece, 0, piece.quads,
       [&](Val levels) { return movesSigns ? (levels < 0).select(-levels, levels) : levels; },
       [&](Val sum, Val levels, Val magnitudes, Val activations) {
         const Val quads = instructions.addPairs(instructions.multiplyPairs(
@@ -147,13 +160,11 @@ SmallVector<Val> multiplyBytesInPairs(Kernel &k, const IntegerPiece &piece) {
 
 SmallVector<Val> multiplyInQuads(Kernel &k, const IntegerPiece &piece) {
   const Instructions instructions(k);
-  const int64_t shift = levelShift(k.target, piece.hasSignedLevels);
-  return foldQuads(
-      k, piece, [&](Val levels) { return shift ? levels ^ shift : levels; },
-      [&](Val sum, Val, Val shifted, Val activations) {
-        return instructions.multiplyQuads(sum ? sum : k.constant(I32, 0, k.target.lanes()), shifted,
-                                          activations);
-      });
+  return foldQuads(k, piece, 0, piece.quads, unchanged,
+                   [&](Val sum, Val levels, Val, Val activations) {
+                     return instructions.multiplyQuads(
+                         sum ? sum : k.constant(I32, 0, k.target.lanes()), levels, activations);
+                   });
 }
 
 /// Two tokens by two rows at a time. Interleaving two quads gives the eight columns of a row.
@@ -200,14 +211,19 @@ SmallVector<Val> multiplyInMatrices(Kernel &k, const IntegerPiece &piece) {
 
 } // namespace
 
-int64_t levelShift(const CpuTarget &target, bool hasSignedLevels) {
-  return hasSignedLevels && target.dot == DotProduct::UnsignedQuads ? 128 : 0;
+int64_t levelShift(const CpuTarget &target, int64_t lowest, int64_t highest) {
+  if (lowest >= 0)
+    return 0;
+  if (target.dot == DotProduct::UnsignedQuads ||
+      (multipliesPairs(target) && highest - lowest <= INT8_MAX))
+    return -lowest;
+  return 0;
 }
 
 SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece) {
-  if (k.target.dot == DotProduct::Portable || k.target.dot == DotProduct::UnsignedPairs)
+  if (multipliesPairs(k.target))
     return piece.hasSignedLevels ? multiplyBytesInPairs(k, piece)
-                                 : multiplyNibblesInPairs(k, piece);
+                                 : multiplyUnsignedInPairs(k, piece);
   if (k.target.dot == DotProduct::SignedMatrix && piece.tokens > 1)
     return multiplyInMatrices(k, piece);
   return multiplyInQuads(k, piece);

@@ -11,16 +11,17 @@ struct IntegerPiece {
   int64_t tokens;
   /// Runs of four columns; an even number.
   int64_t quads;
-  /// Levels are int8, rather than 0 to 15.
+  /// With `levelShift` added, here and below.
   bool hasSignedLevels;
+  int64_t highestLevel;
   /// The four levels in each lane of a vector, by vector and quad.
   llvm::function_ref<Val(int64_t, int64_t)> levels;
   /// The address of a token's activations, which are -127 to 127.
   llvm::function_ref<Val(int64_t)> activations;
 };
 
-/// What `multiply` adds to every level, where an instruction wants them unsigned.
-int64_t levelShift(const CpuTarget &target, bool hasSignedLevels);
+/// What must be added to every level of this range, where unsigned ones are needed or are faster.
+int64_t levelShift(const CpuTarget &target, int64_t lowest, int64_t highest);
 
 /// The exact sums, as vectors of i32, by token and then vector.
 llvm::SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece);

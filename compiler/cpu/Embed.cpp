@@ -14,7 +14,7 @@ void readRow(Kernel &k, Value table, Val row, function_ref<void(Val, Val)> use) 
   const Val panel = k.row(table, row / stage::PanelLayout::Rows);
   forEachGroup(k, layout, panel, [&](Val group, Val groupColumn, int64_t length) {
     const PanelReader::Affine affine = reader.affine(group);
-    forEachRun(k, layout, group, length, layout.laneWeights,
+    forEachRun(k, layout, group, length, layout.bundleLength,
                [&](Val lines, Val column, int64_t count) {
                  for (int64_t n = 0; n < count; ++n)
                    use(reader.column(lines, n, affine)[0], (groupColumn + column + n) * FloatBytes);

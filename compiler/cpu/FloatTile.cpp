@@ -38,6 +38,11 @@ void FloatTile::accumulate(function_ref<Val(int64_t)> scalar, function_ref<Val(i
   }
 }
 
+void FloatTile::scale(function_ref<Val(int64_t)> vector) const {
+  for (int64_t n = 0; n < scalars * vectors; ++n)
+    sums[n].set(sums[n].get() * vector(n % vectors));
+}
+
 void FloatTile::store(Val address, int64_t stride) const {
   for (int64_t i = 0; i < scalars; ++i)
     for (int64_t j = 0; j < vectors; ++j)

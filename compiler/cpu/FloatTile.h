@@ -19,6 +19,8 @@ public:
 
   /// sum[i][j] += scalar(i) * vector(j)
   void accumulate(llvm::function_ref<Val(int64_t)> scalar, llvm::function_ref<Val(int64_t)> vector);
+  /// Multiplies each sum by its lane of a factor, which `vector` gives as for `accumulate`.
+  void scale(llvm::function_ref<Val(int64_t)> vector) const;
   /// Writes the vectors of each scalar one after another, `stride` bytes from those of the last.
   void store(Val address, int64_t stride) const;
 

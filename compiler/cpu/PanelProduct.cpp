@@ -43,7 +43,7 @@ struct Tile {
     const int64_t vectors =
         FloatTile::vectorsFor(k.target, tokens, PanelLayout::Rows / lanes(), layout.quant ? 2 : 0);
     const int64_t passes = PanelLayout::Rows / lanes() / vectors;
-    const PanelWalk walk(k, layout, layout.quant ? layout.laneWeights : FloatRun, panel,
+    const PanelWalk walk(k, layout, layout.quant ? layout.bundleLength : FloatRun, panel,
                          number * passes, tiles * passes);
     k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
       const std::vector<PanelReader> rows = readers(firstRow, vectors);
@@ -91,21 +91,22 @@ struct Tile {
       total = block + Q8Block::HalfSums + column / layout.pieceLength % 2 * FloatBytes;
     }
     const std::vector<PanelReader> rows = readers(k.index(firstRow), vectors);
-    const bool hasSignedLevels = PanelReader::hasSignedLevels(layout);
+    const auto [lowest, highest] = PanelReader::levelRange(layout);
+    const int64_t shift = levelShift(k.target, lowest, highest);
     const auto levels = [&](int64_t vector, int64_t quad) {
-      return rows[vector].quad(lines, quad);
+      return rows[vector].quad(lines, quad, shift);
     };
     const auto activations = [&](int64_t token) { return values + token * inputStride; };
     const SmallVector<Val> products = multiply(k, {.vectors = vectors,
                                                    .tokens = tokens,
                                                    .quads = layout.pieceLength / 4,
-                                                   .hasSignedLevels = hasSignedLevels,
+                                                   .hasSignedLevels = lowest + shift < 0,
+                                                   .highestLevel = highest + shift,
                                                    .levels = levels,
                                                    .activations = activations});
 
-    const auto affines = llvm::map_to_vector(rows, [&](const PanelReader &row) {
-      return row.affine(group, levelShift(k.target, hasSignedLevels));
-    });
+    const auto affines =
+        llvm::map_to_vector(rows, [&](const PanelReader &row) { return row.affine(group, shift); });
     for (int64_t token = 0; token < tokens; ++token) {
       const Val scale = (block + (token * inputStride + Q8Block::Scale)).load(F32);
       const Val activationSum = (total + token * inputStride).load(F32);

@@ -16,8 +16,7 @@ bool hasOneGroup(const PanelLayout &layout) { return layout.groupLength == layou
 
 /// What the streams take at a turn: a group, or a run if there is only one group.
 int64_t turnBytes(const PanelLayout &layout, int64_t run) {
-  return hasOneGroup(layout) ? run / layout.laneWeights * layout.lineBytes()
-                             : layout.groupBytes(layout.groupLength);
+  return hasOneGroup(layout) ? layout.bytesFor(run) : layout.groupBytes(layout.groupLength);
 }
 
 /// The turns of the first stream, or 0 for a single stream.

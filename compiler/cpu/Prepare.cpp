@@ -68,13 +68,7 @@ Values reordered(Kernel &k, int64_t width, const Values &values, Val order) {
 }
 
 void quantizeBlock(Kernel &k, Val values, Val block) {
-  // Compared as integers, NaN is the largest, and so reaches the scale instead of vanishing.
-  const Val largest =
-      (values.as(I32) & 0x7fffffff).reduce([](Val a, Val b) { return a.max(b); }).as(F32);
-  const Val scale = largest / 127;
-  const Val inverse = (largest > 1e-36).select(k.constant(F32, 127) / largest, 0);
-  const Val levels = (values * inverse + RoundingShift).as(I32) -
-                     std::bit_cast<int32_t>(static_cast<float>(RoundingShift));
+  const auto [levels, scale] = quantizeValues(k, values);
   const Val firstHalf = levels.slice(0, Chunk / 2).sum();
   const Val secondHalf = levels.slice(Chunk / 2, Chunk / 2).sum();
   block.store(levels.to(I8));

@@ -77,11 +77,18 @@ void emitTask(Kernel &k, stage::RopeOp op, Val task) {
     const Val slot = position % CacheLayout::BlockPositions * layout.elementBytes;
     k.loop(firstHead, endHead, 1, [&](Val head) {
       const Val keys = block + head * layout.headBytes;
-      const Val key = narrow(k, prepareHead(k, op, 1, row, head), cache.getElement());
+      const auto stored = [&](Val values, int64_t scales) {
+        if (!layout.hasScales)
+          return narrow(k, values, cache.getElement());
+        const auto [levels, scale] = quantizeValues(k, values);
+        (keys + scales + slot * FloatBytes).store(scale);
+        return levels.to(I8);
+      };
+      const Val key = stored(prepareHead(k, op, 1, row, head), layout.keyScales);
       for (int64_t i = 0; i < size; ++i)
         (keys + slot + i * CacheLayout::BlockPositions * layout.elementBytes).store(key[i]);
       const Val value = (k.row(op.getValue(), row) + head * (size * FloatBytes)).load(F32, size);
-      (keys + layout.keyBytes + slot * size).store(narrow(k, value, cache.getElement()));
+      (keys + layout.keyBytes + slot * size).store(stored(value, layout.valueScales));
     });
     k.loop(firstHead * queriesPerKey, endHead * queriesPerKey, 1, [&](Val head) {
       (k.row(op.getOutput(), row) + head * (size * FloatBytes))

@@ -33,10 +33,16 @@ void prefetch(Val address, int64_t bytes) {
     (address + offset).prefetch();
 }
 
+/// Those of int8 come without their scale.
+Val loadCached(Kernel &k, const CachedHead &head, Val address, int64_t lanes) {
+  if (CacheLayout(head.type).hasScales)
+    return address.load(I8, lanes).to(I32).to(F32);
+  return loadFloats(k, address, head.type.getElement(), lanes);
+}
+
 std::string functionName(const char *what, const CachedHead &head, int64_t count) {
-  return concat(what, "_", head.type.getHeadDim(), "_f",
-                head.type.getElement().getIntOrFloatBitWidth(), "_", head.blockStride, "_by_",
-                count);
+  return concat(what, "_", head.type.getHeadDim(), "_", 8 * CacheLayout(head.type).elementBytes,
+                "_", head.blockStride, "_by_", count);
 }
 
 } // namespace
@@ -65,12 +71,16 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
             tile.accumulate(
                 [&](int64_t i) { return (query + (i * size + n) * FloatBytes).load(F32); },
                 [&](int64_t j) {
-                  return loadFloats(k,
+                  return loadCached(k, head,
                                     lines + slot * layout.elementBytes +
                                         (n * Block + j * lanes) * layout.elementBytes,
-                                    head.type.getElement(), lanes);
+                                    lanes);
                 });
         });
+        if (layout.hasScales)
+          tile.scale([&](int64_t j) {
+            return (keys + layout.keyScales + (slot + j * lanes) * FloatBytes).load(F32, lanes);
+          });
         tile.store(scoreAt(in[5], position + slot), ScoreBytes);
       });
     });
@@ -116,6 +126,14 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
   const int64_t rowBytes = size * layout.elementBytes;
   const auto body = [&](ArrayRef<Val> in) {
     const CachedHead local{head.type, head.blockStride, in[0], in[1]};
+    if (layout.hasScales)
+      forEachBlock(k, {in[2], in[3]}, [&](Val first) {
+        const Val scales = (keysAt(local, first) + layout.valueScales).load(F32, Block);
+        for (int64_t i = 0; i < count; ++i) {
+          const Val blockWeights = scoreAt(in[5], first) + i * ScoreBytes;
+          blockWeights.store(blockWeights.load(F32, Block) * scales);
+        }
+      });
     k.loop(0, size, vectors * lanes, [&](Val column) {
       FloatTile tile(k, count, vectors, lanes);
       const Val offset = column * layout.elementBytes;
@@ -132,8 +150,8 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
                 return (blockWeights + slot * FloatBytes + i * ScoreBytes).load(F32);
               },
               [&](int64_t j) {
-                return loadFloats(k, values + slot * rowBytes + j * lanes * layout.elementBytes,
-                                  head.type.getElement(), lanes);
+                return loadCached(
+                    k, head, values + slot * rowBytes + j * lanes * layout.elementBytes, lanes);
               });
         });
       });

@@ -34,7 +34,8 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
 std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val scores);
 
 /// Sums the values in `range` by the weights of `count` queries, into rows `stride` apart.
-/// Meanwhile it fetches the keys of the next span, of the blocks before position `horizon`.
+/// It may change the weights. Meanwhile it fetches the keys of the next span, of the blocks before
+/// position `horizon`.
 void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val weights,
                int64_t count, Val sums, int64_t stride);
 

@@ -1,4 +1,4 @@
-// stage.embed. A thread reads one lane of a panel.
+// stage.embed. A thread reads one row of one bundle of a panel.
 #include "compiler/cuda/Pieces.h"
 #include "compiler/kernels/PanelReader.h"
 
@@ -14,7 +14,7 @@ constexpr int64_t Threads = 256;
 /// Calls `use` with this thread's values of one row of a table, each with its column.
 void readRow(Kernel &k, Value table, Val row, int64_t threads, function_ref<void(Val, Val)> use) {
   const PanelLayout layout(table.getType());
-  const Pieces pieces(layout, layout.laneWeights);
+  const Pieces pieces(layout, layout.bundleLength);
   const PanelReader reader(k, layout, row % PanelLayout::Rows, 1);
   const Val panel = k.row(table, row / PanelLayout::Rows);
   k.loop(k.thread(), pieces.count(), threads, [&](Val number) {

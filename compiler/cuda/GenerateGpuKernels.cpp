@@ -27,6 +27,9 @@ LogicalResult checkOperands(Operation *op) {
                            "stage-plan-memory first");
   if (stage::isCollective(op))
     return op->emitError("cuda cannot yet run a model that is split over several ranks");
+  if (auto rope = dyn_cast<stage::RopeOp>(op);
+      rope && stage::CacheLayout(rope.getCache().getType()).hasScales)
+    return op->emitError("cuda has no kernels for an int8 cache; make \"kv_cache\" fp16 or fp32");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
         size > MostHeadSize || size % 2 != 0)

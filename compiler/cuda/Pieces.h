@@ -16,7 +16,7 @@ public:
     Val end;
   };
 
-  /// `length` is a whole number of lines, and divides the padded length of every group.
+  /// `length` is a whole number of bundles, and divides the padded length of every group.
   Pieces(const stage::PanelLayout &layout, int64_t length)
       : layout(layout), length(length), perGroup(piecesIn(layout.groupLength)) {}
 
@@ -28,8 +28,7 @@ public:
     const Val within = number % perGroup;
     const Val group = panel + groupNumber * layout.groupBytes(layout.groupLength);
     return {.group = group,
-            .lines = group + layout.headerBytes() +
-                     within * (length / layout.laneWeights * layout.lineBytes()),
+            .lines = group + layout.headerBytes() + within * layout.bytesFor(length),
             .column = groupNumber * layout.groupLength + within * length,
             .end = ((groupNumber + 1) * layout.groupLength).min(layout.columns)};
   }
@@ -38,9 +37,7 @@ public:
   const int64_t length;
 
 private:
-  int64_t piecesIn(int64_t columns) const {
-    return layout.linesIn(columns) * layout.laneWeights / length;
-  }
+  int64_t piecesIn(int64_t columns) const { return layout.padded(columns) / length; }
 
   int64_t perGroup;
 };

@@ -32,12 +32,8 @@ Val normalised(Kernel &k, stage::PrepareOp op, int64_t threads, Val input, Val c
 }
 
 void quantize(Kernel &k, Val value, Val block) {
-  // Compared as integers, NaN is the largest, and so reaches the scale instead of vanishing.
-  const Val largest = k.acrossWarp(value.as(I32) & 0x7fffffff, larger).as(F32);
-  const Val scale = largest / 127;
-  const Val inverse = (largest > 1e-36).select(k.constant(F32, 127) / largest, 0);
-  const Val level = (value * inverse + RoundingShift).as(I32) -
-                    std::bit_cast<int32_t>(static_cast<float>(RoundingShift));
+  const auto [level, scale] =
+      quantizeValues(k, value, [&](Val sizes) { return k.acrossWarp(sizes, larger); });
   const Val half = k.acrossWarp(level, add, 1, WarpSize / 2);
   const Val whole = k.acrossWarp(half, add, WarpSize / 2);
   const Val lane = k.thread() % WarpSize;

@@ -25,9 +25,12 @@ int64_t teamSize(const PanelLayout &layout) { return PanelLayout::Rows / lanesOf
 Pieces piecesOf(stage::MatmulOp op, const PanelLayout &layout) {
   if (takesIntegers(op))
     return {layout, layout.pieceLength};
-  const int64_t lines =
-      std::gcd(layout.linesIn(layout.groupLength), layout.linesIn(layout.tailLength()));
-  return {layout, std::gcd<int64_t>(lines, layout.quant ? 2 : 4) * layout.laneWeights};
+  const int64_t common =
+      std::gcd(layout.padded(layout.groupLength), layout.padded(layout.tailLength()));
+  // A bundle of several lines is enough by itself.
+  const bool isOneLine = layout.bytesFor(layout.bundleLength) == layout.lineBytes();
+  const int64_t most = layout.quant ? 2 : 4;
+  return {layout, std::gcd(common, (isOneLine ? most : 1) * layout.bundleLength)};
 }
 
 class StreamProduct final : public Product {

@@ -46,16 +46,16 @@ public:
 
   SmallVector<Sum> multiply(Value matrix, Val panel) override {
     const PanelLayout layout(matrix.getType());
-    const Pieces steps(layout, Side);
+    const Pieces bundles(layout, std::max(Side, layout.bundleLength));
+    const int64_t steps = bundles.count() * bundles.length / Side;
     const int64_t pieceSteps = isInteger ? layout.pieceLength / Side : 1;
     sums.clear();
     for (int64_t i = 0; i < Tiles * Tiles * AccumulatorRegisters; ++i)
       sums.emplace_back(k.constant(F32, 0));
-    k.loop(0, steps.count(), Steps, [&](Val first) {
-      const Val count = (k.index(steps.count()) - first).min(Steps);
+    k.loop(0, steps, Steps, [&](Val first) {
+      const Val count = (k.index(steps) - first).min(Steps);
       const Val own = k.thread() / (PanelLayout::Rows / Lanes);
-      k.when(own < count,
-             [&] { copyWeights(layout, steps.at(k.row(matrix, panel), first + own), own); });
+      k.when(own < count, [&] { copyWeights(bundles, k.row(matrix, panel), first + own, own); });
       k.when(isBusy, [&] {
         k.loop(0, count, 1,
                [&](Val step) { copyActivations((first + step) * Side, step, pieceSteps); });
@@ -98,11 +98,19 @@ private:
       elements.push_back(index.to(I32).zeroExtend(I64) % (Side * Side));
   }
 
-  void copyWeights(const PanelLayout &layout, const Pieces::Piece &piece, Val step) {
+  /// Copies the panel's step `number` into the place of `step`.
+  void copyWeights(const Pieces &bundles, Val panel, Val number, Val step) {
+    const PanelLayout &layout = bundles.layout;
+    const Pieces::Piece piece = bundles.at(panel, number / (bundles.length / Side));
     const Val row = k.thread() % (PanelLayout::Rows / Lanes) * Lanes;
     const Val slot = step * PanelLayout::Rows + row;
     const PanelReader reader(k, layout, row, Lanes);
     const auto unit = [&](int64_t n) {
+      if (bundles.length > Side)
+        return (number % 2)
+            .equals(0)
+            .select(reader.quad(piece.lines, n).as(I32),
+                    reader.quad(piece.lines, n + Side / 4).as(I32));
       if (isInteger)
         return reader.quad(piece.lines, n).as(I32);
       return (piece.lines + row * layout.laneBytes + n * layout.lineBytes())

@@ -1,4 +1,4 @@
-ingot_library(IngotDiffChecks Cost.cpp Device.cpp Gradients.cpp Input.cpp Logits.cpp PackedTensor.cpp
+ingot_library(IngotDiffChecks Cost.cpp Device.cpp Input.cpp Logits.cpp PackedTensor.cpp
               Page.cpp ReferenceLogits.cpp Report.cpp Steps.cpp Texts.cpp Tolerance.cpp Tracer.cpp
               Verdict.cpp WeightCheck.cpp USES IngotEagerOps)
 # These only print, and optimising the JSON library slows the build.

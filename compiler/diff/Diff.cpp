@@ -53,7 +53,8 @@ findTensor(llm::WeightOp op, const Description &description, const ModelFile &fi
 /// Nothing unless the export has just the tensors of `function`, in their shapes and formats.
 std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpoint &checkpoint,
                                             const Description &description, const ModelFile &file,
-                                            unsigned threads, WeightReport &report) {
+                                            bool isCalibrated, unsigned threads,
+                                            WeightReport &report) {
   ExportedWeights weights;
   llvm::StringSet<> names;
   for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
@@ -77,8 +78,8 @@ std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpo
   eager::Workers workers(threads);
   for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
     ExportedWeight &weight = weights[op];
-    weight.rowSizes =
-        checkTensor(*weight.tensor, *checkpoint.tensors.at(op.getLabel().str()), workers, report);
+    weight.rowSizes = checkTensor(*weight.tensor, *checkpoint.tensors.at(op.getLabel().str()),
+                                  isCalibrated, workers, report);
   }
   return weights;
 }
@@ -95,7 +96,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
 
   Report report{.recipe = toJson(recipe)};
   const std::optional<ExportedWeights> weights =
-      checkWeights(ir.function(), checkpoint, description, file, options.threads, report.weights);
+      checkWeights(ir.function(), checkpoint, description, file, recipe.calibration.has_value(),
+                   options.threads, report.weights);
   if (!weights)
     return report;
 

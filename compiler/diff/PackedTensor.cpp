@@ -22,6 +22,21 @@ Value load(const uint8_t *bytes) {
   return value;
 }
 
+int64_t bundleLength(unsigned heldBits) {
+  return 32 / (heldBits == 5 || heldBits == 6 ? heldBits - 4 : heldBits);
+}
+
+/// Code `i` of the row whose first lane this is, where codes are held in 4 to 6 bits.
+int narrowCode(const uint8_t *lane, unsigned heldBits, int64_t i) {
+  if (heldBits == 4)
+    return (lane[i / 8 * LineBytes + i % 4] >> (i & 4)) & 15;
+  const int64_t length = bundleLength(heldBits);
+  const uint8_t *bundle = lane + i / length * (length / 8 + 1) * LineBytes;
+  const unsigned extra = heldBits - 4;
+  const int rest = bundle[length / 8 * LineBytes + i % 4] >> (i % length / 4 * extra);
+  return narrowCode(bundle, 4, i % length) + 16 * (rest % (1 << extra));
+}
+
 float loadScale(FloatType type, const uint8_t *bytes) {
   return type == FloatType::F32 ? load<float>(bytes) : widenF16(load<uint16_t>(bytes));
 }
@@ -47,11 +62,10 @@ int64_t PackedTensor::groupBytes(int64_t length) const {
     return type == FloatType::BF16 ? divideUp(length, 2) * LineBytes
                                    : length * PanelRows * static_cast<int64_t>(byteWidth(type));
   }
-  const int64_t laneCodes = quant->bits <= 4 ? 8 : 4;
-  int64_t multiple = laneCodes;
+  int64_t multiple = bundleLength(entry.heldBits);
   if (quant->groupSize % 16 == 0)
-    multiple = quant->groupSize % 32 == 0 ? 32 : 16;
-  const int64_t lines = divideUp(length, multiple) * multiple / laneCodes;
+    multiple = std::max<int64_t>(multiple, quant->groupSize % 32 == 0 ? 32 : 16);
+  const int64_t lines = divideUp(length, multiple) * multiple * entry.heldBits / 32;
   return PanelRows * (scaleBytes + offsetBytes) + lines * LineBytes;
 }
 
@@ -96,8 +110,9 @@ void PackedTensor::readGroup(int64_t row, int64_t group, std::span<float> values
   const unsigned bits = quant->bits;
   const int8_t *table = quant->levels ? quant->levels->data() : nullptr;
   for (size_t i = 0; i < values.size(); ++i) {
-    const int code = bits <= 4 ? (lane[i / 8 * LineBytes + i % 4] >> (i & 4)) & 15
-                               : load<int8_t>(&lane[i / 4 * LineBytes + i % 4]) + (1 << (bits - 1));
+    const int code = entry.heldBits < 8
+                         ? narrowCode(lane, entry.heldBits, i)
+                         : load<int8_t>(&lane[i / 4 * LineBytes + i % 4]) + (1 << (bits - 1));
     const float level =
         table ? static_cast<float>(table[code]) : static_cast<float>(code) + levels.lowestLevel;
     values[i] = levels.scale * level + levels.shift;

@@ -11,21 +11,12 @@ namespace {
 
 constexpr size_t MostProposals = 5;
 
-int64_t matrixBytes(func::FuncOp function) {
-  int64_t bytes = 0;
-  for (llm::WeightOp weight : function.getOps<llm::WeightOp>()) {
-    if (cast<ShapedType>(weight.getType()).getRank() == 2) {
-      const stage::PanelLayout layout(weight.getType());
-      bytes += layout.panels() * layout.panelBytes();
-    }
-  }
-  return bytes;
-}
-
 /// One step towards exact: 8 bits for fewer, and otherwise what the checkpoint has.
 Rules remedyFor(Operation *op, const Checkpoint &checkpoint) {
-  if (isa<llm::AttentionOp>(op))
-    return {.precision = {.kvCache = FloatType::F32}};
+  if (auto attention = dyn_cast<llm::AttentionOp>(op)) {
+    const bool isF16 = llm::elementOf(attention.getKey()).isF16();
+    return {.precision = {.kvCache = isF16 ? CacheFormat::F32 : CacheFormat::F16}};
+  }
   const bool isLinear = isa<llm::LinearOp>(op);
   auto weight = op->getOperand(1).getDefiningOp<llm::WeightOp>();
   Rules rules;
@@ -57,7 +48,7 @@ Rules remedyFor(Operation *op, const Checkpoint &checkpoint) {
 std::vector<Proposal> proposeOverrides(const Checkpoint &checkpoint, Recipe recipe,
                                        func::FuncOp function, std::span<const OpLoss> ops) {
   std::vector<Proposal> proposals;
-  int64_t bytes = matrixBytes(function);
+  int64_t bytes = stage::matrixBytes(function);
   for (const OpLoss &loss : ops.first(std::min(ops.size(), MostProposals))) {
     if (recipe.overrides.size() == limits::MaxRecipePatterns)
       break;
@@ -66,7 +57,7 @@ std::vector<Proposal> proposeOverrides(const Checkpoint &checkpoint, Recipe reci
     });
     recipe.overrides.push_back({loss.op, remedyFor(&op, checkpoint)});
     // The passes know best when a tied matrix is split, or joined again.
-    const int64_t widened = matrixBytes(eager::ModelIr(checkpoint, recipe).function());
+    const int64_t widened = stage::matrixBytes(eager::ModelIr(checkpoint, recipe).function());
     proposals.push_back({toJson(recipe.overrides.back()), widened - bytes});
     bytes = widened;
   }

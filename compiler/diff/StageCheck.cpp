@@ -73,7 +73,8 @@ public:
           return tolerance::cast(operand(op.getInput()),
                                  std::get<FloatType>(formatOf(elementOf(op))), result);
         })
-        .Case([&](QuantizeOp op) { return tolerance::quantize(operand(op.getInput())); })
+        .Case(
+            [&](QuantizeOp op) { return tolerance::quantize(operand(op.getInput()), blockOf(op)); })
         .Default([](Operation *op) -> Rows {
           fail("diff has no tolerance for ", op->getName().getStringRef().str());
         });

@@ -150,11 +150,11 @@ Rows cast(Operand input, FloatType type, const Rows &result) {
   });
 }
 
-Rows quantize(Operand input) {
+Rows quantize(Operand input, int64_t blockLength) {
   Rows bound(input.value.count, input.value.width);
   for (int64_t row = 0; row < bound.count; ++row) {
-    for (int64_t first = 0; first < bound.width; first += eager::QuantizedBlock) {
-      const int64_t length = std::min(eager::QuantizedBlock, bound.width - first);
+    for (int64_t first = 0; first < bound.width; first += blockLength) {
+      const int64_t length = std::min(blockLength, bound.width - first);
       const Values block = input.value[row].subspan(first, length);
       const Values slack = input.bound[row].subspan(first, length);
       const double scale =

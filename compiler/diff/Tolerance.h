@@ -28,7 +28,7 @@ Rows activation(Operand input, Activation function, const Rows &result);
 Rows angles(float amplitude, const Rows &result);
 Rows rope(Operand input, Operand angles);
 Rows cast(Operand input, FloatType type, const Rows &result);
-Rows quantize(Operand input);
+Rows quantize(Operand input, int64_t blockLength);
 
 /// Follows one `llm.attention`, whose keys and values must be the kernel's own.
 class Attention {

@@ -137,18 +137,29 @@ const char *Tracer::bytesAt(Device::Memory &memory, uint64_t offset, uint64_t si
 
 void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t position,
                         std::span<float> row) const {
-  const FloatType type = floatTypeOf(result);
+  const bool hasScales = result.type == "q8";
+  const int64_t elementBytes = hasScales ? 1 : byteWidth(floatTypeOf(result));
   const int64_t slots = model.manifest().kv_block_positions;
   const int64_t slot = position % slots;
   const int64_t length = std::max<int64_t>(result.headDim, 1);
   const uint64_t layer = step.blockTables[position / slots] * result.stride + result.offset;
-  const char *heads = bytesAt(*cache, layer, 2 * slots * result.width * byteWidth(type));
+  const int64_t scalesOffset = 2 * slots * length * elementBytes;
+  const int64_t headBytes = scalesOffset + (hasScales ? 2 * slots * int64_t{sizeof(float)} : 0);
+  const char *heads = bytesAt(*cache, layer, result.width / length * headBytes);
   const bool isKey = result.place == "keys";
   for (int64_t head = 0; head < result.width / length; ++head) {
+    const char *own = heads + head * headBytes;
+    float scale = 0;
+    if (hasScales)
+      std::memcpy(&scale, own + scalesOffset + (isKey ? slot : slots + slot) * sizeof scale,
+                  sizeof scale);
     for (int64_t i = 0; i < length; ++i) {
-      const int64_t index =
-          head * 2 * slots * length + (isKey ? i * slots + slot : (slots + slot) * length + i);
-      widen(type, heads + index * byteWidth(type), 1, &row[head * length + i]);
+      const char *stored =
+          own + (isKey ? i * slots + slot : (slots + slot) * length + i) * elementBytes;
+      if (hasScales)
+        row[head * length + i] = scale * static_cast<float>(static_cast<int8_t>(*stored));
+      else
+        widen(floatTypeOf(result), stored, 1, &row[head * length + i]);
     }
   }
 }

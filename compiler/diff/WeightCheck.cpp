@@ -26,18 +26,24 @@ std::string compareExactly(Values held, Values wanted, FloatType type) {
   return {};
 }
 
+/// Between two levels, at a scale of 1.
+double widestStepOf(const QuantFormat &format) {
+  double widest = 1;
+  for (size_t code = 1; format.levels && code < format.levels->size(); ++code)
+    widest = std::max<double>(widest, (*format.levels)[code] - (*format.levels)[code - 1]);
+  return widest;
+}
+
 /// The most that any weight loses on levels which span the whole group: half the widest step, and
 /// the drift of the farthest level when the scale is rounded to its type.
 double plainRoundingError(const QuantFormat &format, double low, double high) {
   double farthest = (1 << format.bits) - 1;
-  double widestStep = 1;
+  const double widestStep = widestStepOf(format);
   double scale =
       (format.offset == OffsetKind::None ? 2 * std::max(-low, high) : high - low) / farthest;
   if (const auto &levels = format.levels) {
     farthest = std::min<int>(-levels->front(), levels->back());
     scale = std::max(-low, high) / farthest;
-    for (size_t code = 1; code < levels->size(); ++code)
-      widestStep = std::max<double>(widestStep, (*levels)[code] - (*levels)[code - 1]);
     farthest += widestStep;
   }
   const double drift = format.scaleType == FloatType::F16 ? std::max(scale * 0x1p-11, 0x1p-25)
@@ -45,50 +51,44 @@ double plainRoundingError(const QuantFormat &format, double low, double high) {
   return scale * widestStep / 2 + farthest * drift;
 }
 
-/// The index of the first value that is not the level nearest to its weight, or their number.
-size_t firstMiscoded(Values held, Values wanted, const QuantFormat &format,
-                     PackedTensor::Grid grid) {
-  // A code is found with three roundings, each of a number below 256.
-  const double slack = std::abs(grid.scale) * 0x1p-13 + 255 * LeastScale;
-  size_t i = 0;
+/// From a weight to the nearest level of a grid.
+double leastDistance(float weight, const QuantFormat &format, PackedTensor::Grid grid) {
   if (format.levels) {
-    for (; i < held.size(); ++i) {
-      float least = std::numeric_limits<float>::max();
-      for (const int8_t level : *format.levels)
-        least = std::min(least, std::abs(grid.scale * static_cast<float>(level) - wanted[i]));
-      if (!(std::abs(held[i] - wanted[i]) <= least + slack))
-        break;
-    }
-    return i;
+    float least = std::numeric_limits<float>::max();
+    for (const int8_t level : *format.levels)
+      least = std::min(least, std::abs(grid.scale * static_cast<float>(level) - weight));
+    return least;
   }
-  const auto steps = static_cast<float>((1 << format.bits) - 1);
-  const float firstLevel = grid.scale * grid.lowestLevel + grid.shift;
-  const float lastLevel = grid.scale * (grid.lowestLevel + steps) + grid.shift;
-  const float lowest = std::min(firstLevel, lastLevel);
-  const float highest = std::max(firstLevel, lastLevel);
-  const double halfStep = std::abs(grid.scale) / 2 + slack;
-  while (i < held.size() &&
-         std::abs(held[i] - std::min(std::max(wanted[i], lowest), highest)) <= halfStep)
-    ++i;
-  return i;
+  const double past = weight - (static_cast<double>(grid.scale) * grid.lowestLevel + grid.shift);
+  const double steps =
+      grid.scale == 0 ? 0 : std::clamp(past / grid.scale, 0.0, (1 << format.bits) - 1.0);
+  return std::abs(past - static_cast<int>(steps + 0.5) * static_cast<double>(grid.scale));
 }
 
-/// Holds a group to the promises of compiler/quantize/Quantizer.h.
+/// Holds a group to the promises of compiler/quantize/Quantizer.h or, if it is calibrated, to those
+/// of compiler/calibrate/Feedback.h.
 std::string compareGroup(Values held, Values wanted, int64_t firstColumn, const QuantFormat &format,
-                         PackedTensor::Grid grid) {
-  if (const size_t i = firstMiscoded(held, wanted, format, grid); i < held.size())
-    return differs(firstColumn + i, held[i], wanted[i]) + ", for which there is a nearer code";
+                         PackedTensor::Grid grid, bool isCalibrated) {
+  if (!std::isfinite(grid.scale))
+    return differs(firstColumn, held[0], wanted[0]);
+  // A code is found with three roundings, each of a number below 256.
+  const double slack = std::abs(grid.scale) * 0x1p-13 + 255 * LeastScale;
+  const double reach = isCalibrated ? 3 * widestStepOf(format) * std::abs(grid.scale) : 0;
   float low = 0;
   float high = 0;
   double squares = 0;
   for (size_t i = 0; i < held.size(); ++i) {
+    const double least = leastDistance(wanted[i], format, grid);
+    if (!(std::abs(held[i] - wanted[i]) <= std::max(least, reach) + slack))
+      return differs(firstColumn + i, held[i], wanted[i]) +
+             (isCalibrated ? ", which is farther than calibration moves a weight"
+                           : ", for which there is a nearer code");
     low = std::min(low, wanted[i]);
     high = std::max(high, wanted[i]);
-    const double miss = held[i] - wanted[i];
-    squares += miss * miss;
+    squares += least * least;
   }
   const double error = std::sqrt(squares / held.size());
-  const double bound = plainRoundingError(format, low, high);
+  const double bound = (isCalibrated ? 2 : 1) * plainRoundingError(format, low, high);
   if (error <= bound)
     return {};
   return concat("columns ", firstColumn, " to ", firstColumn + held.size() - 1, " are ", error,
@@ -96,7 +96,8 @@ std::string compareGroup(Values held, Values wanted, int64_t firstColumn, const 
 }
 
 /// Empty if the row is right.
-std::string compareRow(const PackedTensor &packed, int64_t row, Values held, Values wanted) {
+std::string compareRow(const PackedTensor &packed, int64_t row, Values held, Values wanted,
+                       bool isCalibrated) {
   if (!packed.quant)
     return compareExactly(held, wanted, std::get<FloatType>(packed.entry.format));
   if (packed.entry.carried)
@@ -104,7 +105,7 @@ std::string compareRow(const PackedTensor &packed, int64_t row, Values held, Val
   for (int64_t first = 0, group = 0; first < packed.columns; first += packed.groupLength, ++group) {
     const int64_t length = std::min(packed.groupLength, packed.columns - first);
     std::string reason = compareGroup(held.subspan(first, length), wanted.subspan(first, length),
-                                      first, *packed.quant, packed.grid(row, group));
+                                      first, *packed.quant, packed.grid(row, group), isCalibrated);
     if (!reason.empty())
       return reason;
   }
@@ -129,8 +130,8 @@ struct SlabOutcome {
   std::optional<WeightFault> fault;
 };
 
-SlabOutcome checkSlab(const PackedTensor &packed, const Tensor &original, int64_t firstRow,
-                      std::span<float> sizes) {
+SlabOutcome checkSlab(const PackedTensor &packed, const Tensor &original, bool isCalibrated,
+                      int64_t firstRow, std::span<float> sizes) {
   SlabOutcome outcome;
   std::vector<float> held(packed.columns);
   std::vector<float> wanted(packed.columns);
@@ -142,7 +143,7 @@ SlabOutcome checkSlab(const PackedTensor &packed, const Tensor &original, int64_
     else
       original.readFloats(row, 1, wanted);
     if (!outcome.fault)
-      if (std::string reason = compareRow(packed, row, held, wanted); !reason.empty())
+      if (std::string reason = compareRow(packed, row, held, wanted, isCalibrated); !reason.empty())
         outcome.fault = {packed.entry.name, row, std::move(reason)};
     for (size_t i = 0; i < held.size(); ++i) {
       const double weight = wanted[i];
@@ -157,11 +158,11 @@ SlabOutcome checkSlab(const PackedTensor &packed, const Tensor &original, int64_
 } // namespace
 
 std::vector<float> checkTensor(const PackedTensor &packed, const Tensor &original,
-                               eager::Workers &workers, WeightReport &report) {
+                               bool isCalibrated, eager::Workers &workers, WeightReport &report) {
   std::vector<float> sizes(packed.rows);
   std::vector<SlabOutcome> slabs((packed.rows - 1) / PackedTensor::SlabRows + 1);
   workers.forEach(std::ssize(slabs), [&](int64_t slab) {
-    slabs[slab] = checkSlab(packed, original, slab * PackedTensor::SlabRows, sizes);
+    slabs[slab] = checkSlab(packed, original, isCalibrated, slab * PackedTensor::SlabRows, sizes);
   });
 
   SlabOutcome whole;

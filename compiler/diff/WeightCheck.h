@@ -13,6 +13,6 @@ namespace ingot::diff {
 /// quantized weight counts as the largest of its group, since kernels subtract a group's offset
 /// last.
 std::vector<float> checkTensor(const PackedTensor &packed, const Tensor &original,
-                               eager::Workers &workers, WeightReport &report);
+                               bool isCalibrated, eager::Workers &workers, WeightReport &report);
 
 } // namespace ingot::diff

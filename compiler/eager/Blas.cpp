@@ -19,12 +19,14 @@ struct Library {
       fail("the eager model needs OpenBLAS: ", dlerror());
     gemm = reinterpret_cast<decltype(gemm)>(dlsym(handle, "cblas_sgemm"));
     gemv = reinterpret_cast<decltype(gemv)>(dlsym(handle, "cblas_sgemv"));
-    if (!gemm || !gemv)
-      fail("the eager model needs OpenBLAS with its C interface");
+    potrf = reinterpret_cast<decltype(potrf)>(dlsym(handle, "spotrf_"));
+    if (!gemm || !gemv || !potrf)
+      fail("the eager model needs OpenBLAS with its C interface and LAPACK");
   }
 
   decltype(&cblas_sgemm) gemm;
   decltype(&cblas_sgemv) gemv;
+  void (*potrf)(const char *, const blasint *, float *, const blasint *, blasint *, size_t);
 };
 
 const Library &library() {
@@ -48,8 +50,17 @@ void multiplyTransposed(const float *left, int64_t leftRows, const float *right,
 
 void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
                 float *sum, int64_t sumStride) {
-  library().gemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, rows, columns, depth, 1, left.values,
+  const auto order = [](Strided matrix) { return matrix.isTransposed ? CblasTrans : CblasNoTrans; };
+  library().gemm(CblasRowMajor, order(left), order(right), rows, columns, depth, 1, left.values,
                  left.stride, right.values, right.stride, 1, sum, sumStride);
+}
+
+bool factorCholesky(float *matrix, int64_t size) {
+  const auto length = static_cast<blasint>(size);
+  blasint failure = 0;
+  // LAPACK stores by columns, so its lower triangle is our upper one.
+  library().potrf("L", &length, matrix, &length, &failure, 1);
+  return failure == 0;
 }
 
 } // namespace ingot::eager

@@ -11,12 +11,17 @@ void multiplyTransposed(const float *left, int64_t leftRows, const float *right,
 
 struct Strided {
   const float *values;
-  int64_t stride; ///< From row to row.
+  int64_t stride; ///< From row to row, as they are stored.
+  bool isTransposed = false;
 };
 
 /// `sum[r * sumStride + n] += sum over k of left[r][k] * right[k][n]`, on the calling thread.
 void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
                 float *sum, int64_t sumStride);
+
+/// Replaces the upper triangle of a positive definite matrix H by the R with `H = R^T R`, on the
+/// calling thread. Returns whether H was positive definite.
+bool factorCholesky(float *matrix, int64_t size);
 
 /// Must come first, and before other threads start. Fails if OpenBLAS is not installed.
 void loadBlas();

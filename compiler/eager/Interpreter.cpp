@@ -8,8 +8,6 @@ using namespace mlir;
 
 namespace ingot::eager {
 
-static_assert(QuantizedBlock == llm::Q8Type::BlockLength);
-
 Attention attentionOf(llm::AttentionOp op) {
   return {op.getHeadDimAttr().getInt(), op.getScale().convertToFloat(),
           op.getWindowAttr().getInt()};
@@ -43,8 +41,15 @@ Integers Interpreter::integers(Value value) const {
   return argument == llm::Positions ? batch->positions : batch->wanted;
 }
 
-Rows Interpreter::run(const Batch &input, Observer observer) {
+void Interpreter::start(const Batch &input) {
   batch = &input;
+  for (const Value value : llvm::to_vector(llvm::make_first_range(live)))
+    if (!value.getDefiningOp<llm::WeightOp>())
+      live.erase(value);
+}
+
+Rows Interpreter::run(const Batch &input, Observer observer) {
+  start(input);
   for (Operation &op : function.front().without_terminator()) {
     if (isa<llm::WeightOp>(op))
       continue;
@@ -78,7 +83,8 @@ Rows Interpreter::evaluate(Operation *operation) {
                          op.getEpsilon().convertToFloat());
       })
       .Case([&](ActivationOp op) {
-        return activation(rows(op.getInput()), static_cast<ingot::Activation>(op.getFunction()));
+        return activation(rows(op.getInput()), static_cast<ingot::Activation>(op.getFunction()),
+                          workers);
       })
       .Case([&](AnglesOp op) {
         return angles(integers(op.getPositions()), op.getFrequencies(),
@@ -95,7 +101,7 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](CastOp op) {
         return eager::cast(rows(op.getInput()), std::get<FloatType>(formatOf(elementOf(op))));
       })
-      .Case([&](QuantizeOp op) { return quantize(rows(op.getInput())); })
+      .Case([&](QuantizeOp op) { return quantize(rows(op.getInput()), blockOf(op)); })
       .Default([](Operation *op) -> Rows {
         fail("eager cannot run ", op->getName().getStringRef().str());
       });

@@ -21,6 +21,12 @@ public:
   /// The logits of the wanted rows. The batch must be valid, and of one sequence.
   Rows run(const Batch &input, Observer observer = nullptr);
 
+  // For running ops one by one. Results stay until the next `start`.
+  void start(const Batch &input);
+  void set(mlir::Value value, Rows rows) { live[value] = std::move(rows); }
+  void compute(mlir::Operation *op) { set(op->getResult(0), evaluate(op)); }
+  const Weight &matrix(mlir::Value value) const { return *matrices.at(value); }
+
   // For an observer: the operands of its op.
   const Rows &rows(mlir::Value value) const { return live.at(value); }
   Integers integers(mlir::Value value) const;

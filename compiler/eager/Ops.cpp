@@ -68,19 +68,21 @@ Rows layerNorm(Rows input, const Rows &weight, const Rows &bias, float epsilon) 
   return add(rmsNorm(std::move(input), weight, epsilon), bias);
 }
 
-Rows activation(Rows input, Activation function) {
+Rows activation(Rows input, Activation function, Workers &workers) {
   using std::numbers::pi, std::numbers::sqrt2;
-  for (float &value : input.values) {
-    const double x = value;
-    double gate = 0;
-    if (function == Activation::Silu)
-      gate = 1 / (1 + std::exp(-x));
-    else if (function == Activation::Gelu)
-      gate = std::erfc(-x / sqrt2) / 2;
-    else
-      gate = (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
-    value = static_cast<float>(x * gate);
-  }
+  workers.forEach(input.count, [&](int64_t row) {
+    for (float &value : input[row]) {
+      const double x = value;
+      double gate = 0;
+      if (function == Activation::Silu)
+        gate = 1 / (1 + std::exp(-x));
+      else if (function == Activation::Gelu)
+        gate = std::erfc(-x / sqrt2) / 2;
+      else
+        gate = (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
+      value = static_cast<float>(x * gate);
+    }
+  });
   return input;
 }
 
@@ -134,11 +136,10 @@ Rows cast(Rows input, FloatType type) {
   return input;
 }
 
-Rows quantize(Rows input) {
+Rows quantize(Rows input, int64_t blockLength) {
   for (int64_t row = 0; row < input.count; ++row) {
-    for (int64_t first = 0; first < input.width; first += QuantizedBlock) {
-      const std::span block =
-          input[row].subspan(first, std::min(QuantizedBlock, input.width - first));
+    for (int64_t first = 0; first < input.width; first += blockLength) {
+      const std::span block = input[row].subspan(first, std::min(blockLength, input.width - first));
       float largest = 0;
       for (const float x : block)
         largest = std::max(largest, std::abs(x));

@@ -9,9 +9,6 @@ namespace ingot::eager {
 
 using Integers = std::span<const int32_t>;
 
-/// Values of a row that share a scale in `quantize`.
-constexpr int64_t QuantizedBlock = 32;
-
 Rows embedding(Integers ids, const Weight &table);
 Rows linear(const Rows &input, const Weight &weight, Workers &workers);
 /// `right` may be a single row, for all rows of `left`.
@@ -19,13 +16,13 @@ Rows add(Rows left, const Rows &right);
 Rows multiply(Rows left, const Rows &right);
 Rows rmsNorm(Rows input, const Rows &weight, float epsilon);
 Rows layerNorm(Rows input, const Rows &weight, const Rows &bias, float epsilon);
-Rows activation(Rows input, Activation function);
+Rows activation(Rows input, Activation function, Workers &workers);
 Rows angles(Integers positions, std::span<const float> frequencies, float amplitude);
 Rows rope(Rows input, const Rows &angles);
 Rows selectRows(const Rows &input, Integers rows);
 Rows permute(const Rows &input, Integers order);
 Rows cast(Rows input, FloatType type);
-Rows quantize(Rows input);
+Rows quantize(Rows input, int64_t blockLength);
 
 /// One `llm.attention`, with the keys and values of one sequence.
 class Attention {

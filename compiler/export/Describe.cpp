@@ -29,6 +29,7 @@ TensorEntry describeTensor(stage::WeightOp weight) {
   if (entry.isMatrix) {
     const stage::PanelLayout layout(weight.getType());
     entry.rows = layout.rows;
+    entry.heldBits = layout.quant ? layout.heldBits : 0;
     entry.panels = layout.panels();
     entry.panelBytes = layout.panelBytes();
   }

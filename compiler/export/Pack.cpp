@@ -18,7 +18,7 @@ void scatterLanes(const uint8_t *lanes, int64_t count, char *target) {
 
 void packFloats(const PanelLayout &layout, FloatType type, std::span<const float> values,
                 char *panel) {
-  const int64_t lines = layout.linesIn(layout.columns);
+  const int64_t lines = layout.padded(layout.columns) / layout.bundleLength;
   std::vector<uint8_t> lanes(lines * layout.laneBytes);
   for (size_t row = 0; row * layout.columns < values.size(); ++row) {
     narrow(type, &values[row * layout.columns], layout.columns, lanes.data());
@@ -27,21 +27,31 @@ void packFloats(const PanelLayout &layout, FloatType type, std::span<const float
   }
 }
 
-/// One row's codes of one group. The last lane may be partly filled.
+/// One row's codes of one group. The last bundle may be partly filled.
 void packCodes(const PanelLayout &layout, unsigned bits, const uint8_t *codes, int64_t length,
                char *lane) {
-  const uint8_t middle = 1U << (bits - 1);
-  for (int64_t first = 0; first < length; first += layout.laneWeights, lane += layout.lineBytes()) {
-    std::array<uint8_t, 8> own{};
-    if (length - first >= 8)
-      std::memcpy(own.data(), codes + first, 8);
-    else
-      std::memcpy(own.data(), codes + first, length - first);
-    std::array<uint8_t, 4> packed{};
-    for (int64_t i = 0; i < 4; ++i)
-      if (first + i < length)
-        packed[i] = bits <= 4 ? own[i] | own[i + 4] << 4 : own[i] - middle;
-    std::memcpy(lane, packed.data(), packed.size());
+  const auto append = [&](uint32_t word) {
+    std::memcpy(lane, &word, sizeof word);
+    lane += layout.lineBytes();
+  };
+  constexpr uint32_t Nibbles = 0x0f0f0f0f;
+  const uint8_t middle = layout.heldBits == 8 ? 1U << (bits - 1) : 0;
+  for (int64_t first = 0; first < length; first += layout.bundleLength) {
+    std::array<uint32_t, 8> quads{};
+    for (int64_t i = 0; i < std::min(layout.bundleLength, length - first); ++i)
+      quads[i / 4] |= uint32_t{static_cast<uint8_t>(codes[first + i] - middle)} << (i % 4 * 8);
+    if (layout.heldBits == 8) {
+      append(quads[0]);
+      continue;
+    }
+    uint32_t rest = 0;
+    for (int64_t n = 0; n < layout.bundleLength / 4; ++n) {
+      rest |= (quads[n] >> 4 & Nibbles) << (n * (layout.heldBits - 4));
+      if (n % 2 == 1)
+        append((quads[n - 1] & Nibbles) | (quads[n] & Nibbles) << 4);
+    }
+    if (layout.heldBits > 4)
+      append(rest);
   }
 }
 

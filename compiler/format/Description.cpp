@@ -57,6 +57,7 @@ Json toJson(const TensorEntry &tensor) {
           {"first_row", tensor.firstRow},
           {"first_column", tensor.firstColumn},
           {"format", toJson(tensor.format)},
+          {"held_bits", tensor.heldBits},
           {"carried", tensor.carried},
           {"offset", tensor.offset},
           {"stride", tensor.stride},
@@ -81,6 +82,12 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
                      .panels = json.at("panels"),
                      .panelBytes = json.at("panel_bytes"),
                      .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16)};
+  if (const auto *quant = std::get_if<QuantFormat>(&tensor.format)) {
+    // An export that does not say holds its codes in nibbles or in bytes.
+    tensor.heldBits = json.value("held_bits", quant->bits <= 4 ? 4U : 8U);
+    if (tensor.heldBits < std::max(quant->bits, 4U) || tensor.heldBits == 7 || tensor.heldBits > 8)
+      fail("the tensor ", tensor.name, " cannot be held in ", tensor.heldBits, " bits");
+  }
   const __uint128_t end =
       __uint128_t{tensor.panels - 1} * tensor.stride + tensor.offset + tensor.panelBytes;
   if (tensor.rows < 1 || tensor.columns < 1 || tensor.panels < 1 || tensor.panelBytes < 1 ||

@@ -21,6 +21,8 @@ struct TensorEntry {
   int64_t firstRow = 0;
   int64_t firstColumn = 0;
   WeightFormat format;
+  /// What a quantized code takes in the file; 0 for floats.
+  unsigned heldBits = 0;
   bool carried = false;
   uint64_t offset = 0; ///< From the start of IngotManifest.weights.
   uint64_t stride = 0; ///< From panel to panel.

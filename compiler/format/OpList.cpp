@@ -9,6 +9,8 @@ bool isRounding(std::string_view label) {
   return label.ends_with(".int8") || label.ends_with(".fp16") || label.ends_with(".bf16");
 }
 
+std::string plainName(const std::string &type) { return type == "q8" ? "int8" : type; }
+
 std::string withoutSuffix(const std::string &label) { return label.substr(0, label.rfind('.')); }
 
 } // namespace
@@ -20,7 +22,7 @@ std::vector<OpEntry> listOps(const Description &description) {
   for (const StageEntry &stage : description.stages) {
     for (const ResultEntry &result : stage.results)
       if (result.place == "keys")
-        caches[withoutSuffix(stage.name)] = result.type;
+        caches[withoutSuffix(stage.name)] = plainName(result.type);
     for (const std::string &label : stage.ops)
       if (!isRounding(label) && places.try_emplace(label, ops.size(), &stage).second)
         ops.push_back({.name = label, .kvCache = caches[label]});
@@ -36,7 +38,7 @@ std::vector<OpEntry> listOps(const Description &description) {
       ops[index].weights = describe(tensor.format);
       ops[index].bytes += tensor.panels * tensor.panelBytes;
       if (tensor.isMatrix)
-        ops[index].input = stage->input == "q8" ? "int8" : stage->input;
+        ops[index].input = plainName(stage->input);
     }
   }
   if (!ops.empty() && !description.stages.back().results.empty())

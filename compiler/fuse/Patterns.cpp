@@ -27,7 +27,8 @@ bool hasBias(llm::LinearOp linear) { return biased(linear) != linear.getResult()
 bool feedsAttention(Value value) {
   return llvm::any_of(value.getUsers(), [](Operation *user) {
     return isa<llm::AttentionOp, llm::RopeOp>(user) ||
-           (isa<llm::CastOp, llm::RmsNormOp>(user) && feedsAttention(user->getResult(0)));
+           (isa<llm::CastOp, llm::QuantizeOp, llm::RmsNormOp>(user) &&
+            feedsAttention(user->getResult(0)));
   });
 }
 
@@ -53,7 +54,9 @@ Preparation::Preparation(Value result, function_ref<bool(Value)> isStored) : sou
 }
 
 HeadPreparation::HeadPreparation(Value result, int64_t headDim) : source(result) {
-  cast = peel<llm::CastOp>(source, ops);
+  // The cache's type tells how they are rounded.
+  if (!peel<llm::CastOp>(source, ops))
+    peel<llm::QuantizeOp>(source, ops);
   if (auto op = source.getDefiningOp<llm::RopeOp>(); op && llm::widthOf(op.getAngles()) == headDim)
     rope = peel<llm::RopeOp>(source, ops);
   if (auto op = source.getDefiningOp<llm::RmsNormOp>();

@@ -28,7 +28,6 @@ struct HeadPreparation {
   mlir::Value source;
   llm::RmsNormOp norm;
   llm::RopeOp rope;
-  llm::CastOp cast;
   Ops ops;
 };
 

@@ -111,4 +111,15 @@ Val narrow(Emitter &k, Val values, Type type) {
   return values.equals(values).select(rounded, 0x7fc0).to(I16);
 }
 
+std::pair<Val, Val> quantizeValues(Emitter &k, Val values, function_ref<Val(Val)> largestOf) {
+  // Compared as integers, NaN is the largest, and so reaches the scale instead of vanishing.
+  const Val sizes = values.as(I32) & 0x7fffffff;
+  const Val largest =
+      (largestOf ? largestOf(sizes) : sizes.reduce([](Val a, Val b) { return a.max(b); })).as(F32);
+  const Val inverse = (largest > 1e-36).select(k.constant(F32, 127) / largest, 0);
+  const Val levels = (values * inverse + RoundingShift).as(I32) -
+                     std::bit_cast<int32_t>(static_cast<float>(RoundingShift));
+  return {levels, largest / 127};
+}
+
 } // namespace ingot::kernels

@@ -22,5 +22,9 @@ Val loadFloats(Emitter &k, Val address, mlir::Type type, int64_t lanes);
 /// What is stored for these values in `type`: to the nearest, ties to even.
 Val narrow(Emitter &k, Val values, mlir::Type type);
 Val widen(Emitter &k, Val stored, mlir::Type type);
+/// One block of `llm.quantize`: its levels, as i32, and their scale. `largestOf` finds the largest
+/// of a block's integers, and by default that of a vector's lanes.
+std::pair<Val, Val> quantizeValues(Emitter &k, Val values,
+                                   llvm::function_ref<Val(Val)> largestOf = nullptr);
 
 } // namespace ingot::kernels

@@ -9,7 +9,7 @@ namespace {
 
 constexpr int64_t PanelRows = stage::PanelLayout::Rows;
 
-bool holdsNibbles(const stage::PanelLayout &layout) { return layout.laneWeights == 8; }
+bool holdsBytes(const stage::PanelLayout &layout) { return layout.heldBits == 8; }
 
 /// levels[code], by one selection for each bit of the code.
 Val selectLevel(Emitter &k, Val codes, ArrayRef<int> levels) {
@@ -32,8 +32,12 @@ void loopInStreams(Emitter &k, int64_t count, int64_t split, function_ref<void(V
 
 } // namespace
 
-bool PanelReader::hasSignedLevels(const stage::PanelLayout &layout) {
-  return !holdsNibbles(layout) || !layout.quant.getLevels().empty();
+std::pair<int64_t, int64_t> PanelReader::levelRange(const stage::PanelLayout &layout) {
+  if (const ArrayRef<int> table = layout.quant.getLevels(); !table.empty())
+    return {std::ranges::min(table), std::ranges::max(table)};
+  const int64_t count = int64_t{1} << layout.quant.getBits();
+  const int64_t lowest = holdsBytes(layout) ? -count / 2 : 0;
+  return {lowest, lowest + count - 1};
 }
 
 PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
@@ -44,7 +48,7 @@ PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
   const Val offsets = group + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
   const int64_t middle = int64_t{1} << (quant.getBits() - 1);
   // The code is the level plus this.
-  const int64_t bias = (holdsNibbles(layout) ? 0 : middle) - levelShift;
+  const int64_t bias = (holdsBytes(layout) ? middle : 0) - levelShift;
 
   if (quant.getOffset() == llm::Offset::ZeroPoint) {
     const double step = quant.getBits() == 8 ? 1 : static_cast<double>(middle) / 64;
@@ -59,17 +63,31 @@ PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
   return {scale, shift ? scale * shift : Val()};
 }
 
-Val PanelReader::quad(Val lines, int64_t n) const {
-  const int64_t line = n * 4 / layout.laneWeights;
-  const Val bytes = (lines + row * 4 + line * layout.lineBytes()).load(I8, 4 * lanes);
-  if (!holdsNibbles(layout))
-    return bytes;
-  const Val codes = (bytes.as(I32).shiftRightUnsigned(n % 2 * 4) & 0x0f0f0f0f).as(I8);
-  const ArrayRef<int> table = layout.quant.getLevels();
+Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
+  const int64_t bundleQuads = layout.bundleLength / 4;
+  const int64_t within = n % bundleQuads;
+  const auto line = [&](int64_t number) {
+    const int64_t offset = layout.bytesFor(4 * (n - within)) + number * layout.lineBytes();
+    return (lines + row * 4 + offset).load(I8, 4 * lanes);
+  };
+  if (holdsBytes(layout))
+    return levelShift ? line(0) + static_cast<int8_t>(levelShift) : line(0);
+
+  constexpr int64_t EachByte = 0x01010101;
+  Val codes = line(within / 2).as(I32).shiftRightUnsigned(n % 2 * 4) & (15 * EachByte);
+  if (const int64_t extra = layout.heldBits - 4) {
+    const Val rest = line(bundleQuads / 2).as(I32);
+    const int64_t rise = 4 - extra * within;
+    codes = codes | ((rise < 0 ? rest.shiftRightUnsigned(-rise) : rest << rise) &
+                     (((1 << layout.heldBits) - 16) * EachByte));
+  }
+  const auto table = llvm::map_to_vector(layout.quant.getLevels(), [&](int level) {
+    return llvm::SignExtend32<8>(level + levelShift);
+  });
   if (table.empty())
-    return codes;
-  const Val levels = k.lookUp(codes, table);
-  return levels ? levels : selectLevel(k, codes, table);
+    return codes.as(I8);
+  const Val levels = k.lookUp(codes.as(I8), table);
+  return levels ? levels : selectLevel(k, codes.as(I8), table);
 }
 
 Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
@@ -77,7 +95,7 @@ Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
     const Val level = ((quad(lines, n / 4).as(I32) << (24 - 8 * (n % 4))) >> 24).to(F32);
     return affine.offset ? k.fma(level, affine.scale, affine.offset) : level * affine.scale;
   }
-  const Val address = lines + row * layout.laneBytes + n / layout.laneWeights * layout.lineBytes();
+  const Val address = lines + row * layout.laneBytes + n / layout.bundleLength * layout.lineBytes();
   if (!layout.element.isBF16())
     return loadFloats(k, address, layout.element, lanes);
   const Val pairs = address.load(I32, lanes);
@@ -97,7 +115,7 @@ void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
 void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
                 int64_t run, function_ref<void(Val, Val, int64_t)> body, int64_t split) {
   const Val lines = group + layout.headerBytes();
-  const int64_t bytes = run / layout.laneWeights * layout.lineBytes();
+  const int64_t bytes = layout.bytesFor(run);
   const int64_t runs = length / run;
   if (runs > 0)
     loopInStreams(k, runs, split,

@@ -1,1 +1,1 @@
-ingot_library(IngotQuantize Quantizer.cpp TableSearch.cpp Weights.cpp USES IngotCheckpoint)
+ingot_library(IngotQuantize GridSearch.cpp Quantizer.cpp TableSearch.cpp Weights.cpp USES IngotCheckpoint)

@@ -13,6 +13,8 @@ constexpr int Width = 4;
 using Lanes = float __attribute__((vector_size(Width * sizeof(float))));
 using Mask = int32_t __attribute__((vector_size(Width * sizeof(float))));
 using Group = std::span<const Lanes>;
+/// What an error in each column of a group costs. If empty, all cost alike.
+using Costs = std::span<const float>;
 
 inline Lanes splat(float value) { return Lanes{} + value; }
 inline Lanes lesser(Lanes a, Lanes b) { return a < b ? a : b; }
@@ -32,14 +34,29 @@ struct Grid {
   Lanes zero;
 };
 
+inline Grid choose(Mask mask, const Grid &a, const Grid &b) {
+  return {mask ? a.scale : b.scale, mask ? a.zero : b.zero};
+}
+
 struct Loss {
   Lanes squares;
   Lanes weighted;
 };
 
+/// The least and the greatest of a group's weights and zero.
+inline std::pair<Lanes, Lanes> rangeOf(Group group) {
+  Lanes low{};
+  Lanes high{};
+  for (const Lanes weight : group) {
+    low = lesser(low, weight);
+    high = greater(high, weight);
+  }
+  return {low, high};
+}
+
 /// An error counts for more on a large weight. Treating all alike clips those too readily, and the
 /// model then loses as much as with no search at all.
-inline void findImportances(Group group, std::vector<Lanes> &importances) {
+inline void findImportances(Group group, Costs costs, std::vector<Lanes> &importances) {
   Lanes energy{};
   for (const Lanes weight : group)
     energy += weight * weight;
@@ -47,6 +64,8 @@ inline void findImportances(Group group, std::vector<Lanes> &importances) {
   importances.resize(group.size());
   for (size_t i = 0; i < group.size(); ++i)
     importances[i] = energy + group[i] * group[i];
+  for (size_t i = 0; i < costs.size(); ++i)
+    importances[i] *= costs[i];
 }
 
 } // namespace ingot::lanes

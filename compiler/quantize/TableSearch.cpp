@@ -6,6 +6,7 @@ namespace ingot::lanes {
 
 TableSearch::TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleType)
     : scaleType(scaleType), lowest(levels.front()), highest(levels.back()) {
+  std::ranges::copy(levels, table.begin());
   for (size_t code = 1; code < levels.size(); ++code)
     widestGap = std::max(widestGap, static_cast<float>(levels[code] - levels[code - 1]));
   size_t code = 0;
@@ -17,17 +18,12 @@ TableSearch::TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleTy
   }
 }
 
-Grid TableSearch::operator()(Group group) {
-  Lanes low{};
-  Lanes high{};
-  for (const Lanes weight : group) {
-    low = lesser(low, weight);
-    high = greater(high, weight);
-  }
+Grid TableSearch::operator()(Group group, Costs costs) {
+  const auto [low, high] = rangeOf(group);
   const Lanes largest = high > -low ? high : low;
   const Lanes plain = stored(greater(high, -low) / std::min(-lowest, highest));
 
-  findImportances(group, importances);
+  findImportances(group, costs, importances);
   Fit best{plain, splat(-1)};
   const auto consider = [&](Lanes start) {
     const Fit fit = refit(group, start);

@@ -10,7 +10,15 @@ class TableSearch {
 public:
   TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleType);
 
-  Grid operator()(Group group);
+  Grid operator()(Group group, Costs costs = {});
+
+  /// What these codes stand for.
+  Lanes weightsOf(const Grid &grid, Lanes codes) const {
+    const Mask at = __builtin_convertvector(codes, Mask);
+    return grid.scale * Lanes{table[at[0]], table[at[1]], table[at[2]], table[at[3]]};
+  }
+  /// Between two levels, at a scale of 1.
+  float widestStep() const { return widestGap; }
 
   /// A function from weights to their nearest codes.
   auto coder(const Grid &grid) const {
@@ -29,9 +37,9 @@ private:
     Lanes explained; ///< The weights' energy, less the squared error, both weighted.
   };
 
-  static Lanes lookUp(const Nearest &table, Lanes value) {
+  static Lanes lookUp(const Nearest &nearest, Lanes value) {
     const Mask half = __builtin_convertvector(clampTo(2 * value + 256, 511), Mask);
-    return Lanes{table[half[0]], table[half[1]], table[half[2]], table[half[3]]};
+    return Lanes{nearest[half[0]], nearest[half[1]], nearest[half[2]], nearest[half[3]]};
   }
 
   /// The weighted least-squares scale for the codes that `start` gives.
@@ -40,6 +48,7 @@ private:
   Lanes stored(Lanes scale) const;
 
   FloatType scaleType;
+  std::array<float, 16> table{};
   float lowest;
   float highest;
   float widestGap = 0;

@@ -64,6 +64,8 @@ QuantizedRows quantizedRows(const Tensor &tensor, std::string_view name, const Q
   QuantizedRows rows = [&] {
     if (carried)
       return tensor.readQuantized(firstRow, count);
+    if (const auto *calibrated = dynamic_cast<const CalibratedTensor *>(&tensor))
+      return calibrated->quantize(format, firstRow, count);
     std::vector<float> values(count * tensor.columns);
     floatRows(tensor, name, FloatType::F32, firstRow, count, values);
     return quantize(values, tensor.columns, format);

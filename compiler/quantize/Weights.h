@@ -9,6 +9,13 @@
 
 namespace ingot {
 
+/// A tensor that chooses its own codes, in the formats that it was calibrated for.
+class CalibratedTensor : public Tensor {
+public:
+  virtual QuantizedRows quantize(const QuantFormat &target, int64_t firstRow,
+                                 int64_t count) const = 0;
+};
+
 /// With `carried`, these are the checkpoint's own codes, with columns in its `inputOrder`.
 QuantizedRows quantizedRows(const Tensor &tensor, std::string_view name, const QuantFormat &format,
                             bool carried, int64_t firstRow, int64_t count);

@@ -31,7 +31,7 @@ void apply(const Rules &rules, OpName op, bool isOverride, OpTypes &types) {
   const PrecisionRule &precision = rules.precision;
   if (const auto dtype = precision.dtype) {
     types.compute = types.output = *dtype;
-    types.kvCache = dtype == FloatType::F32 ? FloatType::F32 : FloatType::F16;
+    types.kvCache = dtype == FloatType::F32 ? CacheFormat::F32 : CacheFormat::F16;
   }
   if (const auto params = precision.params ? precision.params : precision.dtype) {
     types.params = params;

@@ -24,7 +24,7 @@ struct OpTypes {
   Activations activations = Activations::Int8;
   FloatType compute = FloatType::F32;
   FloatType output = FloatType::F32;
-  FloatType kvCache = FloatType::F16;
+  CacheFormat kvCache = CacheFormat::F16;
 };
 
 class Policy {

@@ -12,10 +12,21 @@ namespace {
 
 using namespace recipe;
 
-void narrowRows(OpOperand &operand, FloatType target) {
+void narrowRows(OpOperand &operand, Type target) {
   const auto type = dyn_cast<RankedTensorType>(operand.get().getType());
   if (type && type.getRank() == 2 && type.isDynamicDim(0) && type.getElementType().isF32())
-    readRounded(operand, operand.get(), elementType(type.getContext(), target));
+    readRounded(operand, operand.get(), target);
+}
+
+void narrowRows(OpOperand &operand, FloatType target) {
+  narrowRows(operand, elementType(operand.get().getContext(), target));
+}
+
+Type cacheElement(llm::AttentionOp attention, CacheFormat format) {
+  MLIRContext *context = attention.getContext();
+  if (format == CacheFormat::Int8)
+    return llm::Q8Type::get(context, attention.getHeadDimAttr().getInt());
+  return elementType(context, format == CacheFormat::F32 ? FloatType::F32 : FloatType::F16);
 }
 
 /// Returns whether the matrix was one that the checkpoint has quantized, and is now of floats.
@@ -39,7 +50,7 @@ void applyPrecision(func::FuncOp function, const Policy &policy) {
   for (llm::EmbeddingOp lookup : function.getOps<llm::EmbeddingOp>())
     retypeMatrix(lookup.getTableMutable(), policy.typesOf(nameOf(lookup)), weights);
   for (llm::AttentionOp attention : function.getOps<llm::AttentionOp>()) {
-    const FloatType cache = policy.typesOf(nameOf(attention)).kvCache;
+    const Type cache = cacheElement(attention, policy.typesOf(nameOf(attention)).kvCache);
     narrowRows(attention.getKeyMutable(), cache);
     narrowRows(attention.getValueMutable(), cache);
   }

@@ -16,7 +16,8 @@ using namespace recipe;
 
 void rewireInput(llm::LinearOp linear, bool dropOrder, bool int8) {
   Value input = linear.getInput();
-  const Type element = int8 ? llm::Q8Type::get(linear.getContext()) : llm::elementOf(input);
+  const Type element = int8 ? llm::Q8Type::get(linear.getContext(), llm::Q8Type::BlockLength)
+                            : llm::elementOf(input);
   if (auto narrowed = input.getDefiningOp<llm::CastOp>())
     input = narrowed.getInput();
   if (llm::elementOf(input).isF32())
@@ -28,7 +29,8 @@ void applyQuantization(func::FuncOp function, const Policy &policy) {
   std::set<std::string> remarks;
   const auto retype = [&](OpOperand &matrix, const QuantFormat &format) {
     weights.retype(matrix, format);
-    if (const unsigned held = format.bits <= 4 ? 4 : 8; held != format.bits)
+    if (const unsigned held = llm::heldBitsOf(cast<llm::QuantType>(llm::elementOf(matrix.get())));
+        held != format.bits)
       remarks.insert(concat(format.bits, "-bit weights are held in ", held, " bits each, so ", held,
                             "-bit weights would be as small and as fast, and more exact"));
   };

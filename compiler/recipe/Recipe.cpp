@@ -14,6 +14,12 @@ namespace {
 
 using namespace recipe;
 
+/// Each gives the lookup and the head one type, so that a tied model keeps one copy.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 2> Presets = {
+    {{"int8", R"({"embedding": {"groupsize": 64}, "linear:int8": {"groupsize": 64}})"},
+     {"int4", R"({"embedding:table4": {"groupsize": 64}, "linear:table4": {"groupsize": 64},
+                  "calibration": {"budget": "q4_k_m"}})"}}};
+
 std::string readDevice(const JsonValue &options) {
   refuseUnknownKeys(options, {"accelerator"});
   constexpr std::array Devices = {"cpu", "cuda", ""};
@@ -34,6 +40,37 @@ std::string readPattern(const JsonValue &value) {
   if (llvm::Error error = compileGlob(text).takeError())
     value.refuse("is not a glob: ", llvm::toString(std::move(error)).substr(0, 200));
   return text;
+}
+
+Calibration readCalibration(const JsonValue &options) {
+  refuseUnknownKeys(options, {"method", "text_file", "tokens", "seed", "budget"});
+  if (options["method"])
+    choose(options["method"], {"gptq"});
+  Calibration calibration{
+      .textPath = options["text_file"].string(""),
+      .tokens = options["tokens"].count(limits::MaxCalibrationTokens, Calibration::DefaultTokens),
+      .seed = options["seed"] ? options["seed"].integer(0, INT32_MAX) : 0};
+  if (options["text_file"] && calibration.textPath.empty())
+    options["text_file"].refuse("is empty; leave it out for the model to sample its own text");
+  if (const JsonValue budget = options["budget"]; budget.isString()) {
+    choose(budget, {"q4_k_m"});
+    calibration.budget = Calibration::Q4KM();
+  } else if (budget) {
+    calibration.budget = budget.integer(1, limits::MaxBufferBytes);
+  }
+  return calibration;
+}
+
+nlohmann::json writeCalibration(const Calibration &calibration) {
+  nlohmann::json json = {
+      {"method", "gptq"}, {"tokens", calibration.tokens}, {"seed", calibration.seed}};
+  if (!calibration.textPath.empty())
+    json["text_file"] = calibration.textPath;
+  if (const auto &budget = calibration.budget) {
+    const auto *bytes = std::get_if<int64_t>(&*budget);
+    json["budget"] = bytes ? nlohmann::json(*bytes) : nlohmann::json("q4_k_m");
+  }
+  return json;
 }
 
 Override readOverride(const JsonValue &object) {
@@ -71,10 +108,12 @@ Recipe readFlag(std::string_view flag) {
   const std::string path(flag);
   std::error_code ignored;
   if (!std::filesystem::exists(path, ignored)) {
-    if (flag == "int8" || flag == "int4")
-      fail("--quantize: the preset ", quote(flag), " is not implemented; give a recipe in JSON");
+    for (const auto &[name, json] : Presets)
+      if (llvm::StringRef(flag).equals_insensitive(name))
+        return parseRecipeJson(json, concat("the preset ", name));
     if (flag.find('{') == std::string_view::npos)
-      fail("--quantize: ", quote(flag), " is neither a file nor a JSON object");
+      fail("--quantize: ", quote(flag),
+           " is neither a file, a JSON object, nor a preset (int4, int8)");
     return parseRecipeJson(flag, "--quantize");
   }
   // A stream, since the file may be a pipe.
@@ -94,12 +133,14 @@ Recipe parseRecipeJson(std::string_view text, const std::string &origin) {
     fail(origin, ": a recipe may have at most ", limits::MaxRecipeBytes, " bytes");
   const JsonValue root = JsonValue::parse(text, origin);
   refuseRepeatedKeys(text, origin);
-  Recipe recipe{.rules = readRules(root, {"executor", "overrides"}, {"except"})};
+  Recipe recipe{.rules = readRules(root, {"executor", "overrides", "calibration"}, {"except"})};
   // An export's recipe spells out the default.
   if (auto &rule = recipe.rules.linear; rule && !rule->activations)
     rule->activations = recipe.rules.precision.activations.value_or(Activations::Int8);
   if (!root["executor"].isMissing())
     recipe.device = readDevice(root["executor"]);
+  if (!root["calibration"].isMissing())
+    recipe.calibration = readCalibration(root["calibration"]);
   for (const JsonValue &entry : readList(root["precision"]["except"]))
     recipe.except.push_back(readPattern(entry));
   for (const JsonValue &entry : readList(root["overrides"]))
@@ -118,6 +159,8 @@ std::string toJson(const Recipe &recipe) {
   nlohmann::json json = writeRules(recipe.rules);
   if (!recipe.except.empty())
     json["precision"]["except"] = recipe.except;
+  if (recipe.calibration)
+    json["calibration"] = writeCalibration(*recipe.calibration);
   if (!recipe.device.empty())
     json["executor"]["accelerator"] = recipe.device;
   for (const Override &override : recipe.overrides)

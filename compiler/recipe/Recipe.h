@@ -17,13 +17,15 @@ enum class Activations : uint8_t { Int8, Float };
 /// Which linears a rule claims: torchchat's `node_type`.
 enum class Linears : uint8_t { All, Head, Body };
 
+enum class CacheFormat : uint8_t { F32, F16, Int8 };
+
 struct PrecisionRule {
   /// Stands for those of the next four that are not given.
   std::optional<FloatType> dtype;
   std::optional<FloatType> params;
   std::optional<FloatType> compute;
   std::optional<FloatType> output;
-  std::optional<FloatType> kvCache;
+  std::optional<CacheFormat> kvCache;
   std::optional<Activations> activations;
 
   bool operator==(const PrecisionRule &) const = default;
@@ -56,10 +58,28 @@ struct Override {
   bool operator==(const Override &) const = default;
 };
 
+/// Has the weights chosen for what they do to a text, rather than rounded one by one.
+struct Calibration {
+  static constexpr int64_t DefaultTokens = 8192;
+
+  std::string textPath; ///< If empty, the model samples the text.
+  int64_t tokens = DefaultTokens;
+  int64_t seed = 0;
+  /// Matrices are given more bits, where those count most, until the weights take this much: so
+  /// many bytes, or what they take as llama.cpp's Q4_K_M.
+  struct Q4KM {
+    bool operator==(const Q4KM &) const = default;
+  };
+  std::optional<std::variant<int64_t, Q4KM>> budget;
+
+  bool operator==(const Calibration &) const = default;
+};
+
 struct Recipe {
   Rules rules;
   std::vector<std::string> except; ///< Kinds of ops, or globs.
   std::vector<Override> overrides;
+  std::optional<Calibration> calibration;
   std::string device; ///< "cpu", "cuda", or empty if the recipe names neither.
 
   bool operator==(const Recipe &) const = default;
@@ -70,8 +90,8 @@ inline Recipe exactRecipe() {
   return {.rules = {.precision = {.dtype = FloatType::F32, .activations = Activations::Float}}};
 }
 
-/// `quantizeFlag` is inline JSON or the path of a file. Either flag may be empty; `dtypeFlag` beats
-/// the JSON's `dtype`. Fails with the name of the key at fault.
+/// `quantizeFlag` is inline JSON, the path of a file or the name of a preset. Either flag may be
+/// empty; `dtypeFlag` beats the JSON's `dtype`. Fails with the name of the key at fault.
 Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag);
 
 /// `origin` names the text in messages.

@@ -12,23 +12,23 @@ namespace ingot::recipe {
 namespace {
 
 /// From scripts/derive-levels.
-constexpr std::array<int8_t, 16> DefaultLevels = {-127, -106, -87, -70, -55, -41, -27, -14,
-                                                  0,    14,   27,  41,  55,  70,  88,  111};
+constexpr std::array<int8_t, 16> DefaultLevels = {-34, -28, -23, -19, -15, -11, -7, -4,
+                                                  0,   4,   7,   11,  15,  19,  24, 30};
 
 const Names DtypeNames = {"fp32",    "float", "float32",  "fp16", "half",
                           "float16", "bf16",  "bfloat16", "fast", "fast16"};
 const Names ActivationNames = {"int8", "float"};
+const Names CacheNames = {"fp32", "fp16", "int8"};
 const Names NodeTypeNames = {"*", "output", "!output"};
 
 struct TypeKey {
   const char *name;
   std::optional<FloatType> PrecisionRule::*member;
 };
-constexpr std::array<TypeKey, 5> TypeKeys = {{{"dtype", &PrecisionRule::dtype},
+constexpr std::array<TypeKey, 4> TypeKeys = {{{"dtype", &PrecisionRule::dtype},
                                               {"params", &PrecisionRule::params},
                                               {"compute", &PrecisionRule::compute},
-                                              {"output", &PrecisionRule::output},
-                                              {"kv_cache", &PrecisionRule::kvCache}}};
+                                              {"output", &PrecisionRule::output}}};
 
 /// A key that quantizes weights, with its defaults.
 struct WeightKey {
@@ -44,6 +44,7 @@ struct WeightKey {
 const std::vector<WeightKey> WeightKeys = {
     {"embedding", {"bitwidth", "groupsize"}, 8},
     {"embedding:wx", {"bitwidth", "groupsize", "has_weight_zeros"}, 0, 0, true},
+    {"embedding:table4", {"groupsize", "levels"}, 4, 32},
     {"linear:int8", {"bitwidth", "groupsize", "node_type", "activations"}, 8},
     {"linear:int4", {"groupsize", "inner_k_tiles", "padding_allowed", "activations"}, 4, 256, true},
     {"linear:a8w4dq", {"groupsize", "padding_allowed", "activations"}, 4, 256},
@@ -69,19 +70,28 @@ std::optional<Activations> readActivations(const JsonValue &value) {
   return static_cast<Activations>(choose(value, ActivationNames));
 }
 
+std::optional<CacheFormat> readCache(const JsonValue &value) {
+  if (!value)
+    return std::nullopt;
+  Names names = DtypeNames;
+  names.emplace_back("int8");
+  const size_t index = choose(value, names);
+  if (index == DtypeNames.size())
+    return CacheFormat::Int8;
+  if (dtypeAt(index) == FloatType::BF16)
+    value.refuse("must be int8, fp32 or fp16, which is as small as bf16 and more exact");
+  return dtypeAt(index) == FloatType::F32 ? CacheFormat::F32 : CacheFormat::F16;
+}
+
 PrecisionRule readPrecision(const JsonValue &options, const Names &otherKeys) {
   Names known = {"dtype", "params", "compute", "output", "kv_cache", "activations"};
   known.insert(known.end(), otherKeys.begin(), otherKeys.end());
   refuseUnknownKeys(options, known);
-  const JsonValue cache = options["kv_cache"];
-  if (llvm::StringRef(cache.string("")).equals_insensitive("int8"))
-    cache.refuse("cannot be int8, which is not implemented; it may be fp32 or fp16");
-  PrecisionRule rule{.activations = readActivations(options["activations"])};
+  PrecisionRule rule{.kvCache = readCache(options["kv_cache"]),
+                     .activations = readActivations(options["activations"])};
   for (const auto &[name, member] : TypeKeys)
     if (options[name])
       rule.*member = dtypeAt(choose(options[name], DtypeNames));
-  if (rule.kvCache == FloatType::BF16)
-    cache.refuse("must be fp32 or fp16, which is as small as bf16 and more exact");
   return rule;
 }
 
@@ -182,10 +192,8 @@ FloatType parseDtypeFlag(std::string_view flag) {
 }
 
 Rules readRules(const JsonValue &object, const Names &otherKeys, const Names &otherPrecisionKeys) {
-  if (object.isObject())
-    for (const char *key : {"calibration", "linear:afpwx"})
-      if (!object[key].isMissing())
-        object[key].refuse("is not implemented");
+  if (object.isObject() && !object["linear:afpwx"].isMissing())
+    object["linear:afpwx"].refuse("is not implemented");
   Names known;
   for (const WeightKey &key : WeightKeys)
     known.push_back(key.name);
@@ -218,6 +226,8 @@ nlohmann::json writeRules(const Rules &rules) {
   for (const auto &[name, member] : TypeKeys)
     if (const std::optional<FloatType> type = rules.precision.*member)
       json["precision"][name] = spelling(*type);
+  if (const auto cache = rules.precision.kvCache)
+    json["precision"]["kv_cache"] = CacheNames[static_cast<size_t>(*cache)];
   if (const auto activations = rules.precision.activations)
     json["precision"]["activations"] = ActivationNames[static_cast<size_t>(*activations)];
   for (const std::optional<WeightRule> &rule : {rules.embedding, rules.linear})

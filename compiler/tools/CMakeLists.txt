@@ -2,7 +2,7 @@ include(GNUInstallDirs)
 
 add_executable(ingot DiffCommand.cpp EvalCommand.cpp ExportCommand.cpp GenerateCommand.cpp
                InspectCommand.cpp ModelFlags.cpp ingot.cpp)
-target_link_libraries(ingot PRIVATE IngotCheckpoint IngotDiff IngotExport IngotFrontend IngotHub
+target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotDiff IngotExport IngotFrontend IngotHub
                       IngotRuntime)
 # These files only parse flags and print, and optimising CLI11 is slow.
 target_compile_options(ingot PRIVATE -O0)

@@ -1,4 +1,5 @@
 // `ingot eval`: perplexity, of the eager model or of an export.
+#include "compiler/calibrate/Calibrate.h"
 #include "compiler/diff/Logits.h"
 #include "compiler/eager/Eager.h"
 #include "compiler/tools/Commands.h"
@@ -96,7 +97,7 @@ void run(const EvalFlags &flags) {
   // A mistyped path should not have to wait for a download.
   const std::string text = flags.textPath.empty() ? "" : readTextFile(flags.textPath);
   const auto ids = flags.tokensPath.empty() ? std::vector<int32_t>() : readIds(flags.tokensPath);
-  const Recipe recipe = flags.recipe.read();
+  Recipe recipe = flags.recipe.read();
   if (!flags.exportPath.empty()) {
     if (recipe != Recipe())
       notify(concat(flags.exportPath, " keeps the recipe of its export; --dtype and --quantize are "
@@ -104,7 +105,8 @@ void run(const EvalFlags &flags) {
     evaluate(*runner::openModel(flags.exportPath, flags.frontend), flags, text, ids);
     return;
   }
-  const Checkpoint checkpoint = flags.model.read();
+  Checkpoint checkpoint = flags.model.read();
+  calibrate(checkpoint, recipe, {.notify = notify});
   std::vector<std::string> notices;
   HostedModel hosted = eager::hostModel(checkpoint, recipe, "the checkpoint", notices);
   std::ranges::for_each(notices, notify);

@@ -1,4 +1,6 @@
+#include "compiler/calibrate/Calibrate.h"
 #include "compiler/export/Export.h"
+#include "compiler/export/OutputFile.h"
 #include "compiler/tools/Commands.h"
 #include "runner/FrontendFlags.h"
 #include "runtime/model/ModelFile.h"
@@ -18,6 +20,7 @@ struct ExportFlags {
   std::vector<std::string> targets = {"native"};
   uint32_t ranks = 1;
   std::string emit;
+  std::string calibrationText;
   std::string output;
 };
 
@@ -46,8 +49,13 @@ void run(const ExportFlags &flags) {
   if (targets.empty())
     targets = {"native"};
   options.targets = resolveTargets(targets);
-  const Checkpoint checkpoint = flags.model.read();
+  Checkpoint checkpoint = flags.model.read();
   options.contextLength = contextLengthOf(flags, checkpoint.config);
+  const auto start = std::chrono::steady_clock::now();
+  // An unwritable path should not come to light only after calibration.
+  if (flags.emit.empty() && options.recipe.calibration)
+    std::ignore = OutputFile(flags.output);
+  calibrate(checkpoint, options.recipe, {.notify = notify, .textOutput = flags.calibrationText});
 
   if (!flags.emit.empty()) {
     const auto form =
@@ -55,7 +63,6 @@ void run(const ExportFlags &flags) {
     std::cout << emitModel(checkpoint, options, form);
     return;
   }
-  const auto start = std::chrono::steady_clock::now();
   exportModel(checkpoint, options, flags.output);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::cerr << "wrote " << std::fixed << std::setprecision(1);
@@ -93,6 +100,8 @@ void addExportCommand(CLI::App &app) {
   command.add_option("--emit", flags->emit, "Print the model in this form, and write no file")
       ->transform(CLI::IsMember(FormNames, CLI::ignore_case));
   command.add_option("-o,--output-dso-path", flags->output, "The .so to write");
+  command.add_option("--save-calibration-text", flags->calibrationText,
+                     "Also write the text that calibration used to this file");
   command.add_flag("--dynamic-shapes")
       ->description("Accepted from torchchat; shapes are always dynamic");
   command.footer("Example:\n  ingot export HuggingFaceTB/SmolLM2-135M-Instruct \\\n"

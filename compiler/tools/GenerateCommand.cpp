@@ -1,4 +1,5 @@
 // `ingot generate` and `ingot chat`: the runner's front ends, on the eager model or on an export.
+#include "compiler/calibrate/Calibrate.h"
 #include "compiler/eager/Eager.h"
 #include "compiler/tools/Commands.h"
 #include "runner/Api.h"
@@ -32,10 +33,12 @@ void runSamples(const IngotModel &model, const GenerateFlags &flags, Frontend fr
   }
 }
 
-void runEager(const GenerateFlags &flags, const Recipe &recipe, Frontend frontend) {
-  if ((flags.device.empty() ? recipe.device : flags.device) == "cuda")
+void runEager(const GenerateFlags &flags, const Recipe &asked, Frontend frontend) {
+  if ((flags.device.empty() ? asked.device : flags.device) == "cuda")
     fail("the eager model runs only on the CPU; give --device cpu");
-  const Checkpoint checkpoint = flags.model.read();
+  Checkpoint checkpoint = flags.model.read();
+  Recipe recipe = asked;
+  calibrate(checkpoint, recipe, {.notify = notify});
   std::vector<std::string> notices;
   HostedModel hosted = eager::hostModel(checkpoint, recipe, "the checkpoint", notices);
   std::ranges::for_each(notices, notify);

@@ -37,6 +37,21 @@ LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, un
   return success();
 }
 
+LogicalResult Q8Type::verify(function_ref<InFlightDiagnostic()> emitError, int64_t block) {
+  if (block < 1)
+    return emitError() << "expected a block of 1 or more, got " << block;
+  return success();
+}
+
+unsigned heldBitsOf(QuantType type) {
+  if (type.getBits() <= 4)
+    return 4;
+  // A group must be whole bundles: see stage::PanelLayout.
+  if (type.getBits() == 5 && type.getGroup() % 32 == 0)
+    return 5;
+  return type.getBits() <= 6 && type.getGroup() % 16 == 0 ? 6 : 8;
+}
+
 bool takesInt8Activations(Type element) {
   const auto quant = dyn_cast<QuantType>(element);
   return quant && quant.getGroup() % 16 == 0;
@@ -48,6 +63,11 @@ LogicalResult verifyEqual(Operation *op, StringRef what, int64_t actual, int64_t
   if (actual == expected)
     return success();
   return op->emitOpError() << "expects " << what << " of " << expected << ", got " << actual;
+}
+
+LogicalResult verifyBlock(Operation *op, Value operand, int64_t expected) {
+  const auto type = dyn_cast<Q8Type>(elementOf(operand));
+  return type ? verifyEqual(op, "int8 blocks", type.getBlock(), expected) : success();
 }
 
 LogicalResult verifyDivides(Operation *op, StringRef what, int64_t part, int64_t whole) {
@@ -80,7 +100,8 @@ LogicalResult EmbeddingOp::verify() {
 LogicalResult LinearOp::verify() {
   if (isa<Q8Type>(elementOf(getInput())) && !takesInt8Activations(elementOf(getWeight())))
     return emitOpError() << "cannot multiply int8 activations by " << elementOf(getWeight());
-  if (failed(verifyEqual(*this, "an input width", widthOf(getInput()), widthOf(getWeight()))))
+  if (failed(verifyBlock(*this, getInput(), Q8Type::BlockLength)) ||
+      failed(verifyEqual(*this, "an input width", widthOf(getInput()), widthOf(getWeight()))))
     return failure();
   return verifyEqual(*this, "a result width", widthOf(*this), getWeight().getType().getDimSize(0));
 }
@@ -109,7 +130,8 @@ LogicalResult RopeOp::verify() {
 }
 
 LogicalResult AttentionOp::verify() {
-  if (failed(verifyDivides(*this, "a head size", getHeadDimAttr().getInt(), widthOf(getKey()))))
+  if (failed(verifyBlock(*this, getKey(), getHeadDimAttr().getInt())) ||
+      failed(verifyDivides(*this, "a head size", getHeadDimAttr().getInt(), widthOf(getKey()))))
     return failure();
   return verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()));
 }

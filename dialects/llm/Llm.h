@@ -36,6 +36,11 @@ inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
   return mlir::RankedTensorType::get({mlir::ShapedType::kDynamic, width}, element);
 }
 
+inline int64_t blockOf(QuantizeOp op) { return mlir::cast<Q8Type>(elementOf(op)).getBlock(); }
+
+/// What each code of this type takes in a file: 4, 5, 6 or 8 bits.
+unsigned heldBitsOf(QuantType type);
+
 /// Whether a matrix with this element type can multiply `!llm.q8` rows.
 bool takesInt8Activations(mlir::Type element);
 

@@ -50,8 +50,15 @@ def Llm_QuantType : TypeDef<Llm_Dialect, "Quant"> {
 def Llm_Q8Type : TypeDef<Llm_Dialect, "Q8"> {
   let mnemonic = "q8";
   let summary = "an activation quantized by `llm.quantize`";
+  let description = [{
+    Each `block` values of a row share a scale. A linear takes blocks of 32, which is `!llm.q8`, and
+    the cache of attention whole heads, such as `!llm.q8<64>`.
+  }];
+  let parameters = (ins DefaultValuedParameter<"int64_t", "32">:$block);
+  let assemblyFormat = "(`<` $block^ `>`)?";
+  let genVerifyDecl = 1;
   let extraClassDeclaration = [{
-    /// Values that share a scale.
+    /// The block of a linear's input.
     static constexpr int64_t BlockLength = 32;
   }];
 }
@@ -202,8 +209,8 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     last `window` unless that is 0. Adjacent query heads share a key head.
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H.
   }];
-  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16]>:$key,
-                       Llm_RowsOf<[F32, F16]>:$value, Llm_Integers:$positions,
+  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
+                       Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
                        ConfinedAttr<I64Attr, [IntPositive]>:$head_dim, F32Attr:$scale,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
   let results = (outs Llm_Rows:$result);
@@ -233,8 +240,8 @@ def Llm_CastOp : Llm_Op<"cast", [Pure, SameOperandsAndResultShape]> {
 def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape]> {
   let summary = "Rounds activations to int8";
   let description = [{
-    Each 32 values of a row (the last block may be shorter) get the f32 scale `s = max|x| / 127`,
-    and become `s * round(x / s)`, ties to even.
+    Each block of a row (the last may be shorter) gets the f32 scale `s = max|x| / 127`, and its
+    values become `s * round(x / s)`, ties to even.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_RowsOf<[Llm_Q8Type]>:$result);

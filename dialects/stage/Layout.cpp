@@ -18,28 +18,37 @@ PanelLayout::PanelLayout(Type matrix)
       element(cast<ShapedType>(matrix).getElementType()), quant(dyn_cast<llm::QuantType>(element)),
       groupLength(columns) {
   if (!quant) {
-    laneWeights = element.isBF16() ? 2 : 1;
-    laneBytes = laneWeights * bytesOf(element);
-    pieceLength = laneWeights;
+    heldBits = element.getIntOrFloatBitWidth();
+    pieceLength = bundleLength = element.isBF16() ? 2 : 1;
+    laneBytes = bundleLength * bytesOf(element);
     return;
   }
   if (quant.getGroup() != 0)
     groupLength = std::min(columns, quant.getGroup());
-  laneWeights = quant.getBits() <= 4 ? 8 : 4;
+  heldBits = llm::heldBitsOf(quant);
+  // Beyond the lines of nibbles, a bundle fills one line.
+  bundleLength = laneBytes * 8 / (heldBits == 5 || heldBits == 6 ? heldBits - 4 : heldBits);
   scaleBytes = bytesOf(quant.getScale());
   if (quant.getOffset() != llm::Offset::None)
     offsetBytes = quant.getOffset() == llm::Offset::ZeroPoint ? 1 : scaleBytes;
-  pieceLength = laneWeights;
+  pieceLength = bundleLength;
   if (llm::takesInt8Activations(quant))
     pieceLength = quant.getGroup() % Q8Block::Length == 0 ? Q8Block::Length : Q8Block::Length / 2;
 }
 
-int64_t PanelLayout::linesIn(int64_t length) const {
-  return roundUp(length, pieceLength) / laneWeights;
-}
+int64_t PanelLayout::padded(int64_t length) const { return roundUp(length, pieceLength); }
 
 int64_t PanelLayout::panelBytes() const {
   return fullGroups() * groupBytes(groupLength) + (tailLength() ? groupBytes(tailLength()) : 0);
+}
+
+int64_t matrixBytes(Operation *function) {
+  int64_t bytes = 0;
+  function->walk([&](llm::WeightOp weight) {
+    if (cast<ShapedType>(weight.getType()).getRank() == 2)
+      bytes += PanelLayout(weight.getType()).bytes();
+  });
+  return bytes;
 }
 
 int64_t rowStride(RowsType type) {
@@ -52,8 +61,11 @@ int64_t rowStride(RowsType type) {
 }
 
 CacheLayout::CacheLayout(CacheType type)
-    : elementBytes(bytesOf(type.getElement())),
-      keyBytes(type.getHeadDim() * BlockPositions * elementBytes), headBytes(2 * keyBytes),
+    : hasScales(isa<llm::Q8Type>(type.getElement())),
+      elementBytes(hasScales ? 1 : bytesOf(type.getElement())),
+      keyBytes(type.getHeadDim() * BlockPositions * elementBytes), keyScales(2 * keyBytes),
+      valueScales(keyScales + BlockPositions * 4),
+      headBytes(hasScales ? valueScales + BlockPositions * 4 : 2 * keyBytes),
       layerBytes(type.getHeads() * headBytes) {}
 
 PartialsLayout::PartialsLayout(PartialsType type)

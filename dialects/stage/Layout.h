@@ -17,10 +17,14 @@ constexpr int64_t CacheLine = 64;
 /// where a line gives each of the 32 rows one lane, and a lane holds consecutive weights of its
 /// row:
 ///
-///     4 bits or fewer   4 bytes, 8 codes: byte i has code i below and code i + 4 above
-///     5 to 8 bits       4 bytes, 4 codes, each as the int8 q - 2^(bits-1)
+///     codes in 4 bits   4 bytes, 8 codes: byte i has code i below and code i + 4 above
+///     codes in 8 bits   4 bytes, 4 codes, each as the int8 q - 2^(bits-1)
 ///     bf16              4 bytes, 2 values
 ///     f16, f32          1 value
+///
+/// Codes in 5 or 6 bits come in bundles of 32 or 16 columns: lines of their low 4 bits, as above,
+/// and then one line of the rest, where byte i has those of codes i, i + 4, i + 8 and so on, from
+/// its lowest bit up. In the other forms a bundle is one line.
 ///
 /// For int4 in groups of 32 with f16 scales and zero points, a group is 64 + 32 + 4 * 128 bytes,
 /// and its first line is
@@ -41,9 +45,12 @@ struct PanelLayout {
   int64_t fullGroups() const { return columns / groupLength; }
   /// The length of the shorter last group, or 0.
   int64_t tailLength() const { return columns % groupLength; }
-  int64_t linesIn(int64_t length) const;
-  int64_t groupBytes(int64_t length) const { return headerBytes() + linesIn(length) * lineBytes(); }
+  int64_t padded(int64_t length) const;
+  /// Of the lines for so many columns, which must be whole bundles.
+  int64_t bytesFor(int64_t length) const { return length * Rows * heldBits / 8; }
+  int64_t groupBytes(int64_t length) const { return headerBytes() + bytesFor(padded(length)); }
   int64_t panelBytes() const;
+  int64_t bytes() const { return panels() * panelBytes(); }
 
   int64_t rows;
   int64_t columns;
@@ -51,13 +58,17 @@ struct PanelLayout {
   llm::QuantType quant; ///< Null for a float matrix.
   int64_t groupLength;
   /// A group's lines are padded with zeros to a multiple of this many columns: 32 or 16 where the
-  /// matrix can take int8 activations, and otherwise one lane.
+  /// matrix can take int8 activations, and otherwise one bundle.
   int64_t pieceLength;
-  int64_t laneWeights = 1;
+  int64_t heldBits; ///< Of each weight.
+  int64_t bundleLength = 1;
   int64_t laneBytes = 4;
   int64_t scaleBytes = 0;
   int64_t offsetBytes = 0;
 };
+
+/// Of all the matrices among the `llm.weight` ops of a function.
+int64_t matrixBytes(mlir::Operation *function);
 
 /// A row of `!llm.q8` is blocks of 32 int8 values, padded with zeros, each followed by four floats:
 /// its scale, and its sum, the sum of its first half and of its second, each times the scale.
@@ -73,14 +84,18 @@ struct Q8Block {
 int64_t rowStride(RowsType type);
 
 /// A block of the cache holds 32 positions. In it each layer has its heads in turn, and each head
-/// its keys, transposed as [headDim][32], and then its values as [32][headDim].
+/// its keys, transposed as [headDim][32], and then its values as [32][headDim]. Those of int8
+/// are followed by the f32 scales of the 32 keys, and then of the 32 values.
 struct CacheLayout {
   static constexpr int64_t BlockPositions = 32;
 
   explicit CacheLayout(CacheType type);
 
+  bool hasScales;
   int64_t elementBytes;
   int64_t keyBytes;
+  int64_t keyScales;
+  int64_t valueScales;
   int64_t headBytes;
   int64_t layerBytes;
 };

@@ -50,8 +50,7 @@ struct PlaceWeights : impl::PlaceWeightsBase<PlaceWeights> {
       return;
     }
     const PanelLayout layout(value.getType());
-    place(value, {.offset = reserve(layout.panels() * layout.panelBytes()),
-                  .stride = layout.panelBytes()});
+    place(value, {.offset = reserve(layout.bytes()), .stride = layout.panelBytes()});
   }
 
   int64_t end = 0;

@@ -79,8 +79,8 @@ LogicalResult verifyRowSet(Operation *op, RowSet expected) {
 LogicalResult verifyHeads(Operation *op, Value query, CacheType cache) {
   const int64_t keyWidth = cache.getHeads() * cache.getHeadDim();
   if (keyWidth <= 0 || widthOf(query) % keyWidth != 0 ||
-      !isa<Float32Type, Float16Type>(cache.getElement()))
-    return op->emitOpError() << "expects an f32 or f16 cache whose heads divide those of "
+      !isa<Float32Type, Float16Type, llm::Q8Type>(cache.getElement()))
+    return op->emitOpError() << "expects an f32, f16 or int8 cache whose heads divide those of "
                              << query.getType() << ", got " << cache;
   return verifyRowSet(op, RowSet::All);
 }

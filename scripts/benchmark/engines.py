@@ -4,9 +4,11 @@ import json
 import math
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +27,8 @@ class Load:
 
 # Tokens per second, under "prefill" and "decode".
 Speeds = dict[str, float]
+PARTS = ("prefill", "decode")
+PROBE = Load(prompt_tokens=128, new_tokens=16)
 
 
 def output_of(command: Command, with_log: bool = False) -> str:
@@ -34,6 +38,11 @@ def output_of(command: Command, with_log: bool = False) -> str:
     if result.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-2000:]}")
     return result.stdout + (result.stderr if with_log else "")
+
+
+@cache
+def help_of(program: Path) -> str:
+    return output_of([program, "--help"])
 
 
 def seconds_and_bytes(command: Command) -> tuple[float, int]:
@@ -105,7 +114,7 @@ class Peer:
         return f"{self.name} `{' '.join(self.settings)}`"
 
     def is_ik(self) -> bool:
-        return "--run-time-repack" in output_of([self.program, "--help"])
+        return "--run-time-repack" in help_of(self.program)
 
     def version(self) -> str:
         test = json.loads(output_of(self.command("-p", 1, "-n", 0, "-r", 1, "-o", "json")))[0]
@@ -147,6 +156,18 @@ class Peer:
         rows = [json.loads(line) for line in lines if line.startswith('{"n_kv_max"')]
         row = next(row for row in rows if row["n_kv"] == load.depth)
         return {"prefill": row["speed_pp"], "decode": row["speed_tg"]}
+
+
+def progress(*words: object) -> None:
+    print(*words, file=sys.stderr, flush=True)
+
+
+def fastest(peers: list[Peer]) -> list[Peer]:
+    """The best settings for prefill and for decode, which may be the same."""
+    speeds = {peer: peer.measure(PROBE) for each in peers for peer in each.candidates()}
+    for peer, speed in speeds.items():
+        progress("  probe:", peer, speed)
+    return list(dict.fromkeys(max(speeds, key=lambda peer: speeds[peer][p]) for p in PARTS))
 
 
 def memory_bandwidth(threads: int) -> float:

@@ -1,3 +1,4 @@
+add_subdirectory(calibrate)
 add_subdirectory(checkpoint)
 add_subdirectory(hub)
 add_subdirectory(eager)

@@ -39,20 +39,20 @@
 // HEAD: llm.linear "up" {{.*}} (tensor<?x32xf32>, tensor<32x32xbf16>)
 // HEAD: llm.linear "head" {{.*}} (tensor<?x32x!llm.q8>, tensor<64x32x!llm.quant<8,
 
-// RUN: ingot-opt %s --llm-quantize='recipe={"embedding:wx": {"bitwidth": 6, "groupsize": 32}, \
+// RUN: ingot-opt %s --llm-quantize='recipe={"embedding:wx": {"bitwidth": 7, "groupsize": 32}, \
 // RUN:   "linear:a8wxdq": {"bitwidth": 3, "groupsize": 0, "has_weight_zeros": false}}' 2>%t | FileCheck %s --check-prefix=WX
 // RUN: FileCheck %s --check-prefix=WX-NOTE < %t
-// WX: llm.embedding "embedding" {{.*}}!llm.quant<6, group 32, scale f16, offset zero_point>
+// WX: llm.embedding "embedding" {{.*}}!llm.quant<7, group 32, scale f16, offset zero_point>
 // WX: llm.linear "gate" {{.*}}!llm.q8>, {{.*}}!llm.quant<3, group 0, scale f32, offset none>
 // WX-NOTE: remark: 3-bit weights are held in 4 bits each
-// WX-NOTE: remark: 6-bit weights are held in 8 bits each
+// WX-NOTE: remark: 7-bit weights are held in 8 bits each
 
 // Of two overrides the later wins, and one that gives a float type undoes the quantization.
 // RUN: ingot-opt %s --llm-quantize='recipe={"linear:int4": {"activations": "float"}, "overrides": [ \
 // RUN:   {"match": "*", "linear:table4": {}}, {"match": "{up,head}", "linear:int8": {"activations": "int8"}}, \
 // RUN:   {"match": "head", "precision": {"params": "bf16"}}]}' | FileCheck %s --check-prefix=OVERRIDE
 // OVERRIDE: llm.embedding "embedding" {{.*}} tensor<64x32xbf16>)
-// OVERRIDE: llm.linear "gate" {{.*}} (tensor<?x32xf32>, {{.*}}<4, group 32, scale f16, offset none, levels[-127,
+// OVERRIDE: llm.linear "gate" {{.*}} (tensor<?x32xf32>, {{.*}}<4, group 32, scale f16, offset none, levels[-34,
 // OVERRIDE: llm.linear "up" {{.*}} (tensor<?x32x!llm.q8>, tensor<32x32x!llm.quant<8,
 // OVERRIDE: llm.linear "head" {{.*}} (tensor<?x32xf32>, tensor<64x32xbf16>)
 

@@ -1,42 +1,49 @@
-#include "compiler/diff/Gradients.h"
+#include "compiler/eager/Gradients.h"
 
-#include "compiler/diff/Logits.h"
 #include "compiler/eager/Blas.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <random>
 
-namespace ingot::diff::gradient {
+namespace ingot::eager::gradient {
 namespace {
 
-void addScaled(std::span<float> target, float factor, const float *source) {
-  for (size_t i = 0; i < target.size(); ++i)
-    target[i] += factor * source[i];
+/// In place. The floor keeps later products clear of subnormal numbers, which are slow.
+void softmax(std::span<float> scores) {
+  const float largest = std::ranges::max(scores);
+  double total = 0;
+  for (float &score : scores)
+    total += score = std::exp(std::max(score - largest, -40.0F));
+  const auto inverse = static_cast<float>(1 / total);
+  for (float &score : scores)
+    score *= inverse;
 }
 
 } // namespace
 
-Rows probe(const Rows &logits) {
-  std::mt19937 random;
-  Rows result(logits.count, logits.width);
-  std::vector<float> roots(logits.width);
-  for (int64_t row = 0; row < logits.count; ++row) {
-    const auto total = static_cast<float>(logSumExp(logits[row]));
+Rows probe(const Rows &logits, uint64_t seed, Workers &workers) {
+  Rows result = logits;
+  workers.forEach(logits.count, [&](int64_t row) {
+    const std::span slopes = result[row];
+    softmax(slopes);
+    std::mt19937_64 random(seed << 32 | row);
+    uint64_t signs = 0;
     float sum = 0;
-    for (int64_t i = 0; i < logits.width; ++i) {
-      // The floor keeps products clear of subnormal numbers, which are slow.
-      roots[i] = std::exp(std::max(logits[row][i] - total, -40.0F) / 2);
-      sum += result[row][i] = random() % 2 ? roots[i] : -roots[i];
+    for (size_t i = 0; i < slopes.size(); ++i, signs >>= 1) {
+      if (i % 64 == 0)
+        signs = random();
+      sum += slopes[i] = std::sqrt(slopes[i]) * (1 - 2 * static_cast<float>(signs & 1));
     }
-    for (int64_t i = 0; i < logits.width; ++i)
-      result[row][i] -= roots[i] * roots[i] * sum;
-  }
+    for (float &slope : slopes)
+      slope -= slope * slope * sum;
+  });
   return result;
 }
 
-Rows linear(const Rows &result, const eager::Weight &weight, eager::Workers &workers) {
-  constexpr int64_t SlabRows = eager::Weight::SlabRows;
+Rows linear(const Rows &result, const Weight &weight, Workers &workers) {
+  constexpr int64_t SlabRows = Weight::SlabRows;
   constexpr int64_t BandRows = 16 * SlabRows;
   constexpr int64_t BlockColumns = 256;
   const int64_t columns = weight.columns;
@@ -51,9 +58,8 @@ Rows linear(const Rows &result, const eager::Weight &weight, eager::Workers &wor
     });
     workers.forEach((columns + BlockColumns - 1) / BlockColumns, [&](int64_t block) {
       const int64_t column = block * BlockColumns;
-      eager::addProduct({&result.values[first], result.width}, {&band[column], columns},
-                        result.count, height, std::min(BlockColumns, columns - column),
-                        &input.values[column], columns);
+      addProduct({&result.values[first], result.width}, {&band[column], columns}, result.count,
+                 height, std::min(BlockColumns, columns - column), &input.values[column], columns);
     });
   }
   return input;
@@ -84,14 +90,14 @@ Rows norm(Rows result, const Rows &input, const Rows &weight, float epsilon, boo
   return result;
 }
 
-Rows activation(Rows result, const Rows &input, Activation function) {
+Rows activation(Rows result, const Rows &input, Activation function, Workers &workers) {
   // A central difference serves every function, and an estimate needs no more than three digits.
   constexpr float Step = 1.0F / 32;
   const auto shifted = [&](float shift) {
     Rows rows = input;
     for (float &x : rows.values)
       x += shift;
-    return eager::activation(std::move(rows), function);
+    return eager::activation(std::move(rows), function, workers);
   };
   const Rows above = shifted(Step);
   const Rows below = shifted(-Step);
@@ -107,7 +113,7 @@ Rows rope(Rows result, Rows angles) {
   return eager::rope(std::move(result), angles);
 }
 
-Rows permute(const Rows &result, eager::Integers order) {
+Rows permute(const Rows &result, Integers order) {
   Rows input(result.count, result.width);
   for (int64_t row = 0; row < result.count; ++row)
     for (int64_t column = 0; column < result.width; ++column)
@@ -115,8 +121,7 @@ Rows permute(const Rows &result, eager::Integers order) {
   return input;
 }
 
-Heads attention(const Rows &result, const Heads &inputs, const eager::Attention &op,
-                eager::Workers &workers) {
+Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers) {
   const int64_t count = result.count;
   const int64_t length = op.headDim;
   const int64_t width = inputs.key.width;
@@ -124,44 +129,37 @@ Heads attention(const Rows &result, const Heads &inputs, const eager::Attention 
   workers.forEach(width / length, [&](int64_t keyHead) {
     const int64_t own = keyHead * length;
     const int64_t sharers = result.width / width;
-    std::vector<float> weights(count);
-    std::vector<float> pulls(count);
     for (int64_t head = own * sharers; head < (own + length) * sharers; head += length) {
+      const Strided query{&inputs.query.values[head], result.width};
+      const Strided slope{&result.values[head], result.width};
+      // By query and then by position.
+      Rows weights(count, count);
+      Rows pulls(count, count);
+      addProduct(query, {&inputs.key.values[own], width, true}, count, length, count,
+                 weights.values.data(), count);
+      addProduct(slope, {&inputs.value.values[own], width, true}, count, length, count,
+                 pulls.values.data(), count);
       for (int64_t row = 0; row < count; ++row) {
         const int64_t begin = op.window == 0 ? 0 : std::max<int64_t>(row + 1 - op.window, 0);
-        const float *query = &inputs.query[row][head];
-        const float *slope = &result[row][head];
-        for (int64_t position = begin; position <= row; ++position) {
-          weights[position] = pulls[position] = 0;
-          for (int64_t i = 0; i < length; ++i) {
-            weights[position] += op.scale * query[i] * inputs.key[position][own + i];
-            pulls[position] += slope[i] * inputs.value[position][own + i];
-          }
-        }
-        const double total = logSumExp(std::span(weights).subspan(begin, row + 1 - begin));
-        float meanPull = 0;
-        for (int64_t position = begin; position <= row; ++position) {
-          weights[position] =
-              static_cast<float>(std::exp(std::max(weights[position] - total, -40.0)));
-          meanPull += weights[position] * pulls[position];
-        }
-        for (int64_t position = begin; position <= row; ++position) {
-          const float score = op.scale * weights[position] * (pulls[position] - meanPull);
-          addScaled(slopes.query[row].subspan(head, length), score, &inputs.key[position][own]);
-          addScaled(slopes.key[position].subspan(own, length), score, query);
-          addScaled(slopes.value[position].subspan(own, length), weights[position], slope);
-        }
+        const std::span weight = weights[row];
+        const std::span pull = pulls[row];
+        for (int64_t i = 0; i < count; ++i)
+          weight[i] *= i >= begin && i <= row ? op.scale : 0;
+        softmax(weight.subspan(begin, row + 1 - begin));
+        const float meanPull =
+            std::transform_reduce(weight.begin(), weight.end(), pull.begin(), 0.0F);
+        for (int64_t i = 0; i < count; ++i)
+          pull[i] = op.scale * weight[i] * (pull[i] - meanPull);
       }
+      addProduct({pulls.values.data(), count}, {&inputs.key.values[own], width}, count, count,
+                 length, &slopes.query.values[head], result.width);
+      addProduct({pulls.values.data(), count, true}, query, count, count, length,
+                 &slopes.key.values[own], width);
+      addProduct({weights.values.data(), count, true}, slope, count, count, length,
+                 &slopes.value.values[own], width);
     }
   });
   return slopes;
 }
 
-void addEffects(const Rows &gradient, const Rows &rounded, const Rows &exact,
-                std::span<double> effects) {
-  for (int64_t row = 0; row < gradient.count; ++row)
-    for (int64_t i = 0; i < gradient.width; ++i)
-      effects[row] += static_cast<double>(gradient[row][i]) * (rounded[row][i] - exact[row][i]);
-}
-
-} // namespace ingot::diff::gradient
+} // namespace ingot::eager::gradient

@@ -1,0 +1,36 @@
+// Gives out bits where they count most.
+#pragma once
+
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/recipe/Recipe.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace ingot::calibration {
+
+struct Choice {
+  QuantFormat format;
+  int64_t bytes = 0;
+  /// In the mean KL divergence. Calibration fills it in.
+  double loss = 0;
+};
+
+/// One copy of a tensor that the recipe quantizes.
+struct Matrix {
+  std::string name;
+  std::vector<std::string> readers; ///< The labels of ops.
+  /// The recipe's format first, and then any wider ones, with the same groups.
+  std::vector<Choice> choices;
+};
+
+std::vector<Matrix> findMatrices(mlir::func::FuncOp function, bool mayWiden);
+
+/// What the budget leaves once every matrix has the recipe's format. Fails if a budget in bytes is
+/// too small for that.
+int64_t spareBytes(mlir::func::FuncOp function, const Checkpoint &checkpoint,
+                   const Calibration &calibration);
+
+/// The overrides that take the most loss away for at most `spare` more bytes.
+std::vector<Override> spend(std::span<const Matrix> matrices, int64_t spare);
+
+} // namespace ingot::calibration

@@ -1,0 +1,20 @@
+// Calibration: docs/calibration.md gives the method and its reasons.
+#pragma once
+
+#include "compiler/calibrate/Progress.h"
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/recipe/Recipe.h"
+
+namespace ingot {
+
+struct CalibrationOptions {
+  calibration::Notify notify;
+  /// If set, the text that was calibrated on is written here.
+  std::string textOutput;
+};
+
+/// Does nothing unless the recipe asks for it. Otherwise each tensor that the recipe quantizes is
+/// replaced by one that chooses its own codes, and a budget by the overrides that spend it.
+void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions &options);
+
+} // namespace ingot

@@ -1,0 +1,112 @@
+#include "compiler/eager/Tape.h"
+
+#include "compiler/eager/Gradients.h"
+#include "compiler/model/Types.h"
+#include "runtime/support/Error.h"
+
+#include <numeric>
+
+using namespace mlir;
+
+namespace ingot::eager {
+
+Tape::Tape(const Checkpoint &checkpoint, Workers &workers)
+    : ir(checkpoint, exactRecipe()), workers(workers),
+      interpreter(
+          ir.function(),
+          [&](llm::WeightOp op) -> const Weight & {
+            const std::string name = op.getLabel().str();
+            return weights.emplace_back(*checkpoint.tensors.at(name), name,
+                                        formatOf(llm::elementOf(op)), op.getCarried(), spareBytes);
+          },
+          workers) {
+  for (Operation &op : ir.function().front().without_terminator())
+    if (!isa<llm::WeightOp>(op))
+      computing.push_back(&op);
+}
+
+void Tape::start(std::span<const int32_t> tokens) {
+  batch.tokens.assign(tokens.begin(), tokens.end());
+  batch.positions.resize(tokens.size());
+  std::iota(batch.positions.begin(), batch.positions.end(), 0);
+  batch.wanted = batch.positions;
+  interpreter.start(batch);
+  gradients.clear();
+}
+
+void Tape::forward(Ops run) {
+  for (Operation *op : run)
+    interpreter.compute(op);
+}
+
+void Tape::probe(uint64_t seed) {
+  const Value logits = ir.function().front().getTerminator()->getOperand(0);
+  addGradient(logits, gradient::probe(value(logits), seed, workers));
+}
+
+void Tape::addGradient(Value value, Rows slope) {
+  Rows &sum = gradients[value.getDefiningOp()];
+  sum = sum.count == 0 ? std::move(slope) : add(std::move(slope), sum);
+}
+
+void Tape::backward(Ops run, Observer observer) {
+  for (Operation *op : llvm::reverse(run)) {
+    if (const auto pending = gradients.extract(op)) {
+      passOn(op, pending.mapped());
+      observer(op, pending.mapped());
+    }
+  }
+}
+
+const Rows &Tape::inputOf(llm::LinearOp op) const {
+  auto permute = op.getInput().getDefiningOp<llm::PermuteOp>();
+  return value(permute ? permute.getInput() : op.getInput());
+}
+
+void Tape::passOn(Operation *operation, const Rows &slope) {
+  using namespace llm;
+  TypeSwitch<Operation *>(operation)
+      .Case([](EmbeddingOp) {})
+      .Case([&](LinearOp op) {
+        addGradient(op.getInput(),
+                    gradient::linear(slope, interpreter.matrix(op.getWeight()), workers));
+      })
+      .Case([&](AttentionOp op) {
+        gradient::Heads slopes = gradient::attention(
+            slope, {value(op.getQuery()), value(op.getKey()), value(op.getValue())},
+            attentionOf(op), workers);
+        addGradient(op.getQuery(), std::move(slopes.query));
+        addGradient(op.getKey(), std::move(slopes.key));
+        addGradient(op.getValue(), std::move(slopes.value));
+      })
+      .Case<BiasOp, SelectRowsOp>([&](auto op) { addGradient(op.getInput(), slope); })
+      .Case([&](AddOp op) {
+        addGradient(op.getLhs(), slope);
+        addGradient(op.getRhs(), slope);
+      })
+      .Case([&](MulOp op) {
+        addGradient(op.getLhs(), multiply(slope, value(op.getRhs())));
+        addGradient(op.getRhs(), multiply(slope, value(op.getLhs())));
+      })
+      .Case<RmsNormOp, LayerNormOp>([&](auto op) {
+        addGradient(op.getInput(),
+                    gradient::norm(slope, value(op.getInput()), value(op.getWeight()),
+                                   op.getEpsilon().convertToFloat(), isa<LayerNormOp>(operation)));
+      })
+      .Case([&](ActivationOp op) {
+        addGradient(op.getInput(), gradient::activation(
+                                       slope, value(op.getInput()),
+                                       static_cast<ingot::Activation>(op.getFunction()), workers));
+      })
+      .Case([&](RopeOp op) {
+        addGradient(op.getInput(), gradient::rope(slope, value(op.getAngles())));
+      })
+      .Case([&](PermuteOp op) {
+        addGradient(op.getInput(), gradient::permute(slope, op.getOrder()));
+      })
+      .Default([](Operation *op) {
+        fail("eager has no gradient for ", op->getName().getStringRef().str());
+      });
+}
+
+} // namespace ingot::eager

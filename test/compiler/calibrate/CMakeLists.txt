@@ -1,0 +1,1 @@
+ingot_unit_test(CalibrationTests FeedbackTest.cpp USES IngotCalibrationMath)
