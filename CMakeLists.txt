@@ -1,14 +1,18 @@
 cmake_minimum_required(VERSION 3.25)
-project(Ingot VERSION 0.1.0 LANGUAGES C CXX)
+project(Ingot VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Compiles a language model into one shared object, and runs it")
 
 option(INGOT_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR 22" ON)
+option(INGOT_BUILD_RUNNERS "Build ingot-run and its kin; the compiler and the tests need them" ON)
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INGOT_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
 
 include(cmake/Ingot.cmake)
 
 add_subdirectory(runtime)
-add_subdirectory(runner)
+if(INGOT_BUILD_RUNNERS OR INGOT_BUILD_COMPILER OR INGOT_BUILD_TESTS)
+  add_subdirectory(runner)
+endif()
 if(INGOT_BUILD_COMPILER)
   include(cmake/IngotMlir.cmake)
   add_subdirectory(dialects)
@@ -18,4 +22,9 @@ if(INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
   add_subdirectory(scripts/benchmark)
+endif()
+
+include(cmake/Install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/Packages.cmake)
 endif()

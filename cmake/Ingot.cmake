@@ -25,6 +25,7 @@ if(INGOT_CCACHE AND PROJECT_IS_TOP_LEVEL)
   add_compile_options("$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 endif()
 
+include(GNUInstallDirs)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)
@@ -34,6 +35,13 @@ function(ingot_library name)
   cmake_parse_arguments(ARG "" "" USES ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_USES})
+endfunction()
+
+# ingot_install_runner(<target> <component>). It finds libingot wherever the prefix is moved.
+function(ingot_install_runner target component)
+  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
+  install(TARGETS ${target} COMPONENT ${component})
 endfunction()
 
 # ingot_unit_test(<name> <source>... [USES <library>...])

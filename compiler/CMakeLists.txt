@@ -1,5 +1,6 @@
 ingot_library(IngotFormat format/Description.cpp format/OpList.cpp format/QuantFormat.cpp
               USES IngotSupport)
+ingot_library(IngotDigests format/Digests.cpp USES IngotFormat IngotMlir IngotRuntime)
 add_subdirectory(checkpoint)
 add_subdirectory(diff)
 add_subdirectory(eager)

@@ -10,10 +10,7 @@ set_source_files_properties(Command.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(ingot-run ingot-run.cpp)
 target_link_libraries(ingot-run PRIVATE IngotCommand)
-
-include(GNUInstallDirs)
-set_target_properties(ingot-run PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
-install(TARGETS ingot-run)
+ingot_install_runner(ingot-run runtime)
 
 add_subdirectory(mpi)
 add_subdirectory(serve)

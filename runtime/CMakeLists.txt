@@ -20,6 +20,9 @@ ingot_library(IngotRuntime
   engine/MemoryBudget.cpp
   engine/PromptLookup.cpp
   engine/Sampler.cpp
+  group/Collectives.cpp
+  group/Group.cpp
+  group/Ranks.cpp
   model/Cgroups.cpp
   model/CpuFeatures.cpp
   model/LoadedModel.cpp
@@ -28,16 +31,12 @@ ingot_library(IngotRuntime
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 
-# The same code as libingot.so, which exports only the functions of ingot.h.
+# The same code as libingot.so, which exports only the functions of its headers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
 add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
 target_link_libraries(libingot PRIVATE IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(libingot INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
 set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0
-                      LINK_DEPENDS ${exports} PUBLIC_HEADER include/ingot.h)
-
-include(GNUInstallDirs)
-install(TARGETS libingot EXPORT Ingot INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-
-add_subdirectory(group)
+                      EXPORT_NAME ingot LINK_DEPENDS ${exports})
+add_library(Ingot::ingot ALIAS libingot)

@@ -1,5 +1,6 @@
 """Tests are *.mlir and *.test files. Their RUN lines are bash, and each may use:
 
+%root, %build     the source tree and the build tree
 %fixtures         test/fixtures
 %python           this interpreter
 %compare-logits   tools/compare_logits.py
@@ -28,11 +29,13 @@ config.test_exec_root = str(build / "test")
 
 python = shlex.quote(sys.executable)
 config.substitutions += [
+    ("%build", shlex.quote(str(build))),
+    ("%root", shlex.quote(str(source.parent))),
     ("%fixtures", shlex.quote(str(source / "fixtures"))),
     ("%python", python),
     ("%compare-logits", f"{python} {shlex.quote(str(source / 'tools/compare_logits.py'))}"),
 ]
-folders = [build / "bin", source / "tools", config.llvm_tools, os.environ["PATH"]]
+folders = [build / "bin", build / "test/bin", source / "tools", config.llvm_tools, os.environ["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 for name, value in os.environ.items():
     if name == "HOME" or name.startswith(("HF_", "XDG_", "SSL_", "CURL_", "OPENBLAS_")):

@@ -83,8 +83,10 @@ int64_t spareBytes(func::FuncOp function, const Checkpoint &checkpoint,
                    const Calibration &calibration) {
   const int64_t needed = stage::matrixBytes(function);
   const auto *given = std::get_if<int64_t>(&*calibration.budget);
+  // A GGUF file's own tokenizer is not counted, which leaves room for the rest of our trailer.
+  const int64_t overhead = HeaderBytes + std::ssize(checkpoint.tokenizer);
   if (!given)
-    return std::max<int64_t>(bytesAsQ4KM(checkpoint) - HeaderBytes - needed, 0);
+    return std::max<int64_t>(bytesAsQ4KM(checkpoint) - overhead - needed, 0);
   if (*given < needed)
     fail("'calibration.budget' is ", *given, " bytes, but the recipe's matrices take ", needed,
          " before any is widened");

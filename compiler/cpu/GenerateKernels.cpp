@@ -49,20 +49,14 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
     const std::optional<CpuTarget> target = findVariant(variant.getValue());
     if (!target)
       return getOperation().emitError() << "unknown variant '" << variant << "'";
-    SmallVector<Operation *> stages;
-    for (func::FuncOp step : getOperation().getOps<func::FuncOp>())
-      for (Operation &op : step.getOps())
-        if (stage::isStage(&op))
-          stages.push_back(&op);
+    const auto stages = stage::placedStages(getOperation());
+    if (failed(stages))
+      return failure();
 
     auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
     Kernel k(ModuleOp::create(builder, builder.getUnknownLoc(), target->name), *target);
     DenseMap<Attribute, StringAttr> names;
-    for (Operation *op : stages) {
-      if (!llvm::all_of(op->getOperands(),
-                        [](Value v) { return stage::placementOf(v).has_value(); }))
-        return op->emitOpError("has an operand with no offset and stride; run stage-place-weights "
-                               "and stage-plan-memory first");
+    for (Operation *op : *stages) {
       if (stage::isCollective(op))
         continue;
       StringAttr &name = names[signatureOf(op)];

@@ -3,6 +3,7 @@
 // takes all the spans of its row.
 #include "compiler/cuda/Kernel.h"
 #include "compiler/kernels/Math.h"
+#include "runtime/support/Limits.h"
 
 #include <numeric>
 
@@ -20,7 +21,7 @@ constexpr int64_t Threads = 128;
 /// Fixed, so that one graph serves every position. A block with no span ends at once.
 constexpr int64_t MostSpanBlocks = 16;
 constexpr int64_t MostSharedHeads = 4;
-static_assert(MostHeadSize <= 2 * Threads, "a team must cover a head");
+static_assert(limits::MaxGpuHeadSize <= 2 * Threads, "a team must cover a head");
 constexpr double Lowest = -std::numeric_limits<float>::max();
 
 struct Range {

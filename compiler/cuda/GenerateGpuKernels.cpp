@@ -1,6 +1,7 @@
 #include "compiler/cuda/Passes.h"
 #include "compiler/cuda/Product.h"
 #include "compiler/kernels/Signature.h"
+#include "runtime/support/Limits.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -18,13 +19,7 @@ namespace {
 
 using namespace cuda;
 
-/// Along a grid's second axis.
-constexpr int64_t MostBlocks = 65535;
-
-LogicalResult checkOperands(Operation *op) {
-  if (!llvm::all_of(op->getOperands(), [](Value v) { return stage::placementOf(v).has_value(); }))
-    return op->emitOpError("has an operand with no offset and stride; run stage-place-weights and "
-                           "stage-plan-memory first");
+LogicalResult checkSupported(Operation *op) {
   if (stage::isCollective(op))
     return op->emitError("cuda cannot yet run a model that is split over several ranks");
   if (auto rope = dyn_cast<stage::RopeOp>(op);
@@ -32,17 +27,19 @@ LogicalResult checkOperands(Operation *op) {
     return op->emitError("cuda has no kernels for an int8 cache; make \"kv_cache\" fp16 or fp32");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
-        size > MostHeadSize || size % 2 != 0)
-      return op->emitError() << "cuda needs an even head size of at most " << MostHeadSize
+        size > limits::MaxGpuHeadSize || size % 2 != 0)
+      return op->emitError() << "cuda needs an even head size of at most " << limits::MaxGpuHeadSize
                              << ", and this model's is " << size;
   return success();
 }
 
 LogicalResult checkGrids(Operation *op, ArrayAttr launches) {
   for (const auto launch : launches.getAsRange<DictionaryAttr>())
-    if (const int64_t blocks = launch.getAs<IntegerAttr>("blocks_y").getInt(); blocks > MostBlocks)
+    if (const int64_t blocks = launch.getAs<IntegerAttr>("blocks_y").getInt();
+        blocks > limits::MaxGpuBlocks)
       return op->emitError() << "is too wide for cuda: it needs " << blocks
-                             << " blocks of threads for a row, and a grid has " << MostBlocks;
+                             << " blocks of threads for a row, and a grid has "
+                             << limits::MaxGpuBlocks;
   return success();
 }
 
@@ -53,17 +50,15 @@ struct GenerateGpuKernels : impl::GenerateGpuKernelsBase<GenerateGpuKernels> {
   }
 
   LogicalResult generate() {
-    SmallVector<Operation *> stages;
-    for (func::FuncOp step : getOperation().getOps<func::FuncOp>())
-      for (Operation &op : step.getOps())
-        if (stage::isStage(&op))
-          stages.push_back(&op);
+    const auto stages = stage::placedStages(getOperation());
+    if (failed(stages))
+      return failure();
 
     auto builder = OpBuilder::atBlockEnd(getOperation().getBody());
     auto kernels = gpu::GPUModuleOp::create(builder, builder.getUnknownLoc(), GpuModuleName);
     DenseMap<std::pair<Attribute, int>, ArrayAttr> known;
-    for (Operation *op : stages) {
-      if (failed(checkOperands(op)))
+    for (Operation *op : *stages) {
+      if (failed(checkSupported(op)))
         return failure();
       auto matmul = dyn_cast<stage::MatmulOp>(op);
       ArrayAttr &launches = known[{signatureOf(op), matmul && fitsTensorCores(matmul)}];

@@ -11,8 +11,6 @@ using namespace kernels;
 constexpr int64_t WarpSize = 32;
 /// The widest load.
 constexpr int64_t LoadBytes = 16;
-/// Attention keeps heads in shared memory. Their size must also be even.
-constexpr int64_t MostHeadSize = 256;
 
 /// When a kernel runs, and in what grid; see IngotLaunch.
 struct Launch {

@@ -1,7 +1,5 @@
 #include "compiler/diff/PackedTensor.h"
 
-#include "llvm/Support/xxhash.h"
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -44,7 +42,7 @@ float loadScale(FloatType type, const uint8_t *bytes) {
 } // namespace
 
 PackedTensor::PackedTensor(const TensorEntry &entry, std::string_view weights)
-    : Weight(entry.isMatrix ? entry.rows : 1, entry.columns), entry(entry),
+    : Weight(entry.isMatrix ? entry.rows : 1, entry.columns), entry(entry), weights(weights),
       quant(std::get_if<QuantFormat>(&entry.format)),
       groupLength(quant ? quant->groupLength(columns) : columns),
       start(reinterpret_cast<const uint8_t *>(weights.data()) + entry.offset) {
@@ -76,14 +74,6 @@ bool PackedTensor::isWellFormed() const {
   const int64_t bytes = columns / groupLength * fullGroupBytes + (rest ? groupBytes(rest) : 0);
   return std::cmp_equal(entry.panels, divideUp(rows, PanelRows)) &&
          std::cmp_equal(entry.panelBytes, bytes);
-}
-
-uint64_t PackedTensor::digest() const {
-  std::vector<uint64_t> panels(entry.panels);
-  for (size_t panel = 0; panel < panels.size(); ++panel)
-    panels[panel] = llvm::xxh3_64bits({start + panel * entry.stride, entry.panelBytes});
-  return llvm::xxh3_64bits(
-      {reinterpret_cast<const uint8_t *>(panels.data()), panels.size() * sizeof(uint64_t)});
 }
 
 const uint8_t *PackedTensor::groupAt(int64_t row, int64_t group) const {

@@ -22,12 +22,12 @@ public:
 
   /// Whether the entry's sizes are those of its shape and format. Nothing may be read otherwise.
   bool isWellFormed() const;
-  uint64_t digest() const;
 
   void read(int64_t firstRow, int64_t count, std::span<float> values) const override;
   Grid grid(int64_t row, int64_t group) const;
 
   const TensorEntry &entry;
+  const std::string_view weights;
   const QuantFormat *const quant; ///< Null for floats.
   const int64_t groupLength;
 

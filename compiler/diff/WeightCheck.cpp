@@ -1,5 +1,6 @@
 #include "compiler/diff/WeightCheck.h"
 
+#include "compiler/format/Digests.h"
 #include "runtime/support/Error.h"
 
 #include <algorithm>
@@ -172,7 +173,7 @@ std::vector<float> checkTensor(const PackedTensor &packed, const Tensor &origina
     if (!whole.fault)
       whole.fault = slab.fault;
   }
-  if (packed.digest() != packed.entry.digest) {
+  if (digestOf(packed.entry, packed.weights) != packed.entry.digest) {
     constexpr std::string_view Changed = "the file has changed since the export (wrong digest)";
     if (whole.fault)
       whole.fault->reason += concat("; ", Changed);

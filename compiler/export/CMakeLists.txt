@@ -1,6 +1,6 @@
 ingot_library(IngotPack OutputFile.cpp Pack.cpp Pieces.cpp USES IngotStageDialect IngotQuantize)
 ingot_mlir_library(IngotExport Describe.cpp Export.cpp Pipeline.cpp
-                   USES IngotFuse IngotLink IngotModel IngotPack IngotPtx IngotRecipePasses
-                   IngotRuntime IngotShard)
+                   USES IngotDigests IngotFuse IngotLink IngotModel IngotPack IngotPtx
+                   IngotRecipePasses IngotRuntime IngotShard)
 set_source_files_properties(Describe.cpp PROPERTIES COMPILE_DEFINITIONS
                             INGOT_VERSION="${PROJECT_VERSION}")

@@ -6,6 +6,7 @@
 #include "compiler/export/Pack.h"
 #include "compiler/export/Pieces.h"
 #include "compiler/export/Pipeline.h"
+#include "compiler/format/Digests.h"
 #include "compiler/link/SharedObject.h"
 #include "compiler/link/StageTable.h"
 #include "compiler/model/Types.h"
@@ -15,7 +16,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
-#include "llvm/Support/xxhash.h"
 
 #include <deque>
 
@@ -37,19 +37,19 @@ uint64_t integerOf(Operation *op, StringRef attribute) {
 IngotManifest manifestOf(const Pipeline &pipeline, const ExportOptions &options) {
   func::FuncOp step = pipeline.step();
   const Value logits = step.front().getTerminator()->getOperand(0);
-  IngotManifest manifest{
-      .size = sizeof(IngotManifest),
-      .format_version = INGOT_FORMAT_VERSION,
-      .vocab_size = static_cast<uint32_t>(stage::rowsOf(logits).getWidth()),
-      .context_length = static_cast<uint32_t>(options.contextLength),
-      .max_rows = stage::MaxRows,
-      .logits_type =
-          static_cast<uint32_t>(std::get<FloatType>(formatOf(stage::rowsOf(logits).getElement()))),
-      .kv_block_positions = stage::CacheLayout::BlockPositions,
-      .kv_block_bytes = integerOf(step, stage::CacheBlockBytes),
-      .arena_bytes = integerOf(step, stage::ArenaBytes),
-      .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
-      .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride)};
+  IngotManifest manifest{.size = sizeof(IngotManifest),
+                         .format_version = INGOT_FORMAT_VERSION,
+                         .vocab_size = static_cast<uint32_t>(stage::rowsOf(logits).getWidth()),
+                         .context_length = static_cast<uint32_t>(options.contextLength),
+                         .max_rows = stage::MaxRows,
+                         .logits_type = static_cast<uint32_t>(
+                             std::get<FloatType>(formatOf(stage::rowsOf(logits).getElement()))),
+                         .kv_block_positions = stage::CacheLayout::BlockPositions,
+                         .kv_block_bytes = integerOf(step, stage::CacheBlockBytes),
+                         .arena_bytes = integerOf(step, stage::ArenaBytes),
+                         .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
+                         .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride),
+                         .lookup_bytes = integerOf(step, stage::LookupBytes)};
   if (options.gpu)
     return manifest;
   for (const CpuTarget &target : options.targets)
@@ -94,7 +94,7 @@ Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const 
           {entry.offset + number * entry.stride, entry.panelBytes,
            [&checkpoint, &entry, &digests, number, type = weight.getType()](char *panel) {
              packPanel(*checkpoint.tensors.at(entry.name), entry, type, number, panel);
-             digests[number] = llvm::xxh3_64bits(StringRef(panel, entry.panelBytes));
+             digests[number] = digestOf({panel, entry.panelBytes});
            }});
   }
   for (stage::ConstantOp constant : step.getOps<stage::ConstantOp>()) {
@@ -104,7 +104,7 @@ Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const 
   }
   writePieces(std::move(pieces), file, base);
   for (auto [entry, digests] : llvm::zip_equal(description.tensors, panelDigests))
-    entry.digest = llvm::xxh3_64bits(bytesOf(digests));
+    entry.digest = digestOfPanels(digests);
   return description;
 }
 
@@ -152,7 +152,7 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   manifest.checksum = append(std::string(sizeof(uint64_t), '\0'));
   manifest.file_size = trailerOffset + trailer.size();
   // The description holds the digests of the weights.
-  manifest.identity = llvm::xxh3_64bits(image.bytes() + trailer);
+  manifest.identity = digestOf(image.bytes() + trailer);
   file.write(trailerOffset, trailer);
   return {std::move(image), manifest};
 }
@@ -194,7 +194,7 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
   std::vector<Head> heads;
   std::vector<uint64_t> identities;
   for (uint32_t rank = 0; rank < options.ranks; ++rank) {
-    const OutputFile &file = files.emplace_back(shardPath(output, rank));
+    const OutputFile &file = files.emplace_back(shardPath(output, rank), OutputFile::Code);
     heads.push_back(writeBody(checkpoint, options, rank, file));
     identities.push_back(heads.back().manifest.identity);
   }
@@ -204,12 +204,12 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
     if (options.ranks > 1) {
       manifest.rank = rank;
       manifest.ranks = options.ranks;
-      manifest.group_identity = llvm::xxh3_64bits(bytesOf(identities));
+      manifest.group_identity = digestOf(bytesOf(identities));
     }
     image.complete(manifest);
     files[rank].write(0, image.bytes());
     const uint64_t checksum =
-        llvm::xxh3_64bits(files[rank].read().bytes().substr(0, manifest.checksum.offset));
+        digestOf(files[rank].read().bytes().substr(0, manifest.checksum.offset));
     files[rank].write(manifest.checksum.offset, bytesOf(std::vector{checksum}));
   }
   for (OutputFile &file : files)

@@ -12,13 +12,13 @@
 
 namespace ingot {
 
-OutputFile::OutputFile(std::filesystem::path path)
+OutputFile::OutputFile(std::filesystem::path path, unsigned permissions)
     : path(std::move(path)),
       partialPath(concat(this->path.string(), ".", std::random_device()(), ".partial")) {
   // Renaming would replace a device, such as /dev/null, or fail on a folder after all the work.
   if (std::error_code ignored; exists(this->path, ignored) && !is_regular_file(this->path, ignored))
     fail("cannot write ", this->path.string(), ": it is not a regular file");
-  descriptor = open(partialPath.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0777);
+  descriptor = open(partialPath.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions);
   if (descriptor < 0)
     refuse();
   llvm::sys::RemoveFileOnSignal(partialPath);

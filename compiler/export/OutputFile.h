@@ -11,7 +11,11 @@ namespace ingot {
 /// A file that takes its name only once it is whole. Until then a failure or a signal removes it.
 class OutputFile {
 public:
-  explicit OutputFile(std::filesystem::path path);
+  /// Before the umask, as for any file.
+  static constexpr unsigned Data = 0666;
+  static constexpr unsigned Code = 0777;
+
+  explicit OutputFile(std::filesystem::path path, unsigned permissions = Data);
   OutputFile(const OutputFile &) = delete;
   OutputFile &operator=(const OutputFile &) = delete;
   ~OutputFile();

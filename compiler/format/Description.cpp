@@ -1,6 +1,7 @@
 #include "compiler/format/Description.h"
 
 #include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
 
 #include <nlohmann/json.hpp>
 
@@ -146,8 +147,7 @@ std::string serialize(const Description &description) { return toJson(descriptio
 Description parseDescription(std::string_view text, uint64_t weightBytes, std::string_view file) {
   try {
     const Json json = Json::parse(text, [](int depth, Json::parse_event_t, Json &) {
-      // Ours nests 5 deep. Printing JSON takes stack in proportion.
-      if (depth > 32)
+      if (depth > limits::MaxDescriptionDepth)
         fail("it is nested too deeply");
       return true;
     });

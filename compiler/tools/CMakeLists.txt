@@ -1,13 +1,12 @@
-include(GNUInstallDirs)
-
 add_executable(ingot DiffCommand.cpp EvalCommand.cpp ExportCommand.cpp GenerateCommand.cpp
-               InspectCommand.cpp ModelFlags.cpp ingot.cpp)
-target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotDiff IngotExport IngotFrontend IngotHub
-                      IngotRuntime)
+               InspectCommand.cpp ModelFlags.cpp RunFlags.cpp ingot.cpp)
+target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotDiff IngotExport
+                      IngotFrontend IngotHub IngotRuntime)
 # These files only parse flags and print, and optimising CLI11 is slow.
 target_compile_options(ingot PRIVATE -O0)
 target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)
-install(TARGETS ingot)
+set_target_properties(ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ingot COMPONENT compiler)
 
 add_executable(ingot-opt ingot-opt.cpp)
 target_link_libraries(ingot-opt PRIVATE IngotCpuKernels IngotFuse IngotGpuKernels IngotRecipePasses

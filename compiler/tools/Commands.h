@@ -4,6 +4,7 @@
 
 #include "compiler/checkpoint/Checkpoint.h"
 #include "compiler/recipe/Recipe.h"
+#include "runner/Frontend.h"
 
 #include <CLI/CLI.hpp>
 
@@ -18,6 +19,7 @@ public:
   void addTo(CLI::App &command);
   /// Downloads the model if need be, reads it, and shows its notices.
   Checkpoint read() const;
+  const std::filesystem::path &tokenizerPath() const { return source.tokenizerPath; }
 
 private:
   std::string model;
@@ -34,6 +36,21 @@ public:
 private:
   std::string quantize;
   std::string dtype;
+};
+
+/// What `generate`, `chat` and `eval` run: an export if `--dso-path` names one, or else eager.
+class RunFlags {
+public:
+  /// Some of the flags go into `frontend`.
+  void addTo(CLI::App &command, runner::FrontendOptions &frontend);
+  /// `device` is that of `--device`, or empty. This object must outlive the model.
+  runner::ModelHandle open(runner::FrontendOptions frontend, std::string_view device);
+
+private:
+  ModelFlags model;
+  RecipeFlags recipeFlags;
+  std::string exportPath;
+  Checkpoint checkpoint;
 };
 
 void addExportCommand(CLI::App &app);

@@ -68,7 +68,8 @@ void addDiffCommand(CLI::App &app) {
   command.add_option("--report", flags->pagePath, "Also write an HTML page, with plots");
   command.add_flag("--json", flags->json, "Print JSON");
   command.footer("The exit status is 0 if the weights and the code are right, 1 if not, and 2 if "
-                 "they could not be compared.");
+                 "they could not be compared.\n\nExample:\n"
+                 "  ingot diff HuggingFaceTB/SmolLM2-135M-Instruct --dso-path model.so");
   command.callback([flags] { run(*flags); });
 }
 

@@ -1,7 +1,5 @@
 // `ingot eval`: perplexity, of the eager model or of an export.
-#include "compiler/calibrate/Calibrate.h"
 #include "compiler/diff/Logits.h"
-#include "compiler/eager/Eager.h"
 #include "compiler/tools/Commands.h"
 #include "runner/Api.h"
 #include "runner/FrontendFlags.h"
@@ -17,9 +15,7 @@ namespace {
 constexpr uint32_t DefaultWindow = 2048;
 
 struct EvalFlags {
-  ModelFlags model;
-  RecipeFlags recipe;
-  std::string exportPath;
+  RunFlags model;
   std::string textPath;
   std::string tokensPath;
   std::optional<uint32_t> window;
@@ -91,27 +87,13 @@ void evaluate(const IngotModel &model, const EvalFlags &flags, const std::string
                          window, "\n"));
 }
 
-void run(const EvalFlags &flags) {
+void run(EvalFlags &flags) {
   if (flags.textPath.empty() && flags.tokensPath.empty())
     fail("name the text to score with --text-file, or its ids with --tokens");
   // A mistyped path should not have to wait for a download.
   const std::string text = flags.textPath.empty() ? "" : readTextFile(flags.textPath);
   const auto ids = flags.tokensPath.empty() ? std::vector<int32_t>() : readIds(flags.tokensPath);
-  Recipe recipe = flags.recipe.read();
-  if (!flags.exportPath.empty()) {
-    if (recipe != Recipe())
-      notify(concat(flags.exportPath, " keeps the recipe of its export; --dtype and --quantize are "
-                                      "for the eager model"));
-    evaluate(*runner::openModel(flags.exportPath, flags.frontend), flags, text, ids);
-    return;
-  }
-  Checkpoint checkpoint = flags.model.read();
-  calibrate(checkpoint, recipe, {.notify = notify});
-  std::vector<std::string> notices;
-  HostedModel hosted = eager::hostModel(checkpoint, recipe, "the checkpoint", notices);
-  std::ranges::for_each(notices, notify);
-  const runner::ModelHandle model(openHostedModel(std::move(hosted), nullptr), ingot_model_close);
-  evaluate(*model, flags, text, ids);
+  evaluate(*flags.model.open(flags.frontend, "cpu"), flags, text, ids);
 }
 
 } // namespace
@@ -119,12 +101,7 @@ void run(const EvalFlags &flags) {
 void addEvalCommand(CLI::App &app) {
   const auto flags = std::make_shared<EvalFlags>();
   CLI::App &command = *app.add_subcommand("eval", "Measure perplexity, in eager or by a .so");
-  flags->model.addTo(command);
-  flags->recipe.addTo(command);
-  CLI::Option *exported = command.add_option(
-      "--dso-path", flags->exportPath, "Run this export instead of eager; MODEL is then not read");
-  command.add_option("--variant", flags->frontend.variant, "Its code to run; default: the best")
-      ->needs(exported);
+  flags->model.addTo(command, flags->frontend);
   CLI::Option *text = command.add_option("--text-file", flags->textPath, "The text to score");
   command.add_option("--tokens", flags->tokensPath, "A file of ids, separated by white space")
       ->excludes(text);
@@ -133,10 +110,8 @@ void addEvalCommand(CLI::App &app) {
   runner::addCount(command, "--threads", flags->frontend.threads,
                    "Default: the cores that this process may use");
   command.add_flag("--json", flags->json, "Print JSON");
-  command.callback([flags, tokenizer = command.get_option("--tokenizer-path")] {
-    flags->frontend.tokenizerPath = tokenizer->as<std::string>();
-    run(*flags);
-  });
+  command.footer("Example:\n  ingot eval --dso-path model.so --text-file text.txt");
+  command.callback([flags] { run(*flags); });
 }
 
 } // namespace ingot::tools

@@ -1,3 +1,4 @@
+#include "compiler/format/Digests.h"
 #include "compiler/format/OpList.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/model/ModelFile.h"
@@ -28,7 +29,9 @@ Json summarize(const ModelFile &file) {
           {"kv_block_bytes", manifest.kv_block_bytes},
           {"has_tokenizer", !file.tokenizer().empty()},
           {"has_chat_template", !file.chatTemplate().empty()},
-          {"stop_ids", file.stopIds()}};
+          {"stop_ids", file.stopIds()},
+          {"rank", manifest.rank},
+          {"ranks", std::max(manifest.ranks, 1U)}};
 }
 
 void printSummary(const ModelFile &file, const Description &description) {
@@ -39,6 +42,8 @@ void printSummary(const ModelFile &file, const Description &description) {
   line("model") << description.family << ", " << description.stages.size() << " stages, "
                 << manifest.file_size << " bytes\n";
   line("made by") << description.producer << ", format " << manifest.format_version << "\n";
+  if (file.isShard())
+    line("shard") << "rank " << manifest.rank << " of " << manifest.ranks << "\n";
   line("recipe") << description.recipe << "\n";
   for (const Variant &variant : file.variants())
     line("code") << variant.name << ", needs " << CLI::detail::join(variant.features, " ") << "\n";
@@ -95,10 +100,21 @@ void addInspectCommand(CLI::App &app) {
   const CLI::Option *path = command.add_option("model", "An exported model")->required();
   const CLI::Option *asJson =
       command.add_flag("--json")->description("Print every op, tensor and stage, as JSON");
-  command.callback([path, asJson] {
+  const CLI::Option *verify =
+      command.add_flag("--verify")
+          ->description(
+              "First read the whole file, and refuse it if it has changed since the export");
+  command.footer("Example:\n  ingot inspect model.so --verify");
+  command.callback([path, asJson, verify] {
     const ModelFile file(path->as<std::string>());
     const Description description =
         parseDescription(file.description(), file.weights().size(), file.name());
+    if (*verify) {
+      verifyDigests(file, description);
+      notify(file.manifest().checksum.size != 0
+                 ? "the file is as it was exported"
+                 : "the tensors are as they were exported; the file has no digest of the rest");
+    }
     if (!*asJson) {
       printSummary(file, description);
       printOps(listOps(description));

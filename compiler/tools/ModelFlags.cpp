@@ -29,7 +29,8 @@ Checkpoint ModelFlags::read() const {
 
 void RecipeFlags::addTo(CLI::App &command) {
   command.add_option("--dtype", dtype, "fp32, fp16 or bf16; by default weights keep their type");
-  command.add_option("--quantize,--quant", quantize, "A recipe: inline JSON, or a JSON file");
+  command.add_option("--quantize,--quant", quantize,
+                     "A recipe: inline JSON, a JSON file, int8 or int4");
 }
 
 } // namespace ingot::tools

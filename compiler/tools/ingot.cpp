@@ -1,7 +1,6 @@
-#include "runtime/include/ingot.h"
 #include "compiler/hub/Hub.h"
 #include "compiler/tools/Commands.h"
-#include "runtime/include/ingot_abi.h"
+#include "runner/Version.h"
 #include "runtime/support/Error.h"
 
 #include <iostream>
@@ -14,6 +13,7 @@ void addDownloadCommand(CLI::App &app) {
   CLI::App &command = *app.add_subcommand("download", "Fetch a model, and print its folder");
   const CLI::Option *model =
       command.add_option("model", "A Hugging Face id or an alias")->required();
+  command.footer("Example:\n  ingot download HuggingFaceTB/SmolLM2-135M-Instruct");
   command.callback([model] {
     std::cout << ingot::resolveModel(model->as<std::string>(), ingot::CachePolicy::CheckForUpdates)
                      .string()
@@ -26,8 +26,10 @@ void addDownloadCommand(CLI::App &app) {
 int main(int argc, char **argv) {
   CLI::App app("Ingot compiles a language model into one shared object.", "ingot");
   try {
-    app.set_version_flag("--version", ingot::concat("ingot ", ingot_version(), ", model format ",
-                                                    INGOT_FORMAT_VERSION));
+    app.set_version_flag("--version", ingot::runner::versionLine("ingot"));
+    app.footer("Example:\n"
+               "  ingot export HuggingFaceTB/SmolLM2-135M-Instruct --quantize int8 -o model.so\n"
+               "  ingot diff HuggingFaceTB/SmolLM2-135M-Instruct --dso-path model.so");
     app.require_subcommand(1);
     ingot::tools::addExportCommand(app);
     ingot::tools::addDiffCommand(app);

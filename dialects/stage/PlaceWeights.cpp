@@ -19,9 +19,12 @@ struct PlaceWeights : impl::PlaceWeightsBase<PlaceWeights> {
       if (!isa<EmbedOp>(op))
         llvm::for_each(op.getOperands(), [&](Value operand) { append(operand); });
     }
+    const int64_t streamed = end;
     for (WeightOp weight : getOperation().getOps<WeightOp>())
       append(weight);
-    getOperation()->setAttr(WeightBytes, Builder(&getContext()).getI64IntegerAttr(end));
+    Builder builder(&getContext());
+    getOperation()->setAttr(WeightBytes, builder.getI64IntegerAttr(end));
+    getOperation()->setAttr(LookupBytes, builder.getI64IntegerAttr(end - streamed));
   }
 
   int64_t reserve(int64_t bytes) {

@@ -1,5 +1,6 @@
 #include "dialects/stage/Stage.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -20,6 +21,19 @@ void StageDialect::initialize() {
 #define GET_OP_LIST
 #include "dialects/stage/Stage.op.cpp.inc"
       >();
+}
+
+FailureOr<SmallVector<Operation *>> placedStages(ModuleOp module) {
+  SmallVector<Operation *> stages;
+  for (func::FuncOp step : module.getOps<func::FuncOp>())
+    for (Operation &op : step.getOps())
+      if (isStage(&op))
+        stages.push_back(&op);
+  for (Operation *op : stages)
+    if (!llvm::all_of(op->getOperands(), [](Value v) { return placementOf(v).has_value(); }))
+      return op->emitOpError("has an operand with no offset and stride; run stage-place-weights "
+                             "and stage-plan-memory first");
+  return stages;
 }
 
 bool isStage(Operation *op) {

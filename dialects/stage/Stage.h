@@ -3,6 +3,8 @@
 
 #include "dialects/llm/Llm.h"
 
+#include "mlir/IR/BuiltinOps.h"
+
 #include "dialects/stage/Stage.dialect.h.inc"
 #include "dialects/stage/Stage.enum.h.inc"
 #define GET_TYPEDEF_CLASSES
@@ -16,6 +18,8 @@ namespace ingot::stage {
 constexpr llvm::StringLiteral ArenaBytes = "stage.arena_bytes";
 constexpr llvm::StringLiteral CacheBlockBytes = "stage.cache_block_bytes";
 constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
+/// The end of the weights that is only looked up by row.
+constexpr llvm::StringLiteral LookupBytes = "stage.lookup_bytes";
 
 /// Whether the op computes, rather than names memory.
 bool isStage(mlir::Operation *op);
@@ -35,5 +39,8 @@ struct Placement {
 /// Where the result of a memory op lies; nothing until a pass has placed it.
 std::optional<Placement> placementOf(mlir::Value memory);
 void place(mlir::Value memory, Placement placement);
+
+/// The stages of a module's functions, in order. Emits an error if one has an unplaced operand.
+llvm::FailureOr<llvm::SmallVector<mlir::Operation *>> placedStages(mlir::ModuleOp module);
 
 } // namespace ingot::stage

@@ -18,6 +18,4 @@ target_link_libraries(ingot-serve PRIVATE IngotFrontend libingot Boost::headers
                       nlohmann_json::nlohmann_json Threads::Threads)
 # It only parses flags, and CLI11 is slow to optimise.
 set_source_files_properties(ingot-serve.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-set_target_properties(ingot-serve PROPERTIES INSTALL_RPATH $ORIGIN/../${CMAKE_INSTALL_LIBDIR})
-install(TARGETS ingot-serve)
+ingot_install_runner(ingot-serve runtime)

@@ -11,6 +11,8 @@ namespace {
 /// A step of few rows touches a little of each buffer, and a huge page commits 2 MiB at a touch,
 /// so this bounds the waste. The KV cache fills from its start and needs no such bound.
 constexpr size_t HugeArenaBytes = size_t{16} << 20;
+/// A lookup maps a whole panel of 32 rows, so in time a few would keep all the table resident.
+constexpr size_t MostMappedLookups = 64;
 
 } // namespace
 
@@ -83,7 +85,14 @@ void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span
 
 void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
-  walk(stepFor(batch), 0, stages.size(), seconds);
+  const IngotStep step = stepFor(batch);
+  size_t first = 0;
+  if (model->manifest().lookup_bytes != 0 && (mappedLookups += step.rows) > MostMappedLookups) {
+    walk(step, 0, ++first, seconds);
+    model->releaseLookups();
+    mappedLookups = 0;
+  }
+  walk(step, first, stages.size(), std::span(seconds).subspan(measured ? first : 0));
   if (measured)
     measured->add(batch, seconds);
 }

@@ -59,6 +59,7 @@ private:
   LazyMemory arenaMemory;
   LazyMemory cacheMemory;
   uint32_t cacheBlocks = 0;
+  size_t mappedLookups = 0;
   std::vector<float> widenedLogits;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;

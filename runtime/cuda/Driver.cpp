@@ -20,11 +20,6 @@ std::optional<int> numberAfter(std::string_view prefix, std::string_view feature
 
 } // namespace
 
-bool isGpuFeature(std::string_view feature) {
-  return feature.starts_with("sm_") || feature.starts_with("compute_") ||
-         feature.starts_with("cuda_");
-}
-
 const Driver &Driver::get() {
   static const Driver driver;
   return driver;

@@ -54,8 +54,6 @@ private:
 };
 
 /// Whether a variant that needs this feature is for a GPU.
-bool isGpuFeature(std::string_view feature);
-
 /// Releases something of the driver's. That can fail only after a fault which has been reported.
 template <typename Resource>
 void release(const Driver::Call<Resource> &call, Resource resource) noexcept try {

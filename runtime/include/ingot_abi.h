@@ -65,6 +65,8 @@ typedef struct IngotManifest {
   uint64_t group_identity; /* the same in the shards of one export */
   /* uint64_t: the XXH3-64 of all bytes before it, for `ingot inspect --verify`. */
   IngotExtent checksum;
+  /* The end of `weights` that only the first stage reads, and only a few rows of in a step. */
+  uint64_t lookup_bytes;
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier

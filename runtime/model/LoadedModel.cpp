@@ -6,10 +6,10 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/SizedStruct.h"
 
-#include <algorithm>
 #include <atomic>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 namespace ingot {
 namespace {
@@ -24,10 +24,6 @@ std::string missingFeatures(const Variant &variant) {
     if (!machineSupports(feature))
       appendToList(missing, feature);
   return missing;
-}
-
-bool needsGpu(const Variant &variant) {
-  return std::ranges::any_of(variant.features, cuda::isGpuFeature);
 }
 
 const ModelFile &checkedRanks(const ModelFile &file, uint32_t ranks) {
@@ -60,7 +56,7 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
   }
   if (!leastDemanding)
     fail(file.name(), " has no variant '", wanted, "'; it has ", names);
-  if (needsGpu(*leastDemanding))
+  if (leastDemanding->needsGpu())
     fail(file.name(), " cannot run on ", cuda::Driver::get().describe(), ": its ",
          leastDemanding->name, " code needs ", missingFeatures(*leastDemanding));
   fail(file.name(), " cannot run here: its ", leastDemanding->name, " code needs ",
@@ -105,11 +101,12 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
-  if (needsGpu(variant()) && program.gpu_code)
+  if (variant().needsGpu() && program.gpu_code)
     gpuImage = program.gpu_code[variantIndex];
   // Weights that must come from the disk then enter the page cache in huge pages, which later
   // starts map several times faster. Populating the mapping ahead of use gains nothing.
   madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
+  adviseOnLookups(MADV_NOHUGEPAGE);
   for (uint32_t index = 0; index < program.stage_count; ++index) {
     const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
     if (stage.kind == INGOT_STAGE_COLLECTIVE && modelFile.isShard() && !isForGpu())
@@ -121,6 +118,16 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
   }
 }
 
+void LoadedModel::adviseOnLookups(int advice) const {
+  const uint64_t page = getpagesize();
+  const uint64_t end = manifest().weights.size;
+  const uint64_t start = (end - manifest().lookup_bytes + page - 1) / page * page;
+  if (start < end)
+    madvise(static_cast<char *>(const_cast<void *>(weightBase)) + start, end - start, advice);
+}
+
+void LoadedModel::releaseLookups() const { adviseOnLookups(MADV_DONTNEED); }
+
 const cuda::DeviceModel &LoadedModel::onGpu() const {
   const std::scoped_lock lock(gpuMutex);
   if (!gpuModel)
@@ -129,8 +136,7 @@ const cuda::DeviceModel &LoadedModel::onGpu() const {
 }
 
 bool machineSupports(const std::string &feature) {
-  return cuda::isGpuFeature(feature) ? cuda::Driver::get().supports(feature)
-                                     : hostSupports(feature);
+  return isGpuFeature(feature) ? cuda::Driver::get().supports(feature) : hostSupports(feature);
 }
 
 std::unique_ptr<Backend> makeBackend(std::shared_ptr<const LoadedModel> model, unsigned threads) {

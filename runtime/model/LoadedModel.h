@@ -31,12 +31,17 @@ public:
   /// The weights where the code reads them.
   const void *weights() const { return weightBase; }
 
+  /// Unmaps the table of embeddings, which a lookup maps again from the page cache.
+  void releaseLookups() const;
+
   bool isForGpu() const { return gpuImage != nullptr; }
   const void *gpuCode() const { return gpuImage; }
   /// The first call copies the code and the weights to the GPU.
   const cuda::DeviceModel &onGpu() const;
 
 private:
+  void adviseOnLookups(int advice) const;
+
   ModelFile modelFile;
   size_t variantIndex;
   std::unique_ptr<void, int (*)(void *)> library;

@@ -5,6 +5,7 @@
 #include "runtime/support/Limits.h"
 #include "runtime/support/SizedStruct.h"
 
+#include <algorithm>
 #include <elf.h>
 
 namespace ingot {
@@ -193,6 +194,7 @@ private:
     check("arena_bytes", manifest.arena_bytes, 1, limits::MaxBufferBytes);
     check("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
     check("logits_type", manifest.logits_type, INGOT_F32, INGOT_BF16);
+    check("lookup_bytes", manifest.lookup_bytes, 0, manifest.weights.size);
     check("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);
 
     const uint64_t width = byteWidth(static_cast<FloatType>(manifest.logits_type));
@@ -212,6 +214,13 @@ private:
 };
 
 } // namespace
+
+bool isGpuFeature(std::string_view feature) {
+  return feature.starts_with("sm_") || feature.starts_with("compute_") ||
+         feature.starts_with("cuda_");
+}
+
+bool Variant::needsGpu() const { return std::ranges::any_of(features, isGpuFeature); }
 
 ModelFile::ModelFile(const std::filesystem::path &path)
     : mapped(path), header(Reader(mapped).manifest()),

@@ -10,8 +10,12 @@
 
 namespace ingot {
 
-/// One version of a model's code, and the CPU features that it needs.
+bool isGpuFeature(std::string_view feature);
+
+/// One version of a model's code, and the features that it needs of the CPU or the GPU.
 struct Variant {
+  bool needsGpu() const;
+
   std::string name;
   std::vector<std::string> features;
 };

@@ -6,8 +6,6 @@
 
 namespace ingot::limits {
 
-// Models
-
 // Recipes
 
 /// A recipe has a few hundred bytes, in objects two deep.
@@ -68,6 +66,15 @@ constexpr size_t MaxTensorNameBytes = 512;
 constexpr size_t MaxPickleBytes = size_t{4} << 20;
 /// Tries at a request to the hub that gets no further; the pauses between them add up to 8 s.
 constexpr int MaxHubAttempts = 5;
+
+// Exports
+
+/// GPU attention keeps heads in shared memory. Their size must also be even.
+constexpr int64_t MaxGpuHeadSize = 256;
+/// CUDA's limit along a grid's second axis, which a linear's panels of 32 outputs lie along.
+constexpr int64_t MaxGpuBlocks = 65535;
+/// An export's description nests 5 deep. Printing JSON takes stack in proportion.
+constexpr int MaxDescriptionDepth = 32;
 
 // Running
 

@@ -121,7 +121,7 @@ func.func @rope_odd(%a0: !stage.rows<all, 3 x f32>, %a1: !stage.rows<all, 3 x f3
 // -----
 
 func.func @rope_heads(%a0: !stage.rows<all, 6 x f32>, %a1: !stage.rows<all, 4 x f32>, %a2: !stage.rows<all, 4 x f32>, %a3: !stage.rows<all, 6 x f32>, %a4: !stage.cache<1 x 4 x f16>) {
-  // expected-error @+1 {{expects an f32 or f16 cache whose heads divide those of}}
+  // expected-error @+1 {{expects an f32, f16 or int8 cache whose heads divide those of}}
   stage.rope "s" %a0, %a1, %a2 into %a3, %a4 {ops = []} : !stage.rows<all, 6 x f32>, !stage.rows<all, 4 x f32>, !stage.rows<all, 4 x f32>, !stage.rows<all, 6 x f32>, !stage.cache<1 x 4 x f16>
   return
 }

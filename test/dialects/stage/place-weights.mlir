@@ -8,6 +8,7 @@
 // 2176. The two panels of each follow the 256 bytes of the norm, in turn. The table, which only the
 // lookup reads, comes last: its 40 rows take 2 panels of 32 * 64 * 2 bytes.
 // CHECK-LABEL: func @order
+// CHECK-SAME:  stage.lookup_bytes = 8192
 // CHECK-SAME:  stage.weight_bytes = 15232
 // CHECK: stage.weight "table" at 7040 stride 4096
 // CHECK: stage.weight "norm" at 0 stride 0

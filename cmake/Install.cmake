@@ -1,0 +1,24 @@
+# Installs libingot, and what lets find_package and pkg-config find it under any prefix.
+
+include(CMakePackageConfigHelpers)
+
+install(TARGETS libingot EXPORT Ingot
+        LIBRARY COMPONENT runtime
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(FILES runtime/include/ingot.h runtime/include/ingot_group.h TYPE INCLUDE COMPONENT runtime)
+
+set(folder ${CMAKE_INSTALL_LIBDIR}/cmake/Ingot)
+install(EXPORT Ingot NAMESPACE Ingot:: FILE IngotConfig.cmake DESTINATION ${folder}
+        COMPONENT runtime)
+# The API only grows.
+write_basic_package_version_file(IngotConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/IngotConfigVersion.cmake DESTINATION ${folder}
+        COMPONENT runtime)
+
+file(RELATIVE_PATH headers ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/ingot.pc.in ingot.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/ingot.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
+        COMPONENT runtime)
+
+install(FILES README.md TYPE DOC COMPONENT runtime)
+install(DIRECTORY docs TYPE DOC COMPONENT runtime)

@@ -1,0 +1,16 @@
+cmake_minimum_required(VERSION 3.25)
+project(Example LANGUAGES C)
+
+set(INGOT_GIT_URL "" CACHE STRING "Build libingot from here, instead of finding it installed")
+if(INGOT_GIT_URL)
+  include(FetchContent)
+  set(INGOT_BUILD_COMPILER OFF)
+  set(INGOT_BUILD_RUNNERS OFF)
+  FetchContent_Declare(Ingot GIT_REPOSITORY ${INGOT_GIT_URL} GIT_TAG origin/HEAD)
+  FetchContent_MakeAvailable(Ingot)
+else()
+  find_package(Ingot 0.1 REQUIRED)
+endif()
+
+add_executable(generate generate.c)
+target_link_libraries(generate PRIVATE Ingot::ingot)
