@@ -6,6 +6,8 @@ add_subdirectory(runner)
 if(INGOT_BUILD_COMPILER)
   add_subdirectory(compiler)
   add_subdirectory(cuda)
+  add_subdirectory(fuzz)
+  add_subdirectory(tools)
 endif()
 
 if(INGOT_BUILD_COMPILER)

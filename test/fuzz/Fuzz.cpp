@@ -1,0 +1,128 @@
+// libFuzzer's entry for each of our parsers; INGOT_FUZZ names one. Any input must be read or
+// refused with an ingot::Error: another exception is a finding. scripts/fuzz provides the working
+// folder.
+#include "compiler/checkpoint/Checkpoint.h"
+#include "compiler/checkpoint/Pickle.h"
+#include "compiler/diff/ReferenceLogits.h"
+#include "compiler/format/Digests.h"
+#include "compiler/format/OpList.h"
+#include "compiler/recipe/Recipe.h"
+#include "runtime/text/ChatTemplate.h"
+#include "runtime/text/TokenizerCompiler.h"
+
+#include <fstream>
+#include <random>
+
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer names its functions.
+extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
+
+namespace {
+
+using namespace ingot;
+namespace fs = std::filesystem;
+
+/// Overwrites in place, since a file that is truncated and written again goes to the disk at once.
+fs::path save(std::string_view bytes, const fs::path &path) {
+  std::ofstream(path, std::ios::app).close();
+  std::fstream(path, std::ios::in | std::ios::out | std::ios::binary) << bytes;
+  resize_file(path, bytes.size());
+  return path;
+}
+
+void readModel(const fs::path &path) {
+  for (const auto &[name, tensor] : readCheckpoint({path}).tensors) {
+    std::vector<float> row(tensor->columns);
+    tensor->readFloats(tensor->rows - 1, 1, row);
+    if (std::holds_alternative<QuantFormat>(tensor->format))
+      tensor->readQuantized(tensor->rows - 1, 1);
+  }
+}
+
+void readPickle(std::string_view bytes) {
+  static const MappedFile Named(save("", "data.pkl"));
+  Pickle(ByteReader(Named, bytes)).root().find("model");
+}
+
+void readNpy(std::string_view bytes) {
+  const std::array<float, 3> logits = {1, 2, 4};
+  diff::ReferenceLogits(save(bytes, "logits.npy"), 2, logits.size()).compare(1, logits, logits);
+}
+
+void readRecipe(std::string_view text) {
+  const std::string canonical = toJson(parseRecipeJson(text, "recipe"));
+  try {
+    if (toJson(parseRecipeJson(canonical, "its canonical form")) == canonical)
+      return;
+  } catch (const Error &error) {
+    throw std::logic_error(error.what());
+  }
+  throw std::logic_error("the canonical form changes: " + canonical);
+}
+
+void useTokenizer(std::string_view blob) {
+  const Tokenizer tokenizer(blob);
+  tokenizer.decode(tokenizer.encode("<s> It's  12 caf\xC3\xA9s,\r\n\xF0\x9F\x99\x82\xFF</s>",
+                                    {.parseSpecial = true}));
+  tokenizer.stopIds();
+}
+
+void renderTemplate(std::string_view source) {
+  static const std::string Blob = compileTokenizerFile("llama3.json");
+  const std::vector<ChatMessage> messages = {
+      {"system", "Be brief."}, {"user", " Hi <|eot_id|>"}, {"assistant", "\xC3\xA9"}, {"user", ""}};
+  ChatTemplate(source, Tokenizer(Blob)).encode(messages);
+}
+
+void inspect(std::string_view bytes) {
+  const ModelFile file(save(bytes, "model.so"));
+  const Description description =
+      parseDescription(file.description(), file.weights().size(), file.name());
+  listOps(description);
+  serialize(description);
+  if (!file.tokenizer().empty())
+    useTokenizer(file.tokenizer());
+  verifyDigests(file, description);
+}
+
+using Target = void (*)(std::string_view);
+
+const std::map<std::string_view, Target> Targets = {
+    {"safetensors", [](std::string_view bytes) { readModel(save(bytes, "model.safetensors")); }},
+    // The archive has no checksum that we check, but inside one a pickle cannot change its length.
+    {"pickle",
+     [](std::string_view bytes) {
+       bytes.starts_with("PK") ? readModel(save(bytes, "ckpt.pt")) : readPickle(bytes);
+     }},
+    {"gguf", [](std::string_view bytes) { readModel(save(bytes, "model.gguf")); }},
+    {"bin", [](std::string_view bytes) { readModel(save(bytes, "model.bin")); }},
+    {"npy", readNpy},
+    {"recipe", readRecipe},
+    {"tokenizer", [](std::string_view bytes) { useTokenizer(compileTokenizer(bytes, "input")); }},
+    {"jinja", renderTemplate},
+    {"inspect", inspect},
+};
+
+} // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+  static const Target Chosen = Targets.at(std::getenv("INGOT_FUZZ"));
+  try {
+    Chosen({reinterpret_cast<const char *>(data), size});
+  } catch (const Error &) { // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  }
+  return 0;
+}
+
+/// Most of a model is weights, where any bytes will do, so changes go near its two ends.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t maxSize,
+                                          unsigned seed) {
+  constexpr size_t Reach = 32768;
+  std::minstd_rand random(seed);
+  if (size < Reach || random() % 16 == 0)
+    return LLVMFuzzerMutate(data, size, maxSize);
+  constexpr size_t Window = 16;
+  const size_t depth = random() % ((Reach >> random() % 10) - Window);
+  LLVMFuzzerMutate(data + (random() % 3 == 0 ? size - Window - depth : depth), Window, Window);
+  return size;
+}
+// NOLINTEND(readability-identifier-naming)
