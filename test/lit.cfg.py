@@ -35,7 +35,13 @@ config.substitutions += [
     ("%python", python),
     ("%compare-logits", f"{python} {shlex.quote(str(source / 'tools/compare_logits.py'))}"),
 ]
-folders = [build / "bin", build / "test/bin", source / "tools", config.llvm_tools, os.environ["PATH"]]
+folders = [
+    build / "bin",
+    build / "test/bin",
+    source / "tools",
+    config.llvm_tools,
+    os.environ["PATH"],
+]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 for name, value in os.environ.items():
     if name == "HOME" or name.startswith(("HF_", "XDG_", "SSL_", "CURL_", "OPENBLAS_")):

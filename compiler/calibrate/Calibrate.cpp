@@ -12,11 +12,17 @@ namespace {
 
 using namespace calibration;
 
+/// What all tensors share, for as long as any is in use.
+struct Shared {
+  Spill spill;
+  std::optional<Progress> rounding;
+};
+
 class TensorWithFeedback final : public CalibratedTensor {
 public:
   TensorWithFeedback(std::string name, std::shared_ptr<const Tensor> tensor,
-                     std::shared_ptr<Spill> spill)
-      : name(std::move(name)), original(std::move(tensor)), spill(std::move(spill)) {
+                     std::shared_ptr<Shared> shared)
+      : name(std::move(name)), original(std::move(tensor)), shared(std::move(shared)) {
     static_cast<Tensor &>(*this) = *original;
   }
 
@@ -25,7 +31,7 @@ public:
              eager::Workers &workers) {
     const int64_t length = matrix.choices.front().format.groupLength(columns);
     const Feedback &feedback =
-        feedbacks.try_emplace(length, sensitivity, length, *spill, workers).first->second;
+        feedbacks.try_emplace(length, sensitivity, length, shared->spill, workers).first->second;
     if (matrix.choices.size() == 1)
       return;
     eager::Rows sample(Feedback::Rows, columns);
@@ -67,13 +73,14 @@ public:
       copy(&QuantizedRows::offsets);
       row += taken;
     }
+    shared->rounding->advance(count * columns);
     return result;
   }
 
 private:
   std::string name;
   std::shared_ptr<const Tensor> original;
-  std::shared_ptr<Spill> spill;
+  std::shared_ptr<Shared> shared;
   /// By the length of a group: a tied matrix may be held in two formats.
   std::map<int64_t, Feedback> feedbacks;
 };
@@ -110,18 +117,22 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
   for (const std::vector<int32_t> &ids : text)
     tokens += std::ssize(ids);
   std::set<std::string> names;
-  for (const Matrix &matrix : matrices)
+  int64_t weights = 0;
+  for (const Matrix &matrix : matrices) {
     names.insert(matrix.name);
+    const Tensor &tensor = *checkpoint.tensors.at(matrix.name);
+    weights += tensor.rows * tensor.columns;
+  }
 
   eager::Workers workers(0);
-  const auto spill = std::make_shared<Spill>();
+  const auto shared = std::make_shared<Shared>();
   auto tensors = checkpoint.tensors;
   measureSensitivities(
       checkpoint, text, names, workers, options.notify,
       [&](const std::string &name, const Sensitivity &sensitivity) {
         if (!sensitivity.isFinite())
           fail("cannot calibrate '", name, "': the model's values on the text are not finite");
-        const auto tensor = std::make_shared<TensorWithFeedback>(name, tensors.at(name), spill);
+        const auto tensor = std::make_shared<TensorWithFeedback>(name, tensors.at(name), shared);
         for (Matrix &matrix : matrices)
           if (matrix.name == name)
             tensor->learn(matrix, sensitivity, tokens, workers);
@@ -130,6 +141,7 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
   checkpoint.tensors = std::move(tensors);
   llvm::append_range(recipe.overrides, spend(matrices, spare));
   calibration.budget.reset();
+  shared->rounding.emplace(options.notify, "rounding the weights", weights);
 }
 
 } // namespace ingot

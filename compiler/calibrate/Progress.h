@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <functional>
+#include <mutex>
 
 namespace ingot::calibration {
 
@@ -17,9 +18,11 @@ public:
     tell();
   }
 
-  void advance() {
-    ++done;
-    if (Clock::now() - told >= std::chrono::seconds(10))
+  /// From any thread. Work beyond the total goes untold.
+  void advance(int64_t amount = 1) {
+    const std::scoped_lock lock(mutex);
+    done += amount;
+    if (done <= total && Clock::now() - told >= std::chrono::seconds(10))
       tell();
   }
 
@@ -31,6 +34,7 @@ private:
     notify(concat("calibration: ", task, ", ", 100 * done / std::max<int64_t>(total, 1), "%"));
   }
 
+  std::mutex mutex;
   Notify notify;
   std::string task;
   int64_t total;

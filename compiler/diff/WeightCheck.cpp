@@ -63,7 +63,7 @@ double leastDistance(float weight, const QuantFormat &format, PackedTensor::Grid
   const double past = weight - (static_cast<double>(grid.scale) * grid.lowestLevel + grid.shift);
   const double steps =
       grid.scale == 0 ? 0 : std::clamp(past / grid.scale, 0.0, (1 << format.bits) - 1.0);
-  return std::abs(past - static_cast<int>(steps + 0.5) * static_cast<double>(grid.scale));
+  return std::abs(past - std::rint(steps) * grid.scale);
 }
 
 /// Holds a group to the promises of compiler/quantize/Quantizer.h or, if it is calibrated, to those

@@ -15,8 +15,7 @@ void RunFlags::addTo(CLI::App &command, runner::FrontendOptions &frontend) {
       ->needs(exported);
 }
 
-runner::ModelHandle RunFlags::open(runner::FrontendOptions frontend,
-                                   std::string_view device) {
+runner::ModelHandle RunFlags::open(runner::FrontendOptions frontend, std::string_view device) {
   Recipe recipe = recipeFlags.read();
   if (!exportPath.empty()) {
     if (device == "cuda" && !ModelFile(exportPath).variants().front().needsGpu())

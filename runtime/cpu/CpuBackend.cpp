@@ -87,7 +87,8 @@ void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
   const IngotStep step = stepFor(batch);
   size_t first = 0;
-  if (model->manifest().lookup_bytes != 0 && (mappedLookups += step.rows) > MostMappedLookups) {
+  mappedLookups += step.rows;
+  if (model->manifest().lookup_bytes != 0 && mappedLookups > MostMappedLookups) {
     walk(step, 0, ++first, seconds);
     model->releaseLookups();
     mappedLookups = 0;

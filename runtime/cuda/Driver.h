@@ -39,7 +39,7 @@ public:
   void check(const char *call, Status status) const;
 
 #define INGOT_DECLARE(name, ...) Call<__VA_ARGS__> name{};
-  INGOT_CUDA_CALLS(INGOT_DECLARE)
+  INGOT_CUDA_CALLS(INGOT_DECLARE) // NOLINT(readability-identifier-naming): NVIDIA names them.
 #undef INGOT_DECLARE
 
 private:

@@ -26,7 +26,7 @@ std::string missingFeatures(const Variant &variant) {
   return missing;
 }
 
-const ModelFile &checkedRanks(const ModelFile &file, uint32_t ranks) {
+void checkRanks(const ModelFile &file, uint32_t ranks) {
   const IngotManifest &manifest = file.manifest();
   if (ranks == 1 && file.isShard())
     fail(file.name(), " holds only rank ", manifest.rank, " of a model that is split over ",
@@ -36,10 +36,10 @@ const ModelFile &checkedRanks(const ModelFile &file, uint32_t ranks) {
     fail(file.name(), " was exported for ",
          file.isShard() ? concat(manifest.ranks, " ranks") : "one process", ", but ", ranks,
          " ranks were started; --tensor-parallel and mpirun's -n must agree");
-  return file;
 }
 
-size_t chooseVariant(const ModelFile &file, std::string_view wanted) {
+size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ranks) {
+  checkRanks(file, ranks);
   if (file.manifest().machine != hostMachine())
     fail(file.name(), " was exported for ", machineName(file.manifest().machine),
          ", but this machine is ", machineName(hostMachine()), "; export it again with --target");
@@ -97,7 +97,7 @@ IngotProgram queryProgram(const ModelFile &file, void *library) {
 
 LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view variantName,
                          uint32_t ranks)
-    : modelFile(path), variantIndex(chooseVariant(checkedRanks(modelFile, ranks), variantName)),
+    : modelFile(path), variantIndex(chooseVariant(modelFile, variantName, ranks)),
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;

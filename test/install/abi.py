@@ -23,7 +23,9 @@ for record in clang("-fdump-record-layouts-complete").split("*** Dumping AST Rec
         print(name[1], "has", re.search(r"sizeof=(\d+)", record)[1], "bytes")
 
 tree = clang("-ast-dump")
-for name, value in re.findall(r"EnumConstantDecl .* (INGOT_\w+) (?:.*\n){2}.*value: Int (\d+)", tree):
+for name, value in re.findall(
+    r"EnumConstantDecl .* (INGOT_\w+) (?:.*\n){2}.*value: Int (\d+)", tree
+):
     print(name, "=", value)
 for name, signature in re.findall(r"FunctionDecl .* (ingot_\w+) '([^']*)'", tree):
     print(f"{name}: {signature}")
