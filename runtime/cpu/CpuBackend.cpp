@@ -11,8 +11,10 @@ namespace {
 /// A step of few rows touches a little of each buffer, and a huge page commits 2 MiB at a touch,
 /// so this bounds the waste. The KV cache fills from its start and needs no such bound.
 constexpr size_t HugeArenaBytes = size_t{16} << 20;
-/// A lookup maps a whole panel of 32 rows, so in time a few would keep all the table resident.
-constexpr size_t MostMappedLookups = 64;
+/// Linux may map 2 MiB of a file at a touch, so a short prompt would make a whole table of
+/// embeddings resident. One above this size is unmapped again after every few rows.
+constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
+constexpr int64_t LookupsAtOnce = 4;
 
 } // namespace
 
@@ -27,10 +29,15 @@ ModelShape shapeOf(const IngotManifest &manifest) {
 CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads, Group *group)
     : model(std::move(loaded)),
       arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
+      lookupScratch(model->manifest().scratch_bytes, 0, "scratch memory"),
       walker(threads == 0 ? defaultThreadCount() : threads, model->manifest().scratch_bytes) {
-  for (const IngotStage &stage : model->stages())
+  for (const IngotStage &stage : model->stages()) {
+    if (model->manifest().lookup_bytes > ResidentLookupBytes &&
+        std::string_view(stage.name) == "embedding")
+      largeLookup = stages.size();
     stages.push_back(
         {stage.kind == INGOT_STAGE_CPU ? model->kernel(stage) : IngotKernel{}, stage.arguments});
+  }
   if (group)
     collectives.emplace(*group, *model);
 }
@@ -66,34 +73,38 @@ IngotStep CpuBackend::stepFor(const Batch &batch) const {
 
 void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds) {
   using Clock = std::chrono::steady_clock;
-  // The threads run up to each collective, which is this thread's alone.
+  // The threads run up to each collective or large lookup, which is this thread's alone.
   for (size_t first = begin; first < end;) {
     size_t stop = first;
-    while (stop < end && stages[stop].kernel.run_tasks)
+    while (stop < end && stages[stop].kernel.run_tasks && stop != largeLookup)
       ++stop;
     walker.run(step, std::span(stages).subspan(first, stop - first),
                seconds.empty() ? seconds : seconds.subspan(first - begin));
     if (stop == end)
       return;
     const Clock::time_point start = Clock::now();
-    collectives->run(model->stages()[stop], step);
+    if (stop == largeLookup)
+      lookUp(step, stages[stop]);
+    else
+      collectives->run(model->stages()[stop], step);
     if (!seconds.empty())
       seconds[stop - begin] = std::chrono::duration<double>(Clock::now() - start).count();
     first = stop + 1;
   }
 }
 
+void CpuBackend::lookUp(const IngotStep &step, const StageWalker::Stage &stage) {
+  const int64_t tasks = stage.kernel.count_tasks(&step);
+  for (int64_t task = 0; task < tasks; task += LookupsAtOnce) {
+    stage.kernel.run_tasks(&step, stage.arguments, task, std::min(task + LookupsAtOnce, tasks),
+                           lookupScratch.data());
+    model->releaseLookups();
+  }
+}
+
 void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
-  const IngotStep step = stepFor(batch);
-  size_t first = 0;
-  mappedLookups += step.rows;
-  if (model->manifest().lookup_bytes != 0 && mappedLookups > MostMappedLookups) {
-    walk(step, 0, ++first, seconds);
-    model->releaseLookups();
-    mappedLookups = 0;
-  }
-  walk(step, first, stages.size(), std::span(seconds).subspan(measured ? first : 0));
+  walk(stepFor(batch), 0, stages.size(), seconds);
   if (measured)
     measured->add(batch, seconds);
 }

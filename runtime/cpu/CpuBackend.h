@@ -53,13 +53,16 @@ protected:
 private:
   /// `seconds` is empty, or gets the time of each stage from `begin` on.
   void walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds);
+  /// Runs the stage on this thread, with little of its table mapped at any time.
+  void lookUp(const IngotStep &step, const StageWalker::Stage &stage);
 
   std::shared_ptr<const LoadedModel> model;
   std::vector<StageWalker::Stage> stages;
+  std::optional<size_t> largeLookup;
   LazyMemory arenaMemory;
+  LazyMemory lookupScratch;
   LazyMemory cacheMemory;
   uint32_t cacheBlocks = 0;
-  size_t mappedLookups = 0;
   std::vector<float> widenedLogits;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;

@@ -65,7 +65,7 @@ typedef struct IngotManifest {
   uint64_t group_identity; /* the same in the shards of one export */
   /* uint64_t: the XXH3-64 of all bytes before it, for `ingot inspect --verify`. */
   IngotExtent checksum;
-  /* The end of `weights` that only the first stage reads, and only a few rows of in a step. */
+  /* The end of `weights` that only the stage "embedding" reads, a few rows in a step. */
   uint64_t lookup_bytes;
 } IngotManifest;
 

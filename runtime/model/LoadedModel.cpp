@@ -106,7 +106,6 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
   // Weights that must come from the disk then enter the page cache in huge pages, which later
   // starts map several times faster. Populating the mapping ahead of use gains nothing.
   madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
-  adviseOnLookups(MADV_NOHUGEPAGE);
   for (uint32_t index = 0; index < program.stage_count; ++index) {
     const IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
     if (stage.kind == INGOT_STAGE_COLLECTIVE && modelFile.isShard() && !isForGpu())
@@ -118,15 +117,14 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, std::string_view var
   }
 }
 
-void LoadedModel::adviseOnLookups(int advice) const {
+void LoadedModel::releaseLookups() const {
   const uint64_t page = getpagesize();
   const uint64_t end = manifest().weights.size;
   const uint64_t start = (end - manifest().lookup_bytes + page - 1) / page * page;
   if (start < end)
-    madvise(static_cast<char *>(const_cast<void *>(weightBase)) + start, end - start, advice);
+    madvise(static_cast<char *>(const_cast<void *>(weightBase)) + start, end - start,
+            MADV_DONTNEED);
 }
-
-void LoadedModel::releaseLookups() const { adviseOnLookups(MADV_DONTNEED); }
 
 const cuda::DeviceModel &LoadedModel::onGpu() const {
   const std::scoped_lock lock(gpuMutex);

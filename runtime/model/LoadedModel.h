@@ -40,8 +40,6 @@ public:
   const cuda::DeviceModel &onGpu() const;
 
 private:
-  void adviseOnLookups(int advice) const;
-
   ModelFile modelFile;
   size_t variantIndex;
   std::unique_ptr<void, int (*)(void *)> library;
