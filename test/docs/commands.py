@@ -32,7 +32,7 @@ for name in NAMES:
     config = shutil.copytree(FIXTURES / "models/llama", Path(name)) / "config.json"
     config.write_text(re.sub(r'(?<="max_position_embeddings": )\d+', "600", config.read_text()))
 shutil.copy(FIXTURES / "models/llama2c-v0/model.bin", "stories15M.bin")
-shutil.copy(FIXTURES / "tokenizers/llama2.bin", "tokenizer.bin")
+shutil.copy(FIXTURES / "models/llama/tokenizer.json", "tokenizer.bin")
 Path("text.txt").write_text("The little dog ran home.")
 run("""ingot export MODEL --dtype fp32 -o first.so
 ingot-run first.so -m tokenize -f text.txt > ids.txt
