@@ -56,7 +56,7 @@ def table(formats: list[Format]) -> str:
 def panel(formats: list[Format], model: str, top: int) -> list[str]:
     """Loss against size, for the formats near four bits."""
     own = [each for each in formats if each.model == model]
-    own = [each for each in own if each.bytes < 1.4 * min(other.bytes for other in own)]
+    own = [each for each in own if each.bytes < 1.6 * min(other.bytes for other in own)]
     sizes, losses = [each.bytes for each in own], [math.log10(each.loss) for each in own]
     lowest, highest = min(losses) - 0.15, max(losses) + 0.15
 
