@@ -1,7 +1,7 @@
-"""Usage: soak.py MODEL.so
+"""Usage: soak.py MODEL.so [BLOCKS]
 
 After 2,000 mixed requests from 12 clients, every block is free, no thread or descriptor is left,
-and the last 1,500 have not added to the memory.
+and the last 1,500 have not added to the memory. The cache must be small enough to force preemption.
 """
 
 import random
@@ -15,6 +15,7 @@ from pathlib import Path
 from harness import Server, memory_of_blocks, request_bytes, wait_until
 
 model = sys.argv[1]
+blocks = int(sys.argv[2]) if sys.argv[2:] else 16
 CHAT = "/v1/chat/completions"
 WORDS = ["the", "little", "girl", "ran", "home", "and", "🦙", "été", "<|im_end|>"]
 
@@ -79,7 +80,7 @@ def malformed(server, generator):
 KINDS = [plain, plain, scored, chat_stream, chat_stream, malformed]
 KINDS += [leaves_a_stream, resets, leaves_at_once, leaves_in_the_request]
 
-with Server(model, "--kv-memory", memory_of_blocks(model, 16)) as server:
+with Server(model, "--kv-memory", memory_of_blocks(model, blocks)) as server:
     process = Path("/proc") / str(server.process.pid)
 
     def held():
