@@ -1,5 +1,6 @@
 #include "runner/Api.h"
 #include "runner/Modes.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <chrono>
@@ -68,11 +69,9 @@ double median(std::vector<double> values) {
 }
 
 std::string jsonFields(std::string_view part, const std::vector<double> &rates) {
-  std::string list;
-  for (const double rate : rates)
-    list += concat(list.empty() ? "" : ", ", rate);
+
   return concat('"', part, "_tokens_per_s\": ", rates.empty() ? "null" : concat(median(rates)),
-                ", \"", part, "_runs\": [", list, "]");
+                ", \"", part, "_runs\": [", listed(rates), "]");
 }
 
 std::string textLine(std::string_view part, const std::vector<double> &rates) {

@@ -76,15 +76,4 @@ void runCommand(const IngotModel &model, const Command &command) {
     bench(model, command.common, command.bench);
 }
 
-std::optional<std::string> failureOf(const std::function<void()> &work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const std::bad_alloc &) {
-    return "out of memory";
-  } catch (const std::exception &error) {
-    return error.what();
-  }
-}
-
 } // namespace ingot::runner

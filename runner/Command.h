@@ -1,15 +1,12 @@
 // The flags and modes that ingot-run and ingot-run-mpi share.
 #pragma once
 
+#include "runner/Failure.h"
 #include "runner/Modes.h"
 
-#include <functional>
 #include <iosfwd>
 
 namespace ingot::runner {
-
-/// The exit status of any refusal or failure.
-constexpr int Refused = 2;
 
 struct Command {
   std::string modelPath;
@@ -32,8 +29,5 @@ std::optional<Command> parseCommand(const Program &program, int argc, char **arg
                                     std::ostream &help);
 
 void runCommand(const IngotModel &model, const Command &command);
-
-/// Calls `work`, and returns the message for the user if it fails.
-std::optional<std::string> failureOf(const std::function<void()> &work);
 
 } // namespace ingot::runner

@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <utility>
 
+#include "runtime/support/Text.h"
+
 namespace ingot::runner {
 
 LineReader::LineReader() {
@@ -52,9 +54,8 @@ std::optional<std::string> LineReader::read(std::string prompt) {
   if (!line)
     return std::nullopt;
 
-  constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
-  if (std::exchange(atStart, false) && line->starts_with(ByteOrderMark))
-    line->erase(0, ByteOrderMark.size());
+  if (std::exchange(atStart, false))
+    line = std::string(withoutByteOrderMark(*line));
   if (line->ends_with('\r'))
     line->pop_back();
   return line;

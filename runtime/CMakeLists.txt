@@ -1,4 +1,5 @@
-ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp support/TokenIds.cpp)
+ingot_library(IngotSupport support/Float16.cpp support/MappedFile.cpp support/Text.cpp
+              support/TokenIds.cpp)
 add_subdirectory(text)
 
 ingot_library(IngotRuntime
@@ -7,7 +8,6 @@ ingot_library(IngotRuntime
   api/TextApi.cpp
   cpu/CpuBackend.cpp
   cpu/LazyMemory.cpp
-  cpu/Profile.cpp
   cpu/StageWalker.cpp
   cpu/ThreadCount.cpp
   cuda/CudaBackend.cpp
@@ -18,6 +18,7 @@ ingot_library(IngotRuntime
   engine/Engine.cpp
   engine/KvCache.cpp
   engine/MemoryBudget.cpp
+  engine/Profile.cpp
   engine/PromptLookup.cpp
   engine/Sampler.cpp
   group/Collectives.cpp

@@ -1,4 +1,5 @@
 ingot_library(IngotCheckpoint
+  ByteReader.cpp
   Canonical.cpp
   Checkpoint.cpp
   FileChoice.cpp
@@ -12,7 +13,6 @@ ingot_library(IngotCheckpoint
   Llama2c.cpp
   Meta.cpp
   MetaParams.cpp
-  ModelFile.cpp
   PackedLinears.cpp
   Pickle.cpp
   Rope.cpp

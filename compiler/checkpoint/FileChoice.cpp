@@ -1,7 +1,7 @@
 #include "compiler/checkpoint/FileChoice.h"
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/JsonValue.h"
-#include "compiler/checkpoint/ModelFile.h"
 
 #include <algorithm>
 #include <array>
@@ -47,13 +47,6 @@ std::string shardName(std::string name, const ShardNumber &number, int index) {
 }
 
 } // namespace
-
-std::string lowerCase(std::string_view text) {
-  std::string lower(text);
-  for (char &letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
 
 bool mayHoldWeights(std::string_view fileName) {
   const std::string name = lowerCase(fileName);

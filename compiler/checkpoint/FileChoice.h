@@ -27,6 +27,4 @@ std::vector<std::string> listedShards(const std::filesystem::path &index);
 /// Whether appending `name` to a folder gives a file directly in that folder.
 bool isPlainFileName(std::string_view name);
 
-std::string lowerCase(std::string_view text);
-
 } // namespace ingot

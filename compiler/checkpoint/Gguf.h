@@ -1,7 +1,7 @@
 #pragma once
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/Checkpoint.h"
-#include "compiler/checkpoint/ModelFile.h"
 
 namespace ingot {
 

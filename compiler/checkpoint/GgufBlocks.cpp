@@ -172,10 +172,9 @@ const BlockType &findType(const StoredArray &array, uint32_t id) {
   for (const auto &[otherId, otherName] : OtherTypes)
     if (otherId == id)
       name = otherName;
-  std::string known;
-  for (const BlockType &type : BlockTypes)
-    known += concat(known.empty() ? "" : ", ", type.name);
-  array.refuse("has the type ", name, ", which is not implemented; Ingot has ", known);
+
+  array.refuse("has the type ", name, ", which is not implemented; Ingot has ",
+               listed(BlockTypes, &BlockType::name));
 }
 
 } // namespace

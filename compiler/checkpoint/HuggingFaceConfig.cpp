@@ -186,16 +186,14 @@ constexpr auto Families = std::to_array<Family>({{"llama", readLlama},
 
 HuggingFaceConfig readHuggingFaceConfig(const JsonValue &json) {
   const std::string modelType = json["model_type"].string();
-  std::string known;
   for (const Family &family : Families) {
     if (family.modelType == modelType) {
       refuseUnimplementedKeys(json);
       return family.read(json);
     }
-    known += concat(known.empty() ? "" : ", ", family.modelType);
   }
   json["model_type"].refuse("is ", quote(modelType), ", which is not implemented; Ingot has ",
-                            known);
+                            listed(Families, &Family::modelType));
 }
 
 } // namespace ingot

@@ -1,6 +1,6 @@
 #include "compiler/checkpoint/JsonValue.h"
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 #include "runtime/support/Limits.h"
 
 #include <limits>

@@ -1,8 +1,9 @@
 #include "compiler/checkpoint/KnownModels.h"
 
-#include "compiler/checkpoint/FileChoice.h"
+#include "runtime/support/Text.h"
 
 #include <array>
+#include <filesystem>
 
 namespace ingot {
 namespace {
@@ -42,7 +43,7 @@ constexpr auto KnownModels = std::to_array<KnownModel>({
 
 } // namespace
 
-std::vector<KnownModel> findKnownModels(const ModelShape &shape, std::string_view path) {
+std::vector<KnownModel> findKnownModels(const ModelSizes &shape, std::string_view path) {
   const std::filesystem::path file = lowerCase(path);
   const std::string lowerPath = (file.parent_path().filename() / file.filename()).string();
   std::vector<KnownModel> models;

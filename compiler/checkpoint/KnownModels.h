@@ -7,18 +7,18 @@
 
 namespace ingot {
 
-struct ModelShape {
+struct ModelSizes {
   int64_t dim;
   int64_t ffnDim;
   int64_t layers;
   int64_t vocabSize;
 
-  bool operator==(const ModelShape &) const = default;
+  bool operator==(const ModelSizes &) const = default;
 };
 
 struct KnownModel {
   std::string_view name;
-  ModelShape shape;
+  ModelSizes shape;
   int64_t heads;
   int64_t contextLength;
   double ropeBase = 1e4;
@@ -29,6 +29,6 @@ struct KnownModel {
 };
 
 /// The models of this shape, the likeliest for a checkpoint at `path` first.
-std::vector<KnownModel> findKnownModels(const ModelShape &shape, std::string_view path);
+std::vector<KnownModel> findKnownModels(const ModelSizes &shape, std::string_view path);
 
 } // namespace ingot

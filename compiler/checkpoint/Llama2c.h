@@ -1,9 +1,9 @@
 // llama2.c's .bin files, versions 0, 1 and 2.
 #pragma once
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/Checkpoint.h"
 #include "compiler/checkpoint/JsonValue.h"
-#include "compiler/checkpoint/ModelFile.h"
 
 namespace ingot {
 

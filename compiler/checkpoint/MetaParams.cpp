@@ -111,7 +111,7 @@ private:
 
   void configureSizes() {
     const std::string &origin = description.weightsOrigin;
-    const ModelShape &shape = description.shape;
+    const ModelSizes &shape = description.shape;
     params.confirm({"dim"}, shape.dim, origin);
     params.confirm({"hidden_dim", "intermediate_size"}, shape.ffnDim, origin);
     params.confirm({"n_layers", "n_layer"}, shape.layers, origin);

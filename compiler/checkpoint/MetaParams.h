@@ -9,7 +9,7 @@ namespace ingot {
 
 struct MetaDescription {
   std::string weightsOrigin;
-  ModelShape shape;   ///< As measured on the tensors.
+  ModelSizes shape;   ///< As measured on the tensors.
   int64_t keyDim = 0; ///< Likewise.
   JsonValue params;   ///< From a file; may be missing.
   JsonValue embedded; ///< From the checkpoint itself; may be missing. `params` comes first.

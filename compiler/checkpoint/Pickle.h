@@ -2,7 +2,7 @@
 // as a node, for the caller to recognise or to ignore.
 #pragma once
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 
 #include <deque>
 #include <vector>

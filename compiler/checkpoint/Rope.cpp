@@ -1,7 +1,7 @@
 #include "compiler/checkpoint/Rope.h"
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/JsonValue.h"
-#include "compiler/checkpoint/ModelFile.h"
 
 #include <algorithm>
 #include <cmath>

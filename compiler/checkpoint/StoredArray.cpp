@@ -39,11 +39,6 @@ std::vector<int64_t> rowMajorStrides(std::span<const int64_t> shape) {
   return strides;
 }
 
-std::string describeShape(std::span<const int64_t> shape) {
-  std::string text;
-  for (const int64_t size : shape)
-    text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + text + "]";
-}
+std::string describeShape(std::span<const int64_t> shape) { return "[" + listed(shape) + "]"; }
 
 } // namespace ingot

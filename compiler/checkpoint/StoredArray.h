@@ -1,7 +1,7 @@
 // Arrays as safetensors and PyTorch files hold them, before anything is known about the model.
 #pragma once
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 #include "runtime/support/Float16.h"
 
 #include <map>

@@ -1,7 +1,7 @@
 #include "compiler/checkpoint/TextAssets.h"
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/JsonValue.h"
-#include "compiler/checkpoint/ModelFile.h"
 #include "runtime/text/Tokenizer.h"
 #include "runtime/text/TokenizerCompiler.h"
 

@@ -2,7 +2,7 @@
 // but not their places, which we need in order to read weights where they are mapped.
 #pragma once
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 
 #include <map>
 

@@ -94,6 +94,7 @@ private:
   int64_t sharedCount = 0;
 };
 
+inline Val floatAt(Val address, Val index) { return (address + index * FloatBytes).load(F32); }
 inline Val add(Val a, Val b) { return a + b; }
 inline Val larger(Val a, Val b) { return a.max(b); }
 

@@ -13,8 +13,6 @@ static_assert(Q8Block::Length == WarpSize);
 
 constexpr int64_t MostThreads = 512;
 
-Val floatAt(Val address, Val column) { return (address + column * FloatBytes).load(F32); }
-
 Val normalised(Kernel &k, stage::PrepareOp op, int64_t threads, Val input, Val column) {
   const int64_t width = stage::rowsOf(op.getInput()).getWidth();
   const auto sumOf = [&](function_ref<Val(Val)> term) {

@@ -9,8 +9,6 @@ namespace {
 
 using stage::CacheLayout;
 
-Val floatAt(Val address, Val index) { return (address + index * FloatBytes).load(F32); }
-
 /// Calls `use` with this thread's values of one head of the queries (`which` is 0) or of the keys
 /// (1), normalised and turned, each with its index.
 void prepareHead(Kernel &k, stage::RopeOp op, size_t which, Val head,

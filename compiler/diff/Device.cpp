@@ -24,18 +24,8 @@ public:
   void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) override {
     const IngotStage &entry = model.stages()[stage];
     const StageWalker::Stage work{model.kernel(entry), entry.arguments};
-    walker.run({.size = sizeof(IngotStep),
-                .rows = static_cast<uint32_t>(step.tokens.size()),
-                .wanted_rows = static_cast<uint32_t>(step.wanted.size()),
-                .block_table_stride = step.blockTableStride,
-                .tokens = step.tokens.data(),
-                .positions = step.positions.data(),
-                .sequences = step.sequences.data(),
-                .wanted = step.wanted.data(),
-                .block_tables = step.blockTables.data(),
-                .kv_cache = static_cast<HostMemory &>(cache).pages.data(),
-                .arena = static_cast<HostMemory &>(arena).pages.data(),
-                .weights = model.weights()},
+    walker.run(step.asStep(model.weights(), static_cast<HostMemory &>(arena).pages.data(),
+                           static_cast<HostMemory &>(cache).pages.data()),
                {&work, 1});
   }
 

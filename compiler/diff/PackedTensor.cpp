@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/support/Bytes.h"
+
 namespace ingot::diff {
 namespace {
 
@@ -12,13 +14,6 @@ constexpr int64_t PanelRows = 32;
 constexpr int64_t LineBytes = PanelRows * 4;
 
 int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
-
-template <typename Value>
-Value load(const uint8_t *bytes) {
-  Value value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
 
 int64_t bundleLength(unsigned heldBits) {
   return 32 / (heldBits == 5 || heldBits == 6 ? heldBits - 4 : heldBits);

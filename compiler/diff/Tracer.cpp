@@ -1,5 +1,6 @@
 #include "compiler/diff/Tracer.h"
 
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 
 #include <array>
@@ -129,7 +130,7 @@ void Tracer::runNextStage() {
 }
 
 const char *Tracer::bytesAt(Device::Memory &memory, uint64_t offset, uint64_t size) const {
-  if (offset > memory.size() || size > memory.size() - offset)
+  if (!fits(offset, size, memory.size()))
     fail(model.file().name(), " is damaged: a result of the stage ",
          description.stages[nextStage].name, " lies outside its memory");
   return memory.read(offset, size);

@@ -46,7 +46,8 @@ void OutputFile::write(uint64_t offset, std::string_view bytes) const {
 }
 
 void OutputFile::commit() {
-  if (rename(partialPath.c_str(), path.c_str()) != 0)
+  // A network file system may report a full disk only as a descriptor is closed.
+  if (close(dup(descriptor)) != 0 || rename(partialPath.c_str(), path.c_str()) != 0)
     refuse();
 }
 

@@ -1,8 +1,8 @@
 #include "compiler/hub/Http.h"
 
-#include "compiler/checkpoint/FileChoice.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
+#include "runtime/support/Text.h"
 
 #include <curl/curl.h>
 #include <memory>

@@ -3,6 +3,7 @@
 #include "compiler/checkpoint/FileChoice.h"
 #include "compiler/checkpoint/HuggingFaceConfig.h"
 #include "compiler/hub/Repository.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <array>
@@ -157,18 +158,15 @@ fs::path resolveModel(std::string_view model, CachePolicy policy) {
   if (std::error_code error; fs::exists(model, error) || error)
     return model;
   const Alias *alias = nullptr;
-  std::string aliases;
-  for (const Alias &candidate : Aliases) {
-    aliases += concat(aliases.empty() ? "" : ", ", candidate.name);
+  for (const Alias &candidate : Aliases)
     if (lowerCase(candidate.name) == lowerCase(model))
       alias = &candidate;
-  }
   const std::optional<HubName> name = parseHubName(alias != nullptr ? alias->model : model);
   if (!name)
     fail(quote(model),
          ": no such file or folder. A model is a path, a Hugging Face id such as "
          "HuggingFaceTB/SmolLM2-135M-Instruct, or one of ",
-         aliases);
+         listed(Aliases, &Alias::name));
   try {
     return download(*name, alias, policy);
   } catch (const fs::filesystem_error &error) {

@@ -1,8 +1,8 @@
 #include "compiler/hub/HubSettings.h"
 
-#include "compiler/checkpoint/FileChoice.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -1,8 +1,8 @@
 #include "compiler/hub/Repository.h"
 
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/checkpoint/FileChoice.h"
 #include "compiler/checkpoint/JsonValue.h"
-#include "compiler/checkpoint/ModelFile.h"
 #include "compiler/hub/Blob.h"
 #include "runtime/support/Limits.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/recipe/Recipe.h"
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 #include "compiler/recipe/Policy.h"
 #include "compiler/recipe/Rules.h"
 #include "runtime/support/Limits.h"

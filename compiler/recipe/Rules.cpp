@@ -1,6 +1,6 @@
 #include "compiler/recipe/Rules.h"
 
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 #include "runtime/support/Limits.h"
 
 #include "llvm/ADT/StringRef.h"
@@ -50,13 +50,6 @@ const std::vector<WeightKey> WeightKeys = {
     {"linear:a8w4dq", {"groupsize", "padding_allowed", "activations"}, 4, 256},
     {"linear:a8wxdq", {"bitwidth", "groupsize", "has_weight_zeros", "activations"}},
     {"linear:table4", {"groupsize", "levels", "activations"}, 4, 32}};
-
-std::string listed(const Names &names) {
-  std::string text;
-  for (const std::string_view name : names)
-    text += concat(text.empty() ? "" : ", ", name);
-  return text;
-}
 
 FloatType dtypeAt(size_t index) {
   if (index < 3)

@@ -17,14 +17,6 @@ struct DiffFlags {
   bool json = false;
 };
 
-void writePage(OutputFile &file, const DiffFlags &flags, const diff::Report &report) {
-  using std::filesystem::perms;
-  file.write(0, diff::toHtml(report, flags.options.exportPath.filename().string()));
-  file.commit();
-  permissions(flags.pagePath, perms::owner_exec | perms::group_exec | perms::others_exec,
-              std::filesystem::perm_options::remove);
-}
-
 void run(DiffFlags flags) {
   // A mistyped path should not have to wait for a download.
   std::ignore = ModelFile(flags.options.exportPath);
@@ -37,8 +29,10 @@ void run(DiffFlags flags) {
   }
   const diff::Report report = diff::compare(flags.model.read(), flags.options);
   runner::print(flags.json ? diff::toJson(report) : diff::toText(report));
-  if (page)
-    writePage(*page, flags, report);
+  if (page) {
+    page->write(0, diff::toHtml(report, flags.options.exportPath.filename().string()));
+    page->commit();
+  }
   if (!report.passed())
     throw CLI::RuntimeError(Mismatch);
 }

@@ -1,5 +1,6 @@
 #include "compiler/hub/Hub.h"
 #include "compiler/tools/Commands.h"
+#include "runner/Failure.h"
 #include "runner/Version.h"
 #include "runtime/support/Error.h"
 
@@ -7,7 +8,7 @@
 
 namespace {
 
-constexpr int Refused = 2;
+using ingot::runner::Refused;
 
 void addDownloadCommand(CLI::App &app) {
   CLI::App &command = *app.add_subcommand("download", "Fetch a model, and print its folder");

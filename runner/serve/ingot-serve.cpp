@@ -1,3 +1,4 @@
+#include "runner/Failure.h"
 #include "runner/FrontendFlags.h"
 #include "runner/Reply.h"
 #include "runner/Version.h"
@@ -13,7 +14,6 @@ using namespace ingot::serve;
 
 namespace {
 
-constexpr int Refused = 2;
 constexpr float DefaultUtilization = 0.8F;
 
 struct Options {
@@ -169,30 +169,26 @@ void serveModel(const Options &options) {
     fail(failure);
 }
 
-int run(int argc, char **argv) {
+void run(int argc, char **argv) {
   Options options;
   CLI::App app("Serves a model that `ingot export` made, through OpenAI's API.", "ingot-serve");
   addFlags(app, options);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
-    return app.exit(request);
+    app.exit(request);
+    return;
   } catch (const CLI::ParseError &error) {
     fail(error.what(), "; --help lists the flags");
   }
   serveModel(options);
-  return 0;
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
-  try {
-    return run(argc, argv);
-  } catch (const std::bad_alloc &) {
-    std::cerr << "error: out of memory\n";
-  } catch (const std::exception &error) {
-    std::cerr << "error: " << error.what() << '\n';
-  }
-  return Refused;
+  const std::optional<std::string> failure = failureOf([&] { run(argc, argv); });
+  if (failure)
+    note("error: ", *failure);
+  return failure ? Refused : 0;
 }

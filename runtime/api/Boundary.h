@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtime/api/HostedModel.h"
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
-#include "runtime/support/SizedStruct.h"
 #include "runtime/text/Tokenizer.h"
 
 #include <optional>

@@ -1,8 +1,7 @@
 #include "runtime/api/Boundary.h"
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/cuda/CudaBackend.h"
 #include "runtime/engine/Engine.h"
 #include "runtime/engine/MemoryBudget.h"
+#include "runtime/engine/Profile.h"
 
 using namespace ingot;
 using namespace ingot::api;
@@ -15,21 +14,6 @@ struct IngotEngine {
 };
 
 namespace {
-
-const Profile *startProfile(Backend &backend) {
-  if (auto *gpu = dynamic_cast<cuda::CudaBackend *>(&backend))
-    return &gpu->startProfile();
-  auto *cpu = dynamic_cast<CpuBackend *>(&backend);
-  if (!cpu)
-    fail("only an exported model has stages to profile");
-  return &cpu->startProfile();
-}
-
-MemoryUse memoryUse(const Backend &backend) {
-  if (const auto *gpu = dynamic_cast<const cuda::CudaBackend *>(&backend))
-    return gpu->memoryUse();
-  return {"host", hostMemory(), backend.hostBytes()};
-}
 
 IngotProfileRow profileRow(const Profile &profile, size_t index) {
   const size_t kinds = profile.prefill().size();
@@ -57,9 +41,9 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
       fail("an option is set that Ingot ", ingot_version(), " does not have");
     std::unique_ptr<Backend> backend = shared->parts.makeBackend(given.threads);
     if (given.memory_utilization != 0)
-      given.kv_cache_bytes = cacheBudget(backend->shape(), memoryUse(*backend),
+      given.kv_cache_bytes = cacheBudget(backend->shape(), backend->memoryUse(),
                                          given.memory_utilization, given.kv_cache_bytes);
-    const Profile *profile = given.profile ? startProfile(*backend) : nullptr;
+    const Profile *profile = given.profile ? &backend->startProfile() : nullptr;
     result =
         new IngotEngine{shared, profile, Engine(std::move(backend), shared->parts.stopIds, given)};
   });

@@ -1,9 +1,8 @@
 #include "runtime/cpu/CpuBackend.h"
 
 #include "runtime/cpu/ThreadCount.h"
-#include "runtime/support/Error.h"
+#include "runtime/engine/MemoryBudget.h"
 #include "runtime/support/Float16.h"
-#include "runtime/support/Limits.h"
 
 namespace ingot {
 namespace {
@@ -17,14 +16,6 @@ constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
 constexpr int64_t LookupsAtOnce = 4;
 
 } // namespace
-
-ModelShape shapeOf(const IngotManifest &manifest) {
-  return {.vocabSize = manifest.vocab_size,
-          .contextLength = manifest.context_length,
-          .maxRows = manifest.max_rows,
-          .kvBlockPositions = manifest.kv_block_positions,
-          .kvBlockBytes = manifest.kv_block_bytes};
-}
 
 CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads, Group *group)
     : model(std::move(loaded)),
@@ -42,33 +33,21 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threa
     collectives.emplace(*group, *model);
 }
 
-uint64_t CpuBackend::hostBytes() const {
+MemoryUse CpuBackend::memoryUse() const {
   const IngotManifest &manifest = model->manifest();
-  return manifest.weights.size + manifest.arena_bytes + threads() * manifest.scratch_bytes;
+  return {"host", hostMemory(),
+          manifest.weights.size + manifest.arena_bytes + threads() * manifest.scratch_bytes};
 }
 
 void CpuBackend::reserveCache(uint32_t blocks) {
-  const uint64_t blockBytes = model->manifest().kv_block_bytes;
-  if (blocks > limits::MaxBufferBytes / blockBytes)
-    fail("cannot reserve ", blocks, " blocks of ", blockBytes, " bytes for the KV cache");
-  cacheMemory = LazyMemory(blocks * blockBytes, blocks * blockBytes, "the KV cache");
+  const uint64_t bytes = shape().cacheBytes(blocks);
+  cacheMemory = LazyMemory(bytes, bytes, "the KV cache");
   cacheBlocks = blocks;
 }
 
 IngotStep CpuBackend::stepFor(const Batch &batch) const {
   batch.verify(shape(), cacheBlocks);
-  return {.size = sizeof(IngotStep),
-          .rows = static_cast<uint32_t>(batch.tokens.size()),
-          .wanted_rows = static_cast<uint32_t>(batch.wanted.size()),
-          .block_table_stride = batch.blockTableStride,
-          .tokens = batch.tokens.data(),
-          .positions = batch.positions.data(),
-          .sequences = batch.sequences.data(),
-          .wanted = batch.wanted.data(),
-          .block_tables = batch.blockTables.data(),
-          .kv_cache = cacheMemory.data(),
-          .arena = arenaMemory.data(),
-          .weights = model->weights()};
+  return batch.asStep(model->weights(), arenaMemory.data(), cacheMemory.data());
 }
 
 void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds) {

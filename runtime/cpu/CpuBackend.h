@@ -1,9 +1,9 @@
 #pragma once
 
 #include "runtime/cpu/LazyMemory.h"
-#include "runtime/cpu/Profile.h"
 #include "runtime/cpu/StageWalker.h"
 #include "runtime/engine/Backend.h"
+#include "runtime/engine/Profile.h"
 #include "runtime/group/Collectives.h"
 #include "runtime/model/LoadedModel.h"
 
@@ -11,8 +11,6 @@
 #include <optional>
 
 namespace ingot {
-
-ModelShape shapeOf(const IngotManifest &manifest);
 
 /// Runs an exported model on this machine's threads.
 ///
@@ -33,7 +31,8 @@ public:
 
   ModelShape shape() const override { return shapeOf(model->manifest()); }
   unsigned threads() const override { return walker.threads(); }
-  uint64_t hostBytes() const override;
+  MemoryUse memoryUse() const override;
+  const Profile &startProfile() override { return measured.emplace(model->stages()); }
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
@@ -42,9 +41,6 @@ public:
   void runStages(const Batch &batch, size_t begin, size_t end);
   std::string_view arena() const { return arenaMemory.bytes(); }
   std::string_view kvCache() const { return cacheMemory.bytes(); }
-
-  /// Times every stage of later calls of `run`.
-  const Profile &startProfile() { return measured.emplace(model->stages()); }
 
 protected:
   /// Fails if the model cannot run this batch.

@@ -1,9 +1,6 @@
 #include "runtime/cuda/CudaBackend.h"
 
-#include "runtime/cpu/CpuBackend.h"
-#include "runtime/support/Error.h"
 #include "runtime/support/Float16.h"
-#include "runtime/support/Limits.h"
 
 #include <chrono>
 
@@ -24,10 +21,8 @@ CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded)
 ModelShape CudaBackend::shape() const { return shapeOf(model->manifest()); }
 
 void CudaBackend::reserveCache(uint32_t blocks) {
-  const uint64_t blockBytes = model->manifest().kv_block_bytes;
-  if (blocks > limits::MaxBufferBytes / blockBytes)
-    fail("cannot reserve ", blocks, " blocks of ", blockBytes, " bytes for the KV cache");
-  cache = DeviceMemory(blocks * blockBytes, "the KV cache (a smaller --max-seq-length takes less)");
+  cache = DeviceMemory(shape().cacheBytes(blocks),
+                       "the KV cache (a smaller --max-seq-length takes less)");
   cacheBlocks = blocks;
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "runtime/cpu/Profile.h"
 #include "runtime/cuda/DeviceModel.h"
-#include "runtime/engine/MemoryBudget.h"
+#include "runtime/engine/Profile.h"
 
 #include <map>
 #include <optional>
@@ -21,10 +20,10 @@ public:
   std::span<const float> logits(size_t index) override;
 
   /// Counts as taken what other processes hold, too.
-  MemoryUse memoryUse() const;
+  MemoryUse memoryUse() const override;
 
   /// Later calls of `run` wait for every stage and time it, launch included.
-  const Profile &startProfile() { return measured.emplace(model->stages()); }
+  const Profile &startProfile() override { return measured.emplace(model->stages()); }
 
 private:
   void launchAll() const;

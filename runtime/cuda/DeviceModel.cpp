@@ -1,6 +1,6 @@
 #include "runtime/cuda/DeviceModel.h"
 
-#include "runtime/support/SizedStruct.h"
+#include "runtime/support/Bytes.h"
 
 #include <cstring>
 

@@ -53,7 +53,6 @@ private:
   int version = 0;
 };
 
-/// Whether a variant that needs this feature is for a GPU.
 /// Releases something of the driver's. That can fail only after a fault which has been reported.
 template <typename Resource>
 void release(const Driver::Call<Resource> &call, Resource resource) noexcept try {

@@ -1,6 +1,8 @@
 #include "runtime/engine/Backend.h"
 
+#include "runtime/engine/MemoryBudget.h"
 #include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
 
 #include <numeric>
 
@@ -19,6 +21,20 @@ std::vector<int32_t> countingFrom(uint32_t first, size_t count) {
 }
 
 } // namespace
+
+uint64_t ModelShape::cacheBytes(uint32_t blocks) const {
+  if (blocks > limits::MaxBufferBytes / kvBlockBytes)
+    fail("cannot reserve ", blocks, " blocks of ", kvBlockBytes, " bytes for the KV cache");
+  return blocks * kvBlockBytes;
+}
+
+ModelShape shapeOf(const IngotManifest &manifest) {
+  return {.vocabSize = manifest.vocab_size,
+          .contextLength = manifest.context_length,
+          .maxRows = manifest.max_rows,
+          .kvBlockPositions = manifest.kv_block_positions,
+          .kvBlockBytes = manifest.kv_block_bytes};
+}
 
 Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
                         uint32_t firstPosition) {
@@ -52,5 +68,24 @@ void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks) const {
   for (const int32_t block : blockTables)
     checkIndex("block", block, cacheBlocks);
 }
+
+IngotStep Batch::asStep(const void *weights, void *arena, void *cache) const {
+  return {.size = sizeof(IngotStep),
+          .rows = static_cast<uint32_t>(tokens.size()),
+          .wanted_rows = static_cast<uint32_t>(wanted.size()),
+          .block_table_stride = blockTableStride,
+          .tokens = tokens.data(),
+          .positions = positions.data(),
+          .sequences = sequences.data(),
+          .wanted = wanted.data(),
+          .block_tables = blockTables.data(),
+          .kv_cache = cache,
+          .arena = arena,
+          .weights = weights};
+}
+
+MemoryUse Backend::memoryUse() const { return {"host", hostMemory(), 0}; }
+
+const Profile &Backend::startProfile() { fail("only an exported model has stages to profile"); }
 
 } // namespace ingot

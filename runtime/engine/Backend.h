@@ -1,12 +1,16 @@
 // What the generation loop needs of a model, whether exported or eager.
 #pragma once
 
+#include "runtime/include/ingot_abi.h"
+
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 namespace ingot {
+
+class Profile;
 
 struct ModelShape {
   uint32_t vocabSize = 0;
@@ -20,6 +24,18 @@ struct ModelShape {
   uint32_t blocksFor(size_t positions) const {
     return static_cast<uint32_t>((positions + kvBlockPositions - 1) / kvBlockPositions);
   }
+  /// Fails if no memory could be so large.
+  uint64_t cacheBytes(uint32_t blocks) const;
+};
+
+ModelShape shapeOf(const IngotManifest &manifest);
+
+struct MemoryUse {
+  /// "host" or "GPU".
+  const char *device;
+  uint64_t total;
+  /// Without the KV cache.
+  uint64_t taken;
 };
 
 /// One step's input; IngotStep in ingot_abi.h describes the fields.
@@ -38,6 +54,9 @@ struct Batch {
 
   /// Fails unless a model of `shape` with `cacheBlocks` blocks can run this batch.
   void verify(const ModelShape &shape, uint32_t cacheBlocks) const;
+
+  /// It points into this batch.
+  IngotStep asStep(const void *weights, void *arena, void *cache) const;
 };
 
 /// Owns a KV cache and runs batches on it. A batch may go back to positions that an earlier one
@@ -49,8 +68,10 @@ public:
 
   virtual ModelShape shape() const = 0;
   virtual unsigned threads() const { return 1; }
-  /// Of host memory, without the KV cache.
-  virtual uint64_t hostBytes() const { return 0; }
+  /// Of the device that holds the KV cache.
+  virtual MemoryUse memoryUse() const;
+  /// Times every stage of later calls of `run`. Fails if the model has no stages.
+  virtual const Profile &startProfile();
 
   /// Called once, before any batch. Memory should be committed only as blocks are written.
   virtual void reserveCache(uint32_t blocks) = 0;

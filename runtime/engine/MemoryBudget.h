@@ -8,14 +8,6 @@
 
 namespace ingot {
 
-struct MemoryUse {
-  /// "host" or "GPU".
-  const char *device;
-  uint64_t total;
-  /// Without the KV cache.
-  uint64_t taken;
-};
-
 /// The machine's memory, or the tightest limit of this process's cgroups if that is less. `root` is
 /// where /proc and /sys are found.
 uint64_t hostMemory(const std::filesystem::path &root = "/");

@@ -1,7 +1,7 @@
 #include "runtime/group/Collectives.h"
 
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
-#include "runtime/support/SizedStruct.h"
 
 #include <algorithm>
 #include <cstring>

@@ -3,8 +3,9 @@
 #include "runtime/cpu/CpuBackend.h"
 #include "runtime/cuda/CudaBackend.h"
 #include "runtime/model/CpuFeatures.h"
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
-#include "runtime/support/SizedStruct.h"
+#include "runtime/support/Text.h"
 
 #include <atomic>
 #include <dlfcn.h>
@@ -14,16 +15,12 @@
 namespace ingot {
 namespace {
 
-void appendToList(std::string &list, std::string_view item) {
-  list.append(list.empty() ? "" : ", ").append(item);
-}
-
 std::string missingFeatures(const Variant &variant) {
-  std::string missing;
+  std::vector<std::string> missing;
   for (const std::string &feature : variant.features)
     if (!machineSupports(feature))
-      appendToList(missing, feature);
-  return missing;
+      missing.push_back(feature);
+  return listed(missing);
 }
 
 void checkRanks(const ModelFile &file, uint32_t ranks) {
@@ -44,10 +41,8 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ra
     fail(file.name(), " was exported for ", machineName(file.manifest().machine),
          ", but this machine is ", machineName(hostMachine()), "; export it again with --target");
   const Variant *leastDemanding = nullptr;
-  std::string names;
   for (size_t index = 0; index < file.variants().size(); ++index) {
     const Variant &variant = file.variants()[index];
-    appendToList(names, variant.name);
     if (!wanted.empty() && variant.name != wanted)
       continue;
     if (missingFeatures(variant).empty())
@@ -55,7 +50,8 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ra
     leastDemanding = &variant;
   }
   if (!leastDemanding)
-    fail(file.name(), " has no variant '", wanted, "'; it has ", names);
+    fail(file.name(), " has no variant '", wanted, "'; it has ",
+         listed(file.variants(), &Variant::name));
   if (leastDemanding->needsGpu())
     fail(file.name(), " cannot run on ", cuda::Driver::get().describe(), ": its ",
          leastDemanding->name, " code needs ", missingFeatures(*leastDemanding));

@@ -1,9 +1,10 @@
 #include "runtime/model/ModelFile.h"
 
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Float16.h"
 #include "runtime/support/Limits.h"
-#include "runtime/support/SizedStruct.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <elf.h>
@@ -14,17 +15,6 @@ namespace {
 /// The manifest of format 1 ends with this field; later ones are optional.
 constexpr size_t SmallestManifest = offsetof(IngotManifest, description) + sizeof(IngotExtent);
 static_assert(SmallestManifest == 184);
-
-bool fits(uint64_t offset, uint64_t size, uint64_t total) {
-  return offset <= total && size <= total - offset;
-}
-
-template <typename Struct>
-Struct load(std::string_view bytes) {
-  Struct value{};
-  bytes.copy(reinterpret_cast<char *>(&value), sizeof value);
-  return value;
-}
 
 std::vector<std::string_view> nonEmptyParts(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -43,7 +33,7 @@ std::string_view manifestAmong(std::string_view notes, uint64_t segmentAlignment
   const auto aligned = [&](uint64_t size) { return (size + alignment - 1) & ~(alignment - 1); };
   constexpr std::string_view Owner(INGOT_NOTE_NAME, sizeof INGOT_NOTE_NAME);
   while (notes.size() >= sizeof(Elf64_Nhdr)) {
-    const auto note = load<Elf64_Nhdr>(notes);
+    const auto note = load<Elf64_Nhdr>(notes.data());
     const uint64_t start = aligned(sizeof note + note.n_namesz);
     if (!fits(start, note.n_descsz, notes.size()))
       break;
@@ -96,7 +86,7 @@ public:
       damaged("its stop ids take ", packed.size(), " bytes, which is no multiple of 4");
     std::vector<int32_t> ids;
     for (; !packed.empty(); packed.remove_prefix(sizeof(int32_t))) {
-      ids.push_back(load<int32_t>(packed));
+      ids.push_back(load<int32_t>(packed.data()));
       if (static_cast<uint32_t>(ids.back()) >= vocabSize)
         damaged("its stop id ", ids.back(), " is outside its vocabulary of ", vocabSize);
     }
@@ -122,11 +112,11 @@ private:
   Elf64_Ehdr elfHeader() const {
     if (bytes.empty())
       foreign("it is empty");
-    if (bytes.starts_with("version https://git-lfs"))
+    if (isLfsPointer(bytes))
       fail(name, " is a Git LFS pointer, not the model itself; `git lfs pull` fetches that");
     if (!bytes.starts_with(ELFMAG))
       foreign("it is not an ELF file");
-    const auto elf = load<Elf64_Ehdr>(slice(0, sizeof(Elf64_Ehdr)));
+    const auto elf = load<Elf64_Ehdr>(slice(0, sizeof(Elf64_Ehdr)).data());
     if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_ident[EI_DATA] != ELFDATA2LSB ||
         elf.e_type != ET_DYN || elf.e_phentsize != sizeof(Elf64_Phdr))
       foreign("it is not a 64-bit little-endian shared object");
@@ -137,7 +127,7 @@ private:
     const std::string_view table = slice(elf.e_phoff, elf.e_phnum * sizeof(Elf64_Phdr));
     std::vector<Elf64_Phdr> segments;
     for (size_t at = 0; at < table.size(); at += sizeof(Elf64_Phdr))
-      segments.push_back(load<Elf64_Phdr>(table.substr(at)));
+      segments.push_back(load<Elf64_Phdr>(table.substr(at).data()));
     return segments;
   }
 
@@ -153,7 +143,8 @@ private:
   }
 
   IngotManifest parse(std::string_view note) const {
-    if (note.size() < offsetof(IngotManifest, file_size) || load<uint32_t>(note) > note.size())
+    if (note.size() < offsetof(IngotManifest, file_size) ||
+        load<uint32_t>(note.data()) > note.size())
       damaged("its manifest is cut short");
     const auto manifest = readSized<IngotManifest>(note.data());
     if (manifest.format_version > INGOT_FORMAT_VERSION)

@@ -1,6 +1,7 @@
 #include "runtime/support/MappedFile.h"
 
 #include "runtime/support/Error.h"
+#include "runtime/support/Text.h"
 
 #include <cerrno>
 #include <cstring>
@@ -45,11 +46,8 @@ std::string readTextFile(const std::filesystem::path &path) {
   std::ifstream file(path, std::ios::binary);
   if (!file)
     fail("cannot read ", path.string(), ": ", std::strerror(errno));
-  std::string text(std::istreambuf_iterator<char>(file), {});
-  constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(ByteOrderMark))
-    text.erase(0, ByteOrderMark.size());
-  return text;
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  return std::string(withoutByteOrderMark(text));
 }
 
 } // namespace ingot

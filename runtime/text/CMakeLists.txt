@@ -12,6 +12,7 @@ ingot_library(IngotText
   TokenizerTables.cpp
   Unicode.cpp
   jinja/Filters.cpp
+  jinja/Json.cpp
   jinja/Lexer.cpp
   jinja/Methods.cpp
   jinja/Operators.cpp
@@ -19,9 +20,11 @@ ingot_library(IngotText
   jinja/Template.cpp
   jinja/Value.cpp
   readers/Gguf.cpp
+  readers/JsonFields.cpp
   readers/SentencePiece.cpp
   readers/Tiktoken.cpp
   readers/TokenizerBin.cpp
+  readers/TokenizerConfig.cpp
   readers/TokenizerJson.cpp
   readers/Vocabulary.cpp
   USES IngotSupport PkgConfig::PCRE2 PkgConfig::UTF8PROC nlohmann_json::nlohmann_json)

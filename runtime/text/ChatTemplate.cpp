@@ -1,5 +1,6 @@
 #include "runtime/text/ChatTemplate.h"
 
+#include "runtime/support/Text.h"
 #include "runtime/text/jinja/Template.h"
 
 namespace ingot {
@@ -82,8 +83,7 @@ ChatTemplate::ChatTemplate(std::string_view source, Tokenizer tokenizer)
   if (source.empty())
     source = builtInFormat(this->tokenizer);
   try {
-    parsed = std::make_shared<jinja::Template>(
-        source.substr(source.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+    parsed = std::make_shared<jinja::Template>(withoutByteOrderMark(source));
   } catch (const Error &error) {
     refuse(error);
   }

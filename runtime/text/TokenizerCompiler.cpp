@@ -3,6 +3,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/Text.h"
 #include "runtime/text/readers/Readers.h"
 
 namespace ingot {
@@ -14,12 +15,12 @@ TokenizerSpec readByContent(std::string_view bytes) {
          " MiB");
   if (bytes.empty())
     fail("the file is empty");
-  if (bytes.starts_with("version https://git-lfs"))
+  if (isLfsPointer(bytes))
     fail("it is a Git LFS pointer, not the tokenizer; run 'git lfs pull'");
   if (isTokenizerBin(bytes))
     return readTokenizerBin(bytes);
 
-  const std::string_view text = bytes.substr(bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+  const std::string_view text = withoutByteOrderMark(bytes);
   const size_t start = text.find_first_not_of(" \t\r\n");
   if (start != std::string_view::npos && text[start] == '{')
     return readTokenizerJson(text);

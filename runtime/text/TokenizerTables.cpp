@@ -1,11 +1,11 @@
 #include "runtime/text/TokenizerTables.h"
 
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 namespace ingot {
 namespace {
@@ -15,16 +15,12 @@ void require(bool condition) {
     fail("the compiled tokenizer is damaged");
 }
 
-bool fits(blob::Range range, size_t size) { return size_t{range.begin} + range.size <= size; }
-
 } // namespace
 
 template <typename T>
 T TokenizerTables::element(blob::Range section, size_t index) const {
   require(index < section.size / sizeof(T));
-  T value;
-  std::memcpy(&value, contents.data() + section.begin + index * sizeof(T), sizeof(T));
-  return value;
+  return load<T>(contents.data() + section.begin + index * sizeof(T));
 }
 
 TokenizerTables::TokenizerTables(std::string_view bytes) : contents(bytes) {
@@ -36,7 +32,7 @@ TokenizerTables::TokenizerTables(std::string_view bytes) : contents(bytes) {
   require(header.blobSize == contents.size() && header.headerSize >= sizeof(header));
   for (const blob::Range section : {header.strings, header.tokens, header.rules, header.lookup,
                                     header.byteTokens, header.added, header.splits})
-    require(fits(section, contents.size()));
+    require(fits(section.begin, section.size, contents.size()));
   require(std::has_single_bit(header.lookup.size / sizeof(int32_t)));
   for (const int32_t id : {header.bos, header.eos, header.unknown})
     checkedId(id);
@@ -59,7 +55,7 @@ TokenizerTables::TokenizerTables(std::string_view bytes) : contents(bytes) {
 }
 
 std::string_view TokenizerTables::string(blob::Range range) const {
-  require(fits(range, header.strings.size));
+  require(fits(range.begin, range.size, header.strings.size));
   return contents.substr(size_t{header.strings.begin} + range.begin, range.size);
 }
 

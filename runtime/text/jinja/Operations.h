@@ -36,6 +36,10 @@ Value callMethod(std::string_view name, const Value &object, const Arguments &ar
 /// Where `part` first occurs at or after `from`, or npos. Takes linear time.
 size_t findText(std::string_view text, std::string_view part, size_t from = 0);
 
+// Json.cpp
+/// Python's json.dumps with ensure_ascii=False.
+MarkedText dumpJson(const Value &value, const Value &indentation);
+
 // Filters.cpp
 Value applyFilter(std::string_view name, const Value &subject, const Arguments &arguments,
                   Budget &budget);

@@ -1,11 +1,11 @@
 // tokenizer.bin: a SentencePiece vocabulary as records of f32 score, u32 size and bytes. Before
 // them, llama2.c writes the longest size; ExecuTorch writes the count, BOS, EOS and that size.
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/text/readers/Readers.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace ingot {
 namespace {
@@ -14,9 +14,7 @@ constexpr size_t Llama2Tokens = 32'000;
 
 template <typename T>
 T wordAt(std::string_view bytes, size_t index) {
-  T value;
-  std::memcpy(&value, &bytes[4 * index], sizeof(value));
-  return value;
+  return load<T>(&bytes[4 * index]);
 }
 
 /// Nothing unless the records end with the file, and the longest is as the header says.

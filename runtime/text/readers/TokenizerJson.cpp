@@ -1,82 +1,14 @@
-// Hugging Face's tokenizer.json, and the configuration files that lie beside it.
+// Hugging Face's tokenizer.json.
 #include "runtime/support/Error.h"
-#include "runtime/support/Limits.h"
-#include "runtime/support/MappedFile.h"
 #include "runtime/text/Unicode.h"
+#include "runtime/text/readers/JsonFields.h"
 #include "runtime/text/readers/Readers.h"
-
-#include <nlohmann/json.hpp>
-#include <set>
 
 namespace ingot {
 namespace {
 
 using blob::TokenKind;
-using Json = nlohmann::json;
-
-void checkDepth(std::string_view text) {
-  int depth = 0;
-  bool inString = false;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char byte = text[at];
-    if (byte == '"')
-      inString = !inString;
-    else if (inString)
-      at += static_cast<size_t>(byte == '\\');
-    else if (byte == ']' || byte == '}')
-      --depth;
-    else if ((byte == '[' || byte == '{') && ++depth > limits::MaxTokenizerJsonDepth)
-      fail("it is nested more than ", limits::MaxTokenizerJsonDepth, " deep");
-  }
-}
-
-Json parse(std::string_view text) {
-  if (text.size() > limits::MaxTokenizerFileBytes)
-    fail("it is larger than the limit of ", limits::MaxTokenizerFileBytes >> 20, " MiB");
-  checkDepth(text);
-  try {
-    return Json::parse(text);
-  } catch (const Json::parse_error &error) {
-    fail("it is truncated or is not valid JSON, at byte ", error.byte);
-  } catch (const Json::exception &error) {
-    fail("it is not valid JSON: ", std::string_view(error.what()).substr(0, 200));
-  }
-}
-
-/// Null if it is absent.
-const Json &member(const Json &object, const char *key) {
-  static const Json Null;
-  const auto found = object.find(key);
-  return found == object.end() ? Null : *found;
-}
-
-const Json &member(const Json &object, const char *key, Json::value_t type) {
-  const Json &value = member(object, key);
-  if (!value.is_null() && value.type() != type)
-    fail("'", key, "' must be of type ", Json(type).type_name(), ", not ", value.type_name());
-  return value;
-}
-
-const Json &list(const Json &object, const char *key) {
-  return member(object, key, Json::value_t::array);
-}
-
-bool flag(const Json &object, const char *key, bool absent = false) {
-  const Json &value = member(object, key, Json::value_t::boolean);
-  return value.is_null() ? absent : value.get<bool>();
-}
-
-std::string_view text(const Json &object, const char *key) {
-  const Json &value = member(object, key, Json::value_t::string);
-  return value.is_null() ? std::string_view() : value.get_ref<const std::string &>();
-}
-
-int32_t tokenId(const Json &value, std::string_view token) {
-  if (!value.is_number_unsigned() || value.get<uint64_t>() >= limits::MaxTokenizerTokens)
-    fail("the id of '", token.substr(0, 80), "' is not between 0 and ",
-         limits::MaxTokenizerTokens - 1);
-  return value.get<int32_t>();
-}
+using namespace tokenizer_json;
 
 [[noreturn]] void refuse(const char *role, const Json &step) {
   fail("the ", role, " '", text(step, "type"),
@@ -264,66 +196,12 @@ void readModel(const Json &model, TokenizerSpec &spec) {
     spec.options |= blob::WholeWords;
 }
 
-AddedToken readAddedToken(const Json &entry, const Json &id) {
-  const std::string content(text(entry, "content"));
-  if (flag(entry, "single_word"))
-    fail("single_word is not supported, on the added token '", content, "'");
-  const bool special = flag(entry, "special");
-  return {content,
-          tokenId(id, content),
-          special,
-          flag(entry, "lstrip"),
-          flag(entry, "rstrip"),
-          flag(entry, "normalized", !special)};
-}
-
 /// For a file that comes without its configuration.
 int32_t findControl(const TokenizerSpec &spec, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names)
     if (const int32_t id = spec.find(name); id >= 0 && spec.tokens[id].kind == TokenKind::Control)
       return id;
   return blob::NoToken;
-}
-
-/// A token is named by a string, or by an object with a "content".
-std::string tokenName(const Json &value) {
-  return value.is_string() ? value.get<std::string>() : std::string(text(value, "content"));
-}
-
-void readSpecialNames(const Json &config, TokenizerOptions &options, std::set<std::string> &names) {
-  for (const auto &[key, name] :
-       {std::pair{"bos_token", &options.bosToken}, std::pair{"eos_token", &options.eosToken}})
-    if (name->empty())
-      *name = tokenName(member(config, key));
-  for (const char *key : {"bos_token", "eos_token", "unk_token", "pad_token"})
-    names.insert(tokenName(member(config, key)));
-  for (const char *key : {"additional_special_tokens", "extra_special_tokens"})
-    for (const Json &value : member(config, key))
-      names.insert(tokenName(value));
-}
-
-void readConfig(const Json &config, TokenizerOptions &options) {
-  if (!member(config, "add_bos_token").is_null())
-    options.addBos = flag(config, "add_bos_token");
-  const Json &added = member(config, "added_tokens_decoder", Json::value_t::object);
-  for (auto entry = added.begin(); entry != added.end(); ++entry)
-    options.addedTokens.push_back(
-        readAddedToken(entry.value(), Json::parse(entry.key(), nullptr, false)));
-}
-
-template <typename Read>
-void readIfPresent(const std::filesystem::path &path, Read read) {
-  if (!std::filesystem::exists(path))
-    return;
-  const MappedFile file(path);
-  try {
-    const Json object = parse(file.bytes());
-    if (!object.is_object())
-      fail("it is not a JSON object");
-    read(object);
-  } catch (const Error &error) {
-    fail(path.string(), ": ", error.what());
-  }
 }
 
 } // namespace
@@ -343,27 +221,6 @@ TokenizerSpec readTokenizerJson(std::string_view bytes) {
     spec.bos = findControl(spec, {"<s>", "<|begin_of_text|>"});
   spec.eos = findControl(spec, {"</s>", "<|end_of_text|>", "<|endoftext|>"});
   return spec;
-}
-
-TokenizerOptions readTokenizerOptions(const std::filesystem::path &folder) {
-  TokenizerOptions options;
-  std::set<std::string> specialNames;
-  readIfPresent(folder / "tokenizer_config.json", [&](const Json &config) {
-    readConfig(config, options);
-    readSpecialNames(config, options, specialNames);
-  });
-  readIfPresent(folder / "special_tokens_map.json",
-                [&](const Json &map) { readSpecialNames(map, options, specialNames); });
-  // The oldest and poorest record of added tokens: it has only their ids.
-  if (options.addedTokens.empty() && !std::filesystem::exists(folder / "tokenizer.json"))
-    readIfPresent(folder / "added_tokens.json", [&](const Json &ids) {
-      for (auto entry = ids.begin(); entry != ids.end(); ++entry)
-        options.addedTokens.push_back({entry.key(), tokenId(entry.value(), entry.key())});
-    });
-  specialNames.erase("");
-  for (const std::string &name : specialNames)
-    options.addedTokens.push_back({.content = name, .special = true});
-  return options;
 }
 
 } // namespace ingot

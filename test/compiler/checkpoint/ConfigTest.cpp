@@ -139,7 +139,7 @@ TEST(Config, ParamsScaleRopeAsTransformersDoes) {
             readFixture("rope-llama3-8").config.ropeFrequencies);
 }
 
-Checkpoint configured(const std::string &path, ModelShape shape, int64_t keyDim,
+Checkpoint configured(const std::string &path, ModelSizes shape, int64_t keyDim,
                       std::string_view params = "null") {
   Checkpoint checkpoint;
   configureMeta(checkpoint, {path, shape, keyDim, JsonValue::parse(params, "params.json")});
@@ -157,7 +157,7 @@ TEST(Config, KnownModelsFillTheGaps) {
   EXPECT_FLOAT_EQ(small.config.ropeFrequencies.back(), std::pow(5e5F, -62 / 64.0F) / 32);
   EXPECT_EQ(small.config.contextLength, 131072);
 
-  constexpr ModelShape Llama3 = {4096, 14336, 32, 128256};
+  constexpr ModelSizes Llama3 = {4096, 14336, 32, 128256};
   EXPECT_EQ(configured("v3.1/Llama-3-8B/model.pth", Llama3, 1024).config.contextLength, 8192);
   EXPECT_EQ(configured("Llama-3.1-8B/model.pth", Llama3, 1024).config.contextLength, 131072);
 

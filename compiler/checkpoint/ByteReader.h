@@ -1,11 +1,12 @@
 // Opening a checkpoint's files, and reading them without trusting any size that they state.
 #pragma once
 
+#include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/Text.h"
 
 #include <cstdint>
-#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -16,17 +17,6 @@ using SharedFile = std::shared_ptr<const MappedFile>;
 
 /// Refuses an empty file and a Git LFS pointer.
 SharedFile openModelFile(const std::filesystem::path &path);
-
-/// A name taken from a file, in quotes, shortened and without control characters.
-std::string quote(std::string_view name);
-
-/// A little-endian value at any alignment.
-template <typename T>
-T load(const void *address) {
-  T value;
-  std::memcpy(&value, address, sizeof value);
-  return value;
-}
 
 /// A cursor over part of a file. Its refusals start with the file's name.
 class ByteReader {

@@ -1,4 +1,4 @@
-#include "compiler/checkpoint/ModelFile.h"
+#include "compiler/checkpoint/ByteReader.h"
 
 namespace ingot {
 
@@ -6,17 +6,9 @@ SharedFile openModelFile(const std::filesystem::path &path) {
   auto file = std::make_shared<const MappedFile>(path);
   if (file->bytes().empty())
     fail(path.string(), ": the file is empty");
-  if (file->bytes().starts_with("version https://git-lfs"))
+  if (isLfsPointer(file->bytes()))
     fail(path.string(), ": this is a Git LFS pointer, not the file itself; run 'git lfs pull'");
   return file;
-}
-
-std::string quote(std::string_view name) {
-  constexpr size_t Longest = 120;
-  std::string text = "'";
-  for (const char letter : name.substr(0, Longest))
-    text += static_cast<unsigned char>(letter) < ' ' || letter == '\x7f' ? '?' : letter;
-  return text + (name.size() > Longest ? "...'" : "'");
 }
 
 std::string_view ByteReader::take(uint64_t count, uint64_t width) {

@@ -1,4 +1,4 @@
-#include "runtime/cpu/Profile.h"
+#include "runtime/engine/Profile.h"
 
 #include <algorithm>
 
