@@ -1,14 +1,18 @@
 """Usage: hub_test.py RESOLVE_MODEL"""
 
+import resource
+import signal
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
 from mock_hub import MockHub, etag_of
 
 MODELS = Path(__file__).resolve().parents[2] / "fixtures/models"
+INTERRUPTED_AT = 50000
 
 
 def files_of(fixture):
@@ -114,6 +118,62 @@ class HubTest(unittest.TestCase):
         self.leave_partial(bytes(1000))
         self.assert_downloads()
         self.assertEqual(self.ranges(), ["bytes=1000-", None])
+
+    def interrupt_an_update(self, interrupt):
+        """The earlier revision stays in use, and the next update continues where this one ended."""
+        earlier = self.resolve("org/tiny")
+        self.hub.commit = "2" * 40
+        newer = self.files["model.safetensors"] = self.weights[::-1]
+        blob = self.blob.with_name(etag_of("model.safetensors", newer))
+        interrupt(blob.with_suffix(".incomplete"))
+
+        self.assertFalse(blob.exists())
+        self.assertEqual(list(self.cache.rglob("*.safetensors")), [earlier / "model.safetensors"])
+        self.assert_downloads()
+        self.hub.cut = None
+        folder = self.resolve("org/tiny", "--update")
+        self.assertEqual((folder / "model.safetensors").read_bytes(), newer)
+        self.assertEqual(self.ranges(), [f"bytes={INTERRUPTED_AT}-"])
+
+    def start_update(self, prepare):
+        return subprocess.Popen(
+            [sys.argv[1], "org/tiny", "--update"],
+            env=self.hub.environment(self.home),
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=prepare,
+        )
+
+    def signal_an_update(self, number):
+        def interrupt(partial):
+            self.hub.cut, self.hub.stalls = INTERRUPTED_AT, True
+            # A job in the background inherits an ignored SIGINT.
+            with self.start_update(lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as client:
+                while not partial.exists() or partial.stat().st_size < INTERRUPTED_AT:
+                    self.assertIsNone(client.poll())
+                    time.sleep(0.005)
+                client.send_signal(number)
+            self.assertEqual(client.returncode, -number)
+
+        self.interrupt_an_update(interrupt)
+
+    def test_ctrl_c_loses_nothing(self):
+        self.signal_an_update(signal.SIGINT)
+
+    def test_a_kill_loses_nothing(self):
+        self.signal_an_update(signal.SIGKILL)
+
+    def test_a_full_disk_loses_nothing(self):
+        def limit_files():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (INTERRUPTED_AT, INTERRUPTED_AT))
+
+        def interrupt(partial):
+            client = self.start_update(limit_files)
+            self.assertIn(f"cannot write {partial}: File too large", client.communicate()[1])
+            self.assertEqual(client.returncode, 2)
+
+        self.interrupt_an_update(interrupt)
 
     def test_keeps_nothing_with_a_wrong_digest(self):
         self.hub.corrupts = True

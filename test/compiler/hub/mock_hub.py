@@ -34,6 +34,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.command == "GET":
             self.wfile.write(body[:cut])
+        if cut and self.server.hub.stalls:
+            self.rfile.read(1)  # Until the client is gone.
 
     def do_GET(self):
         hub = self.server.hub
@@ -92,6 +94,7 @@ class MockHub:
         self.outages = []  # The statuses of the next replies.
         self.etag = None  # Replaces every true one.
         self.cut = None  # Every transfer of a large file breaks after so many bytes.
+        self.stalls = False  # There it waits, instead of breaking.
         self.corrupts = False
         self.ignores_ranges = False
         self.front = self.start()
@@ -113,8 +116,8 @@ class MockHub:
 
     def environment(self, home):
         """Without the user's token, cache or proxy."""
-        return {
-            "PATH": os.environ["PATH"],
+        kept = {name for name in os.environ if name == "PATH" or name.endswith("SAN_OPTIONS")}
+        return {name: os.environ[name] for name in kept} | {
             "HF_HOME": str(home),
             "HF_ENDPOINT": self.url(self.front),
         }
