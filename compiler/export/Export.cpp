@@ -131,6 +131,8 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   manifest.weights = {.offset = image.weightsOffset(),
                       .size = integerOf(pipeline.step(), stage::WeightBytes)};
 
+  // Reading a hole back for the checksum takes room on a tmpfs, and raises SIGBUS if there is none.
+  file.write(0, std::string(manifest.weights.offset, '\0'));
   Description description = writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset,
                                          options.omitsTensors);
   description.family = checkpoint.config.family;
