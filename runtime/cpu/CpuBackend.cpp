@@ -50,15 +50,16 @@ IngotStep CpuBackend::stepFor(const Batch &batch) const {
   return batch.asStep(model->weights(), arenaMemory.data(), cacheMemory.data());
 }
 
-void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds) {
+void CpuBackend::walk(const IngotStep &step, std::span<double> seconds) {
   using Clock = std::chrono::steady_clock;
+  const size_t end = stages.size();
   // The threads run up to each collective or large lookup, which is this thread's alone.
-  for (size_t first = begin; first < end;) {
+  for (size_t first = 0; first < end;) {
     size_t stop = first;
     while (stop < end && stages[stop].kernel.run_tasks && stop != largeLookup)
       ++stop;
     walker.run(step, std::span(stages).subspan(first, stop - first),
-               seconds.empty() ? seconds : seconds.subspan(first - begin));
+               seconds.empty() ? seconds : seconds.subspan(first));
     if (stop == end)
       return;
     const Clock::time_point start = Clock::now();
@@ -67,7 +68,7 @@ void CpuBackend::walk(const IngotStep &step, size_t begin, size_t end, std::span
     else
       collectives->run(model->stages()[stop], step);
     if (!seconds.empty())
-      seconds[stop - begin] = std::chrono::duration<double>(Clock::now() - start).count();
+      seconds[stop] = std::chrono::duration<double>(Clock::now() - start).count();
     first = stop + 1;
   }
 }
@@ -83,13 +84,9 @@ void CpuBackend::lookUp(const IngotStep &step, const StageWalker::Stage &stage) 
 
 void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
-  walk(stepFor(batch), 0, stages.size(), seconds);
+  walk(stepFor(batch), seconds);
   if (measured)
     measured->add(batch, seconds);
-}
-
-void CpuBackend::runStages(const Batch &batch, size_t begin, size_t end) {
-  walk(stepFor(batch), begin, end, {});
 }
 
 std::span<const float> CpuBackend::logits(size_t index) {

@@ -13,15 +13,6 @@
 namespace ingot {
 
 /// Runs an exported model on this machine's threads.
-///
-/// To look between stages:
-///
-///     backend.reserveCache(shape.blocksFor(tokens.size()));
-///     const Batch batch = Batch::ofSequence(shape, tokens, 0);
-///     for (size_t stage = 0; stage < model->stages().size(); ++stage) {
-///       backend.runStages(batch, stage, stage + 1);
-///       check(stage, backend.arena(), backend.kvCache());
-///     }
 class CpuBackend : public Backend {
 public:
   /// With 0 `threads`, as many as the process may use. A shard needs the `group` of its ranks,
@@ -37,18 +28,13 @@ public:
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
 
-  /// The stages from `begin` up to `end`; those before must have run on the same batch.
-  void runStages(const Batch &batch, size_t begin, size_t end);
-  std::string_view arena() const { return arenaMemory.bytes(); }
-  std::string_view kvCache() const { return cacheMemory.bytes(); }
-
 protected:
   /// Fails if the model cannot run this batch.
   IngotStep stepFor(const Batch &batch) const;
 
 private:
-  /// `seconds` is empty, or gets the time of each stage from `begin` on.
-  void walk(const IngotStep &step, size_t begin, size_t end, std::span<double> seconds);
+  /// `seconds` is empty, or gets the time of each stage.
+  void walk(const IngotStep &step, std::span<double> seconds);
   /// Runs the stage on this thread, with little of its table mapped at any time.
   void lookUp(const IngotStep &step, const StageWalker::Stage &stage);
 

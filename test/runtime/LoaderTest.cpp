@@ -156,17 +156,6 @@ TEST_F(Loader, GivesFloatLogitsOfEachType) {
     EXPECT_EQ(lastLogits(load({.logitsType = type})), fake::logitsAfter(Tokens)) << type;
 }
 
-TEST_F(Loader, ShowsMemoryBetweenStages) {
-  CpuBackend backend(load({}), 2);
-  backend.reserveCache(2);
-  const Batch batch = Batch::ofSequence(backend.shape(), Tokens, 0);
-  backend.runStages(batch, 0, 1);
-  EXPECT_EQ(std::memcmp(backend.kvCache().data(), Tokens.data(), sizeof Tokens), 0);
-  EXPECT_EQ(backend.arena().find_first_not_of('\0'), std::string_view::npos);
-  backend.runStages(batch, 1, 3);
-  EXPECT_EQ(backend.logits(4)[7], fake::logit(Tokens, 7));
-}
-
 TEST_F(Loader, KeepsABadBatchFromTheKernels) {
   CpuBackend backend(load({.contextLength = 6}), 1);
   backend.reserveCache(2);
