@@ -12,6 +12,9 @@
 
 #include <fstream>
 #include <random>
+#include <sanitizer/asan_interface.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer names its functions.
 extern "C" size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t maxSize);
@@ -112,6 +115,19 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   }
   return 0;
 }
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap names these.
+extern "C" void *__real_mmap(void *, size_t, int, int, int, off_t);
+
+/// Without this, a read past the end of a mapped file would go unseen up to the end of its page.
+extern "C" void *__wrap_mmap(void *hint, size_t size, int protection, int flags, int descriptor,
+                             off_t offset) {
+  void *start = __real_mmap(hint, size, protection, flags, descriptor, offset);
+  if (start != MAP_FAILED && descriptor >= 0)
+    __asan_poison_memory_region(static_cast<char *>(start) + size, -size % getpagesize());
+  return start;
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 /// Most of a model is weights, where any bytes will do, so changes go near its two ends.
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t maxSize,
