@@ -2,6 +2,7 @@
 
 %root, %build     the source tree and the build tree
 %fixtures         test/fixtures
+%cuda-double      the folder of the stand-in for NVIDIA's driver
 %python           this interpreter
 %compare-logits   tools/compare_logits.py
 %aarch64-run      ingot-run for AArch64, under QEMU
@@ -12,6 +13,7 @@ import os
 import platform
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -26,12 +28,14 @@ config.suffixes = [".mlir", ".test"]
 config.excludes = ["fixtures", "full"]
 config.test_source_root = str(source)
 config.test_exec_root = str(build / "test")
+config.cuda_double = build / "test/cuda/driver"
 
 python = shlex.quote(sys.executable)
 config.substitutions += [
     ("%build", shlex.quote(str(build))),
     ("%root", shlex.quote(str(source.parent))),
     ("%fixtures", shlex.quote(str(source / "fixtures"))),
+    ("%cuda-double", shlex.quote(str(config.cuda_double))),
     ("%python", python),
     ("%compare-logits", f"{python} {shlex.quote(str(source / 'tools/compare_logits.py'))}"),
 ]
@@ -44,14 +48,19 @@ folders = [
 ]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 for name, value in os.environ.items():
-    if name == "HOME" or name.startswith(("HF_", "XDG_", "SSL_", "CURL_", "OPENBLAS_")):
+    prefixes = ("HF_", "XDG_", "SSL_", "CURL_", "OPENBLAS_", "ASAN_", "LSAN_", "TSAN_", "UBSAN_")
+    if name == "HOME" or name.startswith(prefixes):
         config.environment[name] = value
 
 config.available_features.add(platform.machine())
+if config.is_sanitized:
+    config.available_features.add("sanitizers")
 for line in Path("/proc/cpuinfo").read_text().splitlines():
     if line.startswith(("flags", "Features")):
         config.available_features.update(line.partition(":")[2].split())
 config.available_features.update(filter(shutil.which, ["qemu-x86_64", "qemu-aarch64"]))
+if not subprocess.getstatusoutput("unshare --map-root-user --mount mount -t tmpfs none /tmp")[0]:
+    config.available_features.add("private-mounts")
 
 # scripts/build-aarch64 makes this.
 arm = build / "aarch64"
