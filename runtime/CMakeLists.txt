@@ -31,6 +31,9 @@ ingot_library(IngotRuntime
   USES IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
+# This check of UBSan's reads the 8 bytes before a callee, and an export's first kernel may follow a
+# gap between its segments.
+target_compile_options(IngotRuntime PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 # The same code as libingot.so, which exports only the functions of its headers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
