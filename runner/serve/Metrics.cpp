@@ -85,7 +85,7 @@ std::string Metrics::render(const Dispatcher::Statistics &statistics, size_t con
   firstToken.print(out, "ingot_time_to_first_token_seconds", "From a request to its first token.");
   duration.print(out, "ingot_request_duration_seconds", "From a request to its last token.");
   describe(out, "ingot_responses_total", "counter", "By status; 499 means that the client left.");
-  for (const auto [status, count] : responses)
+  for (const auto &[status, count] : responses)
     out << "ingot_responses_total{status=\"" << status << "\"} " << count << '\n';
   return out.str();
 }
