@@ -135,7 +135,7 @@ IngotRequestOptions readSampling(Fields &fields) {
     refuse("seed", "must be a whole number of at most 64 bits");
   IngotRequestOptions options{
       .size = sizeof options,
-      .flags = fields.flag("ignore_eos") ? INGOT_REQUEST_IGNORE_STOP : 0U,
+      .flags = fields.flag("ignore_eos") ? uint32_t{INGOT_REQUEST_IGNORE_STOP} : 0,
       .seed = seed ? seed->get<uint64_t>() : std::random_device()(),
       .temperature = fields.number("temperature", 0, 2).value_or(1),
       .top_k = static_cast<uint32_t>(

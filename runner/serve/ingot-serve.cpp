@@ -148,7 +148,7 @@ void serveModel(const Options &options) {
   Listener listener(options.host, options.port, options.maxConnections);
   Dispatcher dispatcher(*model, engineOptionsOf(options, info),
                         {.maxChoices = options.maxRequests,
-                         .flags = options.prefixMemory == 0 ? INGOT_REQUEST_NO_REUSE : 0U,
+                         .flags = options.prefixMemory == 0 ? uint32_t{INGOT_REQUEST_NO_REUSE} : 0,
                          .speculate = samplingOf(options.common).speculate,
                          .onFailure = [&] { listener.drain(); }});
   const IngotEngineInfo engine = dispatcher.statistics().engine;
