@@ -6,6 +6,12 @@
 
 namespace ingot {
 
+/// How a checkpoint's file holds a quantized matrix.
+struct Storage {
+  std::string name;         ///< Such as "Q4_K" or "NF4". Empty for plain floats.
+  double bitsPerWeight = 0; ///< Scales included.
+};
+
 /// Reads rows on demand, usually from a mapped file; any number of threads may do so at once.
 class Tensor {
 public:
@@ -19,6 +25,9 @@ public:
   int64_t rows = 0;
   int64_t columns = 0;
   WeightFormat format;
+  /// The values are computed in f32, and `format` is only the type to round them to by default.
+  bool isFinerThanFormat = false;
+  Storage storage;
   /// Quantized column j multiplies input inputOrder[j]. Empty unless groups are scattered.
   std::vector<int32_t> inputOrder;
 };
