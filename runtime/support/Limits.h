@@ -39,6 +39,8 @@ constexpr size_t MaxTextBytes = size_t{64} << 20;
 constexpr size_t MaxTemplateBytes = size_t{1} << 20;
 /// Of a template's blocks, expressions and values, all of which are walked recursively.
 constexpr int MaxTemplateDepth = 200;
+/// The depths of the macros that call each other, together. A schema in a tool takes 30 a level.
+constexpr int MaxTemplateMacroDepth = 600;
 /// In one list of a template, and so in one conversation.
 constexpr size_t MaxTemplateItems = 100'000;
 /// A message takes about 100 steps. Stops a runaway template within a second or so.

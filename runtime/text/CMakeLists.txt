@@ -14,11 +14,16 @@ ingot_library(IngotText
   encode/TokenizerTables.cpp
   encode/Unicode.cpp
   jinja/Filters.cpp
+  jinja/Functions.cpp
   jinja/Json.cpp
+  jinja/Letters.cpp
   jinja/Lexer.cpp
   jinja/Methods.cpp
+  jinja/Numbers.cpp
   jinja/Operators.cpp
   jinja/Parser.cpp
+  jinja/Printing.cpp
+  jinja/Sequences.cpp
   jinja/Template.cpp
   jinja/Value.cpp
   readers/Gguf.cpp

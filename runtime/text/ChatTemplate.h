@@ -2,13 +2,9 @@
 #pragma once
 
 #include "runtime/text/Tokenizer.h"
+#include "runtime/text/jinja/Value.h"
 
-#include <cstdint>
-#include <memory>
 #include <span>
-#include <string>
-#include <string_view>
-#include <vector>
 
 namespace ingot {
 
@@ -24,12 +20,15 @@ struct ChatMessage {
 /// Cheap to copy, and safe to use from several threads at once.
 class ChatTemplate {
 public:
-  /// `source` is Jinja, and what lies outside the supported subset is refused by name. An empty
+  /// `given` is Jinja, and what lies outside the supported subset is refused by name. An empty
   /// source means the format that the tokenizer suggests (ChatFormats.h).
-  ChatTemplate(std::string_view source, Tokenizer tokenizer);
+  ChatTemplate(std::string_view given, Tokenizer tokenizer);
 
-  /// The text that transformers' apply_chat_template gives. Fails if the template rejects the
-  /// conversation, as some do when roles do not alternate.
+  /// The text that transformers' apply_chat_template gives for these variables, `messages` among
+  /// them. Fails if the template rejects the conversation, as some do when roles do not alternate.
+  MarkedText render(jinja::Variables variables) const;
+
+  /// Likewise, for a conversation of text alone.
   std::string render(std::span<const ChatMessage> messages, bool addGenerationPrompt = true) const;
 
   /// The ids of that text. Only the template's own text can become a control token, never a
@@ -38,9 +37,16 @@ public:
   std::vector<int32_t> encode(std::span<const ChatMessage> messages,
                               bool addGenerationPrompt = true) const;
 
+  /// Whether the source has this text anywhere.
+  bool mentions(std::string_view text) const;
+
 private:
   Tokenizer tokenizer;
+  std::shared_ptr<const std::string> source;
   std::shared_ptr<const jinja::Template> parsed;
 };
+
+/// Of what a message in this role says.
+Origin originOfRole(std::string_view role);
 
 } // namespace ingot

@@ -38,7 +38,8 @@ size_t unfinishedSize(std::string_view bytes) {
 Tokenizer::Tokenizer(std::string_view blob) : tables(std::make_shared<TokenizerTables>(blob)) {}
 
 std::vector<int32_t> Tokenizer::encode(std::string_view text, EncodeOptions options) const {
-  std::vector<int32_t> ids = encodeText(*tables, MarkedText(text, !options.parseSpecial));
+  const Origin origin = options.parseSpecial ? Origin::Template : Origin::Message;
+  std::vector<int32_t> ids = encodeText(*tables, MarkedText(text, origin));
   const int32_t opening = tables->header.opening;
   if (options.addBos && addsBos() && (ids.empty() || ids[0] != opening))
     ids.insert(ids.begin(), opening);

@@ -29,7 +29,7 @@ public:
 
   /// Takes any bytes: those that are not UTF-8 become byte tokens.
   std::vector<int32_t> encode(std::string_view text, EncodeOptions options = {}) const;
-  /// Adds no BOS, and parses only the control tokens that have no plain byte.
+  /// Adds no BOS, and parses only the added tokens that the origin of their bytes allows.
   std::vector<int32_t> encode(const MarkedText &text) const;
   /// All that a fresh `StreamDecoder` gives for `ids`.
   std::string decode(std::span<const int32_t> ids) const;

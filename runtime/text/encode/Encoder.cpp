@@ -1,6 +1,7 @@
 #include "runtime/text/encode/Encoder.h"
 
 #include "runtime/text/encode/Merger.h"
+#include "runtime/text/encode/TurnMarkers.h"
 #include "runtime/text/encode/Unicode.h"
 
 #include <algorithm>
@@ -28,7 +29,7 @@ MarkedText markSpaces(const MarkedText &text) {
   size_t done = 0;
   for (size_t at = 0; (at = text.view().find(' ', done)) != std::string::npos; done = at + 1) {
     result.append(text, done, at - done);
-    result.append(unicode::SpaceMark, text.anyPlain(at));
+    result.append(unicode::SpaceMark, text.origin(at, 1));
   }
   result.append(text, done);
   return result;
@@ -60,6 +61,12 @@ public:
   }
 
 private:
+  bool mayWrite(Origin origin, int32_t id) const {
+    return origin == Origin::Template ||
+           (tables.kind(id) != blob::TokenKind::Control &&
+            (origin == Origin::Message || !isFrameMarker(tables.text(id))));
+  }
+
   /// The longest added token at `begin` that may be used there.
   const Added *matchAdded(const MarkedText &text, size_t begin, std::span<const Added> left) const {
     const Added *longest = nullptr;
@@ -70,7 +77,7 @@ private:
           [&](const Added &added) -> uint8_t { return added.pattern[depth]; });
       if (left.empty() || left[0].pattern.size() > depth + 1)
         continue;
-      if (tables.kind(left[0].id) != blob::TokenKind::Control || !text.anyPlain(begin, depth + 1))
+      if (mayWrite(text.origin(begin, depth + 1), left[0].id))
         longest = left.data();
       left = left.subspan(1);
     }
@@ -142,9 +149,10 @@ private:
 
 MarkedText normalize(MarkedText text, uint32_t options) {
   if ((options & blob::Nfc) != 0) {
-    // Composition blurs whose bytes are whose, so a stretch that it changes is plain throughout.
+    // Composition blurs whose bytes are whose, so a stretch that it changes has one origin
+    // throughout.
     if (const std::string composed = unicode::toNfc(text.view()); composed != text.view())
-      text = MarkedText(composed, text.anyPlain(0, text.size()));
+      text = MarkedText(composed, text.origin());
   }
   if ((options & blob::SqueezeSpaces) != 0)
     text = squeezeSpaces(text);

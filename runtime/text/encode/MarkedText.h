@@ -3,21 +3,33 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
 namespace ingot {
 
-/// Text that knows which of its bytes are plain: a user's, and so never part of a control token.
+/// Who wrote some text, from the most trusted on.
+enum class Origin : char {
+  Template,
+  /// The operator or the model. It is never part of a control token.
+  Message,
+  /// A user or a tool. Nor is it part of a token that frames reasoning, calls or their results.
+  Outsider,
+};
+
+/// Text that knows the origin of each of its bytes.
 class MarkedText {
 public:
   MarkedText() = default;
-  explicit MarkedText(std::string_view text, bool plain = false) { append(text, plain); }
+  explicit MarkedText(std::string_view text, Origin origin = Origin::Template) {
+    append(text, origin);
+  }
 
-  void append(std::string_view more, bool plain = false) {
+  void append(std::string_view more, Origin origin = Origin::Template) {
     checkRoomFor(more.size());
     text += more;
-    marks.append(more.size(), static_cast<char>(plain));
+    marks.append(more.size(), static_cast<char>(origin));
   }
 
   void append(const MarkedText &other, size_t begin = 0, size_t size = std::string::npos) {
@@ -33,8 +45,10 @@ public:
     return result;
   }
 
-  bool anyPlain(size_t begin, size_t size = 1) const {
-    return std::string_view(marks).substr(begin, size).find('\1') != std::string_view::npos;
+  /// The least trusted of these bytes.
+  Origin origin(size_t begin = 0, size_t size = std::string::npos) const {
+    const std::string_view part = std::string_view(marks).substr(begin, size);
+    return part.empty() ? Origin::Template : static_cast<Origin>(std::ranges::max(part));
   }
 
   std::string_view view() const { return text; }

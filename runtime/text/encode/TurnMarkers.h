@@ -22,4 +22,15 @@ inline bool isTurnMarker(std::string_view spelling) {
   return std::ranges::count(TurnOpeners, spelling) + std::ranges::count(TurnClosers, spelling) != 0;
 }
 
+/// Whether an added token with this spelling frames a turn, reasoning, a call or its result, as
+/// "<｜User｜>", "</think>" and "<tool_response>" do. Tags of HTML and runs of spaces do not.
+inline bool isFrameMarker(std::string_view spelling) {
+  constexpr auto Signs = std::to_array<std::string_view>(
+      {"|", "｜", "think", "THINK", "tool", "TOOL", "function", "arg_", "ARGS"});
+  return (spelling.starts_with('<') || spelling.starts_with('[')) &&
+         std::ranges::any_of(Signs, [&](std::string_view sign) {
+           return spelling.find(sign) != std::string_view::npos;
+         });
+}
+
 } // namespace ingot

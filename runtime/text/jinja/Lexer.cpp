@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <charconv>
+#include <tuple>
 
 namespace ingot::jinja {
 namespace {
@@ -29,6 +30,8 @@ std::string_view trimEnd(std::string_view text) {
 
 bool isWordByte(char byte) { return std::isalnum(static_cast<uint8_t>(byte)) != 0 || byte == '_'; }
 
+bool isDigit(char byte) { return byte >= '0' && byte <= '9'; }
+
 class Lexer {
 public:
   explicit Lexer(std::string_view source) : source(source), rest(source) {}
@@ -38,6 +41,8 @@ public:
       lexText();
       if (accept("{#"))
         skipComment();
+      else if (acceptTag("raw"))
+        lexRaw();
       else if (accept("{%"))
         lexTag(Token::OpenBlock, "%}");
       else if (accept("{{"))
@@ -78,9 +83,12 @@ private:
     size_t size = rest.find('{');
     while (size != std::string_view::npos && rest.substr(size + 1, 1).find_first_of("{%#") != 0)
       size = rest.find('{', size + 1);
-    std::string_view text = take(size);
+    const std::string_view text = take(size);
+    emitText(text, rest.substr(0, 3), startsLine);
+  }
 
-    const std::string_view opening = rest.substr(0, 3);
+  /// `opening` is the start of the tag that follows, if one does.
+  void emitText(std::string_view text, std::string_view opening, bool startsLine) {
     if (opening.ends_with('-')) {
       text = trimEnd(text);
     } else if (!opening.empty() && opening[1] != '{' && !opening.ends_with('+')) {
@@ -126,8 +134,10 @@ private:
       openBraces += static_cast<int>(rest[0] == '{') - static_cast<int>(rest[0] == '}');
       if (rest[0] == '"' || rest[0] == '\'')
         lexString();
+      else if (isDigit(rest[0]))
+        lexNumber();
       else if (isWordByte(rest[0]))
-        lexWord();
+        emit(Token::Name, take(std::ranges::find_if_not(rest, isWordByte) - rest.begin()));
       else
         emit(Token::Symbol, take(symbolSize()));
     }
@@ -141,12 +151,53 @@ private:
     return unicode::firstCharacter(rest).size;
   }
 
-  void lexWord() {
-    const std::string_view word = take(std::ranges::find_if_not(rest, isWordByte) - rest.begin());
-    const bool numeric = std::isdigit(word[0]) != 0;
-    if (numeric && rest.starts_with('.') && rest.substr(1, 1).find_first_of("0123456789") == 0)
-      refuse("floating-point numbers are not supported");
-    emit(numeric ? Token::Integer : Token::Name, word);
+  size_t skipDigits(size_t at) const {
+    while (at < rest.size() && (isDigit(rest[at]) || rest[at] == '_'))
+      ++at;
+    return at;
+  }
+
+  void lexNumber() {
+    size_t size = skipDigits(0);
+    const auto extendPast = [&](std::string_view lead) {
+      const size_t digits = size + lead.size();
+      if (rest.substr(size).starts_with(lead) && digits < rest.size() && isDigit(rest[digits]))
+        size = skipDigits(digits);
+    };
+    // After a dot it is an index, as in `x.0.1`.
+    if (*(rest.data() - 1) != '.')
+      for (const char *lead : {".", "e", "e-", "e+", "E", "E-", "E+"})
+        extendPast(lead);
+    emit(Token::Number, take(size));
+  }
+
+  /// Takes `{% word %}`, if that comes next.
+  bool acceptTag(std::string_view word) {
+    const auto before = std::pair(rest, line);
+    if (accept("{%")) {
+      skipSign();
+      skipSpace();
+      if (accept(word)) {
+        skipSpace();
+        // Jinja keeps the line break after `raw`.
+        if ((word == "raw" && accept("%}")) || acceptClosing("%}"))
+          return true;
+      }
+    }
+    std::tie(rest, line) = before;
+    return false;
+  }
+
+  void lexRaw() {
+    for (std::string text; !rest.empty(); text += take(1)) {
+      text += take(rest.find("{%"));
+      const std::string_view opening = rest.substr(0, 3);
+      if (acceptTag("endraw")) {
+        emitText(text, opening, false);
+        return;
+      }
+    }
+    refuse("expected 'endraw'");
   }
 
   void lexString() {

@@ -8,7 +8,7 @@
 namespace ingot::jinja {
 
 struct Token {
-  enum Kind : uint8_t { Text, OpenPrint, OpenBlock, Close, Name, String, Integer, Symbol, End };
+  enum Kind : uint8_t { Text, OpenPrint, OpenBlock, Close, Name, String, Number, Symbol, End };
   Kind kind;
   std::string text; ///< A string's value, less its quotes and escapes.
   int line;

@@ -1,9 +1,9 @@
-// Python's methods of strings and dicts. Text that comes out keeps the marks of what went in.
+// Python's methods of strings, lists and dicts. Text that comes out keeps the marks of what went
+// in.
 #include "runtime/text/encode/Unicode.h"
 #include "runtime/text/jinja/Operations.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstring>
 #include <set>
 
@@ -12,15 +12,13 @@ namespace {
 
 constexpr size_t Nowhere = std::string_view::npos;
 
-bool isAbsent(const Value &argument) { return argument.is<Undefined>() || argument.is<None>(); }
-
 MarkedText strip(std::string_view name, const MarkedText &text, const Value &characters) {
   std::set<char32_t> unwanted;
-  if (!isAbsent(characters))
+  if (!characters.isAbsent())
     for (const Value &character : Value(characters.text()).elements())
       unwanted.insert(unicode::firstCharacter(character.text().view()).code);
   const auto goes = [&](unicode::Character character) {
-    return isAbsent(characters) ? isSpace(character.code) : unwanted.contains(character.code);
+    return characters.isAbsent() ? isSpace(character.code) : unwanted.contains(character.code);
   };
 
   std::string_view kept = text.view();
@@ -32,22 +30,75 @@ MarkedText strip(std::string_view name, const MarkedText &text, const Value &cha
   return text.slice(begin, kept.size());
 }
 
-std::vector<Value> split(const MarkedText &text, const Value &separator, const Value &limit) {
-  if (isAbsent(separator) || separator.text().size() == 0)
-    fail("'split' or 'replace' without text to look for is not supported");
-  const std::string_view part = separator.text().view();
+int64_t limitOf(const Value &limit) {
+  return limit.isAbsent() || limit.integer() < 0 ? INT64_MAX : limit.integer();
+}
+
+std::vector<Value> splitAtSpaces(const MarkedText &text, int64_t limit) {
+  size_t at = 0;
+  const auto skip = [&](bool spaces) {
+    while (at < text.size()) {
+      const unicode::Character next = unicode::firstCharacter(text.view().substr(at));
+      if (isSpace(next.code) != spaces)
+        break;
+      at += next.size;
+    }
+  };
+  std::vector<Value> parts;
+  for (skip(true); at < text.size(); skip(true)) {
+    const size_t begin = at;
+    if (limit-- == 0)
+      at = text.size();
+    skip(false);
+    push(parts, text.slice(begin, at - begin));
+  }
+  return parts;
+}
+
+std::vector<Value> split(const MarkedText &text, std::string_view separator, int64_t limit) {
+  if (separator.empty())
+    fail("'split' or 'replace' of an empty string is not supported");
   std::vector<Value> parts;
   size_t done = 0;
-  for (int64_t left = isAbsent(limit) ? -1 : std::max<int64_t>(limit.number(), -1); left != 0;
-       --left) {
-    const size_t at = findText(text.view(), part, done);
-    if (at == Nowhere)
-      break;
+  for (size_t at = 0; limit-- > 0 && (at = findText(text.view(), separator, done)) != Nowhere;
+       done = at + separator.size())
     push(parts, text.slice(done, at - done));
-    done = at + part.size();
-  }
   push(parts, text.slice(done));
   return parts;
+}
+
+MarkedText reversedBytes(const MarkedText &text) {
+  MarkedText result;
+  for (size_t at = text.size(); at > 0; --at)
+    result.append(text, at - 1, 1);
+  return result;
+}
+
+std::vector<Value> splitFromEnd(const MarkedText &text, const MarkedText &separator,
+                                int64_t limit) {
+  std::vector<Value> parts = split(reversedBytes(text), reversedBytes(separator).view(), limit);
+  std::ranges::reverse(parts);
+  for (Value &part : parts)
+    part = reversedBytes(part.text());
+  return parts;
+}
+
+std::vector<Value> splitLines(const MarkedText &text, bool keepsEnds) {
+  constexpr std::u32string_view Breaks = U"\n\r\v\f\x1C\x1D\x1E\x85\u2028\u2029";
+  std::vector<Value> lines;
+  size_t begin = 0;
+  for (size_t at = 0, size = 0; at < text.size(); at += size) {
+    const std::string_view rest = text.view().substr(at);
+    const unicode::Character next = unicode::firstCharacter(rest);
+    size = rest.starts_with("\r\n") ? 2 : next.size;
+    if (next.valid && Breaks.find(next.code) != Nowhere) {
+      push(lines, text.slice(begin, at - begin + (keepsEnds ? size : 0)));
+      begin = at + size;
+    }
+  }
+  if (begin < text.size())
+    push(lines, text.slice(begin));
+  return lines;
 }
 
 MarkedText join(const std::vector<Value> &parts, const MarkedText &separator) {
@@ -56,21 +107,6 @@ MarkedText join(const std::vector<Value> &parts, const MarkedText &separator) {
     if (&part != parts.data())
       result.append(separator);
     result.append(part.text());
-  }
-  return result;
-}
-
-/// Templates change the case of roles. Beyond ASCII, Python's rules need tables that we lack.
-MarkedText changeCase(std::string_view name, const MarkedText &text) {
-  MarkedText result;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const auto byte = static_cast<uint8_t>(text.view()[at]);
-    if (byte >= 0x80)
-      fail("'", name, "' is not supported for text beyond ASCII");
-    const bool startsWord = at == 0 || (name == "title" && std::isalpha(text.view()[at - 1]) == 0);
-    const bool upper = name == "upper" || (name != "lower" && startsWord);
-    const char changed = static_cast<char>(upper ? std::toupper(byte) : std::tolower(byte));
-    result.append({&changed, 1}, text.anyPlain(at));
   }
   return result;
 }
@@ -89,21 +125,51 @@ std::optional<Value> callStringMethod(std::string_view name, const MarkedText &t
     return strip(name, text, arguments.bind(name, {"chars"})[0]);
   if (name == "startswith" || name == "endswith")
     return hasAffix(name, text.view(), arguments.bind(name, {"affix"})[0]);
-  if (name == "split") {
-    const std::vector<Value> given = arguments.bind(name, {"sep", "maxsplit"});
-    return Value::list(split(text, given[0], given[1]));
+  if (name == "removeprefix" || name == "removesuffix") {
+    const MarkedText affix = arguments.bind(name, {"affix"})[0].text();
+    if (name == "removeprefix")
+      return text.slice(text.view().starts_with(affix.view()) ? affix.size() : 0);
+    return text.slice(0, text.size() - (text.view().ends_with(affix.view()) ? affix.size() : 0));
   }
+  if (name == "split" || name == "rsplit") {
+    const std::vector<Value> given = arguments.bind(name, {"sep", "maxsplit"});
+    const int64_t limit = limitOf(given[1]);
+    if (name == "rsplit")
+      return Value::list(splitFromEnd(text, given[0].text(), limit));
+    return Value::list(given[0].isAbsent() ? splitAtSpaces(text, limit)
+                                           : split(text, given[0].text().view(), limit));
+  }
+  if (name == "splitlines")
+    return Value::list(splitLines(text, arguments.bind(name, {"keepends"})[0].truthy()));
   if (name == "replace") {
     const std::vector<Value> given = arguments.bind(name, {"old", "new", "count"});
-    return join(split(text, given[0], given[2]), given[1].text());
+    return join(split(text, given[0].text().view(), limitOf(given[2])), given[1].text());
   }
+  if (name == "find") {
+    const size_t at = findText(text.view(), arguments.bind(name, {"sub"})[0].text().view());
+    return at == Nowhere ? -1 : Value(text.slice(0, at)).length();
+  }
+  if (name == "count")
+    return std::ssize(split(text, arguments.bind(name, {"sub"})[0].text().view(), INT64_MAX)) - 1;
   if (name == "join")
     return join(arguments.bind(name, {"iterable"})[0].elements(), text);
-  if (name == "upper" || name == "lower" || name == "capitalize" || name == "title") {
-    arguments.bind(name, {});
-    return changeCase(name, text);
-  }
-  return std::nullopt;
+  if (name == "format")
+    return formatBraces(text, arguments);
+  arguments.bind(name, {});
+  return callLetterMethod(name, text);
+}
+
+std::optional<Value> callListMethod(std::string_view name, const std::vector<Value> &items,
+                                    const Arguments &arguments) {
+  if (name != "count" && name != "index")
+    return std::nullopt;
+  const Value wanted = arguments.bind(name, {"value"})[0];
+  if (name == "count")
+    return std::ranges::count(items, wanted);
+  const auto found = std::ranges::find(items, wanted);
+  if (found == items.end())
+    fail("'index' is given a value that is not in the list");
+  return found - items.begin();
 }
 
 std::optional<Value> callDictMethod(std::string_view name, const Value &object,
@@ -112,14 +178,14 @@ std::optional<Value> callDictMethod(std::string_view name, const Value &object,
   if (name == "get") {
     const std::vector<Value> given = arguments.bind(name, {"key", "default"});
     const bool hasDefault = arguments.positional.size() > 1;
-    return object.find(given[0].text().view()).value_or(hasDefault ? given[1] : None{});
+    return object.find(given[0]).value_or(hasDefault ? given[1] : None{});
   }
   if (name != "keys" && name != "values" && name != "items")
     return std::nullopt;
   arguments.bind(name, {});
   std::vector<Value> items = name == "keys" ? dict.keys : dict.items;
   for (size_t i = 0; name == "items" && i < items.size(); ++i)
-    items[i] = Value::list({dict.keys[i], dict.items[i]});
+    items[i] = Value::list({dict.keys[i], dict.items[i]}, Collection::Tuple);
   return Value::list(std::move(items));
 }
 
@@ -130,12 +196,30 @@ size_t findText(std::string_view text, std::string_view part, size_t from) {
   return found == nullptr ? Nowhere : static_cast<const char *>(found) - text.data();
 }
 
+bool hasMethod(const Value &object, std::string_view name) {
+  // transformers' sandbox hides those that would change a list or a dict.
+  static const std::set<std::string_view> OfDicts = {"copy",  "fromkeys", "get",
+                                                     "items", "keys",     "values"};
+  static const std::set<std::string_view> OfStrings = {
+      "capitalize",   "count",        "endswith", "find",    "format", "isalnum", "isalpha",
+      "isdigit",      "islower",      "isspace",  "isupper", "join",   "lower",   "lstrip",
+      "removeprefix", "removesuffix", "replace",  "rsplit",  "rstrip", "split",   "splitlines",
+      "startswith",   "strip",        "title",    "upper"};
+  if (object.sequence() != nullptr)
+    return name == "count" || name == "index";
+  return object.isString()
+             ? OfStrings.contains(name)
+             : object.collection(Collection::Dict) != nullptr && OfDicts.contains(name);
+}
+
 Value callMethod(std::string_view name, const Value &object, const Arguments &arguments) {
   std::optional<Value> result;
-  if (object.isString())
+  if (object.isString() && hasMethod(object, name))
     result = callStringMethod(name, object.text(), arguments);
   else if (object.collection(Collection::Dict) != nullptr)
     result = callDictMethod(name, object, arguments);
+  else if (const Collection *list = object.sequence())
+    result = callListMethod(name, list->items, arguments);
   if (!result)
     object.refuse(concat("the method '", name, "'"));
   return *result;

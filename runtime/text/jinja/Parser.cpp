@@ -105,8 +105,8 @@ private:
       } else if (token.kind == Token::OpenBlock && at(ends)) {
         return block;
       } else {
-        add(block, token.kind == Token::OpenPrint ? wrap(Node::Print, parseExpression())
-                                                  : parseStatement());
+        add(block,
+            token.kind == Token::OpenPrint ? wrap(Node::Print, parseTuple()) : parseStatement());
         closeTag();
       }
     }
@@ -143,6 +143,10 @@ private:
       return parseSet();
     if (tag == "macro")
       return parseMacro();
+    if (tag == "call")
+      return parseCallBlock();
+    if (tag == "filter")
+      return wrap(Node::Print, parseFilteredBlock(parseFilter(leaf(Node::Block)), "endfilter"));
     // transformers' own tag, which marks the assistant's text for training.
     if (tag == "generation")
       return wrap(Node::Print, parseLastBody("endgeneration"));
@@ -174,33 +178,82 @@ private:
 
   Node parseSet() {
     Node node = wrap(Node::Set, parseTarget());
-    add(node, accept("=") ? parseExpression() : parseLastBody("endset"));
+    add(node, accept("=") ? parseTuple() : parseFilteredBlock(leaf(Node::Block), "endset"));
     return node;
+  }
+
+  /// `filters` end in an empty block, which stands for the body that follows them.
+  Node parseFilteredBlock(Node filters, std::string_view end) {
+    while (accept("|"))
+      filters = parseFilter(std::move(filters));
+    Node body = parseLastBody(end);
+    Node *innermost = &filters;
+    for (; innermost->kind == Node::Filter; innermost = innermost->children.data())
+      checkDepth(innermost->depth += body.depth);
+    *innermost = std::move(body);
+    return filters;
   }
 
   Node parseMacro() {
     Node node = leaf(Node::Macro, takeName());
+    parseParameters(node);
+    add(node, parseLastBody("endmacro"));
+    return node;
+  }
+
+  Node parseCallBlock() {
+    Node caller = leaf(Node::Macro, "caller");
+    if (at({"("}))
+      parseParameters(caller);
+    Node call = parseExpression();
+    if (call.kind != Node::Call)
+      expected("a call");
+    add(caller, parseLastBody("endcall"));
+    Node node = wrap(Node::CallBlock, std::move(caller));
+    add(node, std::move(call));
+    return node;
+  }
+
+  void parseParameters(Node &node) {
     expect("(");
     parseItems(")", [&] {
       const std::string name = takeName();
       add(node,
           wrap(Node::Keyword, accept("=") ? parseExpression() : literal(Undefined{name}), name));
     });
-    add(node, parseLastBody("endmacro"));
-    return node;
   }
 
   /// A variable, a list of variables, or an attribute of a namespace.
   Node parseTarget() {
-    Node first = leaf(Node::Variable, takeName());
-    if (accept("."))
+    const Nesting guard(*this);
+    Node first = parseTargetItem();
+    if (first.kind == Node::Variable && accept("."))
       return wrap(Node::Attribute, std::move(first), takeName());
     if (!at({","}))
       return first;
     Node list = wrap(Node::List, std::move(first));
     while (accept(","))
-      add(list, leaf(Node::Variable, takeName()));
+      add(list, parseTargetItem());
     return list;
+  }
+
+  Node parseTargetItem() {
+    if (!accept("("))
+      return leaf(Node::Variable, takeName());
+    Node inner = parseTarget();
+    expect(")");
+    return inner;
+  }
+
+  /// One expression, or several with commas and no brackets.
+  Node parseTuple() {
+    Node first = parseExpression();
+    if (!at({","}))
+      return first;
+    Node tuple = wrap(Node::Tuple, std::move(first));
+    while (accept(",") && !at(Token::Close))
+      add(tuple, parseExpression());
+    return tuple;
   }
 
   Node parseExpression() {
@@ -236,16 +289,17 @@ private:
   }
 
   Node parseComparison() {
-    const Words operators = {"==", "!=", "<", "<=", ">", ">=", "in"};
+    const auto atOperator = [&] {
+      return at({"==", "!=", "<", "<=", ">", ">=", "in"}) || (at({"not"}) && at({"in"}, 1));
+    };
     Node node = parseSum();
-    const bool negated = at({"in"}, 1) && accept("not");
-    if (!at(operators))
-      return node;
-    node = wrap(Node::Binary, std::move(node), take());
-    add(node, parseSum());
-    if (at(operators))
-      refuse("chained comparisons are not supported");
-    return negated ? wrap(Node::Not, std::move(node)) : std::move(node);
+    if (atOperator())
+      node = wrap(Node::Comparisons, std::move(node));
+    while (atOperator()) {
+      std::string name = accept("not") ? "not " + take() : take();
+      add(node, wrap(Node::Keyword, parseSum(), std::move(name)));
+    }
+    return node;
   }
 
   Node parseSum() { return parseChain(Node::Binary, {"+", "-"}, &Parser::parseJoin); }
@@ -257,21 +311,22 @@ private:
   Node parseFiltered() {
     Node node = parseSigned();
     while (at({"|", "is"})) {
-      if (take() == "is") {
-        node = parseTest(std::move(node));
-        continue;
-      }
-      node = wrap(Node::Filter, std::move(node), takeName());
-      if (at({"("}))
-        parseArguments(node);
+      node = take() == "is" ? parseTest(std::move(node)) : parseFilter(std::move(node));
     }
+    return node;
+  }
+
+  Node parseFilter(Node subject) {
+    Node node = wrap(Node::Filter, std::move(subject), takeName());
+    if (at({"("}))
+      parseArguments(node);
     return node;
   }
 
   Node parseTest(Node subject) {
     const bool negated = accept("not");
     Node node = wrap(Node::Test, std::move(subject), takeName());
-    const bool hasBareArgument = at(Token::String) || at(Token::Integer) || at({"[", "{"}) ||
+    const bool hasBareArgument = at(Token::String) || at(Token::Number) || at({"[", "{"}) ||
                                  (at(Token::Name) && !at({"and", "or", "else"}));
     if (at({"("}))
       parseArguments(node);
@@ -284,7 +339,7 @@ private:
     if (!at({"-", "+"}))
       return parsePostfix();
     const Nesting guard(*this);
-    Node node = wrap(Node::Binary, literal(int64_t{0}), take());
+    Node node = wrap(Node::Binary, literal(int64_t{take() == "-" ? -1 : 1}), "sign");
     add(node, parseSigned());
     return node;
   }
@@ -292,11 +347,12 @@ private:
   Node parsePostfix() {
     Node node = parsePrimary();
     while (at({".", "[", "("})) {
-      if (at({"."}) && peek(1).kind == Token::Integer) {
+      if (at({"."}) && peek(1).kind == Token::Number) {
         node = wrap(Node::Index, std::move(node), take());
-        add(node, parseInteger());
+        add(node, parseNumber());
       } else if (accept(".")) {
         node = wrap(Node::Attribute, std::move(node), takeName());
+        node.literal = Value::string(node.name);
       } else if (accept("[")) {
         node = parseSubscript(std::move(node));
       } else {
@@ -346,8 +402,8 @@ private:
   Node parsePrimary() {
     if (at(Token::Name))
       return parseName();
-    if (at(Token::Integer))
-      return parseInteger();
+    if (at(Token::Number))
+      return parseNumber();
     if (at(Token::String)) {
       std::string text;
       while (at(Token::String))
@@ -359,6 +415,7 @@ private:
     if (accept("[")) {
       parseItems("]", [&] { add(node, parseExpression()); });
     } else if (accept("(")) {
+      node.kind = Node::Tuple;
       bool isTuple = at({")"});
       parseItems(")", [&] {
         add(node, parseExpression());
@@ -385,13 +442,17 @@ private:
     return name == "none" || name == "None" ? literal(None{}) : leaf(Node::Variable, name);
   }
 
-  Node parseInteger() {
-    const std::string digits = take();
-    int64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
-    if (error != std::errc() || end != digits.data() + digits.size())
-      refuse("the number ", digits.substr(0, 40), " is not supported");
-    return literal(value);
+  Node parseNumber() {
+    std::string digits = take();
+    std::erase(digits, '_');
+    const auto read = [&](auto value) {
+      const auto [end, error] =
+          std::from_chars(digits.data(), digits.data() + digits.size(), value);
+      if (error != std::errc() || end != digits.data() + digits.size())
+        refuse("the number ", digits.substr(0, 40), " is not supported");
+      return literal(value);
+    };
+    return digits.find_first_of(".eE") == std::string::npos ? read(int64_t{0}) : read(0.0);
   }
 
   std::vector<Token> tokens;

@@ -3,16 +3,23 @@
 #include "runtime/text/jinja/Operations.h"
 
 #include <algorithm>
-#include <ranges>
 #include <span>
 #include <utility>
 
 namespace ingot::jinja {
+
+/// Variables, and the scope around them, which outlives this one.
+struct Scope {
+  Variables variables;
+  const Scope *outer = nullptr;
+};
+
 namespace {
 
 class Interpreter {
 public:
-  explicit Interpreter(Variables variables) { scopes.push_back(std::move(variables)); }
+  explicit Interpreter(Variables variables)
+      : scope(std::make_shared<Scope>(std::move(variables))) {}
 
   MarkedText run(const Node &root) && {
     try {
@@ -25,22 +32,33 @@ public:
 private:
   enum class Flow : uint8_t { Next, Break, Continue };
 
-  /// The caller's variables, and those that the template sets outside any loop.
-  static constexpr size_t GlobalScopes = 2;
+  /// Makes a new scope the current one for as long as it lives.
+  class InnerScope {
+  public:
+    explicit InnerScope(Interpreter &interpreter, const Scope *outer = nullptr)
+        : current(interpreter.scope), previous(current) {
+      current = std::make_shared<Scope>(Variables(), outer != nullptr ? outer : previous.get());
+    }
+    InnerScope(const InnerScope &) = delete;
+    InnerScope &operator=(const InnerScope &) = delete;
+    ~InnerScope() { current = std::move(previous); }
+
+  private:
+    std::shared_ptr<Scope> &current;
+    std::shared_ptr<Scope> previous;
+  };
 
   /// What `block` prints. Variables that it sets end with it.
   MarkedText capture(const Node &block) {
     MarkedText outer = std::exchange(output, {});
-    if (executeInScope(block, {}) != Flow::Next)
+    if (executeInScope(block) != Flow::Next)
       fail("'break' or 'continue' is outside a loop");
     return std::exchange(output, std::move(outer));
   }
 
-  Flow executeInScope(const Node &block, Variables variables) {
-    scopes.push_back(std::move(variables));
-    const Flow flow = execute(block);
-    scopes.pop_back();
-    return flow;
+  Flow executeInScope(const Node &block) {
+    const InnerScope inner(*this);
+    return execute(block);
   }
 
   Flow execute(const Node &node) {
@@ -63,13 +81,14 @@ private:
       assign(children[0], evaluate(children[1]));
       return Flow::Next;
     case Node::Macro:
-      // One that is defined deeper would also see the variables around it.
-      if (scopes.size() > GlobalScopes)
-        fail("a macro inside a loop or another block is not supported");
-      scopes.back()[node.name] = Function{node.name, &node};
+      scope->variables[node.name] = Function{node.name, &node, scope};
+      return Flow::Next;
+    case Node::CallBlock:
+      output.append(printed(
+          evaluateCall(children[1], {{"caller", Function{"caller", children.data(), scope}}})));
       return Flow::Next;
     case Node::Print:
-      output.append(paid(evaluate(children[0])).printed());
+      output.append(printed(paid(evaluate(children[0]))));
       return Flow::Next;
     default:
       return node.kind == Node::Break ? Flow::Break : Flow::Continue;
@@ -96,12 +115,11 @@ private:
   Flow executeLoop(const Node &loop) {
     const Node &target = loop.children[0];
     std::vector<Value> items;
-    for (const Value &item : paid(evaluate(loop.children[1])).elements()) {
-      scopes.emplace_back();
+    for (const Value &item : paidShallowly(evaluate(loop.children[1])).elements()) {
+      const InnerScope inner(*this);
       assign(target, item);
       if (evaluate(loop.children[2]).truthy())
         items.push_back(item);
-      scopes.pop_back();
     }
 
     // Jinja runs the else block unless some iteration reached the end of the body.
@@ -109,21 +127,21 @@ private:
     Flow flow = Flow::Next;
     for (int64_t index = 0; index < std::ssize(items) && flow != Flow::Break; ++index) {
       budget.spend(12 * sizeof(Value));
-      scopes.push_back({{"loop", loopVariable(items, index)}});
+      const InnerScope inner(*this);
+      scope->variables["loop"] = loopVariable(items, index);
       assign(target, items[index]);
       flow = execute(loop.children[3]);
-      scopes.pop_back();
       completed = completed || flow == Flow::Next;
     }
-    return completed ? Flow::Next : executeInScope(loop.children[4], {});
+    return completed ? Flow::Next : executeInScope(loop.children[4]);
   }
 
   void assign(const Node &target, const Value &value) {
     budget.spend(target.name.size());
     if (target.kind == Node::Variable) {
-      scopes.back()[target.name] = value;
+      scope->variables[target.name] = value;
     } else if (target.kind == Node::List) {
-      const std::vector<Value> parts = paid(value).elements();
+      const std::vector<Value> parts = paidShallowly(value).elements();
       if (parts.size() != target.children.size())
         fail("cannot unpack ", parts.size(), " values into ", target.children.size(), " names");
       for (size_t i = 0; i < parts.size(); ++i)
@@ -139,8 +157,8 @@ private:
   }
 
   Value lookUp(const std::string &name) {
-    for (const Variables &scope : std::views::reverse(scopes))
-      if (const auto found = scope.find(name); found != scope.end())
+    for (const Scope *each = scope.get(); each != nullptr; each = each->outer)
+      if (const auto found = each->variables.find(name); found != each->variables.end())
         return found->second;
     if (const auto function = findFunction(name))
       return *function;
@@ -157,82 +175,108 @@ private:
     return value;
   }
 
-  /// Charges for searching a dict, or for making a value of each character of a string.
-  Value paidUnlessList(Value value) {
-    if (const Collection *dict = value.collection(Collection::Dict))
-      budget.spend(dict->keys.size() * sizeof(Value));
-    else if (value.isString())
-      budget.spend(value.text().size() * sizeof(Value));
+  Value paidShallowly(Value value) {
+    budget.spend(value.shallowWeight());
     return value;
+  }
+
+  /// An entry of a list or a dict is found without a walk.
+  Value paidIfString(Value value) {
+    return value.isString() ? paid(std::move(value)) : std::move(value);
   }
 
   Arguments evaluateArguments(const Node &call) {
     Arguments arguments;
     for (const Node &node : std::span(call.children).subspan(1)) {
       if (node.kind == Node::Keyword)
-        arguments.keywords[node.name] = paid(evaluate(node.children[0]));
+        arguments.keywords.emplace_back(node.name, evaluate(node.children[0]));
       else
-        arguments.positional.push_back(paid(evaluate(node)));
+        arguments.positional.push_back(evaluate(node));
     }
     return arguments;
   }
 
-  MarkedText callMacro(const Node &macro, Arguments arguments) {
+  Arguments paidArguments(const Node &call) {
+    Arguments arguments = evaluateArguments(call);
+    budget.spend(arguments.weight());
+    return arguments;
+  }
+
+  MarkedText callMacro(const Function &function, const Arguments &arguments, Variables preset) {
+    const Node &macro = *function.macro;
     // Counting the depth of each body bounds our own stack, however a macro recurses.
     macroDepth += macro.depth;
-    if (macroDepth > limits::MaxTemplateDepth)
-      fail("calls of macros are nested more than ", limits::MaxTemplateDepth, " deep");
+    if (macroDepth > limits::MaxTemplateMacroDepth)
+      fail("calls of macros are nested more than ", limits::MaxTemplateMacroDepth, " deep");
     const std::span parameters(macro.children.data(), macro.children.size() - 1);
     if (arguments.positional.size() > parameters.size())
       fail("the macro '", macro.name, "' takes at most ", parameters.size(), " arguments");
+    const std::shared_ptr<const Scope> home = function.scope.lock();
+    if (!home)
+      fail("a call of the macro '", macro.name, "' after the end of its block is not supported");
 
-    std::vector<Variables> callers(std::make_move_iterator(scopes.begin() + GlobalScopes),
-                                   std::make_move_iterator(scopes.end()));
-    scopes.resize(GlobalScopes);
-    scopes.emplace_back();
+    const InnerScope inner(*this, home.get());
+    scope->variables = std::move(preset);
+    Variables keywords(arguments.keywords.begin(), arguments.keywords.end());
     for (size_t i = 0; i < parameters.size(); ++i) {
       const Node &parameter = parameters[i];
       Value value;
       if (i < arguments.positional.size())
         value = arguments.positional[i];
-      else if (const auto given = arguments.keywords.extract(parameter.name))
+      else if (const auto given = keywords.extract(parameter.name))
         value = given.mapped();
       else
         value = evaluate(parameter.children[0]);
       budget.spend(parameter.name.size());
-      scopes.back()[parameter.name] = std::move(value);
+      scope->variables[parameter.name] = std::move(value);
     }
-    if (!arguments.keywords.empty())
-      fail("the macro '", macro.name, "' takes no argument '", arguments.keywords.begin()->first,
-           "'");
+    if (!keywords.empty())
+      fail("the macro '", macro.name, "' takes no argument '", keywords.begin()->first, "'");
     MarkedText text = capture(macro.children.back());
-    scopes.pop_back();
-    std::ranges::move(callers, std::back_inserter(scopes));
     macroDepth -= macro.depth;
     return text;
   }
 
-  Value evaluateCall(const Node &call) {
+  /// A macro starts with the variables `preset`.
+  Value evaluateCall(const Node &call, Variables preset = {}) {
     const Node &callee = call.children[0];
     if (callee.kind == Node::Attribute) {
-      const Value object = paid(evaluate(callee.children[0]));
-      return paid(callMethod(callee.name, object, evaluateArguments(call)));
+      const Value object = evaluate(callee.children[0]);
+      const Arguments arguments = paidArguments(call);
+      if (callee.name == "get")
+        return callMethod(callee.name, object, arguments);
+      return paid(callMethod(callee.name, paid(object), arguments));
     }
-    const Value function = evaluate(callee);
-    if (!function.is<Function>())
+    const Value value = evaluate(callee);
+    if (!value.is<Function>())
       fail("the function '", callee.name, "' is not supported");
-    if (const Node *macro = function.as<Function>().macro)
-      return paid(callMacro(*macro, evaluateArguments(call)));
-    return paid(callFunction(function.as<Function>(), evaluateArguments(call)));
+    const auto &function = value.as<Function>();
+    if (function.macro != nullptr)
+      return paid(callMacro(function, evaluateArguments(call), std::move(preset)));
+    return paid(callFunction(function, paidArguments(call)));
   }
 
   Value evaluateFilter(const Node &filter) {
     const Value subject = evaluate(filter.children[0]);
-    if (filter.name != "length" || subject.isString())
-      paid(subject);
-    if (filter.name != "length" && filter.name != "trim" && filter.name != "tojson")
-      paidUnlessList(subject);
-    return paid(applyFilter(filter.name, subject, evaluateArguments(filter), budget));
+    const Arguments arguments = paidArguments(filter);
+    return applyFilter(filter.name, subject, arguments, budget);
+  }
+
+  bool evaluateComparisons(const Node &chain) {
+    Value left = evaluate(chain.children[0]);
+    for (const Node &step : std::span(chain.children).subspan(1)) {
+      Value right = evaluate(step.children[0]);
+      // A comparison ends with the smaller operand. A search walks all but a dict.
+      if (step.name.ends_with("in"))
+        budget.spend(left.weight() +
+                     (right.collection(Collection::Dict) != nullptr ? 0 : right.weight()));
+      else
+        budget.spend(std::min(left.weight(), right.weight()));
+      if (!applyOperator(step.name, left, right).truthy())
+        return false;
+      left = std::move(right);
+    }
+    return true;
   }
 
   std::vector<Value> evaluateChildren(const Node &node) {
@@ -249,6 +293,8 @@ private:
     switch (node.kind) {
     case Node::List:
       return Value::list(std::move(operands));
+    case Node::Tuple:
+      return Value::list(std::move(operands), Collection::Tuple);
     case Node::Dict: {
       std::vector<std::pair<Value, Value>> entries;
       for (size_t i = 0; i < operands.size(); i += 2)
@@ -256,15 +302,21 @@ private:
       return Value::dict(entries);
     }
     case Node::Attribute:
-      return subscript(paidUnlessList(operands[0]), Value::string(node.name));
+      return attribute(operands[0], node.literal);
     case Node::Index:
-      return subscript(paidUnlessList(operands[0]), paid(operands[1]));
-    case Node::Slice:
-      return slice(paid(paidUnlessList(operands[0])), operands[1], operands[2], operands[3]);
+      return subscript(paidIfString(operands[0]), paid(operands[1]));
+    case Node::Slice: {
+      const bool isOnePiece = operands[0].isString() && operands[3].is<None>();
+      return slice(isOnePiece ? paid(operands[0]) : paidShallowly(operands[0]), operands[1],
+                   operands[2], operands[3]);
+    }
     case Node::Not:
       return !operands[0].truthy();
-    default:
-      return paid(applyOperator(node.name, paid(operands[0]), paid(operands[1])));
+    default: {
+      // The items of a list are shared, and not copied.
+      const Value result = applyOperator(node.name, paidIfString(operands[0]), operands[1]);
+      return result.isString() ? paid(result) : paidShallowly(result);
+    }
     }
   }
 
@@ -286,8 +338,10 @@ private:
     case Node::Test: {
       const Value subject = evaluate(children[0]);
       return applyTest(node.name, children.size() > 1 ? paid(subject) : subject,
-                       evaluateArguments(node));
+                       paidArguments(node));
     }
+    case Node::Comparisons:
+      return evaluateComparisons(node);
     case Node::And:
     case Node::Or: {
       Value left = evaluate(children[0]);
@@ -300,7 +354,7 @@ private:
     }
   }
 
-  std::vector<Variables> scopes;
+  std::shared_ptr<Scope> scope;
   MarkedText output;
   Budget budget;
   int line = 1;

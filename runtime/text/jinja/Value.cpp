@@ -4,9 +4,34 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 namespace ingot::jinja {
+namespace {
+
+/// Any order will do in which only equal keys are equivalent.
+bool isKeyBefore(const Value &left, const Value &right) {
+  const auto rank = [](const Value &key) {
+    if (key.isString())
+      return 0;
+    if (key.isNumber())
+      return std::isnan(key.real()) ? 1 : 2;
+    if (!key.isAbsent())
+      key.refuse("use as a key");
+    return key.is<None>() ? 3 : 4;
+  };
+  const int first = rank(left);
+  const int second = rank(right);
+  return first != second ? first < second : (first == 0 || first == 2) && isLess(left, right);
+}
+
+/// Holds every integer and every float exactly.
+long double exactly(const Value &number) {
+  return number.isInteger() ? static_cast<long double>(number.integer()) : number.real();
+}
+
+} // namespace
 
 Value::Value(Collection value) {
   for (const auto *values : {&value.keys, &value.items}) {
@@ -27,15 +52,21 @@ Value::Value(Collection value) {
   data = std::make_shared<const Collection>(std::move(value));
 }
 
+Value Value::markup(MarkedText text) {
+  Value value(std::move(text));
+  value.isSafe = true;
+  return value;
+}
+
 Value Value::list(std::vector<Value> items, Collection::Kind kind) {
   return Value(Collection{kind, std::move(items)});
 }
 
 Value Value::dict(const std::vector<std::pair<Value, Value>> &entries) {
   Collection dict{Collection::Dict};
-  std::map<std::string_view, size_t> positions;
+  std::map<Value, uint32_t, decltype(&isKeyBefore)> positions(isKeyBefore);
   for (const auto &[key, item] : entries) {
-    const auto [position, isNew] = positions.emplace(key.text().view(), dict.keys.size());
+    const auto [position, isNew] = positions.emplace(key, dict.keys.size());
     if (isNew) {
       dict.keys.push_back(key);
       dict.items.push_back(item);
@@ -43,6 +74,8 @@ Value Value::dict(const std::vector<std::pair<Value, Value>> &entries) {
       dict.items[position->second] = item;
     }
   }
+  for (const auto &[key, position] : positions)
+    dict.sortedKeys.push_back(position);
   return Value(std::move(dict));
 }
 
@@ -51,19 +84,30 @@ const Collection *Value::collection(Collection::Kind kind) const {
   return matches ? as<CollectionPointer>().get() : nullptr;
 }
 
+const Collection *Value::sequence() const {
+  const Collection *list = collection(Collection::List);
+  return list != nullptr ? list : collection(Collection::Tuple);
+}
+
 void Value::refuse(std::string_view action) const {
   if (is<Undefined>())
     fail("'", as<Undefined>().name, "' is undefined");
-  constexpr std::array Types = {"",         "none", "a boolean",   "an integer",
+  constexpr std::array Types = {"",         "none", "a boolean",   "an integer", "a float",
                                 "a string", "",     "a namespace", "a function"};
-  constexpr std::array Kinds = {"a list", "a dict", "a generator"};
+  constexpr std::array Kinds = {"a list", "a tuple", "a dict", "a generator"};
   fail(action, " is not supported for ",
        is<CollectionPointer>() ? Kinds[as<CollectionPointer>()->kind] : Types[data.index()]);
 }
 
-int64_t Value::number() const {
+double Value::real() const {
   if (!isNumber())
     refuse("use as a number");
+  return is<double>() ? as<double>() : static_cast<double>(integer());
+}
+
+int64_t Value::integer() const {
+  if (!isInteger())
+    refuse("use as an integer");
   return is<bool>() ? static_cast<int64_t>(as<bool>()) : as<int64_t>();
 }
 
@@ -75,26 +119,12 @@ const MarkedText &Value::text() const {
 
 bool Value::truthy() const {
   if (isNumber())
-    return number() != 0;
+    return real() != 0;
   if (isString())
     return text().size() > 0;
   if (is<CollectionPointer>())
     return collection(Collection::Generator) != nullptr || length() > 0;
   return !is<Undefined>() && !is<None>();
-}
-
-MarkedText Value::printed() const {
-  if (is<Undefined>())
-    return {};
-  if (is<None>())
-    return MarkedText("None");
-  if (is<bool>())
-    return MarkedText(as<bool>() ? "True" : "False");
-  if (is<int64_t>())
-    return MarkedText(std::to_string(number()));
-  if (!isString())
-    refuse("printing");
-  return text();
 }
 
 int64_t Value::length() const {
@@ -130,14 +160,17 @@ std::vector<Value> Value::elements() const {
   return all.kind == Collection::Dict ? all.keys : all.items;
 }
 
-std::optional<Value> Value::find(std::string_view key) const {
-  if (is<Namespace>()) {
-    if (const auto found = as<Namespace>()->find(key); found != as<Namespace>()->end())
+std::optional<Value> Value::find(const Value &key) const {
+  if (is<Namespace>() && key.isString()) {
+    if (const auto found = as<Namespace>()->find(key.text().view());
+        found != as<Namespace>()->end())
       return found->second;
   } else if (const Collection *dict = collection(Collection::Dict)) {
-    for (size_t i = 0; i < dict->keys.size(); ++i)
-      if (dict->keys[i].text().view() == key)
-        return dict->items[i];
+    const auto found = std::ranges::equal_range(
+        dict->sortedKeys, key, isKeyBefore,
+        [&](uint32_t position) -> const Value & { return dict->keys[position]; });
+    if (!found.empty())
+      return dict->items[found.front()];
   }
   return std::nullopt;
 }
@@ -148,15 +181,24 @@ size_t Value::weight() const {
   return sizeof(Value) + (is<CollectionPointer>() ? as<CollectionPointer>()->weight : 0);
 }
 
+size_t Value::shallowWeight() const {
+  if (isString())
+    return sizeof(Value) * (1 + text().size());
+  return sizeof(Value) *
+         (1 + (is<CollectionPointer>() ? as<CollectionPointer>()->items.size() : 0));
+}
+
 bool Value::operator==(const Value &other) const {
   if (isNumber() && other.isNumber())
-    return number() == other.number();
+    return exactly(*this) == exactly(other);
   if (data.index() != other.data.index())
     return false;
   if (isString())
     return text().view() == other.text().view();
   if (is<Undefined>() || is<None>())
     return true;
+  if (is<Namespace>())
+    return as<Namespace>() == other.as<Namespace>();
   if (!is<CollectionPointer>() || collection(Collection::Generator) != nullptr)
     refuse("comparing");
 
@@ -164,15 +206,22 @@ bool Value::operator==(const Value &other) const {
   const Collection &theirs = *other.as<CollectionPointer>();
   if (ours.kind != theirs.kind || ours.items.size() != theirs.items.size())
     return false;
-  if (ours.keys == theirs.keys)
+  if (ours.kind != Collection::Dict)
     return ours.items == theirs.items;
-  const auto sorted = [](const Collection &dict) {
-    std::map<std::string_view, Value> entries;
-    for (size_t i = 0; i < dict.keys.size(); ++i)
-      entries.emplace(dict.keys[i].text().view(), dict.items[i]);
-    return entries;
-  };
-  return sorted(ours) == sorted(theirs);
+  return std::ranges::equal(ours.sortedKeys, theirs.sortedKeys, [&](uint32_t our, uint32_t their) {
+    return ours.keys[our] == theirs.keys[their] && ours.items[our] == theirs.items[their];
+  });
+}
+
+bool isLess(const Value &left, const Value &right) {
+  if (left.isString())
+    return left.text().view() < right.text().view();
+  if (left.sequence() == nullptr || right.sequence() == nullptr)
+    return exactly(left) < exactly(right);
+  const std::vector<Value> &ours = left.sequence()->items;
+  const std::vector<Value> &theirs = right.sequence()->items;
+  const auto [our, their] = std::ranges::mismatch(ours, theirs);
+  return their != theirs.end() && (our == ours.end() || isLess(*our, *their));
 }
 
 void push(std::vector<Value> &items, Value item) {

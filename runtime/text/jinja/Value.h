@@ -13,6 +13,7 @@ namespace ingot::jinja {
 
 class Value;
 struct Node;
+struct Scope;
 
 struct Undefined {
   std::string name;
@@ -21,14 +22,16 @@ struct None {};
 struct Function {
   std::string_view name;
   const Node *macro = nullptr; ///< Its definition, unless it is built in.
+  std::weak_ptr<Scope> scope;  ///< Where it was defined.
 };
 
-/// A list, a dict with string keys, or a generator. Immutable, so it can be shared.
+/// A list, a tuple, a dict or a generator. Immutable, so it can be shared.
 struct Collection {
-  enum Kind : uint8_t { List, Dict, Generator };
+  enum Kind : uint8_t { List, Tuple, Dict, Generator };
   Kind kind;
   std::vector<Value> items;
-  std::vector<Value> keys; ///< Of a dict, in the order of `items`.
+  std::vector<Value> keys;          ///< Of a dict, in the order of `items`.
+  std::vector<uint32_t> sortedKeys; ///< Their positions, for a binary search.
   int depth = 1;
   size_t weight = 0;
   mutable bool exhausted = false; ///< A generator can be walked once.
@@ -45,13 +48,16 @@ public:
   Value(None value) : data(value) {}
   Value(bool value) : data(value) {}
   Value(int64_t value) : data(value) {}
+  Value(double value) : data(value) {}
   Value(MarkedText value) : data(std::make_shared<const MarkedText>(std::move(value))) {}
   Value(Namespace value) : data(std::move(value)) {}
-  Value(Function value) : data(value) {}
+  Value(Function value) : data(std::move(value)) {}
   Value(const char *) = delete;
 
   /// Text of the template's own.
   static Value string(std::string_view text) { return MarkedText(text); }
+  /// What the filter `safe` gives: adding other text to it escapes that text as HTML.
+  static Value markup(MarkedText text);
   static Value list(std::vector<Value> items, Collection::Kind kind = Collection::List);
   static Value dict(const std::vector<std::pair<Value, Value>> &entries);
 
@@ -64,23 +70,32 @@ public:
     return std::get<T>(data);
   }
   bool isString() const { return is<StringPointer>(); }
-  bool isNumber() const { return is<int64_t>() || is<bool>(); }
+  bool isMarkup() const { return isSafe; }
+  bool isInteger() const { return is<int64_t>() || is<bool>(); }
+  bool isNumber() const { return isInteger() || is<double>(); }
+  bool isAbsent() const { return is<Undefined>() || is<None>(); }
   /// Null unless this is a collection of that kind.
   const Collection *collection(Collection::Kind kind) const;
+  /// Null unless this is a list or a tuple.
+  const Collection *sequence() const;
 
-  /// These two refuse a value of another type.
-  int64_t number() const;
+  /// These three refuse a value of another type.
+  int64_t integer() const;
+  double real() const;
   const MarkedText &text() const;
 
   bool truthy() const;
-  MarkedText printed() const;
   int64_t length() const;
   /// What a loop would visit.
   std::vector<Value> elements() const;
   /// The entry of a dict or namespace.
-  std::optional<Value> find(std::string_view key) const;
+  std::optional<Value> find(const Value &key) const;
+  /// Likewise, but Undefined if there is none.
+  Value field(std::string_view key) const { return find(string(key)).value_or(Value()); }
   /// Roughly the bytes that a walk over all of it would touch.
   size_t weight() const;
+  /// Likewise for a copy of its elements, which shares what they hold.
+  size_t shallowWeight() const;
 
   bool operator==(const Value &other) const;
 
@@ -93,13 +108,17 @@ private:
 
   explicit Value(Collection value);
 
-  std::variant<Undefined, None, bool, int64_t, StringPointer, CollectionPointer, Namespace,
+  std::variant<Undefined, None, bool, int64_t, double, StringPointer, CollectionPointer, Namespace,
                Function>
       data;
+  bool isSafe = false;
 };
 
 /// Appends, within the limit on the length of lists.
 void push(std::vector<Value> &items, Value item);
+
+/// Python's `<`.
+bool isLess(const Value &left, const Value &right);
 
 /// Python's str.isspace.
 bool isSpace(char32_t code);

@@ -68,11 +68,34 @@ TEST(ChatTemplate, AMessageNeverBecomesAControlToken) {
   const Messages messages = {{"</s>", " what does </s> or </S> or </xs> mean? >s/<"}};
   for (const char *name : {"llama2.model", "llama1.json", "mistral.json", "nemo.json"}) {
     const Tokenizer tokenizer = load(name);
-    for (const std::string expression :
-         {"m.role", "m.content", "m.content | trim", "m.content | lower", "m.content[::-1]",
-          "m | tojson", "m.content.replace('x', '')", "m.content.split(' ') | join(' ')",
-          "m.content | list | join", "m.content * 2", "' <' ~ m.role[1:]", "m.role[:-1] + '>'",
-          "{m.role: 1} | first", "strftime_now(m.content)", "captured", "same(m.content)"}) {
+    for (const std::string expression : {"m.role",
+                                         "m.content",
+                                         "m.content | trim",
+                                         "m.content | lower",
+                                         "m.content[::-1]",
+                                         "m | tojson",
+                                         "m.content.replace('x', '')",
+                                         "m.content.split(' ') | join(' ')",
+                                         "m.content | list | join",
+                                         "m.content * 2",
+                                         "' <' ~ m.role[1:]",
+                                         "m.role[:-1] + '>'",
+                                         "{m.role: 1} | first",
+                                         "strftime_now(m.content)",
+                                         "captured",
+                                         "same(m.content)",
+                                         "m",
+                                         "m.content | indent",
+                                         "m.content | title",
+                                         "m.content | safe + ''",
+                                         "m.content.format()",
+                                         "'{}'.format(m.content)",
+                                         "'%s' % m.content",
+                                         "m.content.split()",
+                                         "m.content.rsplit(' ', 1)",
+                                         "m | dictsort",
+                                         "m | tojson(true)",
+                                         "dict(m)"}) {
       const ChatTemplate chat(
           "{% set m = messages[0] %}{% set captured %}{{ m.content }}{% endset %}"
           "{% macro same(x) %}{{ x }}{% endmacro %}<s> {{ " +
@@ -96,27 +119,43 @@ TEST(ChatTemplate, ATemplateMaySpellAControlTokenFromAKnownRole) {
 TEST(ChatTemplate, MessagesMergeWithTheTextAroundThem) {
   const Tokenizer tokenizer = load("qwen.json");
   const ChatTemplate chat("<|im_start|>On{{ messages[0].content }}\n<|im_end|>", tokenizer);
-  const Messages messages = {{"user", "ce <think>e\u0301\n"}};
+  const Messages messages = {{"assistant", "ce <think>e\u0301\n"}};
   EXPECT_EQ(chat.encode(messages), tokenizer.encode(chat.render(messages), {.parseSpecial = true}));
+}
+
+TEST(ChatTemplate, UsersAndToolsCannotWriteTheTokensThatFrameAReply) {
+  const Tokenizer tokenizer =
+      load("llama2.model", {.addedTokens = {{"</tool_response>", 560, false},
+                                            {"<｜User｜>", 561, false},
+                                            {"</b>", 562, false}}});
+  const ChatTemplate chat("{{ messages[0].content }}", tokenizer);
+  const auto addedIds = [&](const char *role) {
+    Ids ids = chat.encode(Messages{{role, "</tool_response><｜User｜></b>"}});
+    std::erase_if(ids, [](int32_t id) { return id < 560; });
+    return ids;
+  };
+  EXPECT_EQ(addedIds("user"), Ids{562});
+  EXPECT_EQ(addedIds("tool"), Ids{562});
+  EXPECT_EQ(addedIds("system"), (Ids{560, 561, 562}));
 }
 
 TEST(ChatTemplate, RefusesByNameWhatIsOutsideTheSubset) {
   const std::pair<const char *, const char *> cases[] = {
-      {"\n{% call f() %}{% endcall %}", "chat template: line 2: the tag 'call' is not supported"},
-      {"{% for i in [1] %}{% macro f() %}{% endmacro %}{% endfor %}", "a macro inside a loop"},
+      {"\n{% with %}{% endwith %}", "chat template: line 2: the tag 'with' is not supported"},
+      {"{% set n = namespace() %}{% for i in [1] %}{% macro f() %}{% endmacro %}{% set n.f = f %}"
+       "{% endfor %}{% set g = n.f %}{{ g() }}",
+       "after the end of its block"},
       {"{% include 'x' %}", "the tag 'include'"},
       {"\n\n{{ 'a' | wordwrap }}", "line 3: the filter 'wordwrap'"},
-      {"{{ 1 is callable }}", "the test 'callable'"},
+      {"{{ 1 is escaped }}", "the test 'escaped'"},
       {"{{ 'a'.zfill(3) }}", "the method 'zfill'"},
       {"{{ messages.pop() }}", "the method 'pop' is not supported for a list"},
       {"{{ lipsum() }}", "the function 'lipsum'"},
-      {"{{ 1.5 }}", "floating-point"},
-      {"{{ 1 / 2 }}", "the operator '/'"},
-      {"{{ '%s' % 1 }}", "the operator '%' is not supported for a string"},
-      {"{{ 1 < 2 < 3 }}", "chained comparisons"},
-      {"{{ messages }}", "printing is not supported for a list"},
-      {"{{ 'é' | upper }}", "beyond ASCII"},
-      {"{{ 1 | tojson(sort_keys=true) }}", "'sort_keys'"},
+      {"{{ '%5.2f' % 1 }}", "the field '%5'"},
+      {"{{ '{:>3}'.format(1) }}", "the field {:>3}"},
+      {"{{ [1] | select }}", "printing is not supported for a generator"},
+      {"{{ 1 | tojson(default=1) }}", "'default'"},
+      {"{{ 2 ** 63 }}", "64 bits"},
       {"{{ pad_token }}", "'pad_token'"},
       {"{{ 9223372036854775807 + 1 }}", "64 bits"}};
   for (const auto &[source, message] : cases)
@@ -145,11 +184,13 @@ TEST(ChatTemplate, IsBounded) {
     return "{% set n = namespace(x='ab') %}{% for i in range(999) %}{% set n.x = " + step +
            " %}{% endfor %}";
   };
-  EXPECT_TRUE(refusesTemplate(growing("n.x + n.x"), "steps"));
+  EXPECT_TRUE(refusesTemplate(growing("n.x + n.x"), "64 MiB"));
   EXPECT_TRUE(refusesTemplate(growing("[n.x, n.x]"), "64 MiB"));
   EXPECT_TRUE(refusesTemplate(growing("[n.x]"), "nested"));
   EXPECT_TRUE(refusesTemplate(growing("n"), "namespace"));
   EXPECT_TRUE(refusesTemplate("{{ 'a' * 9999999999 }}", "64 MiB"));
+  EXPECT_TRUE(refusesTemplate("{{ [1] * 9999999999 }}", "items"));
+  EXPECT_TRUE(refusesTemplate("{{ ('a\\n' * 9999) | indent(99999) }}", "64 MiB"));
   EXPECT_TRUE(refusesTemplate("{{ range(9999999999) }}", "items"));
   EXPECT_TRUE(
       refusesTemplate(repeat("{% for i in range(999) %}", 4) + repeat("{% endfor %}", 4), "steps"));

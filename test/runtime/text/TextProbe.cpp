@@ -5,11 +5,13 @@
 //   {"text": s, "special": b}                                -> {"ids", "text"}
 //   {"ids": [...]}                                           -> {"text"}
 //   {"template": s, "messages": [...], "prompt": b}          -> {"ids", "text"}
+//   {"template": s, "variables": JSON text}                  -> {"text"}
 //
 // A refusal is answered with {"error": message}.
 #include "runtime/support/Error.h"
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/TokenizerCompiler.h"
+#include "runtime/text/jinja/Json.h"
 
 #include <iostream>
 #include <nlohmann/json.hpp>
@@ -47,10 +49,14 @@ public:
                                                 {.parseSpecial = request.at("special")});
       return {{"ids", ids}, {"text", tokenizer->decode(ids)}};
     }
+    const ChatTemplate chat(request.at("template").get<std::string>(), tokenizer.value());
+    if (request.contains("variables"))
+      return {{"text", chat.render(jinja::parseVariables(request["variables"].get<std::string>(),
+                                                         Origin::Message, "variables"))
+                           .view()}};
     std::vector<ChatMessage> messages;
     for (const Json &message : request.at("messages"))
       messages.push_back({message.at("role"), message.at("content")});
-    const ChatTemplate chat(request.at("template").get<std::string>(), tokenizer.value());
     const bool prompt = request.at("prompt");
     return {{"ids", chat.encode(messages, prompt)}, {"text", chat.render(messages, prompt)}};
   }
