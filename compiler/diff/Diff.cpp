@@ -21,6 +21,29 @@ namespace {
 /// A smaller mean KL comes from the order of summation, and no op is to blame.
 constexpr double NegligibleKl = 1e-9;
 
+/// Several times what a calibrated recipe of four bits loses, and half of what a plain one does.
+constexpr double CostlyKl = 0.1;
+
+/// What loses less than this export's recipe.
+std::string adviceFor(const Recipe &recipe, const Description &description) {
+  unsigned fewestBits = 8;
+  for (const TensorEntry &entry : description.tensors)
+    if (const auto *format = std::get_if<QuantFormat>(&entry.format); format && !entry.carried)
+      fewestBits = std::min(fewestBits, format->bits);
+  if (fewestBits == 8)
+    return "Keep more precision where the ranking points, with the overrides that it proposes.";
+  if (fewestBits > 4)
+    return "Use --quantize int8, or more bits where the ranking points.";
+  if (fewestBits < 4)
+    return recipe.calibration
+               ? "For more bytes, use --quantize int4."
+               : "Use --quantize int3, which is calibrated, or for more bytes int4-quick or int4.";
+  if (recipe.calibration)
+    return "Of the four-bit presets, --quantize int4 loses least. For more bytes, use int8.";
+  return "Use --quantize int4-quick, which calibrates quickly, or int4, which takes longer and "
+         "loses least. For more bytes, use int8.";
+}
+
 std::string describeTensor(int64_t rows, int64_t columns, const WeightFormat &format) {
   return concat(rows, " x ", columns, " in ", describe(format));
 }
@@ -94,7 +117,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   const Recipe recipe = parseRecipeJson(description.recipe, file.name() + ": its recipe");
   const eager::ModelIr ir(checkpoint, recipe);
 
-  Report report{.recipe = toJson(recipe)};
+  Report report{.recipe = toJson(recipe), .klLimit = options.klLimit};
   const std::optional<ExportedWeights> weights =
       checkWeights(ir.function(), checkpoint, description, file, recipe.calibration.has_value(),
                    options.threads, report.weights);
@@ -129,6 +152,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     return report;
   if (given)
     report.reference = given->report();
+  if (report.isRight() && cost.meanKl > options.klLimit.value_or(CostlyKl))
+    report.advice = adviceFor(recipe, description);
   if (options.spellsTexts) {
     completeTexts(*exported, *reference, cost);
     report.texts = spellTexts(tokenizerOf(file, checkpoint), tokens, cost);

@@ -21,7 +21,11 @@ double RankingReport::totalKl() const {
   return total;
 }
 
-bool Report::passed() const {
+bool Report::isPastLimit() const {
+  return klLimit && cost && !cost->nonFinitePosition && cost->meanKl > *klLimit;
+}
+
+bool Report::isRight() const {
   return weights.faults.empty() && (!reference || reference->passed()) && cost &&
          !cost->nonFinitePosition &&
          std::ranges::all_of(variants, [](const auto &variant) { return variant.faults.empty(); });

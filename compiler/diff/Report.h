@@ -109,7 +109,10 @@ struct Texts {
 };
 
 struct Report {
-  bool passed() const;
+  /// Whether the export computes what its recipe says, whatever that costs.
+  bool isRight() const;
+  bool isPastLimit() const;
+  bool passed() const { return isRight() && !isPastLimit(); }
 
   std::string recipe;
   WeightReport weights;
@@ -121,6 +124,9 @@ struct Report {
   std::optional<ReferenceReport> reference;
   std::optional<RankingReport> ranking;
   std::optional<Texts> texts;
+  std::optional<double> klLimit;
+  /// What to use instead, if the export is right but costs much.
+  std::string advice;
 };
 
 /// 3 for "layers.3.q".

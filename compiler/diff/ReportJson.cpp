@@ -95,6 +95,9 @@ std::string toJson(const Report &report) {
   for (const VariantReport &variant : report.variants)
     code.push_back(jsonOf(variant));
   const Json json = {{"passed", report.passed()},
+                     {"kl_limit", report.klLimit ? Json(*report.klLimit) : Json()},
+                     {"past_kl_limit", report.isPastLimit()},
+                     {"advice", report.advice.empty() ? Json() : Json(report.advice)},
                      {"recipe", Json::parse(report.recipe)},
                      {"weights", jsonOf(report.weights)},
                      {"code", code},

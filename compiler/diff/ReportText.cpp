@@ -108,6 +108,22 @@ void print(std::ostream &out, const RankingReport &report) {
     out << Indent << "\"overrides\": [" << overrides << "]\n";
 }
 
+void printVerdict(std::ostream &out, const Report &report) {
+  if (!report.isRight() || (report.advice.empty() && !report.klLimit))
+    return;
+  const CostReport &cost = *report.cost;
+  out << "verdict  The weights and the code are right, ";
+  if (report.klLimit)
+    out << (report.isPastLimit() ? "but the mean KL is past" : "and the mean KL is within")
+        << " --max-kl " << concat(*report.klLimit) << ".\n";
+  else
+    out << "but this recipe costs much: the export prefers another\n"
+        << Indent << "token than the checkpoint at " << cost.positions - cost.agreements << " of "
+        << cost.positions << " positions.\n";
+  if (!report.advice.empty())
+    out << Indent << report.advice << "\n";
+}
+
 } // namespace
 
 std::string toText(const Report &report) {
@@ -124,6 +140,7 @@ std::string toText(const Report &report) {
     print(out, *report.ranking);
   if (report.cost && report.reference)
     print(out, *report.reference, report.cost->positions);
+  printVerdict(out, report);
   out << (report.passed() ? "PASS\n" : "FAIL\n");
   return out.str();
 }

@@ -61,12 +61,24 @@ void addDiffCommand(CLI::App &app) {
                    "Default: the cores that this process may use");
   command.add_option("--reference-logits", flags->options.referenceLogitsPath,
                      "A .npy of another framework's logits for the same tokens");
+  command
+      .add_option_function<double>(
+          "--max-kl",
+          [flags](double limit) {
+            if (!std::isfinite(limit) || limit < 0)
+              throw CLI::ValidationError("--max-kl", "expected a number of nats, 0 or more");
+            flags->options.klLimit = limit;
+          },
+          "Also fail if the mean KL divergence from fp32 is more than this")
+      ->check(CLI::Number.description(""))
+      ->type_name("X");
   command.add_flag("!--no-ranking", flags->options.ranksOps, "Do not rank the ops by their loss");
   command.add_option("--report", flags->pagePath, "Also write an HTML page, with plots");
   command.add_flag("--json", flags->json, "Print JSON");
-  command.footer("The exit status is 0 if the weights and the code are right, 1 if not, and 2 if "
-                 "they could not be compared.\n\nExample:\n"
-                 "  ingot diff HuggingFaceTB/SmolLM2-135M-Instruct --dso-path model.so");
+  command.footer(
+      "The exit status is 0 if the weights and the code are right and the cost is within "
+      "--max-kl, 1 if not, and 2 if they could not be compared.\n\nExample:\n"
+      "  ingot diff HuggingFaceTB/SmolLM2-135M-Instruct --dso-path model.so");
   command.callback([flags] { run(*flags); });
 }
 
