@@ -10,6 +10,7 @@
 #include "compiler/export/Pipeline.h"
 #include "compiler/format/Digests.h"
 #include "compiler/frontend/model/Types.h"
+#include "compiler/frontend/model/Widening.h"
 #include "dialects/stage/Layout.h"
 #include "runtime/model/ModelFile.h"
 #include "runtime/support/ShardPath.h"
@@ -146,6 +147,8 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   file.write(0, std::string(manifest.weights.offset, '\0'));
   Description description = writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset,
                                          options.omitsTensors);
+  if (const auto notice = describeWidening(description.tensors, checkpoint); notice && rank == 0)
+    options.notify(*notice);
   description.family = checkpoint.config.family;
   description.recipe = toJson(options.recipe);
 

@@ -20,10 +20,12 @@ public:
   /// Downloads the model if need be, reads it, and shows its notices.
   Checkpoint read() const;
   const std::filesystem::path &tokenizerPath() const { return source.tokenizerPath; }
+  bool hasAdapter() const { return !adapter.empty(); }
 
 private:
   std::string model;
   std::string checkpointPath;
+  std::string adapter;
   CheckpointSource source;
 };
 

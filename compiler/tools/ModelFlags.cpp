@@ -11,6 +11,10 @@ void ModelFlags::addTo(CLI::App &command) {
   command.add_option("model", model, "A folder, a checkpoint file, a Hugging Face id or an alias");
   command.add_option("--checkpoint-path,--gguf-path", checkpointPath,
                      "A checkpoint, in place of MODEL");
+  command
+      .add_option("--adapter", adapter,
+                  "A LoRA adapter to merge: a folder that PEFT saved, or a Hugging Face id")
+      ->check([](const std::string &text) { return text.empty() ? "it names nothing" : ""; });
   command.add_option("--params-path", source.paramsPath, "JSON with what the checkpoint lacks");
   command.add_option("-z,--tokenizer-path", source.tokenizerPath,
                      "A tokenizer, in place of the checkpoint's");
@@ -20,6 +24,10 @@ Checkpoint ModelFlags::read() const {
   if (model.empty() == checkpointPath.empty())
     fail("name the model once: as MODEL, with --checkpoint-path or with --gguf-path");
   CheckpointSource resolved = source;
+  // First, since a mistyped path should not have to wait for the download of the base.
+  if (hasAdapter())
+    resolved.adapterPath = resolveModel(adapter);
+  resolved.findBase = [](const std::string &base) { return resolveModel(base); };
   resolved.path = model.empty() ? std::filesystem::path(checkpointPath) : resolveModel(model);
   Checkpoint checkpoint = readCheckpoint(resolved);
   std::ranges::for_each(checkpoint.notices, notify);
@@ -29,7 +37,7 @@ Checkpoint ModelFlags::read() const {
 void RecipeFlags::addTo(CLI::App &command) {
   command.add_option("--dtype", dtype, "fp32, fp16 or bf16; by default weights keep their type");
   command.add_option("--quantize,--quant", quantize,
-                     "A recipe: inline JSON, a JSON file, int8 or int4");
+                     "A recipe: inline JSON, a JSON file, int8, int4, int4-quick or int3");
 }
 
 } // namespace ingot::tools

@@ -23,6 +23,9 @@ runner::ModelHandle RunFlags::open(runner::FrontendOptions frontend, std::string
     if (recipe != Recipe())
       notify(concat(exportPath, " keeps the recipe of its export; --dtype and --quantize are for "
                                 "the eager model"));
+    if (model.hasAdapter())
+      notify(
+          concat(exportPath, " keeps the weights of its export; --adapter is for the eager model"));
     frontend.tokenizerPath = model.tokenizerPath();
     return runner::openModel(exportPath, frontend);
   }

@@ -1,6 +1,11 @@
+pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
+
 ingot_library(IngotCheckpoint
+  Adapter.cpp
+  AdapterConfig.cpp
   Checkpoint.cpp
   FileChoice.cpp
+  FourBitLinears.cpp
   GenerationConfig.cpp
   Gguf.cpp
   GgufText.cpp
@@ -9,7 +14,9 @@ ingot_library(IngotCheckpoint
   Llama2c.cpp
   Meta.cpp
   MetaParams.cpp
+  NamePattern.cpp
   PackedLinears.cpp
   QuantizationConfig.cpp
+  ScaledLinears.cpp
   TextAssets.cpp
-  USES IngotFamilies IngotText)
+  USES IngotFamilies IngotText PkgConfig::PCRE2)

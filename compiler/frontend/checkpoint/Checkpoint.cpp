@@ -1,6 +1,7 @@
 // Finds a checkpoint's files and hands them to the reader that their content calls for.
 #include "compiler/frontend/checkpoint/Checkpoint.h"
 
+#include "compiler/frontend/checkpoint/Adapter.h"
 #include "compiler/frontend/checkpoint/FileChoice.h"
 #include "compiler/frontend/checkpoint/Gguf.h"
 #include "compiler/frontend/checkpoint/HuggingFace.h"
@@ -32,21 +33,34 @@ struct WeightFiles {
   std::vector<SharedFile> files;
 };
 
-WeightFiles openWeights(const fs::path &path) {
-  std::error_code error;
-  const bool isFolder = is_directory(path, error);
-  if (error)
-    fail("cannot read ", path.string(), ": ", error.message());
-  fs::path folder = isFolder ? path : path.parent_path();
-  if (folder.empty())
-    folder = ".";
-  const std::string name = path.filename().string();
-  const bool isChosen = isFolder || name == "config.json" || name == "params.json";
-  if (isAdapterFile(name))
-    refuseAdapter(path.string());
+/// What a path names: a file and its siblings, or all of a folder.
+struct Place {
+  explicit Place(const fs::path &path) : name(path.filename().string()) {
+    std::error_code error;
+    const bool isFolder = is_directory(path, error);
+    if (error)
+      fail("cannot read ", path.string(), ": ", error.message());
+    folder = isFolder ? path : path.parent_path();
+    if (folder.empty())
+      folder = ".";
+    isWhole = isFolder || name == "config.json" || name == "params.json" || isAdapterFile(name);
+    names = fileNamesIn(folder);
+  }
+
+  /// As in transformers, an adapter in a model's folder is part of the model.
+  bool bringsAdapter() const { return isWhole && chooseAdapter(names); }
+
+  fs::path folder;
+  std::string name;
+  bool isWhole = false;
+  std::vector<std::string> names; ///< Of the folder's files.
+};
+
+WeightFiles openWeights(const Place &place) {
+  const fs::path &folder = place.folder;
   std::vector<std::string> names =
-      isChosen ? chooseWeights(fileNamesIn(folder), folder.string())
-               : withSiblingShards(name, fileNamesIn(folder), folder.string());
+      place.isWhole ? chooseWeights(place.names, folder.string())
+                    : withSiblingShards(place.name, place.names, folder.string());
 
   WeightFiles weights{.entry = folder / names.front()};
   if (isIndex(names.front()))
@@ -63,6 +77,18 @@ bool holdsNamedArrays(std::string_view bytes) { return isSafetensors(bytes) || i
                              "safetensors, PyTorch, GGUF and llama2.c files");
 }
 
+TorchFile readArrays(const SharedFile &file) {
+  if (!holdsNamedArrays(file->bytes()))
+    refuseFormat(*file);
+  return isTorchFile(file->bytes()) ? readTorchFile(file) : TorchFile{readSafetensors(file)};
+}
+
+void refuseAnyAdapter(const Adapter *adapter, const WeightFiles &weights) {
+  if (adapter != nullptr)
+    fail(weights.entry.string(), ": an adapter applies only to a Hugging Face checkpoint, under "
+                                 "whose names it was trained; name that as the model");
+}
+
 StoredArrays mergeShards(std::vector<StoredArrays> shards) {
   StoredArrays arrays;
   for (StoredArrays &shard : shards) {
@@ -74,14 +100,12 @@ StoredArrays mergeShards(std::vector<StoredArrays> shards) {
 }
 
 /// Safetensors and PyTorch files can hold either naming, so the names decide on the reader.
-Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPath) {
+Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPath,
+                           Adapter *adapter) {
   std::vector<StoredArrays> shards;
   JsonValue modelArgs;
   for (const SharedFile &file : weights.files) {
-    if (!holdsNamedArrays(file->bytes()))
-      refuseFormat(*file);
-    TorchFile contents =
-        isTorchFile(file->bytes()) ? readTorchFile(file) : TorchFile{readSafetensors(file)};
+    TorchFile contents = readArrays(file);
     shards.push_back(std::move(contents.arrays));
     modelArgs = contents.modelArgs;
   }
@@ -92,7 +116,8 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
     const fs::path config = params["model_type"] ? paramsPath : folder / "config.json";
     if (!exists(symlink_status(config)))
       fail(weights.entry.string(), ": there is no config.json beside it to describe the model");
-    Checkpoint checkpoint = readHuggingFace(mergeShards(std::move(shards)), weights.entry, config);
+    Checkpoint checkpoint =
+        readHuggingFace(mergeShards(std::move(shards)), weights.entry, config, adapter);
     if (params && config != paramsPath)
       checkpoint.notices.push_back(concat("ignoring ", paramsPath.string(),
                                           ", which has no 'model_type', in favour of ",
@@ -100,6 +125,7 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
     return checkpoint;
   }
 
+  refuseAnyAdapter(adapter, weights);
   for (const char *name : {"params.json", "config.json"})
     if (!params && !modelArgs)
       params = JsonValue::readIfPresent(folder / name);
@@ -109,10 +135,12 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
   return readMeta(joinMetaShards(std::move(shards)), weights.entry.string(), params, modelArgs);
 }
 
-Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &source) {
+Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &source,
+                       Adapter *adapter) {
   const SharedFile &first = weights.files.front();
   if (holdsNamedArrays(first->bytes()))
-    return readNamedArrays(weights, source.paramsPath);
+    return readNamedArrays(weights, source.paramsPath, adapter);
+  refuseAnyAdapter(adapter, weights);
   if (isGguf(first->bytes())) {
     Checkpoint checkpoint = readGguf(weights.files, source.tokenizerPath.empty());
     if (!source.paramsPath.empty())
@@ -126,12 +154,54 @@ Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &sourc
                      source.paramsPath.empty() ? JsonValue() : JsonValue::read(source.paramsPath));
 }
 
+/// The model at `base` with the adapter at `place`. If `base` is that same place and has no
+/// weights of its own, the adapter's config says where they are.
+Checkpoint readAdapted(Place base, const Place &place, const CheckpointSource &source) {
+  const std::optional<std::string> file = chooseAdapter(place.names);
+  if (!file)
+    fail(place.folder.string(),
+         ": no PEFT adapter here; expected adapter_model.safetensors or adapter_model.bin");
+  AdapterConfig config(place.folder / "adapter_config.json");
+  const auto isSamePlace = [&] { return equivalent(base.folder, place.folder); };
+  if (isSamePlace() && base.isWhole && isAdapterAlone(base.names)) {
+    const std::string name = config.baseModel();
+    try {
+      base = Place(source.findBase ? source.findBase(name) : fs::path(name));
+    } catch (const Error &error) {
+      fail(config.json.origin(), ": cannot find the base model: ", error.what(),
+           "\nName the base as the model, and this folder with --adapter");
+    }
+  }
+  if (base.bringsAdapter() && !isSamePlace())
+    fail(base.folder.string(), " has an adapter of its own, and Ingot applies only one. To leave "
+                               "that one out, name the base's file of weights as the model");
+
+  Adapter adapter(std::move(config), readArrays(openModelFile(place.folder / *file)).arrays);
+  const WeightFiles weights = openWeights(base);
+  Checkpoint checkpoint = readWeights(weights, source, &adapter);
+  checkpoint.notices.push_back(concat("merging the adapter ", (place.folder / *file).string(),
+                                      " into ", weights.entry.string()));
+  std::ranges::copy(adapter.notices, std::back_inserter(checkpoint.notices));
+  // Tuning often comes with new tokens or another chat template.
+  attachText(checkpoint, {place.folder, base.folder}, source.tokenizerPath);
+  return checkpoint;
+}
+
 } // namespace
 
 Checkpoint readCheckpoint(const CheckpointSource &source) {
-  const WeightFiles weights = openWeights(source.path);
-  Checkpoint checkpoint = readWeights(weights, source);
-  attachText(checkpoint, weights.entry.parent_path(), source.tokenizerPath);
+  const Place place(source.path);
+  if (!source.adapterPath.empty())
+    return readAdapted(place, Place(source.adapterPath), source);
+  if (place.bringsAdapter())
+    return readAdapted(place, place, source);
+
+  const WeightFiles weights = openWeights(place);
+  Checkpoint checkpoint = readWeights(weights, source, nullptr);
+  if (std::ranges::any_of(place.names, isAdapterFile))
+    checkpoint.notices.push_back(
+        concat("not applying the adapter beside ", weights.entry.string()));
+  attachText(checkpoint, {place.folder}, source.tokenizerPath);
   return checkpoint;
 }
 

@@ -20,6 +20,9 @@ struct CheckpointSource {
   std::filesystem::path path;          ///< A folder or a file.
   std::filesystem::path paramsPath;    ///< Optional.
   std::filesystem::path tokenizerPath; ///< Optional.
+  std::filesystem::path adapterPath;   ///< Optional: a folder that PEFT saved.
+  /// Turns the name that an adapter has for its base into a path. Without it, that name is one.
+  std::function<std::filesystem::path(const std::string &)> findBase;
 };
 
 /// Recognises the format by content. Fails with the name of the file or key at fault.

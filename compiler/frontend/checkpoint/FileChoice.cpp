@@ -62,11 +62,19 @@ bool isAdapterFile(std::string_view name) {
   return lower == "adapter_config.json" || lower.starts_with("adapter_model.");
 }
 
-void refuseAdapter(const std::string &origin) {
-  fail(origin,
-       ": this holds a PEFT adapter, such as LoRA, which Ingot does not apply. Merge it into "
-       "its base model with PEFT's merge_and_unload() and save that to a new folder. To "
-       "export the base without the adapter, name the base's own file of weights");
+std::optional<std::string> chooseAdapter(const std::vector<std::string> &names) {
+  for (const std::string_view usual : {"adapter_model.safetensors", "adapter_model.bin"})
+    if (const auto name = std::ranges::find(names, usual, lowerCase); name != names.end())
+      return *name;
+  return std::nullopt;
+}
+
+bool isAdapterAlone(const std::vector<std::string> &names) {
+  // Trainers leave the base's config.json and odd files of tensors beside an adapter.
+  return chooseAdapter(names) && std::ranges::none_of(names, [](const std::string &name) {
+           return std::ranges::count(UsualNames, lowerCase(name)) != 0 ||
+                  (findShardNumber(name).total != 0 && !isAdapterFile(name));
+         });
 }
 
 bool isIndex(std::string_view name) { return lowerCase(name).ends_with(".index.json"); }
@@ -100,10 +108,6 @@ std::vector<std::string> withSiblingShards(const std::string &name,
 
 std::vector<std::string> chooseWeights(const std::vector<std::string> &names,
                                        const std::string &origin) {
-  if (std::ranges::any_of(names, [](const std::string &name) {
-        return isAdapterFile(name) && mayHoldWeights(name);
-      }))
-    refuseAdapter(origin);
   for (const std::string_view usual : UsualNames)
     for (const std::string &name : names)
       if (lowerCase(name) == usual)
@@ -111,7 +115,7 @@ std::vector<std::string> chooseWeights(const std::vector<std::string> &names,
 
   std::set<std::string> candidates;
   for (const std::string &name : names)
-    if (mayHoldWeights(name))
+    if (mayHoldWeights(name) && !isAdapterFile(name))
       candidates.insert(shardName(name, findShardNumber(name), 0));
   if (candidates.empty())
     fail(origin, ": no checkpoint here; expected model.safetensors, pytorch_model.bin, "

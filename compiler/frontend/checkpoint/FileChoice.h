@@ -2,14 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace ingot {
 
 /// From the names of a folder's files, picks one file, one index, or the shards of a checkpoint
-/// that has no index. Fails, naming `origin`, if there is no checkpoint or no single choice,
-/// or if there is an adapter, which transformers would apply.
+/// that has no index. Fails, naming `origin`, if there is no checkpoint or no single choice.
+/// An adapter's files do not count.
 std::vector<std::string> chooseWeights(const std::vector<std::string> &names,
                                        const std::string &origin);
 
@@ -20,7 +21,10 @@ std::vector<std::string> withSiblingShards(const std::string &name,
 
 /// One of the files that PEFT saves.
 bool isAdapterFile(std::string_view name);
-[[noreturn]] void refuseAdapter(const std::string &origin);
+/// From the names of a folder's files, the one with a PEFT adapter's tensors.
+std::optional<std::string> chooseAdapter(const std::vector<std::string> &names);
+/// Whether the folder has an adapter, but not the model that this is for.
+bool isAdapterAlone(const std::vector<std::string> &names);
 
 /// Going by the name alone.
 bool mayHoldWeights(std::string_view fileName);

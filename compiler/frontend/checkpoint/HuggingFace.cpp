@@ -1,7 +1,10 @@
 #include "compiler/frontend/checkpoint/HuggingFace.h"
 
+#include "compiler/frontend/checkpoint/Adapter.h"
+#include "compiler/frontend/checkpoint/FourBitLinears.h"
 #include "compiler/frontend/checkpoint/GenerationConfig.h"
 #include "compiler/frontend/checkpoint/PackedLinears.h"
+#include "compiler/frontend/checkpoint/ScaledLinears.h"
 #include "compiler/frontend/families/Families.h"
 
 namespace ingot {
@@ -10,6 +13,38 @@ namespace {
 /// Old versions of transformers saved tables that follow from the config.
 bool isDerivedBuffer(std::string_view name) {
   return name.find("rotary_emb.") != std::string_view::npos || name.ends_with("position_ids");
+}
+
+/// The type of the largest weight that is not quantized, which is usually the embedding.
+FloatType plainTypeOf(const StoredArrays &arrays) {
+  FloatType type = FloatType::BF16;
+  int64_t largest = 0;
+  for (const auto &[name, array] : arrays) {
+    if (name.ends_with(".weight") && array.floatType() && elementCount(array.shape) > largest) {
+      type = *array.floatType();
+      largest = elementCount(array.shape);
+    }
+  }
+  return type;
+}
+
+FoundTensors takeQuantized(StoredArrays &arrays, const Quantization &quantization) {
+  if (const auto *packing = std::get_if<Packing>(&quantization))
+    return takePackedLinears(arrays, *packing);
+  if (std::holds_alternative<FourBitBlocks>(quantization))
+    return takeFourBitLinears(arrays);
+  std::erase_if(arrays, [](const auto &entry) { return isScaleOfActivations(entry.first); });
+  return takeScaledLinears(arrays, std::get<Scaling>(quantization), plainTypeOf(arrays));
+}
+
+void prepare(Adapter &adapter, Checkpoint &checkpoint, const StoredArrays &plainArrays) {
+  adapter.wideType = plainTypeOf(plainArrays);
+  int64_t &vocabSize = checkpoint.config.vocabSize;
+  if (const int64_t rows = adapter.vocabSize().value_or(vocabSize); rows != vocabSize) {
+    checkpoint.notices.push_back(
+        concat("the adapter changes the vocabulary from ", vocabSize, " tokens to ", rows));
+    vocabSize = rows;
+  }
 }
 
 } // namespace
@@ -28,11 +63,11 @@ void checkHuggingFaceConfig(const std::filesystem::path &configPath,
   const JsonValue json = JsonValue::read(configPath);
   Checkpoint checkpoint;
   readHuggingFaceConfig(checkpoint, json);
-  readPacking(json, configPath.parent_path(), tensorNames, checkpoint.notices);
+  readQuantization(json, configPath.parent_path(), tensorNames, checkpoint.notices);
 }
 
 Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &weightsPath,
-                           const std::filesystem::path &configPath) {
+                           const std::filesystem::path &configPath, Adapter *adapter) {
   const std::filesystem::path folder = weightsPath.parent_path();
   const JsonValue json = JsonValue::read(configPath);
   Checkpoint checkpoint;
@@ -40,21 +75,21 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
   if (const JsonValue file = json["transformers_weights"];
       file && file.string() != weightsPath.filename().string())
     file.refuse("is ", quote(file.string()), "; name that file as the model");
-  if (exists(folder / "adapter_config.json"))
-    checkpoint.notices.push_back(concat("not applying the adapter beside ", weightsPath.string()));
 
   std::erase_if(arrays, [](const auto &entry) { return isDerivedBuffer(entry.first); });
   std::vector<std::string> names;
   for (const auto &[name, array] : arrays)
     names.push_back(name);
   FoundTensors found;
-  if (const std::optional<Packing> packing = readPacking(json, folder, names, checkpoint.notices))
-    found = takePackedLinears(arrays, *packing);
+  if (const auto quantization = readQuantization(json, folder, names, checkpoint.notices))
+    found = takeQuantized(arrays, *quantization);
+  if (adapter != nullptr)
+    prepare(*adapter, checkpoint, arrays);
   for (const auto &[name, array] : arrays)
     found.emplace(name, FoundTensor{.file = array.file->path().string(), .array = array});
   completeModel(checkpoint, family,
                 {checkpoint, std::move(found), Naming::HuggingFace, weightsPath.string(),
-                 json.origin(), checkpoint.notices});
+                 json.origin(), checkpoint.notices, adapter});
 
   readGenerationConfig(checkpoint, json, folder);
   return checkpoint;

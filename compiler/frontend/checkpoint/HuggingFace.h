@@ -6,6 +6,7 @@
 
 namespace ingot {
 
+class Adapter;
 class Family;
 
 /// Sets the checkpoint's config from a config.json, and returns the family that read it.
@@ -16,8 +17,9 @@ std::shared_ptr<Family> readHuggingFaceConfig(Checkpoint &checkpoint, const Json
 void checkHuggingFaceConfig(const std::filesystem::path &configPath,
                             const std::vector<std::string> &tensorNames = {});
 
-/// Tensors under transformers' names, described by the config.json at `configPath`.
+/// Tensors under transformers' names, described by the config.json at `configPath`. The
+/// adapter may be null.
 Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &weightsPath,
-                           const std::filesystem::path &configPath);
+                           const std::filesystem::path &configPath, Adapter *adapter);
 
 } // namespace ingot

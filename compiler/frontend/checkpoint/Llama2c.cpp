@@ -33,6 +33,7 @@ public:
     this->columns = columns;
     format = QuantFormat{
         .bits = 8, .groupSize = std::gcd(groupSize, columns), .scaleType = FloatType::F32};
+    storage = {"int8", 8 + 32.0 / groupSize};
   }
 
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {

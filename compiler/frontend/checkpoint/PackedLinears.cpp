@@ -35,11 +35,14 @@ public:
     expectArray(zeros, /*isFloat=*/false,
                 {quant.groupCount(columns), (rows + fields - 1) / fields});
     if (groupOfInput != nullptr)
-      sortInputs(*groupOfInput, quant.groupLength(columns));
+      inputOrder = orderOfGroups(Elements(*groupOfInput), columns, quant.groupLength(columns));
     else if (packing.hasActOrder && quant.groupCount(columns) > 1)
       codes.refuse("has no g_idx, which 'desc_act' calls for");
     chooseOffsetKind(quant);
     format = quant;
+    const int64_t bytes =
+        Elements(codes).bytes() + Elements(zeros).bytes() + Elements(scales).bytes();
+    storage = {packing.isAwq ? "AWQ" : "GPTQ", 8.0 * bytes / rows / columns};
   }
 
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
@@ -108,22 +111,6 @@ private:
     quant.offset = least == middle && most == middle ? OffsetKind::None : OffsetKind::ZeroPoint;
   }
 
-  void sortInputs(const StoredArray &groupOfInput, int64_t groupLength) {
-    expectArray(groupOfInput, /*isFloat=*/false, {columns});
-    const auto groupOf = [&](int64_t input) {
-      return load<int32_t>(groupOfInput.data + input * groupOfInput.strides[0] * 4);
-    };
-    inputOrder.resize(columns);
-    std::iota(inputOrder.begin(), inputOrder.end(), 0);
-    std::ranges::sort(inputOrder, {},
-                      [&](int32_t input) { return std::pair(groupOf(input), input); });
-    for (int64_t column = 0; column < columns; ++column)
-      if (groupOf(inputOrder[column]) != column / groupLength)
-        groupOfInput.refuse("does not put ", groupLength, " inputs in each group");
-    if (std::ranges::is_sorted(inputOrder))
-      inputOrder.clear();
-  }
-
   Packing packing;
   int64_t fields; ///< In a word.
   StoredArray codes;
@@ -132,6 +119,21 @@ private:
 };
 
 } // namespace
+
+std::vector<int32_t> orderOfGroups(const Elements &groupOfInput, int64_t columns,
+                                   int64_t groupLength) {
+  groupOfInput.expect("I32", columns);
+  const auto groupOf = [&](int64_t input) { return groupOfInput.at<int32_t>(input); };
+  std::vector<int32_t> order(columns);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](int32_t input) { return std::pair(groupOf(input), input); });
+  for (int64_t column = 0; column < columns; ++column)
+    if (groupOf(order[column]) != column / groupLength)
+      groupOfInput.array.refuse("does not put ", groupLength, " inputs in each group");
+  if (std::ranges::is_sorted(order))
+    order.clear();
+  return order;
+}
 
 FoundTensors takePackedLinears(StoredArrays &arrays, const Packing &packing) {
   std::vector<std::string> prefixes;

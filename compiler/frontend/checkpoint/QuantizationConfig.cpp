@@ -18,13 +18,22 @@ constexpr auto StoringMethods = std::to_array<std::string_view>(
     {"aqlm", "auto-round", "awq", "bitsandbytes", "compressed-tensors", "eetq", "exl2",
      "fbgemm_fp8", "fp8", "gptq", "hqq", "mlx", "quanto", "torchao"});
 
+constexpr auto CompressedFormats = std::to_array<std::string_view>(
+    {"float-quantized", "int-quantized", "mixed-precision", "naive-quantized", "pack-quantized"});
+
+constexpr auto ActivationScales = std::to_array<std::string_view>(
+    {"activation_scale", "input_scale", "input_scale_ub", "input_zero_point", "k_scale",
+     "k_zero_point", "kv_scale", "output_scale", "output_zero_point", "q_scale", "q_zero_point",
+     "v_scale", "v_zero_point"});
+
 /// Whether the name is that of a linear's codes, scales or the like.
 bool isQuantizersTensor(std::string_view name) {
   const size_t dot = name.rfind('.');
   const std::string_view last = name.substr(dot + 1);
   const bool isOfALinear =
       name.find("_proj.") != std::string_view::npos || name.find(".c_") != std::string_view::npos;
-  return last == "qweight" || (isOfALinear && last != "weight" && last != "bias");
+  return last == "qweight" || last.starts_with("weight_") || isScaleOfActivations(name) ||
+         (isOfALinear && last != "weight" && last != "bias");
 }
 
 std::string methodOf(const JsonValue &settings, const JsonValue &config) {
@@ -37,7 +46,7 @@ std::string methodOf(const JsonValue &settings, const JsonValue &config) {
   return settings["w_bit"] ? "awq" : "gptq";
 }
 
-Packing readSettings(const JsonValue &settings, bool isAwq) {
+Packing readPacking(const JsonValue &settings, bool isAwq) {
   const JsonValue bits = settings.either("bits", "w_bit");
   const JsonValue group = settings.either("group_size", "q_group_size");
   Packing packing{.isAwq = isAwq,
@@ -69,11 +78,85 @@ Packing readSettings(const JsonValue &settings, bool isAwq) {
   return packing;
 }
 
+void readBlock(const JsonValue &sizes, Scaling::Scheme &scheme) {
+  const std::vector<JsonValue> both = sizes.elements();
+  if (both.size() != 2)
+    sizes.refuse("must be a list of two sizes");
+  scheme.blockRows = both[0].count(limits::MaxVocabSize);
+  scheme.blockColumns = both[1].count(limits::MaxLayerWidth);
+}
+
+Scaling readFp8(const JsonValue &settings) {
+  const JsonValue block = settings["weight_block_size"];
+  // transformers then assumes blocks of 128, and vLLM a scale for the whole or for each row.
+  if (!block)
+    return {{{.isFloat = true, .blockRows = 128, .blockColumns = 128},
+             {.isFloat = true},
+             {.isFloat = true, .blockRows = 1}}};
+  Scaling::Scheme scheme{.isFloat = true};
+  readBlock(block, scheme);
+  return {{scheme}};
+}
+
+Scaling::Scheme readCompressedScheme(const JsonValue &weights) {
+  const std::string type = lowerCase(weights["type"].string("int"));
+  Scaling::Scheme scheme{.isFloat = type == "float",
+                         .bits = static_cast<unsigned>(weights["num_bits"].count(32, 8)),
+                         .isSymmetric = weights["symmetric"].flag(true)};
+  if ((type != "int" && type != "float") || scheme.bits > 8 ||
+      scheme.bits < (scheme.isFloat ? 8 : 2))
+    weights.refuse("are ", quote(type), " of ", scheme.bits,
+                   " bits; Ingot has compressed-tensors' int of 2 to 8, and float of 8", WayOut);
+
+  const JsonValue size = weights["group_size"];
+  const int64_t group = size ? size.integer(-1, limits::MaxLayerWidth) : 0;
+  const char *implied = group == 0 ? "tensor" : "group";
+  const std::string strategy = lowerCase(weights["strategy"].string(implied));
+  if (strategy == "block") {
+    readBlock(weights["block_structure"], scheme);
+  } else if (strategy == "channel" || strategy == "group") {
+    scheme.blockRows = 1;
+    scheme.blockColumns = strategy == "group" ? std::max<int64_t>(group, 0) : 0;
+  } else if (strategy != "tensor") {
+    weights["strategy"].refuse("is ", quote(strategy), ", which is not implemented", WayOut);
+  }
+  return scheme;
+}
+
+Scaling readCompressedTensors(const JsonValue &settings, bool &quantizesActivations) {
+  const auto checkFormat = [](const JsonValue &format, bool isOfSparsity = false) {
+    const std::string name = format.string("dense");
+    if (name != "dense" && (isOfSparsity || std::ranges::count(CompressedFormats, name) == 0))
+      format.refuse("is ", quote(name), ", which is not implemented", WayOut);
+  };
+  checkFormat(settings["format"]);
+  checkFormat(settings["sparsity_config"]["format"], /*isOfSparsity=*/true);
+  if (const JsonValue transforms = settings["transform_config"]; !transforms.keys().empty())
+    transforms.refuse("is not implemented", WayOut);
+
+  Scaling scaling;
+  quantizesActivations = static_cast<bool>(settings["kv_cache_scheme"]);
+  const JsonValue groups = settings["config_groups"];
+  for (const std::string &name : groups.keys()) {
+    const JsonValue group = groups[name];
+    checkFormat(group["format"]);
+    quantizesActivations |= group["input_activations"] || group["output_activations"];
+    if (group["weights"])
+      scaling.schemes.push_back(readCompressedScheme(group["weights"]));
+  }
+  return scaling;
+}
+
 } // namespace
 
-std::optional<Packing> readPacking(const JsonValue &config, const std::filesystem::path &folder,
-                                   const std::vector<std::string> &tensorNames,
-                                   std::vector<std::string> &notices) {
+bool isScaleOfActivations(std::string_view name) {
+  return std::ranges::count(ActivationScales, name.substr(name.rfind('.') + 1)) != 0;
+}
+
+std::optional<Quantization> readQuantization(const JsonValue &config,
+                                             const std::filesystem::path &folder,
+                                             const std::vector<std::string> &tensorNames,
+                                             std::vector<std::string> &notices) {
   JsonValue settings = config["quantization_config"];
   for (const char *name : {"quantize_config.json", "quant_config.json"})
     if (!settings)
@@ -95,10 +178,25 @@ std::optional<Packing> readPacking(const JsonValue &config, const std::filesyste
                              ", as the tensors are not quantized"));
     return std::nullopt;
   }
-  if (method != "gptq" && method != "awq")
+  if (method == "gptq" || method == "awq")
+    return readPacking(settings, method == "awq");
+  if (method == "bitsandbytes" && settings["load_in_8bit"].flag(false))
+    return Scaling{{{.blockRows = 1}}};
+  if (method == "bitsandbytes")
+    return FourBitBlocks();
+  if (method != "fp8" && method != "fbgemm_fp8" && method != "compressed-tensors")
     settings["quant_method"].refuse("is ", quote(method),
-                                    ", which is not implemented; Ingot has gptq and awq", WayOut);
-  return readSettings(settings, method == "awq");
+                                    ", which is not implemented; Ingot has gptq, awq, fp8, "
+                                    "fbgemm_fp8, bitsandbytes and compressed-tensors",
+                                    WayOut);
+  bool quantizesActivations = true;
+  const Scaling scaling = method == "compressed-tensors"
+                              ? readCompressedTensors(settings, quantizesActivations)
+                              : readFp8(settings);
+  if (quantizesActivations)
+    notices.push_back(concat(settings.origin(), ": taking only the weights from ", quote(method),
+                             "; the recipe decides how activations and the KV cache are rounded"));
+  return scaling;
 }
 
 } // namespace ingot

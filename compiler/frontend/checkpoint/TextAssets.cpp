@@ -49,16 +49,17 @@ void adoptTokenizer(Checkpoint &checkpoint, const std::filesystem::path &path, b
 
 } // namespace
 
-void attachText(Checkpoint &checkpoint, const std::filesystem::path &folder,
+void attachText(Checkpoint &checkpoint, const std::vector<std::filesystem::path> &folders,
                 const std::filesystem::path &tokenizerPath) {
   const bool isSelfContained = !checkpoint.tokenizer.empty();
   if (!tokenizerPath.empty())
     adoptTokenizer(checkpoint, tokenizerPath, /*isNamed=*/true);
-  else if (const auto found = findTokenizerFile(folder); found && !isSelfContained)
-    adoptTokenizer(checkpoint, *found, /*isNamed=*/false);
-
-  if (checkpoint.chatTemplate.empty() && !isSelfContained)
-    checkpoint.chatTemplate = readChatTemplate(folder);
+  for (const std::filesystem::path &folder : folders) {
+    if (const auto found = findTokenizerFile(folder); found && checkpoint.tokenizer.empty())
+      adoptTokenizer(checkpoint, *found, /*isNamed=*/false);
+    if (checkpoint.chatTemplate.empty() && !isSelfContained)
+      checkpoint.chatTemplate = readChatTemplate(folder);
+  }
   if (checkpoint.chatTemplate.empty() && !tokenizerPath.empty())
     checkpoint.chatTemplate =
         readChatTemplate(is_directory(tokenizerPath) ? tokenizerPath : tokenizerPath.parent_path());

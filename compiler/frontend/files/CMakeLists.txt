@@ -1,8 +1,10 @@
 ingot_library(IngotFiles
   ByteReader.cpp
+  Elements.cpp
   GgufBlocks.cpp
   GgufFile.cpp
   JsonValue.cpp
+  LowRank.cpp
   Pickle.cpp
   Safetensors.cpp
   StoredArray.cpp

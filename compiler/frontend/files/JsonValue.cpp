@@ -136,4 +136,21 @@ void JsonValue::expected(std::string_view what) const {
   refuse("must be ", what, ", not ", value->dump());
 }
 
+std::vector<std::string> readKeysInOrder(const std::filesystem::path &path,
+                                         std::string_view member) {
+  using Event = nlohmann::json::parse_event_t;
+  std::vector<std::string> keys;
+  bool isWithin = false;
+  const auto visit = [&](int depth, Event event, const nlohmann::json &parsed) {
+    if (event == Event::key && depth == 1)
+      isWithin = parsed.get<std::string>() == member;
+    if (event == Event::key && depth == 2 && isWithin)
+      keys.push_back(parsed.get<std::string>());
+    return event != Event::key || (depth == 1 && isWithin);
+  };
+  std::ignore = nlohmann::json::parse(openModelFile(path)->bytes(), visit,
+                                      /*allow_exceptions=*/false);
+  return keys;
+}
+
 } // namespace ingot

@@ -69,4 +69,9 @@ private:
   std::string path;
 };
 
+/// The keys of the object `member` at the top of a valid document, in the order of the file. That
+/// of `JsonValue::keys` is alphabetical.
+std::vector<std::string> readKeysInOrder(const std::filesystem::path &path,
+                                         std::string_view member);
+
 } // namespace ingot

@@ -37,6 +37,14 @@ std::string otherFolders(const Repository &repository, const HubName &name) {
   return text;
 }
 
+std::vector<std::string> namesIn(const Repository &repository, const HubName &name) {
+  std::vector<std::string> names;
+  for (const std::string_view path : repository.paths())
+    if (path.starts_with(name.folder) && isPlainFileName(path.substr(name.folder.size())))
+      names.emplace_back(path.substr(name.folder.size()));
+  return names;
+}
+
 /// Their names within the folder.
 std::vector<std::string> weightsOf(const Repository &repository, const HubName &name) {
   std::string origin = name.repository + "/" + name.folder;
@@ -44,11 +52,11 @@ std::vector<std::string> weightsOf(const Repository &repository, const HubName &
   if (!repository.whyOffline().empty())
     origin = concat((repository.snapshot() / name.folder).string(), " (not updated, as ",
                     repository.whyOffline(), ")");
-  std::vector<std::string> names;
-  for (const std::string_view path : repository.paths())
-    if (path.starts_with(name.folder) && isPlainFileName(path.substr(name.folder.size())))
-      names.emplace_back(path.substr(name.folder.size()));
+  const std::vector<std::string> names = namesIn(repository, name);
   try {
+    if (const auto adapter = chooseAdapter(names);
+        adapter && isAdapterAlone(names) && name.file.empty())
+      return {*adapter};
     if (name.file.empty())
       return chooseWeights(names, origin);
     if (!repository.has(name.folder + name.file))
@@ -90,6 +98,8 @@ FetchedFiles fetchCheckpoint(const Repository &repository, const HubName &name) 
     fetchCompanions(repository, name, first, files);
   if (isIndex(first))
     weights = listedShards(repository.fetch(first));
+  if (const auto adapter = chooseAdapter(namesIn(repository, name)); adapter && name.file.empty())
+    weights.push_back(*adapter);
   for (const std::string &shard : weights)
     repository.fetch(name.folder + shard);
   repository.remember();

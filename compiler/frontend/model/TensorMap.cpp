@@ -19,10 +19,11 @@ std::string andMore(const FoundTensors &tensors) {
 } // namespace
 
 TensorMap::TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
-                     std::string configOrigin, std::vector<std::string> &notices)
+                     std::string configOrigin, std::vector<std::string> &notices,
+                     Amendments *amendments)
     : config(model.config), naming(naming), tensors(model.tensors), found(std::move(found)),
       weightsOrigin(std::move(weightsOrigin)), configOrigin(std::move(configOrigin)),
-      notices(notices) {}
+      notices(notices), amendments(amendments) {}
 
 std::string TensorMap::scoped(std::string_view name) const {
   return layer ? concat("layers.", *layer, ".", name) : std::string(name);
@@ -50,11 +51,36 @@ std::optional<std::string> TensorMap::pathTo(std::string_view name) const {
   return paths.size() == 1 ? std::optional(paths.front()) : std::nullopt;
 }
 
+std::string TensorMap::withinModel(const std::string &stored) const {
+  return stored.substr((stored.starts_with(root) ? root : headPath).size());
+}
+
+/// Gives each of two tied modules a matrix of its own, if the amendments may tell them apart.
+bool TensorMap::untieForAmendments(const std::string &embedding, const std::string &head) {
+  if (amendments == nullptr || !config.tiesHead ||
+      !(amendments->touches(withinModel(embedding)) || amendments->touches(withinModel(head))))
+    return false;
+  const auto first = found.find(embedding + ".weight");
+  const auto second = found.find(head + ".weight");
+  if (first == found.end() && second == found.end())
+    return false;
+  if (second == found.end())
+    found.emplace(head + ".weight", first->second);
+  else if (first == found.end())
+    found.emplace(embedding + ".weight", second->second);
+  else if (!areEqual(*first->second.open(), *second->second.open()))
+    return false;
+  amendments->tie(withinModel(embedding), withinModel(head));
+  return true;
+}
+
 SharedTensor TensorMap::take(const std::string &stored, int64_t rows, int64_t columns,
                              bool isTransposed) {
   const auto entry = found.extract(stored);
   if (entry.empty())
     fail(weightsOrigin, ": tensor ", quote(stored), " is missing");
+  if (const auto array = amendments ? amendments->replace(withinModel(stored)) : std::nullopt)
+    entry.mapped() = {.file = array->file->path().string(), .array = *array};
   const std::string &file = entry.mapped().file;
   // A packed linear is laid out alike, whichever way its float original was.
   isTransposed = isTransposed && !entry.mapped().tensor;
@@ -70,7 +96,7 @@ SharedTensor TensorMap::take(const std::string &stored, int64_t rows, int64_t co
          ", but ", configOrigin, " implies ", shape(rows, columns));
   if (rows == 1 && !std::holds_alternative<FloatType>(tensor->format))
     fail(file, ": tensor ", quote(stored), " is a quantized vector, which is not implemented");
-  return tensor;
+  return amendments ? amendments->amend(withinModel(stored), std::move(tensor)) : tensor;
 }
 
 SharedTensor TensorMap::takeWeight(const StoredName &stored, int64_t rows, int64_t columns,
@@ -84,7 +110,6 @@ SharedTensor TensorMap::takeWeight(const StoredName &stored, int64_t rows, int64
 }
 
 void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &usualHead) {
-  std::string headPath;
   if (naming == Naming::HuggingFace) {
     const std::string_view name = embedding.huggingFace;
     const size_t rootLength = name.find('.') + 1;
@@ -99,6 +124,7 @@ void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &
     ownPrefixes.insert(root);
   ownPrefixes.insert(stem(head) + ".");
 
+  const bool isUntied = untieForAmendments(stem(embedding), stem(head));
   const bool mayBeTied = config.tiesHead || naming != Naming::HuggingFace;
   table("embedding", mayBeTied && !has(embedding) && has(head) ? head : embedding,
         config.vocabSize);
@@ -108,7 +134,7 @@ void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &
   // Several formats store a tied matrix twice.
   if (areEqual(*tensors["head"], *tensors["embedding"]))
     tensors.erase("head");
-  else if (config.tiesHead)
+  else if (config.tiesHead && !isUntied)
     notices.push_back(configOrigin + " ties the head to the embedding, but the two stored tensors "
                                      "differ; using both");
 }
@@ -143,7 +169,12 @@ void TensorMap::linear(std::string_view name, const StoredName &stored, const Li
   const auto entry = found.find(bias);
   if (naming != Naming::HuggingFace && layer == 0 && entry != found.end())
     biased.emplace(name);
-  if (shape.hasBias || biased.contains(name)) {
+  const bool hasBias = shape.hasBias || biased.contains(name);
+  if (!hasBias && amendments && amendments->changesBias(withinModel(stem(stored)))) {
+    tensors[scoped(name) + ".bias"] =
+        amendments->amend(withinModel(bias), tensorOf(std::vector<float>(shape.outputs)));
+  }
+  if (hasBias) {
     tensors[scoped(name) + ".bias"] = take(bias, 1, shape.outputs);
   } else if (entry != found.end()) {
     // Old GPTQ files give every linear a bias, of zeros where the model has none.
@@ -205,6 +236,8 @@ void TensorMap::finish() {
     fail(unexpected.begin()->second.file, ": unexpected tensor ", andMore(unexpected), "; the ",
          config.family, " model that ", configOrigin,
          " describes has no use for it. Correct the description, or remove the tensor");
+  if (amendments != nullptr)
+    amendments->finish(found);
   if (!found.empty())
     notices.push_back(concat(weightsOrigin, ": leaving out the tensor ", andMore(found),
                              ", which the language model does not use"));

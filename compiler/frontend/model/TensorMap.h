@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/frontend/files/Tensors.h"
+#include "compiler/frontend/model/Amendments.h"
 #include "compiler/frontend/model/Model.h"
 
 #include <set>
@@ -34,7 +34,8 @@ public:
 
   /// The origins are the files to blame for the tensors and for the sizes.
   TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
-            std::string configOrigin, std::vector<std::string> &notices);
+            std::string configOrigin, std::vector<std::string> &notices,
+            Amendments *amendments = nullptr);
 
   /// Comes first. transformers' names start with that of the base model, such as "model.", and
   /// this finds what the file has in its place: nothing, or the path through a wrapper.
@@ -68,6 +69,8 @@ private:
   std::string scoped(std::string_view name) const;
   std::string stem(const StoredName &stored) const;
   std::optional<std::string> pathTo(std::string_view name) const;
+  std::string withinModel(const std::string &stored) const;
+  bool untieForAmendments(const std::string &embedding, const std::string &head);
   SharedTensor take(const std::string &stored, int64_t rows, int64_t columns,
                     bool isTransposed = false);
   SharedTensor takeWeight(const StoredName &stored, int64_t rows, int64_t columns,
@@ -80,6 +83,8 @@ private:
   std::string weightsOrigin;
   std::string configOrigin;
   std::vector<std::string> &notices;
+  Amendments *amendments;
+  std::string headPath;  ///< What this file has before the head's usual name.
   std::string usualRoot; ///< Such as "model.".
   std::string root;      ///< What this file has for it.
   std::optional<int64_t> layer;

@@ -79,7 +79,7 @@ void floatRows(const Tensor &tensor, std::string_view name, FloatType type, int6
                                        type == FloatType::F16 ? "bf16 or fp32" : "fp32")
                               : "; the checkpoint is damaged");
   }
-  if (tensor.format == WeightFormat(type))
+  if (tensor.format == WeightFormat(type) && !tensor.isFinerThanFormat)
     return;
   if (type == FloatType::F16 && !firstBeyond(values.first(tensor.columns), LeastWeight) &&
       isMostlyBelow(tensor, LeastWeight))

@@ -10,14 +10,6 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
-uint64_t checksum(const Tensor &tensor) {
-  uint64_t sum = 0;
-  uint64_t factor = 1;
-  for (const float value : readAll(tensor))
-    sum += std::bit_cast<uint32_t>(value + 0.0F) * std::exchange(factor, factor + 2);
-  return sum;
-}
-
 std::string formatOf(const std::string &fixtureName, const std::string &tensor) {
   const WeightFormat format = readFixture(fixtureName).tensors.at(tensor)->format;
   return concat(describe(format), ", ", spelling(std::get<QuantFormat>(format).scaleType));
@@ -40,15 +32,8 @@ TEST(Formats, OneModelIsTheSameInEveryFloatFormat) {
 
 TEST(Formats, QuantizedWeightsEqualTheReferences) {
   for (const char *name : {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gptq-v1",
-                           "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"}) {
-    const Checkpoint checkpoint = readFixture(name);
-    std::ifstream sums(fixture(name) / "checksums.txt");
-    size_t checked = 0;
-    std::string tensor;
-    for (uint64_t sum = 0; sums >> tensor >> sum; ++checked)
-      EXPECT_EQ(checksum(*checkpoint.tensors.at(tensor)), sum) << name << " " << tensor;
-    EXPECT_EQ(checked, checkpoint.tensors.size()) << name;
-  }
+                           "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"})
+    expectChecksums(name);
 }
 
 TEST(Formats, EachTypeLandsInItsSmallestExactForm) {

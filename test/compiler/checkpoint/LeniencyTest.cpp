@@ -54,10 +54,10 @@ TEST(Leniency, PlainTensorsBeatAStaleQuantizationConfig) {
 
 TEST(Leniency, OtherQuantizersAreNamed) {
   const std::vector<std::array<const char *, 3>> cases = {
-      {R"("quantization_config": {"load_in_4bit": true})", "weight.absmax", "bitsandbytes"},
-      {R"("quantization_config": {"quant_method": "fp8"})", "weight_scale_inv", "fp8"},
-      {R"("quantization_config": {"quant_method": "compressed-tensors"})", "weight_scale",
-       "compressed-tensors"},
+      {R"("quantization_config": {"quant_method": "hqq"})", "W_q", "hqq"},
+      {R"("quantization_config": {"quant_method": "compressed-tensors",
+                                  "format": "nvfp4-pack-quantized"})",
+       "weight_scale", "nvfp4"},
       {R"("quantization": {"bits": 4, "group_size": 64})", "scales", "mlx"},
   };
   for (const auto &[members, trace, method] : cases) {
@@ -67,19 +67,6 @@ TEST(Leniency, OtherQuantizersAreNamed) {
                 AllOf(HasSubstr(method), HasSubstr("16-bit checkpoint")));
     EXPECT_THROW(checkHuggingFaceConfig(scratch.folder / "config.json", {tensor}), Error);
   }
-}
-
-TEST(Leniency, AnAdapterIsNeverDroppedSilently) {
-  Scratch scratch("llama");
-  scratch.write("adapter_config.json", R"({"peft_type": "LORA"})");
-  fs::copy(scratch.folder / "model.safetensors", scratch.folder / "adapter_model.safetensors");
-  const auto saysToMerge = AllOf(HasSubstr("LoRA"), HasSubstr("merge_and_unload"));
-  EXPECT_THAT(scratch.refusal(), saysToMerge);
-  EXPECT_THAT(refusal({scratch.folder / "adapter_model.safetensors"}), saysToMerge);
-  EXPECT_THAT(readCheckpoint({scratch.folder / "model.safetensors"}).notices,
-              ElementsAre(HasSubstr("not applying the adapter")));
-  fs::remove(scratch.folder / "model.safetensors");
-  EXPECT_THAT(scratch.refusal(), saysToMerge);
 }
 
 TEST(Leniency, AConfigThatNamesOtherWeightsIsRefused) {

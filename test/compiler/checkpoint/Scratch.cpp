@@ -25,12 +25,30 @@ Scratch &editSafetensors(Scratch &scratch, const Edit &edit) {
   return scratch.write("model.safetensors", withLength(header.dump()) + data);
 }
 
+uint64_t checksum(const Tensor &tensor) {
+  uint64_t sum = 0;
+  uint64_t factor = 1;
+  for (const float value : readAll(tensor))
+    sum += std::bit_cast<uint32_t>(value + 0.0F) * std::exchange(factor, factor + 2);
+  return sum;
+}
+
 } // namespace
 
 void expectSameWeights(const Checkpoint &actual, const Checkpoint &expected) {
   ASSERT_EQ(actual.tensors.size(), expected.tensors.size());
   for (const auto &[name, tensor] : expected.tensors)
     EXPECT_TRUE(readAll(*actual.tensors.at(name)) == readAll(*tensor)) << name;
+}
+
+void expectChecksums(const std::string &name) {
+  const Checkpoint checkpoint = readFixture(name);
+  std::ifstream sums(fixture(name) / "checksums.txt");
+  size_t checked = 0;
+  std::string tensor;
+  for (uint64_t sum = 0; sums >> tensor >> sum; ++checked)
+    EXPECT_EQ(checksum(*checkpoint.tensors.at(tensor)), sum) << name << " " << tensor;
+  EXPECT_EQ(checked, checkpoint.tensors.size()) << name;
 }
 
 Scratch &Scratch::renameTensors(std::string_view prefix, std::string_view replacement) {
@@ -46,11 +64,18 @@ Scratch &Scratch::renameTensors(std::string_view prefix, std::string_view replac
 }
 
 Scratch &Scratch::addTensor(const std::string &name, const char *type,
-                            const std::vector<int> &shape) {
+                            const std::vector<int> &shape, std::string_view contents) {
   return editSafetensors(*this, [&](nlohmann::json &header, std::string &data) {
-    header[name] = {
-        {"dtype", type}, {"shape", shape}, {"data_offsets", {data.size(), data.size() + 4}}};
-    data.append(4, '\1');
+    header[name] = {{"dtype", type},
+                    {"shape", shape},
+                    {"data_offsets", {data.size(), data.size() + contents.size()}}};
+    data += contents;
+  });
+}
+
+Scratch &Scratch::overwrite(const std::string &tensor, std::string_view start) {
+  return editSafetensors(*this, [&](const nlohmann::json &header, std::string &data) {
+    data.replace(header.at(tensor)["data_offsets"][0].get<size_t>(), start.size(), start);
   });
 }
 

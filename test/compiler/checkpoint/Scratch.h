@@ -19,6 +19,9 @@ inline Checkpoint readFixture(const std::string &name) { return readCheckpoint({
 
 void expectSameWeights(const Checkpoint &actual, const Checkpoint &expected);
 
+/// Compares each tensor with the fixture's checksums.txt.
+void expectChecksums(const std::string &name);
+
 /// The message with which a checkpoint is refused; empty if it is not.
 inline std::string refusal(const CheckpointSource &source) {
   try {
@@ -62,9 +65,11 @@ public:
     return write(file, concat(json.substr(0, json.rfind('}')), ",", members, "}"));
   }
 
-  /// These two rewrite model.safetensors. A new tensor has four bytes, all of them ones.
+  /// These rewrite model.safetensors. By default a new tensor has four bytes, all of them ones.
   Scratch &renameTensors(std::string_view prefix, std::string_view replacement);
-  Scratch &addTensor(const std::string &name, const char *type, const std::vector<int> &shape);
+  Scratch &addTensor(const std::string &name, const char *type, const std::vector<int> &shape,
+                     std::string_view contents = "\1\1\1\1");
+  Scratch &overwrite(const std::string &tensor, std::string_view start);
   Scratch &addGgufKey(std::string_view key, float value);
 
   Checkpoint read() const { return readCheckpoint({folder}); }

@@ -307,19 +307,28 @@ class HubTest(unittest.TestCase):
         self.assertEqual((self.resolve("org/tiny") / "m.gguf").read_bytes(), data)
 
     def test_refuses_a_quantization_by_the_names_of_its_tensors(self):
-        quantization = {"quantization_config": {"quant_method": "bitsandbytes"}}
+        quantization = {"quantization_config": {"quant_method": "hqq"}}
         config = json.dumps(json.loads(self.files["config.json"]) | quantization).encode()
-        packed = {"model.layers.0.mlp.up_proj.weight.absmax": "model.bin"}
+        packed = {"model.layers.0.mlp.up_proj.W_q": "model.bin"}
         header = json.dumps(packed).encode()
         for name, data in {
             "model.safetensors": len(header).to_bytes(8, "little") + header + bytes(2 << 20),
             "model.safetensors.index.json": json.dumps({"weight_map": packed}).encode(),
         }.items():
-            self.hub.repositories["org/bnb"] = {"config.json": config, name: data}
-            self.assertIn("bitsandbytes", self.refusal("org/bnb"))
+            self.hub.repositories["org/hqq"] = {"config.json": config, name: data}
+            self.assertIn("'hqq'", self.refusal("org/hqq"))
             self.assertNotIn(None, self.ranges())
         self.files["config.json"] = config  # It was left over from training.
         self.assert_downloads()
+
+    def test_an_adapter_comes_alone_or_with_its_base(self):
+        adapter = files_of("../adapters/all-linear")
+        needed = {"adapter_config.json", "adapter_model.safetensors"}
+        self.hub.repositories["org/tuned"] = adapter | {"scaler.pt": b"x"}
+        self.assertEqual({path.name for path in self.resolve("org/tuned").iterdir()}, needed)
+        self.hub.repositories["org/both"] = adapter | self.files
+        names = {path.name for path in self.resolve("org/both").iterdir()}
+        self.assertLess(needed | {"model.safetensors"}, names)
 
     def test_one_file_of_several(self):
         self.hub.repositories["org/many"] = {"a Q4_0.gguf": b"a", "b.gguf": b"b"}
