@@ -1,5 +1,6 @@
 #include "compiler/calibrate/Budget.h"
 
+#include "compiler/calibrate/Mixes.h"
 #include "compiler/frontend/model/Types.h"
 #include "dialects/stage/Layout.h"
 #include "runtime/support/Error.h"
@@ -14,33 +15,22 @@ namespace {
 /// A .so pads what comes before its weights to this, and a GGUF file does not.
 constexpr int64_t HeaderBytes = int64_t{2} << 20;
 
-/// The tensor that a linear or a lookup reads; null for any other op.
-llm::WeightOp matrixOf(Operation *op) {
-  return isa<llm::LinearOp, llm::EmbeddingOp>(op) ? op->getOperand(1).getDefiningOp<llm::WeightOp>()
-                                                  : llm::WeightOp();
-}
-
-/// Q4_K_M has 4.5 bits a weight, and 6.5625 in the head and in the `v` and `down` of half the
-/// layers. Rows that are no multiple of 256 take 5.5 and 8.5.
-int64_t bytesAsQ4KM(func::FuncOp function, int64_t layers) {
-  std::map<StringRef, double> tensorBits;
-  for (Operation &op : function.front()) {
-    llm::WeightOp matrix = matrixOf(&op);
-    if (!matrix)
+/// The same groups and scales, with more bits.
+std::vector<QuantFormat> widerThan(const QuantFormat &own) {
+  std::vector<QuantFormat> formats;
+  for (const unsigned bits : {3, 4, 5, 6, 8}) {
+    if (bits <= own.bits)
       continue;
-    const std::optional<llm::Role> role = llm::roleOf(&op);
-    bool isWide = role == llm::Role::Head;
-    if (const auto layer = llm::layerOf(&op);
-        layer && (role == llm::Role::Value || role == llm::Role::Down))
-      isWide = *layer < layers / 8 || *layer >= 7 * layers / 8 || (*layer - layers / 8) % 3 == 2;
-    const std::array widths =
-        llm::widthOf(matrix) % 256 == 0 ? std::array{4.5, 6.5625} : std::array{5.5, 8.5};
-    const auto weights = static_cast<double>(cast<ShapedType>(matrix.getType()).getNumElements());
-    // A tied matrix counts once, as the head.
-    double &bits = tensorBits[matrix.getLabel()];
-    bits = std::max(bits, widths.at(isWide) * weights);
+    QuantFormat &format = formats.emplace_back(own);
+    format.bits = bits;
+    format.levels.reset();
+    if (bits == 4 && own.offset == OffsetKind::None)
+      format.levels = DefaultLevels;
+    // Scales of few bits would waste what more levels gain.
+    if (format.subScales && bits > 4)
+      format.subScales->bits = 8;
   }
-  return static_cast<int64_t>(llvm::sum_of(llvm::make_second_range(tensorBits)) / 8);
+  return formats;
 }
 
 /// An override's pattern for one op in several layers.
@@ -55,9 +45,11 @@ std::string patternFor(ArrayRef<const Reader *> readers) {
 Override overrideFor(ArrayRef<const Reader *> readers, const QuantFormat &format) {
   Override override{.match = patternFor(readers)};
   if (readers.front()->isLookup)
-    override.rules.embedding = {.key = "embedding:wx", .format = format};
+    override.rules.embedding = {.key = format.levels ? "embedding:table4" : "embedding:wx",
+                                .format = format};
   else
-    override.rules.linear = {.key = "linear:a8wxdq", .format = format};
+    override.rules.linear = {.key = format.levels ? "linear:table4" : "linear:a8wxdq",
+                             .format = format};
   return override;
 }
 
@@ -84,12 +76,8 @@ std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
     };
     const auto own = std::get<QuantFormat>(formatOf(llm::elementOf(weight)));
     add(own);
-    for (const unsigned bits : {5, 6, 8})
-      if (mayWiden && bits > own.bits)
-        add({.bits = bits,
-             .groupSize = own.groupSize,
-             .scaleType = own.scaleType,
-             .offset = own.offset});
+    if (mayWiden)
+      llvm::for_each(widerThan(own), add);
   }
   return matrices;
 }
@@ -101,7 +89,9 @@ int64_t spareBytes(func::FuncOp function, const Checkpoint &checkpoint,
   // A GGUF file's own tokenizer is not counted, which leaves room for the rest of our trailer.
   const int64_t overhead = HeaderBytes + std::ssize(checkpoint.tokenizer);
   if (!given)
-    return std::max<int64_t>(bytesAsQ4KM(function, checkpoint.config.layers) - overhead - needed,
+    return std::max<int64_t>(bytesInMix(std::get<Calibration::Mix>(*calibration.budget), function,
+                                        checkpoint.config.layers) -
+                                 overhead - needed,
                              0);
   if (*given < needed)
     fail("'calibration.budget' is ", *given, " bytes, but the recipe's matrices take ", needed,

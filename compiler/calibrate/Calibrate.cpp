@@ -1,47 +1,35 @@
 #include "compiler/calibrate/Calibrate.h"
 
-#include "compiler/calibrate/Budget.h"
 #include "compiler/calibrate/Feedback.h"
-#include "compiler/calibrate/Sweep.h"
+#include "compiler/calibrate/Fitting.h"
+#include "compiler/eager/Blas.h"
 #include "compiler/eager/ModelIr.h"
+#include "compiler/eager/Rows.h"
+#include "compiler/format/Digests.h"
 #include "compiler/transforms/quantize/Weights.h"
-#include "runtime/support/OutputFile.h"
 
 namespace ingot {
 namespace {
 
 using namespace calibration;
 
+/// Saved steps of another version are not resumed from. It rises when their bytes change.
+constexpr int StepsVersion = 1;
+
 /// What all tensors share, for as long as any is in use.
 struct Shared {
-  Spill spill;
+  Shared(const std::filesystem::path &folder, uint64_t key) : steps(folder, key) {}
+
+  SavedSteps steps;
   std::optional<Progress> rounding;
 };
 
-class TensorWithFeedback final : public CalibratedTensor {
+class TensorWithRounding final : public CalibratedTensor {
 public:
-  TensorWithFeedback(std::string name, std::shared_ptr<const Tensor> tensor,
+  TensorWithRounding(std::string name, std::shared_ptr<const Tensor> tensor,
                      std::shared_ptr<Shared> shared)
       : name(std::move(name)), original(std::move(tensor)), shared(std::move(shared)) {
     static_cast<Tensor &>(*this) = *original;
-  }
-
-  /// Prepares for the matrix's formats, and tries each on rows that stand for all.
-  void learn(Matrix &matrix, const Sensitivity &sensitivity, int64_t tokens,
-             eager::Workers &workers) {
-    const int64_t length = matrix.choices.front().format.groupLength(columns);
-    const Feedback &feedback =
-        feedbacks.try_emplace(length, sensitivity, length, shared->spill, workers).first->second;
-    if (matrix.choices.size() == 1)
-      return;
-    eager::Rows sample(Feedback::Rows, columns);
-    for (const auto [index, row] : llvm::enumerate(sensitivity.typicalRows(sample.count)))
-      readFloats(row, 1, sample[index]);
-    workers.forEach(std::ssize(matrix.choices), [&](int64_t index) {
-      Choice &choice = matrix.choices[index];
-      choice.loss =
-          feedback.quantize(sample.values, choice.format).cost * sensitivity.unit() / 2 / tokens;
-    });
   }
 
   void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
@@ -60,32 +48,29 @@ public:
       const int64_t start = row / Feedback::Rows * Feedback::Rows;
       eager::Rows values(std::min(Feedback::Rows, rows - start), columns);
       floatRows(*original, name, FloatType::F32, start, values.count, values.values);
-      const QuantizedRows block =
-          feedbacks.at(target.groupLength(columns)).quantize(values.values, target).rows;
+      const QuantizedRows block = roundings.at(target.groupLength(columns))(values.values, target);
       const int64_t taken = std::min(start + block.rows, firstRow + count) - row;
-      const auto copy = [&](auto member) {
-        const int64_t width = std::ssize(block.*member) / block.rows;
-        std::copy_n((block.*member).begin() + (row - start) * width, taken * width,
-                    (result.*member).begin() + (row - firstRow) * width);
-      };
-      copy(&QuantizedRows::codes);
-      copy(&QuantizedRows::scales);
-      copy(&QuantizedRows::offsets);
+      result.copyRows(row - firstRow, block, row - start, taken);
       row += taken;
     }
     shared->rounding->advance(count * columns);
     return result;
   }
 
+  /// By the length of a group: a tied matrix may be held in two formats.
+  std::map<int64_t, Rounding> roundings;
+
 private:
   std::string name;
   std::shared_ptr<const Tensor> original;
   std::shared_ptr<Shared> shared;
-  /// By the length of a group: a tied matrix may be held in two formats.
-  std::map<int64_t, Feedback> feedbacks;
 };
 
 } // namespace
+
+void discardCalibrationProgress(const std::filesystem::path &folder) {
+  SavedSteps::discard(folder);
+}
 
 void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions &options) {
   if (!recipe.calibration) {
@@ -108,37 +93,35 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
     textFile.emplace(options.textOutput);
   }
 
-  const Text text = findText(checkpoint, calibration, options.notify);
+  eager::loadBlas();
+  const Recorder recorder(checkpoint, planText(checkpoint, calibration, options.notify));
+  const auto shared = std::make_shared<Shared>(
+      options.progressFolder, digestOf(concat(StepsVersion, " ", recorder.identity())));
+  SavedSteps &steps = shared->steps;
+  if (!options.progressFolder.empty())
+    options.notify(
+        concat("calibration: ", steps.resumes() ? "going on from " : "keeping its progress in ",
+               options.progressFolder.string()));
+  const Recording recording = recorder.record(steps, options.notify);
   if (textFile) {
-    textFile->append(spell(text, checkpoint));
+    textFile->append(spell(recording.text, checkpoint));
     textFile->commit();
   }
-  int64_t tokens = 0;
-  for (const std::vector<int32_t> &ids : text)
-    tokens += std::ssize(ids);
-  std::set<std::string> names;
-  int64_t weights = 0;
-  for (const Matrix &matrix : matrices) {
-    names.insert(matrix.name);
-    const Tensor &tensor = *checkpoint.tensors.at(matrix.name);
-    weights += tensor.rows * tensor.columns;
-  }
 
-  eager::Workers workers(0);
-  const auto shared = std::make_shared<Shared>();
-  auto tensors = checkpoint.tensors;
-  measureSensitivities(
-      checkpoint, text, names, workers, options.notify,
-      [&](const std::string &name, const Sensitivity &sensitivity) {
-        if (!sensitivity.isFinite())
-          fail("cannot calibrate '", name, "': the model's values on the text are not finite");
-        const auto tensor = std::make_shared<TensorWithFeedback>(name, tensors.at(name), shared);
-        for (Matrix &matrix : matrices)
-          if (matrix.name == name)
-            tensor->learn(matrix, sensitivity, tokens, workers);
-        tensors[name] = tensor;
-      });
-  checkpoint.tensors = std::move(tensors);
+  const std::vector<Rounding> roundings =
+      fitMatrices(matrices, checkpoint, calibration.method, recording, steps, options.notify);
+  std::map<std::string, std::shared_ptr<TensorWithRounding>> calibrated;
+  int64_t weights = 0;
+  for (const auto [matrix, rounding] : llvm::zip_equal(matrices, roundings)) {
+    auto &tensor = calibrated[matrix.name];
+    if (!tensor)
+      tensor = std::make_shared<TensorWithRounding>(matrix.name, checkpoint.tensors.at(matrix.name),
+                                                    shared);
+    tensor->roundings[matrix.choices.front().format.groupLength(tensor->columns)] = rounding;
+    weights += tensor->rows * tensor->columns;
+  }
+  for (const auto &[name, tensor] : calibrated)
+    checkpoint.tensors[name] = tensor;
   llvm::append_range(recipe.overrides, spend(matrices, spare));
   calibration.budget.reset();
   shared->rounding.emplace(options.notify, "rounding the weights", weights);

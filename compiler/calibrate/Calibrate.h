@@ -11,7 +11,13 @@ struct CalibrationOptions {
   calibration::Notify notify;
   /// If set, the text that was calibrated on is written here.
   std::string textOutput;
+  /// If set, progress is kept in this folder, and a later call with the same inputs goes on from
+  /// it.
+  std::filesystem::path progressFolder;
 };
+
+/// For when the result of `calibrate` has been written.
+void discardCalibrationProgress(const std::filesystem::path &folder);
 
 /// Does nothing unless the recipe asks for it. Otherwise each tensor that the recipe quantizes is
 /// replaced by one that chooses its own codes, and a budget by the overrides that spend it.

@@ -1,13 +1,15 @@
 #pragma once
 
-#include "compiler/calibrate/Sensitivity.h"
-#include "compiler/calibrate/Spill.h"
+#include "compiler/calibrate/Inputs.h"
+#include "compiler/format/QuantFormat.h"
 
 namespace ingot::calibration {
 
 /// Quantizes a row one weight at a time, and lets the weights that are still to come make up for
 /// the errors so far: GPTQ. Costly groups go first, and in each group the costly columns. Groups
-/// stay whole, so the kernels need no permutation.
+/// stay whole, so the kernels need no permutation. In that order a long row is cut into bands,
+/// which make up only for their own errors: far less work, and a short text could not tell much
+/// more.
 ///
 /// `ingot diff` holds every calibrated export to two promises:
 ///
@@ -19,29 +21,37 @@ public:
   /// Rows that are quantized at once.
   static constexpr int64_t Rows = 32;
 
-  struct Result {
-    QuantizedRows rows;
-    /// `e^T H e` for a row's error e, on average, in the sensitivity's unit.
-    double cost = 0;
-  };
-
-  Feedback(const Sensitivity &sensitivity, int64_t groupLength, Spill &spill,
-           eager::Workers &workers);
+  /// What the constructor takes.
+  static std::string prepare(const Inputs &inputs, int64_t groupLength);
+  /// `prepared` must outlive this object.
+  Feedback(std::string_view prepared, int64_t columns, int64_t groupLength);
 
   /// `weights` are at most `Rows` rows, and the format's groups have this object's length.
-  Result quantize(std::span<const float> weights, const QuantFormat &format) const;
+  QuantizedRows quantize(std::span<const float> weights, const QuantFormat &format) const;
+
+  /// Turns, which are the places of columns in the order of quantizing.
+  struct Turns {
+    int64_t begin;
+    int64_t end;
+    int64_t count() const { return end - begin; }
+  };
+  struct Band : Turns {
+    /// Whole groups, or parts of a long one.
+    std::vector<Turns> runs;
+    /// For each turn, the share that it takes over of the error of each turn before it; bf16.
+    std::span<const uint16_t> shares;
+  };
 
 private:
   template <typename Search>
   class Rounder;
 
   int64_t groupLength;
-  // All by turn: the place of a column in the order of quantizing.
-  std::vector<int32_t> columns;
+  std::vector<Band> bands;
+  // By turn.
+  std::span<const int32_t> columns;
   /// Of the error that is left in a column when the later ones have made up for what they can.
-  std::vector<float> costs;
-  /// For each turn, the share that it takes over of the error of each turn before it.
-  std::span<const uint16_t> shares;
+  std::span<const float> costs;
 };
 
 } // namespace ingot::calibration

@@ -26,6 +26,9 @@ public:
       tell();
   }
 
+  /// Counts work that an earlier run did. Not while others advance.
+  void reach(int64_t amount) { advance(amount - done); }
+
 private:
   using Clock = std::chrono::steady_clock;
 

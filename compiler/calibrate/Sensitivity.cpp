@@ -1,5 +1,6 @@
 #include "compiler/calibrate/Sensitivity.h"
 
+#include "compiler/calibrate/Arrays.h"
 #include "compiler/eager/Blas.h"
 
 #include <algorithm>
@@ -11,70 +12,86 @@ namespace {
 
 using eager::Rows;
 
-constexpr int64_t Tile = 256;
+struct Header {
+  std::array<int32_t, Sensitivity::TypicalRows> typicalRows;
+  float lookupShare;
+  uint32_t vectors;
+};
 
 double energyOf(std::span<const float> values) {
   return std::transform_reduce(values.begin(), values.end(), 0.0, std::plus(),
                                [](double x) { return x * x; });
 }
 
+/// An even count keeps what follows aligned.
+size_t evened(size_t count) { return count + count % 2; }
+
 } // namespace
 
-Sensitivity::Sensitivity(int64_t rows, int64_t columns)
-    : columns(columns), products(columns * columns), rowCosts(rows) {}
-
-void Sensitivity::addLinear(const Rows &inputs, const Rows &slopes, eager::Workers &workers) {
-  std::vector<double> energies(inputs.count);
+void Sensitivity::Builder::addLinear(const Rows &inputs, const Rows &slopes) {
   for (int64_t token = 0; token < inputs.count; ++token) {
-    energies[token] = energyOf(slopes[token]);
     const double inputEnergy = energyOf(inputs[token]);
     const std::span slope = slopes[token];
     for (size_t row = 0; row < slope.size(); ++row)
       rowCosts[row] += inputEnergy * slope[row] * slope[row];
+    addVector(inputs[token], energyOf(slope));
   }
-  add(inputs, energies, workers);
 }
 
-void Sensitivity::addLookup(eager::Integers ids, const Rows &slopes, eager::Workers &workers) {
-  for (int64_t token = 0; token < slopes.count; ++token)
-    rowCosts[ids[token]] += energyOf(slopes[token]);
-  add(slopes, std::vector<double>(slopes.count, 1), workers);
-}
-
-void Sensitivity::add(Rows vectors, std::span<const double> energies, eager::Workers &workers) {
-  for (int64_t token = 0; token < vectors.count; ++token) {
-    const double energy = energyOf(vectors[token]);
-    const double cost = energy * energies[token];
-    // One probe measures a token's cost roughly, so the root keeps a few from drowning the rest.
-    const double counted = std::sqrt(cost);
-    total += cost;
-    trace += counted;
-    const auto factor = static_cast<float>(cost > 0 ? std::sqrt(counted / energy) : 0);
-    for (float &x : vectors[token])
-      x *= factor;
+void Sensitivity::Builder::addLookup(eager::Integers ids, const Rows &slopes) {
+  for (int64_t token = 0; token < slopes.count; ++token) {
+    const std::span slope = slopes[token];
+    rowCosts[ids[token]] += energyOf(slope);
+    for (size_t column = 0; column < slope.size(); ++column)
+      lookupEnergies[column] += slope[column] * slope[column];
+    addVector(slope, 1);
   }
-  samples += vectors.count;
-
-  const int64_t tiles = (columns + Tile - 1) / Tile;
-  workers.forEach(tiles * tiles, [&](int64_t index) {
-    const int64_t i = index / tiles * Tile;
-    const int64_t j = index % tiles * Tile;
-    if (i <= j)
-      eager::addProduct({&vectors.values[i], columns, true}, {&vectors.values[j], columns},
-                        std::min(Tile, columns - i), vectors.count, std::min(Tile, columns - j),
-                        &products[i * columns + j], columns);
-  });
 }
 
-bool Sensitivity::isFinite() const { return std::isfinite(total); }
+void Sensitivity::Builder::addVector(std::span<const float> vector, double energy) {
+  const auto factor = static_cast<float>(std::sqrt(energy));
+  vectors.resize(vectors.size() + vector.size());
+  std::ranges::transform(vector, vectors.end() - std::ssize(vector),
+                         [factor](float x) { return narrowToBf16(x * factor); });
+}
 
-std::vector<int64_t> Sensitivity::typicalRows(int64_t count) const {
+bool Sensitivity::Builder::isFinite() const {
+  return std::isfinite(std::reduce(rowCosts.begin(), rowCosts.end()));
+}
+
+std::string Sensitivity::Builder::serialize() const {
   std::vector<double> sums(rowCosts.size());
   std::partial_sum(rowCosts.begin(), rowCosts.end(), sums.begin());
-  std::vector<int64_t> rows(count);
-  for (int64_t i = 0; i < count; ++i)
-    rows[i] = std::ranges::lower_bound(sums, sums.back() * (i + 0.5) / count) - sums.begin();
-  return rows;
+  const double ofLookups = std::reduce(lookupEnergies.begin(), lookupEnergies.end(), 0.0);
+  Header header{.lookupShare =
+                    static_cast<float>(ofLookups > 0 ? std::min(ofLookups / sums.back(), 1.0) : 0),
+                .vectors = static_cast<uint32_t>(vectors.size() / lookupEnergies.size())};
+  for (int64_t i = 0; i < TypicalRows; ++i)
+    header.typicalRows[i] = static_cast<int32_t>(
+        std::ranges::lower_bound(sums, sums.back() * (i + 0.5) / TypicalRows) - sums.begin());
+  std::string bytes(bytesOf(std::array{header}));
+  bytes += bytesOf(lookupEnergies);
+  bytes += bytesOf(vectors);
+  bytes.append((evened(vectors.size()) - vectors.size()) * sizeof(uint16_t), '\0');
+  return bytes;
+}
+
+Sensitivity::Sensitivity(std::string_view &bytes, int64_t columns) {
+  const Header &header = takeFront<Header>(bytes, 1).front();
+  typicalRows = header.typicalRows;
+  lookupShare = header.lookupShare;
+  lookupEnergies = takeFront<float>(bytes, columns);
+  const size_t count = header.vectors * columns;
+  vectors = takeFront<uint16_t>(bytes, evened(count)).first(count);
+}
+
+double Sensitivity::costOf(const Rows &errors) const {
+  Rows widened(std::ssize(vectors) / errors.width, errors.width);
+  widen(FloatType::BF16, vectors.data(), vectors.size(), widened.values.data());
+  std::vector<float> moves(errors.count * widened.count);
+  eager::multiplyTransposed(errors.values.data(), errors.count, widened.values.data(),
+                            widened.count, errors.width, moves.data(), widened.count);
+  return energyOf(moves) / errors.count / 2;
 }
 
 } // namespace ingot::calibration

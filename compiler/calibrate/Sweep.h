@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/calibrate/SavedSteps.h"
 #include "compiler/calibrate/Sensitivity.h"
 #include "compiler/calibrate/Text.h"
 
@@ -7,12 +8,13 @@
 
 namespace ingot::calibration {
 
-using Measured = std::function<void(const std::string &name, const Sensitivity &)>;
-
-/// Takes the text through the model that rounds nothing, and a gradient back again, half a layer at
-/// a time. Calls `measured` once for each of the named matrices, as soon as it is known.
-void measureSensitivities(const Checkpoint &checkpoint, const Text &text,
-                          const std::set<std::string> &names, eager::Workers &workers,
-                          const Notify &notify, const Measured &measured);
+/// Takes a little of the text through the model that rounds nothing, and a gradient back again,
+/// half a layer at a time. Gives the sensitivity of each of the named matrices, which `steps`
+/// holds.
+std::map<std::string, Sensitivity> measureSensitivities(const Checkpoint &checkpoint,
+                                                        const Text &text,
+                                                        const std::set<std::string> &names,
+                                                        SavedSteps &steps, eager::Workers &workers,
+                                                        const Notify &notify);
 
 } // namespace ingot::calibration

@@ -59,8 +59,10 @@ findTensor(llm::WeightOp op, const Description &description, const ModelFile &fi
   for (const TensorEntry &entry : description.tensors) {
     if (entry.name != op.getLabel())
       continue;
+    // Carried codes are compared by value, in whichever form their release held them.
+    const bool isHeldAlike = entry.carried ? op.getCarried() : entry.format == format;
     if (entry.isMatrix != isMatrix || entry.rows != rows || entry.columns != shape.back() ||
-        entry.format != format || entry.carried != op.getCarried()) {
+        !isHeldAlike) {
       reason = concat("the export has ", describeTensor(entry.rows, entry.columns, entry.format),
                       ", and this checkpoint gives ", describeTensor(rows, shape.back(), format));
       continue;
@@ -119,7 +121,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
 
   Report report{.recipe = toJson(recipe), .klLimit = options.klLimit};
   const std::optional<ExportedWeights> weights =
-      checkWeights(ir.function(), checkpoint, description, file, recipe.calibration.has_value(),
+      checkWeights(ir.function(), checkpoint, description, file,
+                   recipe.calibration && recipe.calibration->method == Calibration::Method::Gptq,
                    options.threads, report.weights);
   if (!weights)
     return report;

@@ -15,19 +15,26 @@ constexpr int64_t LineBytes = PanelRows * 4;
 
 int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
-int64_t bundleLength(unsigned heldBits) {
-  return 32 / (heldBits == 5 || heldBits == 6 ? heldBits - 4 : heldBits);
+/// The bits of a number that are in the first lines of its bundle.
+unsigned lowBitsOf(unsigned bits) { return bits == 8 ? 8 : bits < 4 ? 2 : 4; }
+
+/// How many numbers share the bytes of a bundle: as many as fill one byte of its last line.
+int64_t sharersOf(unsigned bits) {
+  return 8 / (bits == lowBitsOf(bits) ? bits : bits - lowBitsOf(bits));
 }
 
-/// Code `i` of the row whose first lane this is, where codes are held in 4 to 6 bits.
-int narrowCode(const uint8_t *lane, unsigned heldBits, int64_t i) {
-  if (heldBits == 4)
-    return (lane[i / 8 * LineBytes + i % 4] >> (i & 4)) & 15;
-  const int64_t length = bundleLength(heldBits);
-  const uint8_t *bundle = lane + i / length * (length / 8 + 1) * LineBytes;
-  const unsigned extra = heldBits - 4;
-  const int rest = bundle[length / 8 * LineBytes + i % 4] >> (i % length / 4 * extra);
-  return narrowCode(bundle, 4, i % length) + 16 * (rest % (1 << extra));
+/// Number `i` of those packed in the bytes at `first`, `first + stride` and so on.
+int numberAt(const uint8_t *first, int64_t stride, unsigned bits, int64_t i) {
+  const int64_t sharers = sharersOf(bits);
+  const uint8_t *bundle = first + i / sharers * (sharers * bits / 8) * stride;
+  const auto take = [&](int64_t bit, unsigned count) {
+    return bundle[bit / 8 * stride] >> bit % 8 & ((1 << count) - 1);
+  };
+  const unsigned low = lowBitsOf(bits);
+  const int lowPart = take(i % sharers * low, low);
+  if (low == bits)
+    return lowPart;
+  return lowPart | take(sharers * low + i % sharers * (bits - low), bits - low) << low;
 }
 
 float loadScale(FloatType type, const uint8_t *bytes) {
@@ -40,49 +47,80 @@ PackedTensor::PackedTensor(const TensorEntry &entry, std::string_view weights)
     : Weight(entry.isMatrix ? entry.rows : 1, entry.columns), entry(entry), weights(weights),
       quant(std::get_if<QuantFormat>(&entry.format)),
       groupLength(quant ? quant->groupLength(columns) : columns),
-      start(reinterpret_cast<const uint8_t *>(weights.data()) + entry.offset) {
+      start(reinterpret_cast<const uint8_t *>(weights.data()) + entry.offset),
+      blockLength(groupLength) {
   if (quant) {
     scaleBytes = byteWidth(quant->scaleType);
-    if (quant->offset != OffsetKind::None)
-      offsetBytes = quant->offset == OffsetKind::ZeroPoint ? 1 : scaleBytes;
+    if (quant->subScales) {
+      blockLength = std::min(columns, quant->subScales->blockLength);
+      fields = quant->offset == OffsetKind::None ? 1 : 2;
+    }
+    if (quant->offset == OffsetKind::Float)
+      offsetBytes = scaleBytes;
+    else if (quant->offset == OffsetKind::ZeroPoint && fields == 0)
+      offsetBytes = 1;
   }
-  fullGroupBytes = groupBytes(groupLength);
+  fullBlockBytes = blockBytes(blockLength);
 }
 
-int64_t PackedTensor::groupBytes(int64_t length) const {
-  if (!quant) {
-    const FloatType type = std::get<FloatType>(entry.format);
-    return type == FloatType::BF16 ? divideUp(length, 2) * LineBytes
-                                   : length * PanelRows * static_cast<int64_t>(byteWidth(type));
+int64_t PackedTensor::padded(int64_t length) const {
+  const int64_t stated = quant->subScales ? quant->subScales->blockLength : quant->groupSize;
+  int64_t multiple = 4 * sharersOf(entry.heldBits);
+  if (stated % 16 == 0)
+    multiple = std::max<int64_t>(multiple, stated % 32 == 0 ? 32 : 16);
+  return divideUp(length, multiple) * multiple;
+}
+
+int64_t PackedTensor::headerBytes(int64_t length) const {
+  int64_t bytes = scaleBytes + offsetBytes;
+  if (const auto &sub = quant->subScales) {
+    const int64_t sharers = sharersOf(sub->bits);
+    bytes += divideUp(divideUp(padded(length), quant->groupSize) * fields, sharers) * sharers *
+             sub->bits / 8;
   }
-  int64_t multiple = bundleLength(entry.heldBits);
-  if (quant->groupSize % 16 == 0)
-    multiple = std::max<int64_t>(multiple, quant->groupSize % 32 == 0 ? 32 : 16);
-  const int64_t lines = divideUp(length, multiple) * multiple * entry.heldBits / 32;
-  return PanelRows * (scaleBytes + offsetBytes) + lines * LineBytes;
+  return PanelRows * bytes;
+}
+
+int64_t PackedTensor::blockBytes(int64_t length) const {
+  if (quant)
+    return headerBytes(length) + padded(length) * entry.heldBits / 32 * LineBytes;
+  const FloatType type = std::get<FloatType>(entry.format);
+  return type == FloatType::BF16 ? divideUp(length, 2) * LineBytes
+                                 : length * PanelRows * static_cast<int64_t>(byteWidth(type));
 }
 
 bool PackedTensor::isWellFormed() const {
   if (!entry.isMatrix)
     return entry.panels == 1 && entry.panelBytes == columns * sizeof(float);
-  const int64_t rest = columns % groupLength;
-  const int64_t bytes = columns / groupLength * fullGroupBytes + (rest ? groupBytes(rest) : 0);
+  const int64_t rest = columns % blockLength;
+  const int64_t bytes = columns / blockLength * fullBlockBytes + (rest ? blockBytes(rest) : 0);
   return std::cmp_equal(entry.panels, divideUp(rows, PanelRows)) &&
          std::cmp_equal(entry.panelBytes, bytes);
 }
 
-const uint8_t *PackedTensor::groupAt(int64_t row, int64_t group) const {
-  return start + row / PanelRows * entry.stride + group * fullGroupBytes;
+const uint8_t *PackedTensor::blockAt(int64_t row, int64_t column) const {
+  return start + row / PanelRows * entry.stride + column / blockLength * fullBlockBytes;
 }
 
 PackedTensor::Grid PackedTensor::grid(int64_t row, int64_t group) const {
-  const uint8_t *scales = groupAt(row, group);
-  const uint8_t *offset = scales + PanelRows * scaleBytes + row % PanelRows * offsetBytes;
-  Grid grid{.scale = loadScale(quant->scaleType, scales + row % PanelRows * scaleBytes)};
+  const uint8_t *block = blockAt(row, group * groupLength);
+  const int64_t lane = row % PanelRows;
+  const uint8_t *offset = block + PanelRows * scaleBytes + lane * offsetBytes;
+  const auto field = [&](int64_t number) {
+    return static_cast<float>(numberAt(
+        block + PanelRows * (scaleBytes + offsetBytes) + lane, PanelRows, quant->subScales->bits,
+        group * groupLength % blockLength / groupLength * fields + number));
+  };
+  Grid grid{.scale = loadScale(quant->scaleType, block + lane * scaleBytes)};
+  if (fields != 0) {
+    grid.unit = grid.scale;
+    grid.scale *= field(0) - static_cast<float>(quant->subScaleBias());
+  }
   if (quant->offset == OffsetKind::Float)
-    grid.shift = loadScale(quant->scaleType, offset);
+    grid.shift = loadScale(quant->scaleType, offset) * (fields != 0 ? field(1) : 1);
   else if (quant->offset == OffsetKind::ZeroPoint)
-    grid.lowestLevel = -static_cast<float>(*offset) * quant->zeroPointStep();
+    grid.lowestLevel =
+        -(fields != 0 ? field(1) : static_cast<float>(*offset)) * quant->zeroPointStep();
   else
     grid.lowestLevel = -static_cast<float>(1 << (quant->bits - 1));
   return grid;
@@ -90,14 +128,15 @@ PackedTensor::Grid PackedTensor::grid(int64_t row, int64_t group) const {
 
 void PackedTensor::readGroup(int64_t row, int64_t group, std::span<float> values) const {
   const Grid levels = grid(row, group);
-  const uint8_t *lane =
-      groupAt(row, group) + PanelRows * (scaleBytes + offsetBytes) + row % PanelRows * 4;
-  const unsigned bits = quant->bits;
+  const int64_t column = group * groupLength;
+  const int64_t first = column % blockLength;
+  const uint8_t *lane = blockAt(row, column) + row % PanelRows * 4 +
+                        headerBytes(std::min(blockLength, columns - (column - first)));
   const int8_t *table = quant->levels ? quant->levels->data() : nullptr;
   for (size_t i = 0; i < values.size(); ++i) {
-    const int code = entry.heldBits < 8
-                         ? narrowCode(lane, entry.heldBits, i)
-                         : load<int8_t>(&lane[i / 4 * LineBytes + i % 4]) + (1 << (bits - 1));
+    int code = numberAt(lane + (first + i) % 4, LineBytes, entry.heldBits, (first + i) / 4);
+    if (entry.heldBits == 8)
+      code = static_cast<int8_t>(code) + (1 << (quant->bits - 1));
     const float level =
         table ? static_cast<float>(table[code]) : static_cast<float>(code) + levels.lowestLevel;
     values[i] = levels.scale * level + levels.shift;
@@ -105,7 +144,7 @@ void PackedTensor::readGroup(int64_t row, int64_t group, std::span<float> values
 }
 
 void PackedTensor::readFloats(int64_t row, std::span<float> values) const {
-  const uint8_t *panel = groupAt(row, 0);
+  const uint8_t *panel = blockAt(row, 0);
   const size_t lane = row % PanelRows;
   const FloatType type = std::get<FloatType>(entry.format);
   for (size_t i = 0; i < values.size(); ++i) {

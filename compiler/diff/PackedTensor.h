@@ -15,6 +15,8 @@ public:
     float scale = 0;
     float lowestLevel = 0;
     float shift = 0;
+    /// What the scale is a multiple of; 0 without sub-scales.
+    float unit = 0;
   };
 
   /// `weights` is the whole segment.
@@ -32,15 +34,20 @@ public:
   const int64_t groupLength;
 
 private:
-  int64_t groupBytes(int64_t length) const;
-  const uint8_t *groupAt(int64_t row, int64_t group) const;
+  int64_t padded(int64_t length) const;
+  int64_t headerBytes(int64_t length) const;
+  int64_t blockBytes(int64_t length) const;
+  const uint8_t *blockAt(int64_t row, int64_t column) const;
   void readFloats(int64_t row, std::span<float> values) const;
   void readGroup(int64_t row, int64_t group, std::span<float> values) const;
 
   const uint8_t *start;
+  int64_t blockLength;
+  /// Of each group, in a block with sub-scales.
+  int64_t fields = 0;
   int64_t scaleBytes = 0;
   int64_t offsetBytes = 0;
-  int64_t fullGroupBytes = 0;
+  int64_t fullBlockBytes = 0;
 };
 
 } // namespace ingot::diff

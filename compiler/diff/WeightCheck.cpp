@@ -36,8 +36,9 @@ double widestStepOf(const QuantFormat &format) {
 }
 
 /// The most that any weight loses on levels which span the whole group: half the widest step, and
-/// the drift of the farthest level when the scale is rounded to its type.
-double plainRoundingError(const QuantFormat &format, double low, double high) {
+/// the drift of the farthest level when the scale is rounded to its type, or up to a multiple of
+/// `unit`.
+double plainRoundingError(const QuantFormat &format, double low, double high, double unit) {
   double farthest = (1 << format.bits) - 1;
   const double widestStep = widestStepOf(format);
   double scale =
@@ -49,7 +50,7 @@ double plainRoundingError(const QuantFormat &format, double low, double high) {
   }
   const double drift = format.scaleType == FloatType::F16 ? std::max(scale * 0x1p-11, 0x1p-25)
                                                           : std::max(scale * 0x1p-21, LeastScale);
-  return scale * widestStep / 2 + farthest * drift;
+  return (scale + unit) * widestStep / 2 + farthest * drift;
 }
 
 /// From a weight to the nearest level of a grid.
@@ -89,7 +90,7 @@ std::string compareGroup(Values held, Values wanted, int64_t firstColumn, const 
     squares += least * least;
   }
   const double error = std::sqrt(squares / held.size());
-  const double bound = (isCalibrated ? 2 : 1) * plainRoundingError(format, low, high);
+  const double bound = (isCalibrated ? 2 : 1) * plainRoundingError(format, low, high, grid.unit);
   if (error <= bound)
     return {};
   return concat("columns ", firstColumn, " to ", firstColumn + held.size() - 1, " are ", error,

@@ -19,13 +19,15 @@ struct Library {
       fail("the eager model needs OpenBLAS: ", dlerror());
     gemm = reinterpret_cast<decltype(gemm)>(dlsym(handle, "cblas_sgemm"));
     gemv = reinterpret_cast<decltype(gemv)>(dlsym(handle, "cblas_sgemv"));
+    syrk = reinterpret_cast<decltype(syrk)>(dlsym(handle, "cblas_ssyrk"));
     potrf = reinterpret_cast<decltype(potrf)>(dlsym(handle, "spotrf_"));
-    if (!gemm || !gemv || !potrf)
+    if (!gemm || !gemv || !syrk || !potrf)
       fail("the eager model needs OpenBLAS with its C interface and LAPACK");
   }
 
   decltype(&cblas_sgemm) gemm;
   decltype(&cblas_sgemv) gemv;
+  decltype(&cblas_ssyrk) syrk;
   void (*potrf)(const char *, const blasint *, float *, const blasint *, blasint *, size_t);
 };
 
@@ -53,6 +55,11 @@ void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_
   const auto order = [](Strided matrix) { return matrix.isTransposed ? CblasTrans : CblasNoTrans; };
   library().gemm(CblasRowMajor, order(left), order(right), rows, columns, depth, 1, left.values,
                  left.stride, right.values, right.stride, 1, sum, sumStride);
+}
+
+void addOuterProducts(const float *vectors, int64_t count, int64_t size, float *sum) {
+  library().syrk(CblasRowMajor, CblasUpper, CblasTrans, size, count, 1, vectors, size, 1, sum,
+                 size);
 }
 
 bool factorCholesky(float *matrix, int64_t size) {

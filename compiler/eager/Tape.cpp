@@ -39,9 +39,11 @@ void Tape::forward(Ops run) {
     interpreter.compute(op);
 }
 
-void Tape::probe(uint64_t seed) {
+void Tape::probe(uint64_t seed, int64_t firstRow) {
   const Value logits = ir.function().front().getTerminator()->getOperand(0);
-  addGradient(logits, gradient::probe(value(logits), seed, workers));
+  Rows slope = gradient::probe(value(logits), seed, workers);
+  std::fill_n(slope.values.begin(), firstRow * slope.width, 0);
+  addGradient(logits, std::move(slope));
 }
 
 void Tape::addGradient(Value value, Rows slope) {

@@ -27,8 +27,8 @@ public:
   void set(mlir::Value value, Rows rows) { interpreter.set(value, std::move(rows)); }
   void forward(Ops run);
 
-  /// Gives the logits the gradient of `gradient::probe`.
-  void probe(uint64_t seed);
+  /// Gives the logits the gradient of `gradient::probe`, from `firstRow` on.
+  void probe(uint64_t seed, int64_t firstRow = 0);
   void addGradient(mlir::Value value, Rows slope);
   void backward(Ops run, Observer observer);
 

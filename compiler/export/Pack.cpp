@@ -3,6 +3,7 @@
 #include "compiler/transforms/quantize/Weights.h"
 #include "dialects/stage/Layout.h"
 
+#include <cmath>
 #include <cstring>
 
 namespace ingot {
@@ -27,52 +28,80 @@ void packFloats(const PanelLayout &layout, FloatType type, std::span<const float
   }
 }
 
-/// One row's codes of one group. The last bundle may be partly filled.
-void packCodes(const PanelLayout &layout, unsigned bits, const uint8_t *codes, int64_t length,
-               char *lane) {
-  const auto append = [&](uint32_t word) {
+/// Spreads numbers over one row's lanes, whose lines are 32 lanes apart. The last bundle may be
+/// partly filled.
+template <typename Lane>
+void packNumbers(std::span<const uint8_t> numbers, int64_t bits, char *lane) {
+  const auto append = [&](Lane word) {
     std::memcpy(lane, &word, sizeof word);
-    lane += layout.lineBytes();
+    lane += PanelLayout::Rows * sizeof word;
   };
-  constexpr uint32_t Nibbles = 0x0f0f0f0f;
-  const uint8_t middle = layout.heldBits == 8 ? 1U << (bits - 1) : 0;
-  for (int64_t first = 0; first < length; first += layout.bundleLength) {
-    std::array<uint32_t, 8> quads{};
-    for (int64_t i = 0; i < std::min(layout.bundleLength, length - first); ++i)
-      quads[i / 4] |= uint32_t{static_cast<uint8_t>(codes[first + i] - middle)} << (i % 4 * 8);
-    if (layout.heldBits == 8) {
-      append(quads[0]);
-      continue;
+  const PanelLayout::Packing packing(bits);
+  const size_t bundleLength = packing.count * sizeof(Lane);
+  const Lane lowMask = std::numeric_limits<Lane>::max() / 255 * ((1U << packing.lowBits) - 1);
+  for (size_t first = 0; first < numbers.size(); first += bundleLength) {
+    // Each has a number in every byte.
+    std::array<Lane, 8> words{};
+    std::memcpy(words.data(), &numbers[first], std::min(bundleLength, numbers.size() - first));
+    Lane low = 0;
+    Lane high = 0;
+    for (int64_t n = 0; n < packing.count; ++n) {
+      low |= (words[n] & lowMask) << (n * packing.lowBits % 8);
+      high |= (words[n] & ~lowMask) >> packing.lowBits << (n * packing.highBits);
+      if ((n + 1) * packing.lowBits % 8 == 0)
+        append(std::exchange(low, 0));
     }
-    uint32_t rest = 0;
-    for (int64_t n = 0; n < layout.bundleLength / 4; ++n) {
-      rest |= (quads[n] >> 4 & Nibbles) << (n * (layout.heldBits - 4));
-      if (n % 2 == 1)
-        append((quads[n - 1] & Nibbles) | (quads[n] & Nibbles) << 4);
-    }
-    if (layout.heldBits > 4)
-      append(rest);
+    if (packing.highBits != 0)
+      append(high);
   }
 }
 
-void packQuantized(const PanelLayout &layout, const QuantizedRows &rows, char *group) {
+uint8_t multipleOf(float unit, float value, int bias = 0) {
+  return static_cast<uint8_t>((unit == 0 ? 0 : std::lrint(value / unit)) + bias);
+}
+
+/// What a block holds of one row before its lines. Its groups are those from `first` to `end`.
+void packHeader(const PanelLayout &layout, const QuantizedRows &rows, int64_t first, int64_t end,
+                int64_t row, char *block) {
   const QuantFormat &format = rows.format;
+  const bool hasUnits = format.subScales.has_value();
+  narrow(format.scaleType, &(hasUnits ? rows.scaleUnits : rows.scales)[first], 1,
+         block + row * layout.scaleBytes);
+  char *offset = block + PanelLayout::Rows * layout.scaleBytes + row * layout.offsetBytes;
+  if (format.offset == OffsetKind::Float)
+    narrow(format.scaleType, &(hasUnits ? rows.offsetUnits : rows.offsets)[first], 1, offset);
+  else if (layout.offsetBytes != 0)
+    *offset = static_cast<char>(multipleOf(format.zeroPointStep(), rows.offsets[first]));
+  if (!hasUnits)
+    return;
+  llvm::SmallVector<uint8_t, 32> fields;
+  for (int64_t group = first; group < end; ++group) {
+    fields.push_back(multipleOf(rows.scaleUnits[group], rows.scales[group], format.subScaleBias()));
+    if (format.offset != OffsetKind::None)
+      fields.push_back(multipleOf(format.offset == OffsetKind::Float ? rows.offsetUnits[group]
+                                                                     : format.zeroPointStep(),
+                                  rows.offsets[group]));
+  }
+  packNumbers<uint8_t>(fields, format.subScales->bits, block + layout.unitBytes() + row);
+}
+
+void packQuantized(const PanelLayout &layout, QuantizedRows rows, char *block) {
+  const QuantFormat &format = rows.format;
+  if (layout.heldBits == 8)
+    for (const uint8_t middle = 1U << (format.bits - 1); uint8_t &code : rows.codes)
+      code -= middle;
   const int64_t groups = format.groupCount(rows.columns);
-  for (int64_t number = 0; number < groups; ++number) {
-    const int64_t first = number * layout.groupLength;
-    const int64_t length = std::min(layout.groupLength, rows.columns - first);
+  const int64_t groupLength = format.groupLength(rows.columns);
+  for (int64_t first = 0; first < rows.columns; first += layout.blockLength) {
+    const int64_t length = std::min(layout.blockLength, rows.columns - first);
+    char *lines = block + layout.headerBytes(length);
     for (int64_t row = 0; row < rows.rows; ++row) {
-      const int64_t index = row * groups + number;
-      narrow(format.scaleType, &rows.scales[index], 1, group + row * layout.scaleBytes);
-      char *offset = group + PanelLayout::Rows * layout.scaleBytes + row * layout.offsetBytes;
-      if (format.offset == OffsetKind::ZeroPoint)
-        *offset = static_cast<char>(static_cast<int>(rows.offsets[index] / format.zeroPointStep()));
-      else if (format.offset == OffsetKind::Float)
-        narrow(format.scaleType, &rows.offsets[index], 1, offset);
-      packCodes(layout, format.bits, &rows.codes[row * rows.columns + first], length,
-                group + layout.headerBytes() + row * layout.laneBytes);
+      packHeader(layout, rows, row * groups + first / groupLength,
+                 row * groups + (first + length - 1) / groupLength + 1, row, block);
+      packNumbers<uint32_t>(std::span(rows.codes).subspan(row * rows.columns + first, length),
+                            layout.heldBits, lines + row * layout.laneBytes);
     }
-    group += layout.groupBytes(length);
+    block += layout.blockBytes(length);
   }
 }
 
@@ -89,9 +118,9 @@ void keepColumns(std::vector<Value> &values, int64_t width, int64_t first, int64
 /// The cuts lie between groups, unless a row is one group, whose scale each part then repeats.
 void keepColumns(QuantizedRows &rows, int64_t first, int64_t count) {
   const QuantFormat &format = rows.format;
-  for (std::vector<float> *values : {&rows.scales, &rows.offsets})
-    keepColumns(*values, format.groupCount(rows.columns), first / format.groupLength(rows.columns),
-                format.groupCount(count));
+  for (const auto member : QuantizedRows::OfEachGroup)
+    keepColumns(rows.*member, format.groupCount(rows.columns),
+                first / format.groupLength(rows.columns), format.groupCount(count));
   keepColumns(rows.codes, rows.columns, first, count);
   rows.columns = count;
 }
@@ -105,7 +134,7 @@ void packPanel(const Tensor &tensor, const TensorEntry &entry, mlir::Type type, 
   if (const auto *format = std::get_if<QuantFormat>(&entry.format)) {
     QuantizedRows rows = quantizedRows(tensor, entry.name, *format, entry.carried, first, count);
     keepColumns(rows, entry.firstColumn, entry.columns);
-    packQuantized(PanelLayout(type), rows, panel);
+    packQuantized(PanelLayout(type), std::move(rows), panel);
     return;
   }
   std::vector<float> values(count * tensor.columns);

@@ -32,6 +32,8 @@ Json toJson(const WeightFormat &format) {
                {"offset", OffsetNames.at(static_cast<size_t>(quant.offset))}};
   if (quant.levels)
     json["levels"] = *quant.levels;
+  if (quant.subScales)
+    json["sub_scales"] = {{"bits", quant.subScales->bits}, {"block", quant.subScales->blockLength}};
   return json;
 }
 
@@ -44,7 +46,15 @@ WeightFormat parseFormat(const Json &json) {
                     .offset = parseName<OffsetKind>(OffsetNames, json.at("offset"))};
   if (json.contains("levels"))
     quant.levels = json["levels"].get<std::array<int8_t, 16>>();
-  if (quant.bits < 2 || quant.bits > 8 || quant.groupSize < 0 || (quant.levels && quant.bits != 4))
+  if (json.contains("sub_scales"))
+    quant.subScales = {json["sub_scales"].at("bits"), json["sub_scales"].at("block")};
+  const auto isPossible = [&](const SubScales &sub) {
+    return (sub.bits == 4 || sub.bits == 6 || sub.bits == 8) && quant.groupSize >= 16 &&
+           sub.blockLength >= quant.groupSize && sub.blockLength % quant.groupSize == 0 &&
+           SubScales::UnitLength % sub.blockLength == 0;
+  };
+  if (quant.bits < 2 || quant.bits > 8 || quant.groupSize < 0 ||
+      (quant.levels && quant.bits != 4) || (quant.subScales && !isPossible(*quant.subScales)))
     fail("impossible format ", json.dump());
   return quant;
 }
@@ -86,7 +96,7 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
   if (const auto *quant = std::get_if<QuantFormat>(&tensor.format)) {
     // An export that does not say holds its codes in nibbles or in bytes.
     tensor.heldBits = json.value("held_bits", quant->bits <= 4 ? 4U : 8U);
-    if (tensor.heldBits < std::max(quant->bits, 4U) || tensor.heldBits == 7 || tensor.heldBits > 8)
+    if (tensor.heldBits < quant->bits || tensor.heldBits == 7 || tensor.heldBits > 8)
       fail("the tensor ", tensor.name, " cannot be held in ", tensor.heldBits, " bits");
   }
   const __uint128_t end =

@@ -14,13 +14,28 @@ std::string describe(const WeightFormat &format) {
                             quant.groupSize == 0 ? "row" : std::to_string(quant.groupSize));
   if (quant.offset != OffsetKind::None)
     text += quant.offset == OffsetKind::ZeroPoint ? ", zero point" : ", offset";
+  if (quant.subScales)
+    text += concat(", ", quant.subScales->bits, "-bit scales");
   return text;
 }
 
 QuantizedRows::QuantizedRows(const QuantFormat &format, int64_t rows, int64_t columns)
     : format(format), rows(rows), columns(columns), codes(rows * columns),
       scales(rows * format.groupCount(columns)),
-      offsets(format.offset == OffsetKind::None ? 0 : scales.size()) {}
+      offsets(format.offset == OffsetKind::None ? 0 : scales.size()),
+      scaleUnits(format.subScales ? scales.size() : 0),
+      offsetUnits(format.offset == OffsetKind::Float ? scaleUnits.size() : 0) {}
+
+void QuantizedRows::copyRows(int64_t row, const QuantizedRows &source, int64_t sourceRow,
+                             int64_t count) {
+  const auto copy = [&](auto member) {
+    const int64_t width = std::ssize(this->*member) / rows;
+    std::copy_n((source.*member).begin() + sourceRow * width, count * width,
+                (this->*member).begin() + row * width);
+  };
+  copy(&QuantizedRows::codes);
+  std::ranges::for_each(OfEachGroup, copy);
+}
 
 void QuantizedRows::dequantize(std::span<float> weights) const {
   const int64_t length = format.groupLength(columns);

@@ -16,8 +16,21 @@ namespace ingot {
 /// How a code q, from 0 to 2^bits - 1, and its group's scale s and offset give a weight.
 enum class OffsetKind : uint8_t {
   None,      ///< s * (q - 2^(bits-1)), or s * levels[q] with a table.
-  ZeroPoint, ///< s * (q - z); z is stored as one byte, in units of zeroPointStep().
-  Float,     ///< s * q + m; m is stored in the scale's type.
+  ZeroPoint, ///< s * (q - z); z is stored as an integer, in units of zeroPointStep().
+  Float,     ///< s * q + m; m is stored as the scale is.
+};
+
+/// The second level of scales. A block of groups shares one float, the unit, and each group's scale
+/// is the unit times a small integer, which is signed only if there is no offset.
+struct SubScales {
+  /// The columns for which a unit is chosen.
+  static constexpr int64_t UnitLength = 256;
+
+  unsigned bits = 6; ///< 4, 6 or 8.
+  /// The columns for which a unit is stored: fewer in a shard that starts inside a unit's.
+  int64_t blockLength = UnitLength;
+
+  bool operator==(const SubScales &) const = default;
 };
 
 struct QuantFormat {
@@ -26,6 +39,7 @@ struct QuantFormat {
   FloatType scaleType = FloatType::F16; ///< F16 or F32.
   OffsetKind offset = OffsetKind::None;
   std::optional<std::array<int8_t, 16>> levels; ///< Only with 4 bits and no offset.
+  std::optional<SubScales> subScales;           ///< Only with groups of 16, 32, 64 or 128.
 
   bool operator==(const QuantFormat &) const = default;
 
@@ -35,14 +49,23 @@ struct QuantFormat {
   int64_t groupCount(int64_t columns) const {
     return (columns + groupLength(columns) - 1) / groupLength(columns);
   }
-  /// Up to 7 bits, a byte holds fractions of a step too.
-  float zeroPointStep() const { return bits == 8 ? 1.0F : static_cast<float>(1U << bits) / 128; }
+  /// A zero point takes a byte, or the bits of a sub-scale. Those that it has beyond a code's hold
+  /// fractions of a step.
+  unsigned zeroPointBits() const { return subScales ? subScales->bits : 8; }
+  float zeroPointStep() const {
+    return static_cast<float>(1U << bits) /
+           static_cast<float>(subScales || bits == 8 ? 1U << zeroPointBits() : 128);
+  }
+  /// What is added to a sub-scale to store it without a sign.
+  int subScaleBias() const {
+    return subScales && offset == OffsetKind::None ? 1 << (subScales->bits - 1) : 0;
+  }
 };
 
 /// How the values of a tensor are held.
 using WeightFormat = std::variant<FloatType, QuantFormat>;
 
-/// Such as "bf16" or "int4/32, zero point".
+/// Such as "bf16" or "int4/32, zero point" or "int3/16, 6-bit scales".
 std::string describe(const WeightFormat &format);
 
 /// Some rows of a quantized matrix, unpacked. Scales and offsets hold only values that their
@@ -52,6 +75,8 @@ struct QuantizedRows {
 
   /// Writes rows * columns weights.
   void dequantize(std::span<float> weights) const;
+  /// Copies `count` rows of `source`, from `sourceRow` on, to those from `row` on.
+  void copyRows(int64_t row, const QuantizedRows &source, int64_t sourceRow, int64_t count);
 
   QuantFormat format;
   int64_t rows;
@@ -59,6 +84,13 @@ struct QuantizedRows {
   std::vector<uint8_t> codes; ///< [rows][columns]
   std::vector<float> scales;  ///< [rows][groups]
   std::vector<float> offsets; ///< [rows][groups], z or m; empty with OffsetKind::None.
+  /// [rows][groups]: what each scale, and each m, is a multiple of. Empty without sub-scales.
+  std::vector<float> scaleUnits;
+  std::vector<float> offsetUnits;
+
+  static constexpr std::array OfEachGroup = {&QuantizedRows::scales, &QuantizedRows::offsets,
+                                             &QuantizedRows::scaleUnits,
+                                             &QuantizedRows::offsetUnits};
 };
 
 } // namespace ingot

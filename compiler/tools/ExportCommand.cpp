@@ -59,7 +59,10 @@ void run(const ExportFlags &flags) {
   // An unwritable path should not come to light only after calibration.
   if (flags.emit.empty() && options.recipe.calibration)
     std::ignore = OutputFile(flags.output, OutputFile::Code);
-  calibrate(checkpoint, options.recipe, {.notify = notify, .textOutput = flags.calibrationText});
+  const std::string progressFolder = flags.emit.empty() ? flags.output + ".calibration" : "";
+  calibrate(
+      checkpoint, options.recipe,
+      {.notify = notify, .textOutput = flags.calibrationText, .progressFolder = progressFolder});
 
   if (!flags.emit.empty()) {
     const auto form =
@@ -70,6 +73,8 @@ void run(const ExportFlags &flags) {
     return;
   }
   exportModel(checkpoint, options, flags.output);
+  if (options.recipe.calibration)
+    discardCalibrationProgress(progressFolder);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   std::cerr << "wrote " << std::fixed << std::setprecision(1);
   for (uint32_t rank = 0; rank < options.ranks; ++rank) {

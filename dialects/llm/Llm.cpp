@@ -25,7 +25,8 @@ void LlmDialect::initialize() {
 }
 
 LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, unsigned bits,
-                                int64_t group, Type scale, Offset offset, ArrayRef<int> levels) {
+                                int64_t group, Type scale, int64_t block, unsigned subBits,
+                                Offset offset, ArrayRef<int> levels) {
   if (bits < 2 || bits > 8)
     return emitError() << "expected 2 to 8 bits, got " << bits;
   if (group < 0)
@@ -35,6 +36,12 @@ LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, un
   if (!levels.empty() && (levels.size() != 16 || bits != 4 || offset != Offset::None ||
                           !llvm::all_of(levels, llvm::isInt<8>)))
     return emitError() << "a table needs 16 levels from -128 to 127, 4 bits and no offset";
+  if (block == 0 && subBits == 0)
+    return success();
+  if (!llvm::is_contained({4U, 6U, 8U}, subBits))
+    return emitError() << "expected sub-scales of 4, 6 or 8 bits, got " << subBits;
+  if (group < 16 || block < group || !llvm::isPowerOf2_64(block) || block % group != 0)
+    return emitError() << "sub-scales need groups of 16 or more, in a block that is a power of two";
   return success();
 }
 
@@ -44,13 +51,18 @@ LogicalResult Q8Type::verify(function_ref<InFlightDiagnostic()> emitError, int64
   return success();
 }
 
+WeightOp matrixOf(Operation *op) {
+  return isa<LinearOp, EmbeddingOp>(op) ? op->getOperand(1).getDefiningOp<WeightOp>() : WeightOp();
+}
+
 unsigned heldBitsOf(QuantType type) {
-  if (type.getBits() <= 4)
-    return 4;
-  // A group must be whole bundles: see stage::PanelLayout.
-  if (type.getBits() == 5 && type.getGroup() % 32 == 0)
-    return 5;
-  return type.getBits() <= 6 && type.getGroup() % 16 == 0 ? 6 : 8;
+  // A block must be whole bundles: see stage::PanelLayout.
+  constexpr std::array<std::pair<unsigned, int64_t>, 5> Bundles = {
+      {{2, 16}, {3, 32}, {4, 1}, {5, 32}, {6, 16}}};
+  for (const auto &[bits, divisor] : Bundles)
+    if (bits >= type.getBits() && type.getSharers() % divisor == 0)
+      return bits;
+  return 8;
 }
 
 bool takesInt8Activations(Type element) {

@@ -49,7 +49,10 @@ inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
 
 inline int64_t blockOf(QuantizeOp op) { return mlir::cast<Q8Type>(elementOf(op)).getBlock(); }
 
-/// What each code of this type takes in a file: 4, 5, 6 or 8 bits.
+/// The tensor that a linear or a lookup reads; null for any other op.
+WeightOp matrixOf(mlir::Operation *op);
+
+/// What each code of this type takes in a file: 2, 3, 4, 5, 6 or 8 bits.
 unsigned heldBitsOf(QuantType type);
 
 /// Whether a matrix with this element type can multiply `!llm.q8` rows.

@@ -39,14 +39,25 @@ def Llm_QuantType : TypeDef<Llm_Dialect, "Quant"> {
     offset. The weight is `s * (q - 2^(bits-1))` with no offset, `s * (q - z)` with a zero point,
     `s * q + m` with a float offset, and `s * levels[q]` with a table.
 
+    Scales can have two levels. Then each `block` weights share one float, the unit, and a group's
+    scale is the unit times an integer of `subBits` bits. Its offset is such an integer too.
+
     ```mlir
     !llm.quant<4, group 32, scale f16, offset zero_point>
+    !llm.quant<3, group 16, scale f16 per 256 sub 6, offset none>
     ```
   }];
   let parameters = (ins "unsigned":$bits, "int64_t":$group, "::mlir::Type":$scale,
+                        DefaultValuedParameter<"int64_t", "0">:$block,
+                        DefaultValuedParameter<"unsigned", "0">:$subBits,
                         EnumParameter<Llm_Offset>:$offset, OptionalArrayRefParameter<"int">:$levels);
   let assemblyFormat = [{
-    `<` $bits `,` `group` $group `,` `scale` $scale `,` `offset` $offset (`,` `levels` `[` $levels^ `]`)? `>`
+    `<` $bits `,` `group` $group `,` `scale` $scale (`per` $block^ `sub` $subBits)?
+    `,` `offset` $offset (`,` `levels` `[` $levels^ `]`)? `>`
+  }];
+  let extraClassDeclaration = [{
+    /// The weights that share a float scale, or 0 for a whole row.
+    int64_t getSharers() const { return getBlock() != 0 ? getBlock() : getGroup(); }
   }];
   let genVerifyDecl = 1;
 }

@@ -16,30 +16,42 @@ int64_t bytesOf(Type type) { return type.getIntOrFloatBitWidth() / 8; }
 PanelLayout::PanelLayout(Type matrix)
     : rows(cast<ShapedType>(matrix).getDimSize(0)), columns(cast<ShapedType>(matrix).getDimSize(1)),
       element(cast<ShapedType>(matrix).getElementType()), quant(dyn_cast<llm::QuantType>(element)),
-      groupLength(columns) {
+      blockLength(columns) {
   if (!quant) {
     heldBits = element.getIntOrFloatBitWidth();
-    pieceLength = bundleLength = element.isBF16() ? 2 : 1;
+    partLength = pieceLength = bundleLength = element.isBF16() ? 2 : 1;
     laneBytes = bundleLength * bytesOf(element);
     return;
   }
-  if (quant.getGroup() != 0)
-    groupLength = std::min(columns, quant.getGroup());
+  if (quant.getSharers() != 0)
+    blockLength = std::min(columns, quant.getSharers());
   heldBits = llm::heldBitsOf(quant);
-  // Beyond the lines of nibbles, a bundle fills one line.
-  bundleLength = laneBytes * 8 / (heldBits == 5 || heldBits == 6 ? heldBits - 4 : heldBits);
+  bundleLength = laneBytes * Packing(heldBits).count;
+  if (quant.getSubBits() != 0)
+    fields = quant.getOffset() == llm::Offset::None ? 1 : 2;
   scaleBytes = bytesOf(quant.getScale());
-  if (quant.getOffset() != llm::Offset::None)
-    offsetBytes = quant.getOffset() == llm::Offset::ZeroPoint ? 1 : scaleBytes;
+  if (quant.getOffset() == llm::Offset::Float)
+    offsetBytes = scaleBytes;
+  else if (quant.getOffset() == llm::Offset::ZeroPoint && fields == 0)
+    offsetBytes = 1;
   pieceLength = bundleLength;
   if (llm::takesInt8Activations(quant))
-    pieceLength = quant.getGroup() % Q8Block::Length == 0 ? Q8Block::Length : Q8Block::Length / 2;
+    pieceLength = quant.getSharers() % Q8Block::Length == 0 ? Q8Block::Length : Q8Block::Length / 2;
+  partLength = fields == 0 ? pieceLength : std::min(pieceLength, quant.getGroup());
 }
 
 int64_t PanelLayout::padded(int64_t length) const { return roundUp(length, pieceLength); }
 
+int64_t PanelLayout::headerBytes(int64_t length) const {
+  if (fields == 0)
+    return unitBytes();
+  const Packing packing(quant.getSubBits());
+  const int64_t count = fields * llvm::divideCeilSigned(padded(length), quant.getGroup());
+  return unitBytes() + llvm::divideCeilSigned(count, packing.count) * packing.lines * Rows;
+}
+
 int64_t PanelLayout::panelBytes() const {
-  return fullGroups() * groupBytes(groupLength) + (tailLength() ? groupBytes(tailLength()) : 0);
+  return fullBlocks() * blockBytes(blockLength) + (tailLength() ? blockBytes(tailLength()) : 0);
 }
 
 int64_t matrixBytes(Operation *function) {

@@ -3,6 +3,8 @@
 
 #include "dialects/stage/Stage.h"
 
+#include <bit>
+
 namespace ingot::stage {
 
 /// Rows in one step. Beyond this, reading the weights is no longer a noticeable part of prefill.
@@ -10,23 +12,25 @@ constexpr int64_t MaxRows = 512;
 constexpr int64_t CacheLine = 64;
 
 /// A matrix is cut into panels of 32 rows, padded with zeros. A panel is one sequential stream, of
-/// its groups of columns in turn; a float matrix has one group. A group is
+/// its blocks of columns in turn. A block is the columns that share a float scale: a group, or
+/// several groups with sub-scales, or all of a float matrix. It is
 ///
-///     32 scales | 32 offsets | line | line | ...
+///     32 scales | 32 offsets | sub-scales | line | line | ...
 ///
 /// where a line gives each of the 32 rows one lane, and a lane holds consecutive weights of its
 /// row:
 ///
-///     codes in 4 bits   4 bytes, 8 codes: byte i has code i below and code i + 4 above
+///     codes in 2 bits   4 bytes, 16 codes: byte i has codes i, i + 4, i + 8 and i + 12
+///     codes in 4 bits   4 bytes, 8 codes: byte i has codes i and i + 4
 ///     codes in 8 bits   4 bytes, 4 codes, each as the int8 q - 2^(bits-1)
 ///     bf16              4 bytes, 2 values
 ///     f16, f32          1 value
 ///
-/// Codes in 5 or 6 bits come in bundles of 32 or 16 columns: lines of their low 4 bits, as above,
-/// and then one line of the rest, where byte i has those of codes i, i + 4, i + 8 and so on, from
-/// its lowest bit up. In the other forms a bundle is one line.
+/// A byte is filled from its lowest bit up. Codes in 3, 5 or 6 bits come in bundles of 32, 32 or 16
+/// columns: lines of their low 2 or 4 bits, as above, and then one line of the rest, where byte i
+/// has those of codes i, i + 4, i + 8 and so on. In the other forms a bundle is one line.
 ///
-/// For int4 in groups of 32 with f16 scales and zero points, a group is 64 + 32 + 4 * 128 bytes,
+/// For int4 in groups of 32 with f16 scales and zero points, a block is 64 + 32 + 4 * 128 bytes,
 /// and its first line is
 ///
 ///     | w0,0 w0,4 | w0,1 w0,5 | w0,2 w0,6 | w0,3 w0,7 | w1,0 w1,4 | ... | w31,3 w31,7 |
@@ -34,21 +38,45 @@ constexpr int64_t CacheLine = 64;
 ///
 /// So a vector of any width loads the same columns of 4, 8 or 16 rows, multiplies them by four
 /// activations broadcast to every lane, and ends with one sum for each row in a lane of its own.
+///
+/// With sub-scales, the block's scales and float offsets are units, and it has no zero points of
+/// its own. Each group in turn has one field for its scale and, unless it is symmetric, one for its
+/// offset; a symmetric scale is signed, and its field is 2^(subBits-1) more. Fields are packed as
+/// codes are, but in lanes of one byte. So four fields of 6 bits make a bundle of 3 * 32 bytes:
+///
+///     | low 4 bits of fields 0, 1 | low 4 bits of fields 2, 3 | high 2 bits of fields 0 to 3 |
 struct PanelLayout {
   static constexpr int64_t Rows = 32;
+
+  /// How numbers of some bits are spread over the bytes of a bundle, one from each of its lines.
+  struct Packing {
+    explicit Packing(int64_t bits)
+        : lowBits(std::bit_floor<uint64_t>(bits)), highBits(bits - lowBits),
+          count(8 / (highBits != 0 ? highBits : lowBits)), lines(count * bits / 8) {}
+
+    int64_t lowBits;
+    int64_t highBits;
+    int64_t count;
+    int64_t lines;
+  };
 
   explicit PanelLayout(mlir::Type matrix);
 
   int64_t panels() const { return (rows + Rows - 1) / Rows; }
   int64_t lineBytes() const { return Rows * laneBytes; }
-  int64_t headerBytes() const { return Rows * (scaleBytes + offsetBytes); }
-  int64_t fullGroups() const { return columns / groupLength; }
-  /// The length of the shorter last group, or 0.
-  int64_t tailLength() const { return columns % groupLength; }
+  int64_t fullBlocks() const { return columns / blockLength; }
+  /// The length of the shorter last block, or 0.
+  int64_t tailLength() const { return columns % blockLength; }
   int64_t padded(int64_t length) const;
+  /// From the start of a block to its sub-scales.
+  int64_t unitBytes() const { return Rows * (scaleBytes + offsetBytes); }
+  /// From the start of a block of so many columns to its lines.
+  int64_t headerBytes(int64_t length) const;
   /// Of the lines for so many columns, which must be whole bundles.
   int64_t bytesFor(int64_t length) const { return length * Rows * heldBits / 8; }
-  int64_t groupBytes(int64_t length) const { return headerBytes() + bytesFor(padded(length)); }
+  int64_t blockBytes(int64_t length) const {
+    return headerBytes(length) + bytesFor(padded(length));
+  }
   int64_t panelBytes() const;
   int64_t bytes() const { return panels() * panelBytes(); }
 
@@ -56,15 +84,19 @@ struct PanelLayout {
   int64_t columns;
   mlir::Type element;
   llm::QuantType quant; ///< Null for a float matrix.
-  int64_t groupLength;
-  /// A group's lines are padded with zeros to a multiple of this many columns: 32 or 16 where the
+  int64_t blockLength;
+  /// A block's lines are padded with zeros to a multiple of this many columns: 32 or 16 where the
   /// matrix can take int8 activations, and otherwise one bundle.
   int64_t pieceLength;
+  /// The columns of a piece that share a scale: all, or half of them.
+  int64_t partLength;
   int64_t heldBits; ///< Of each weight.
   int64_t bundleLength = 1;
   int64_t laneBytes = 4;
   int64_t scaleBytes = 0;
   int64_t offsetBytes = 0;
+  /// Of each group; 0 without sub-scales.
+  int64_t fields = 0;
 };
 
 /// Of all the matrices among the `llm.weight` ops of a function.

@@ -12,12 +12,15 @@ void readRow(Kernel &k, Value table, Val row, function_ref<void(Val, Val)> use) 
   const stage::PanelLayout layout(table.getType());
   const PanelReader reader(k, layout, row % stage::PanelLayout::Rows, 1);
   const Val panel = k.row(table, row / stage::PanelLayout::Rows);
-  forEachGroup(k, layout, panel, [&](Val group, Val groupColumn, int64_t length) {
-    const PanelReader::Affine affine = reader.affine(group);
-    forEachRun(k, layout, group, length, layout.bundleLength,
+  forEachBlock(k, layout, panel, [&](Val block, Val blockColumn, int64_t length) {
+    forEachRun(k, layout, block, length, layout.bundleLength,
                [&](Val lines, Val column, int64_t count) {
-                 for (int64_t n = 0; n < count; ++n)
-                   use(reader.column(lines, n, affine)[0], (groupColumn + column + n) * FloatBytes);
+                 PanelReader::Affine affine;
+                 for (int64_t n = 0; n < count; ++n) {
+                   if (n % layout.partLength == 0)
+                     affine = reader.affine(block, column + n);
+                   use(reader.column(lines, n, affine)[0], (blockColumn + column + n) * FloatBytes);
+                 }
                });
   });
 }

@@ -48,17 +48,25 @@ struct Tile {
     k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
       const std::vector<PanelReader> rows = readers(firstRow, vectors);
       FloatTile tile(k, tokens, vectors, lanes());
-      walk.forEachGroup([&](Val group, Val groupColumn, int64_t length) {
-        const auto affines =
-            llvm::map_to_vector(rows, [&](const PanelReader &row) { return row.affine(group); });
-        walk.forEachRun(group, length, [&](Val lines, Val column, int64_t count) {
-          const Val values = input + (groupColumn + column) * FloatBytes;
-          for (int64_t n = 0; n < count; ++n)
+      walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
+        SmallVector<PanelReader::Affine> affines;
+        const auto readAffines = [&](Val column) {
+          affines = llvm::map_to_vector(
+              rows, [&](const PanelReader &row) { return row.affine(block, column); });
+        };
+        if (layout.fields == 0)
+          readAffines(k.index(0));
+        walk.forEachRun(block, length, [&](Val lines, Val column, int64_t count) {
+          const Val values = input + (blockColumn + column) * FloatBytes;
+          for (int64_t n = 0; n < count; ++n) {
+            if (layout.fields != 0 && n % layout.partLength == 0)
+              readAffines(column + n);
             tile.accumulate(
                 [&](int64_t token) {
                   return (values + (token * inputStride + n * FloatBytes)).load(F32);
                 },
                 [&](int64_t vector) { return rows[vector].column(lines, n, affines[vector]); });
+          }
         });
       });
       tile.store(sums + firstRow * FloatBytes, PanelSumBytes);
@@ -73,51 +81,69 @@ struct Tile {
     while (vectors > 1 && vectors * tokens > k.target.registers / 2)
       vectors /= 2;
     const PanelWalk walk(k, layout, layout.pieceLength, panel, number, tiles);
-    walk.forEachGroup([&](Val group, Val groupColumn, int64_t length) {
+    const auto [lowest, highest] = PanelReader::levelRange(layout);
+    const int64_t shift = levelShift(k.target, lowest, highest);
+    walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
       // A short last piece is padded with zeros, as are the activations.
-      walk.forEachRun(group, length, [&](Val lines, Val column, int64_t) {
-        for (int64_t row = 0; row < PanelLayout::Rows; row += vectors * lanes())
-          addPiece(group, lines, groupColumn + column, row, vectors);
+      walk.forEachRun(block, length, [&](Val lines, Val column, int64_t) {
+        for (int64_t first = 0; first < layout.pieceLength; first += layout.partLength) {
+          const Part part{block, blockColumn, column + first, lines, first / 4, shift};
+          for (int64_t row = 0; row < PanelLayout::Rows; row += vectors * lanes())
+            addPart(part, row, vectors);
+        }
       });
     });
   }
 
-  void addPiece(Val group, Val lines, Val column, int64_t firstRow, int64_t vectors) const {
+  /// Columns of a piece that share a scale.
+  struct Part {
+    Val block;
+    Val blockColumn;
+    /// Counted from the block's.
+    Val column;
+    /// Of the piece, and where in them the part starts.
+    Val lines;
+    int64_t firstQuad;
+    int64_t levelShift;
+  };
+
+  void addPart(const Part &part, int64_t firstRow, int64_t vectors) const {
+    const Val column = part.blockColumn + part.column;
     const Val block = input + column / Q8Block::Length * Q8Block::Bytes;
     Val values = block;
     Val total = block + Q8Block::Sum;
-    if (layout.pieceLength < Q8Block::Length) {
+    if (layout.partLength < Q8Block::Length) {
       values = block + column % Q8Block::Length;
-      total = block + Q8Block::HalfSums + column / layout.pieceLength % 2 * FloatBytes;
+      total = block + Q8Block::HalfSums + column / layout.partLength % 2 * FloatBytes;
     }
     const std::vector<PanelReader> rows = readers(k.index(firstRow), vectors);
     const auto [lowest, highest] = PanelReader::levelRange(layout);
-    const int64_t shift = levelShift(k.target, lowest, highest);
     const auto levels = [&](int64_t vector, int64_t quad) {
-      return rows[vector].quad(lines, quad, shift);
+      return rows[vector].quad(part.lines, part.firstQuad + quad, part.levelShift);
     };
     const auto activations = [&](int64_t token) { return values + token * inputStride; };
     const SmallVector<Val> products = multiply(k, {.vectors = vectors,
                                                    .tokens = tokens,
-                                                   .quads = layout.pieceLength / 4,
-                                                   .hasSignedLevels = lowest + shift < 0,
-                                                   .highestLevel = highest + shift,
+                                                   .quads = layout.partLength / 4,
+                                                   .hasSignedLevels = lowest + part.levelShift < 0,
+                                                   .highestLevel = highest + part.levelShift,
                                                    .levels = levels,
                                                    .activations = activations});
 
-    const auto affines =
-        llvm::map_to_vector(rows, [&](const PanelReader &row) { return row.affine(group, shift); });
+    // Sub-scales unpack fastest for many rows at once.
+    const PanelReader::Affine affine = PanelReader(k, layout, k.index(firstRow), vectors * lanes())
+                                           .affine(part.block, part.column, part.levelShift);
     for (int64_t token = 0; token < tokens; ++token) {
       const Val scale = (block + (token * inputStride + Q8Block::Scale)).load(F32);
       const Val activationSum = (total + token * inputStride).load(F32);
       for (int64_t vector = 0; vector < vectors; ++vector) {
-        const Val slot =
-            sums + (token * PanelSumBytes + (firstRow + vector * lanes()) * FloatBytes);
+        const int64_t row = vector * lanes();
+        const Val slot = sums + (token * PanelSumBytes + (firstRow + row) * FloatBytes);
         Val sum = slot.load(F32, lanes());
-        if (affines[vector].offset)
-          sum = k.fma(affines[vector].offset, activationSum, sum);
-        slot.store(
-            k.fma(products[token * vectors + vector].to(F32), affines[vector].scale * scale, sum));
+        if (affine.offset)
+          sum = k.fma(affine.offset.slice(row, lanes()), activationSum, sum);
+        slot.store(k.fma(products[token * vectors + vector].to(F32),
+                         affine.scale.slice(row, lanes()) * scale, sum));
       }
     }
   }

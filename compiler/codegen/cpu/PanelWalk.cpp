@@ -12,18 +12,18 @@ using stage::PanelLayout;
 constexpr int64_t LeastSplitBytes = 32768;
 constexpr int64_t PageBytes = 4096;
 
-bool hasOneGroup(const PanelLayout &layout) { return layout.groupLength == layout.columns; }
+bool hasOneBlock(const PanelLayout &layout) { return layout.blockLength == layout.columns; }
 
-/// What the streams take at a turn: a group, or a run if there is only one group.
+/// What the streams take at a turn: a block, or a run if there is only one block.
 int64_t turnBytes(const PanelLayout &layout, int64_t run) {
-  return hasOneGroup(layout) ? layout.bytesFor(run) : layout.groupBytes(layout.groupLength);
+  return hasOneBlock(layout) ? layout.bytesFor(run) : layout.blockBytes(layout.blockLength);
 }
 
 /// The turns of the first stream, or 0 for a single stream.
 int64_t splitOf(const PanelLayout &layout, int64_t run) {
   if (layout.panelBytes() < LeastSplitBytes)
     return 0;
-  const int64_t turns = hasOneGroup(layout) ? layout.columns / run : layout.fullGroups();
+  const int64_t turns = hasOneBlock(layout) ? layout.columns / run : layout.fullBlocks();
   // Streams that lie whole pages apart fight over cache sets, and stall at the same moments.
   const int64_t half = (turns + 1) / 2;
   for (int64_t split = half; split < std::min(turns, half + 16); ++split)
@@ -42,26 +42,27 @@ PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val pane
       share(k.index(runBytes).ceilDiv(passes)),
       cursor(panel + (firstPass * layout.panelBytes() / passes + layout.panelBytes())) {}
 
-void PanelWalk::forEachGroup(Body body) const {
-  kernels::forEachGroup(k, layout, panel, body, hasOneGroup(layout) ? 0 : split);
+void PanelWalk::forEachBlock(Body body) const {
+  kernels::forEachBlock(k, layout, panel, body, hasOneBlock(layout) ? 0 : split);
 }
 
-void PanelWalk::forEachRun(Val group, int64_t length, Body body) const {
+void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
   const auto fetchingBody = [&](Val lines, Val column, int64_t count) {
-    prefetch(lines);
+    // Each run fetches its share of the block's header too.
+    prefetch(block + column / run * runBytes);
     body(lines, column, count);
   };
-  kernels::forEachRun(k, layout, group, length, run, fetchingBody, hasOneGroup(layout) ? split : 0);
+  kernels::forEachRun(k, layout, block, length, run, fetchingBody, hasOneBlock(layout) ? split : 0);
 }
 
-void PanelWalk::prefetch(Val lines) const {
+void PanelWalk::prefetch(Val place) const {
   const auto ahead = [&] {
     const int64_t distance = k.target.prefetchBytes();
-    Val start = lines + distance;
+    Val start = place + distance;
     if (split) {
       // Past its end, a stream goes on in the next panel, and so skips the other stream.
       const int64_t first = split * turnBytes(layout, run);
-      const Val here = lines.bytesFrom(panel);
+      const Val here = place.bytesFrom(panel);
       const Val isFirst = here < first;
       const Val end = isFirst.select(k.index(first), layout.panelBytes());
       const Val other = isFirst.select(k.index(layout.panelBytes() - first), first);

@@ -20,11 +20,11 @@ public:
             Val passes);
 
   // As the functions of PanelReader.h.
-  void forEachGroup(Body body) const;
-  void forEachRun(Val group, int64_t length, Body body) const;
+  void forEachBlock(Body body) const;
+  void forEachRun(Val block, int64_t length, Body body) const;
 
 private:
-  void prefetch(Val lines) const;
+  void prefetch(Val place) const;
 
   Kernel &k;
   const stage::PanelLayout &layout;

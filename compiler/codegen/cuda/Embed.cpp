@@ -19,10 +19,13 @@ void readRow(Kernel &k, Value table, Val row, int64_t threads, function_ref<void
   const Val panel = k.row(table, row / PanelLayout::Rows);
   k.loop(k.thread(), pieces.count(), threads, [&](Val number) {
     const Pieces::Piece piece = pieces.at(panel, number);
-    const PanelReader::Affine affine = reader.affine(piece.group);
-    for (int64_t n = 0; n < pieces.length; ++n)
+    PanelReader::Affine affine;
+    for (int64_t n = 0; n < pieces.length; ++n) {
+      if (n % layout.partLength == 0)
+        affine = reader.affine(piece.block, piece.inBlock + n);
       k.when(piece.column + n < piece.end,
              [&] { use(reader.column(piece.lines, n, affine)[0], piece.column + n); });
+    }
   });
 }
 

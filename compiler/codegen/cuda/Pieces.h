@@ -5,32 +5,39 @@
 namespace ingot::cuda {
 
 /// Cuts a panel into pieces of equal length that can be reached by number, so that each thread can
-/// take its own. No piece crosses from one group into the next.
+/// take its own. No piece crosses from one block into the next.
 class Pieces {
 public:
   struct Piece {
-    Val group;
+    Val block;
     Val lines;
+    /// Its first, in the block and in the matrix.
+    Val inBlock;
     Val column;
     /// The column at which its weights end and any padding starts.
     Val end;
   };
 
-  /// `length` is a whole number of bundles, and divides the padded length of every group.
+  /// `length` is a whole number of bundles, and divides the padded length of every block.
   Pieces(const stage::PanelLayout &layout, int64_t length)
-      : layout(layout), length(length), perGroup(piecesIn(layout.groupLength)) {}
+      : layout(layout), length(length), perBlock(piecesIn(layout.blockLength)) {}
 
-  int64_t count() const { return layout.fullGroups() * perGroup + piecesIn(layout.tailLength()); }
+  int64_t count() const { return layout.fullBlocks() * perBlock + piecesIn(layout.tailLength()); }
   bool hasPadding() const { return count() * length != layout.columns; }
 
   Piece at(Val panel, Val number) const {
-    const Val groupNumber = number / perGroup;
-    const Val within = number % perGroup;
-    const Val group = panel + groupNumber * layout.groupBytes(layout.groupLength);
-    return {.group = group,
-            .lines = group + layout.headerBytes() + within * layout.bytesFor(length),
-            .column = groupNumber * layout.groupLength + within * length,
-            .end = ((groupNumber + 1) * layout.groupLength).min(layout.columns)};
+    const Val blockNumber = number / perBlock;
+    const Val within = number % perBlock;
+    const Val block = panel + blockNumber * layout.blockBytes(layout.blockLength);
+    Val header = number.emitter->index(layout.headerBytes(layout.blockLength));
+    if (layout.fields != 0 && layout.tailLength() != 0)
+      header = (blockNumber < layout.fullBlocks())
+                   .select(header, layout.headerBytes(layout.tailLength()));
+    return {.block = block,
+            .lines = block + header + within * layout.bytesFor(length),
+            .inBlock = within * length,
+            .column = blockNumber * layout.blockLength + within * length,
+            .end = ((blockNumber + 1) * layout.blockLength).min(layout.columns)};
   }
 
   const stage::PanelLayout &layout;
@@ -39,7 +46,7 @@ public:
 private:
   int64_t piecesIn(int64_t columns) const { return layout.padded(columns) / length; }
 
-  int64_t perGroup;
+  int64_t perBlock;
 };
 
 /// Where the int8 activations of a piece lie, in a row of `!llm.q8`.

@@ -26,7 +26,7 @@ Pieces piecesOf(stage::MatmulOp op, const PanelLayout &layout) {
   if (takesIntegers(op))
     return {layout, layout.pieceLength};
   const int64_t common =
-      std::gcd(layout.padded(layout.groupLength), layout.padded(layout.tailLength()));
+      std::gcd(layout.padded(layout.blockLength), layout.padded(layout.tailLength()));
   // A bundle of several lines is enough by itself.
   const bool isOneLine = layout.bytesFor(layout.bundleLength) == layout.lineBytes();
   const int64_t most = layout.quant ? 2 : 4;
@@ -53,22 +53,25 @@ public:
     }
     k.loop(k.thread() / team, pieces.count(), threads / team, [&](Val number) {
       const Pieces::Piece piece = pieces.at(k.row(matrix, panel), number);
-      if (takesIntegers(op))
-        addIntegers(reader, piece, pieces.length);
-      else
+      if (!takesIntegers(op))
         addFloats(reader, piece, pieces);
+      else
+        for (int64_t first = 0; first < pieces.length; first += layout.partLength)
+          addIntegers(reader, piece, first, layout.partLength);
     });
     return {addTeams(team, firstColumn)};
   }
 
 private:
-  void addIntegers(const PanelReader &reader, const Pieces::Piece &piece, int64_t length) {
+  /// For the columns of a piece that share a scale, from its column `first` on.
+  void addIntegers(const PanelReader &reader, const Pieces::Piece &piece, int64_t first,
+                   int64_t length) {
     const auto levels = llvm::map_to_vector(llvm::seq(length / 4), [&](int64_t quad) {
-      return reader.quad(piece.lines, quad).as(I32);
+      return reader.quad(piece.lines, first / 4 + quad).as(I32);
     });
-    const PanelReader::Affine affine = reader.affine(piece.group);
+    const PanelReader::Affine affine = reader.affine(piece.block, piece.inBlock + first);
     for (const auto [input, sum] : llvm::zip_equal(inputs, sums)) {
-      const Q8Piece activations(input, piece.column, length);
+      const Q8Piece activations(input, piece.column + first, length);
       const Val codes = activations.codes.load(I32, length / 4);
       SmallVector<Val> products(affine.scale.lanes(), k.constant(I32, 0));
       for (int64_t quad = 0; quad < length / 4; ++quad)
@@ -83,7 +86,7 @@ private:
   }
 
   void addFloats(const PanelReader &reader, const Pieces::Piece &piece, const Pieces &pieces) {
-    const PanelReader::Affine affine = reader.affine(piece.group);
+    PanelReader::Affine affine;
     const int64_t run = pieces.hasPadding() ? 1 : std::gcd(pieces.length, LoadBytes / FloatBytes);
     const auto activations = [&](Val input, Val column) {
       if (!pieces.hasPadding())
@@ -92,6 +95,8 @@ private:
       return (column < piece.end).select(value, 0).splat(1);
     };
     for (int64_t first = 0; first < pieces.length; first += run) {
+      if (first == 0 || (pieces.layout.fields != 0 && first % pieces.layout.partLength == 0))
+        affine = reader.affine(piece.block, piece.inBlock + first);
       const auto values = llvm::map_to_vector(
           inputs, [&](Val input) { return activations(input, piece.column + first); });
       for (int64_t n = 0; n < run; ++n) {

@@ -48,7 +48,7 @@ public:
     const PanelLayout layout(matrix.getType());
     const Pieces bundles(layout, std::max(Side, layout.bundleLength));
     const int64_t steps = bundles.count() * bundles.length / Side;
-    const int64_t pieceSteps = isInteger ? layout.pieceLength / Side : 1;
+    const int64_t pieceSteps = isInteger ? layout.partLength / Side : 1;
     sums.clear();
     for (int64_t i = 0; i < Tiles * Tiles * AccumulatorRegisters; ++i)
       sums.emplace_back(k.constant(F32, 0));
@@ -117,7 +117,8 @@ private:
           .load(layout.laneBytes == 2 ? I16 : I32, Lanes);
     };
     const auto units = llvm::map_to_vector(llvm::seq(stepBytes / layout.laneBytes), unit);
-    const PanelReader::Affine affine = reader.affine(piece.group);
+    const PanelReader::Affine affine =
+        reader.affine(piece.block, piece.inBlock + number % (bundles.length / Side) * Side);
     for (int64_t lane = 0; lane < Lanes; ++lane) {
       (weights + (slot + lane) * stepBytes).store(k.pack(llvm::map_to_vector(units, [&](Val all) {
                                                      return all[lane];

@@ -1,11 +1,14 @@
 #include "compiler/codegen/kernels/PanelReader.h"
 
 #include "compiler/codegen/kernels/Math.h"
+#include "compiler/frontend/model/Types.h"
 
 using namespace mlir;
 
 namespace ingot::kernels {
 namespace {
+
+using Packing = stage::PanelLayout::Packing;
 
 constexpr int64_t PanelRows = stage::PanelLayout::Rows;
 
@@ -40,23 +43,51 @@ std::pair<int64_t, int64_t> PanelReader::levelRange(const stage::PanelLayout &la
   return {lowest, lowest + count - 1};
 }
 
-PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
+Val PanelReader::field(Val block, Val number, int64_t bias) const {
+  const Packing packing(layout.quant.getSubBits());
+  const Val bundle =
+      block + row + layout.unitBytes() + number / packing.count * (packing.lines * PanelRows);
+  const Val within = number % packing.count;
+  // x86 cannot shift bytes, so they are shifted four at a time.
+  const Element word = lanes % 4 == 0 ? I32 : I8;
+  const auto bitsAt = [&](Val position, int64_t count) {
+    const Val bytes = (bundle + position / 8 * PanelRows).load(I8, lanes);
+    return bytes.as(word).shiftRightUnsigned((position % 8).to(word)).as(I8) &
+           static_cast<int8_t>((1 << count) - 1);
+  };
+  Val value = bitsAt(within * packing.lowBits, packing.lowBits);
+  if (packing.highBits != 0) {
+    const Val high =
+        bitsAt(within * packing.highBits + packing.count * packing.lowBits, packing.highBits);
+    value = value | (high.as(word) << packing.lowBits).as(I8);
+  }
+  return (bias ? (value + static_cast<int8_t>(-bias)).to(I32) : value.zeroExtend(I32)).to(F32);
+}
+
+PanelReader::Affine PanelReader::affine(Val block, Val column, int64_t levelShift) const {
   const llm::QuantType quant = layout.quant;
   if (!quant)
     return {};
-  const Val scale = loadFloats(k, group + row * layout.scaleBytes, quant.getScale(), lanes);
-  const Val offsets = group + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
+  const auto format = std::get<QuantFormat>(formatOf(quant));
+  const Val firstField = layout.fields ? column / quant.getGroup() * layout.fields : Val();
+  Val scale = loadFloats(k, block + row * layout.scaleBytes, quant.getScale(), lanes);
+  if (firstField)
+    scale = scale * field(block, firstField, format.subScaleBias());
+  const Val offsets = block + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
   const int64_t middle = int64_t{1} << (quant.getBits() - 1);
   // The code is the level plus this.
   const int64_t bias = (holdsBytes(layout) ? middle : 0) - levelShift;
 
   if (quant.getOffset() == llm::Offset::ZeroPoint) {
-    const double step = quant.getBits() == 8 ? 1 : static_cast<double>(middle) / 64;
-    const Val zero = offsets.load(I8, lanes).zeroExtend(I32).to(F32) * -step;
+    const Val stored = firstField ? field(block, firstField + 1, 0)
+                                  : offsets.load(I8, lanes).zeroExtend(I32).to(F32);
+    const Val zero = stored * static_cast<double>(-format.zeroPointStep());
     return {scale, scale * (bias ? zero + bias : zero)};
   }
   if (quant.getOffset() == llm::Offset::Float) {
-    const Val offset = loadFloats(k, offsets, quant.getScale(), lanes);
+    Val offset = loadFloats(k, offsets, quant.getScale(), lanes);
+    if (firstField)
+      offset = offset * field(block, firstField + 1, 0);
     return {scale, bias ? k.fma(scale, bias, offset) : offset};
   }
   const int64_t shift = quant.getLevels().empty() ? bias - middle : bias;
@@ -64,8 +95,8 @@ PanelReader::Affine PanelReader::affine(Val group, int64_t levelShift) const {
 }
 
 Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
-  const int64_t bundleQuads = layout.bundleLength / 4;
-  const int64_t within = n % bundleQuads;
+  const Packing packing(layout.heldBits);
+  const int64_t within = n % packing.count;
   const auto line = [&](int64_t number) {
     const int64_t offset = layout.bytesFor(4 * (n - within)) + number * layout.lineBytes();
     return (lines + row * 4 + offset).load(I8, 4 * lanes);
@@ -73,14 +104,18 @@ Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
   if (holdsBytes(layout))
     return levelShift ? line(0) + static_cast<int8_t>(levelShift) : line(0);
 
-  constexpr int64_t EachByte = 0x01010101;
-  Val codes = line(within / 2).as(I32).shiftRightUnsigned(n % 2 * 4) & (15 * EachByte);
-  if (const int64_t extra = layout.heldBits - 4) {
-    const Val rest = line(bundleQuads / 2).as(I32);
-    const int64_t rise = 4 - extra * within;
-    codes = codes | ((rise < 0 ? rest.shiftRightUnsigned(-rise) : rest << rise) &
-                     (((1 << layout.heldBits) - 16) * EachByte));
-  }
+  // So many bits of each byte, from a position in the bundle's lines to a place in the code.
+  const auto bitsAt = [&](int64_t position, int64_t count, int64_t place) {
+    constexpr int64_t EachByte = 0x01010101;
+    const Val words = line(position / 8).as(I32);
+    const int64_t rise = place - position % 8;
+    return (rise > 0 ? words << rise : words.shiftRightUnsigned(-rise)) &
+           ((((1 << count) - 1) << place) * EachByte);
+  };
+  Val codes = bitsAt(within * packing.lowBits, packing.lowBits, 0);
+  if (packing.highBits != 0)
+    codes = codes | bitsAt(packing.count * packing.lowBits + within * packing.highBits,
+                           packing.highBits, packing.lowBits);
   const auto table = llvm::map_to_vector(layout.quant.getLevels(), [&](int level) {
     return llvm::SignExtend32<8>(level + levelShift);
   });
@@ -102,19 +137,19 @@ Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
   return (n % 2 ? pairs & 0xffff0000 : pairs << 16).as(F32);
 }
 
-void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
+void forEachBlock(Emitter &k, const stage::PanelLayout &layout, Val panel,
                   function_ref<void(Val, Val, int64_t)> body, int64_t split) {
-  const int64_t bytes = layout.groupBytes(layout.groupLength);
-  loopInStreams(k, layout.fullGroups(), split, [&](Val group) {
-    body(panel + group * bytes, group * layout.groupLength, layout.groupLength);
+  const int64_t bytes = layout.blockBytes(layout.blockLength);
+  loopInStreams(k, layout.fullBlocks(), split, [&](Val block) {
+    body(panel + block * bytes, block * layout.blockLength, layout.blockLength);
   });
   if (const int64_t tail = layout.tailLength())
-    body(panel + layout.fullGroups() * bytes, k.index(layout.columns - tail), tail);
+    body(panel + layout.fullBlocks() * bytes, k.index(layout.columns - tail), tail);
 }
 
-void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val block, int64_t length,
                 int64_t run, function_ref<void(Val, Val, int64_t)> body, int64_t split) {
-  const Val lines = group + layout.headerBytes();
+  const Val lines = block + layout.headerBytes(length);
   const int64_t bytes = layout.bytesFor(run);
   const int64_t runs = length / run;
   if (runs > 0)

@@ -20,8 +20,9 @@ public:
   /// The lowest and the highest level of a quantized matrix.
   static std::pair<int64_t, int64_t> levelRange(const stage::PanelLayout &layout);
 
-  /// For levels to which `levelShift` has been added. Null for a float matrix.
-  Affine affine(Val group, int64_t levelShift = 0) const;
+  /// Of the group that has this column of a block, for levels to which `levelShift` has been added.
+  /// Null for a float matrix.
+  Affine affine(Val block, Val column, int64_t levelShift = 0) const;
   /// The levels of columns 4n to 4n + 3, counted from the bundle at `lines`, plus `levelShift`:
   /// four bytes in each lane.
   Val quad(Val lines, int64_t n, int64_t levelShift = 0) const;
@@ -29,21 +30,24 @@ public:
   Val column(Val lines, int64_t n, const Affine &affine) const;
 
 private:
+  /// A sub-scale or its offset, by its number in the block and less `bias`.
+  Val field(Val block, Val number, int64_t bias) const;
+
   Emitter &k;
   const stage::PanelLayout &layout;
   Val row;
   int64_t lanes;
 };
 
-/// Calls `body` with each group of a panel: its address, its first column, and its length. Unless
-/// `split` is 0, the full groups from that number on take turns with those before it.
-void forEachGroup(Emitter &k, const stage::PanelLayout &layout, Val panel,
+/// Calls `body` with each block of a panel: its address, its first column, and its length. Unless
+/// `split` is 0, the full blocks from that number on take turns with those before it.
+void forEachBlock(Emitter &k, const stage::PanelLayout &layout, Val panel,
                   llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
 
-/// Cuts a group of `length` columns into runs of `run`, a whole number of bundles, and a shorter
-/// last one. Calls `body` with the address of a run's lines, its first column in the group, and its
-/// length. `split` orders the whole runs as it does groups.
-void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val group, int64_t length,
+/// Cuts a block of `length` columns into runs of `run`, a whole number of bundles, and a shorter
+/// last one. Calls `body` with the address of a run's lines, its first column in the block, and its
+/// length. `split` orders the whole runs as it does blocks.
+void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val block, int64_t length,
                 int64_t run, llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
 
 } // namespace ingot::kernels

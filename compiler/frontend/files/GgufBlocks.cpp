@@ -1,7 +1,11 @@
 #include "compiler/frontend/files/GgufBlocks.h"
 
+#include "compiler/frontend/files/GgufCodebooks.h"
+#include "runtime/support/Bytes.h"
+
 #include <algorithm>
 #include <array>
+#include <bit>
 
 namespace ingot {
 namespace {
@@ -11,6 +15,9 @@ struct Unpacked {
   uint8_t *codes;
   float *scales;
   float *offsets;
+  // Once for the block, if it has sub-scales.
+  float scaleUnit = 0;
+  float offsetUnit = 0;
 };
 
 float half(const uint8_t *bytes) { return widenF16(bytes[0] | bytes[1] << 8); }
@@ -24,9 +31,23 @@ void splitNibbles(const uint8_t *__restrict bytes, uint8_t *__restrict codes) {
   }
 }
 
+/// Each 32 bytes hold 128 codes of two bits, 32 at each place.
+void splitPairs(const uint8_t *__restrict bytes, uint8_t *__restrict codes) {
+  for (int run = 0; run < 8; ++run)
+    for (int i = 0; i < 32; ++i)
+      codes[32 * run + i] = bytes[run / 4 * 32 + i] >> run % 4 * 2 & 3;
+}
+
+/// 32 bytes hold one more bit of 256 codes, 32 at each place.
+void addTopBits(const uint8_t *__restrict bytes, int place, uint8_t *__restrict codes) {
+  for (int run = 0; run < 8; ++run)
+    for (int i = 0; i < 32; ++i)
+      codes[32 * run + i] |= (bytes[i] >> run & 1) << place;
+}
+
 /// Q4_0, Q4_1, Q5_0, Q5_1 and IQ4_NL: scale, [offset], [32 fifth bits], nibbles.
 template <unsigned Bits, bool HasOffset>
-void unpackSmall(const uint8_t *block, Unpacked out) {
+void unpackSmall(const uint8_t *block, Unpacked &out) {
   *out.scales = half(block);
   if constexpr (HasOffset)
     *out.offsets = half(block + 2);
@@ -37,18 +58,41 @@ void unpackSmall(const uint8_t *block, Unpacked out) {
       out.codes[i] |= (payload[i / 8] >> i % 8 & 1) << 4;
 }
 
-void unpackQ8(const uint8_t *block, Unpacked out) {
+void unpackQ8(const uint8_t *block, Unpacked &out) {
   *out.scales = half(block);
   for (int i = 0; i < 32; ++i)
     out.codes[i] = block[2 + i] ^ 0x80;
 }
 
+/// A byte with the multiples of each group's scale and minimum, the codes, the two units.
+void unpackQ2K(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block + 80);
+  out.offsetUnit = -half(block + 82);
+  for (int group = 0; group < 16; ++group) {
+    out.scales[group] = out.scaleUnit * static_cast<float>(block[group] & 15);
+    out.offsets[group] = out.offsetUnit * static_cast<float>(block[group] >> 4);
+  }
+  splitPairs(block + 16, out.codes);
+}
+
+/// Third bits, the other two, the lower and then the upper bits of 16 multiples, their unit.
+void unpackQ3K(const uint8_t *block, Unpacked &out) {
+  splitPairs(block + 32, out.codes);
+  addTopBits(block, 2, out.codes);
+  out.scaleUnit = half(block + 108);
+  for (int group = 0; group < 16; ++group) {
+    const int lower = block[96 + group % 8] >> group / 8 * 4 & 15;
+    const int upper = block[104 + group % 4] >> group / 4 * 2 & 3;
+    out.scales[group] = out.scaleUnit * static_cast<float>((upper << 4 | lower) - 32);
+  }
+}
+
 /// Q4_K and Q5_K: the units of scales and of minima, eight six-bit multiples of each in 12 bytes,
-/// [fifth bits], nibbles. The products have up to 17 bits, so they need f32.
+/// [fifth bits], nibbles.
 template <unsigned Bits>
-void unpackK(const uint8_t *block, Unpacked out) {
-  const float scaleUnit = half(block);
-  const float offsetUnit = -half(block + 2);
+void unpackK(const uint8_t *block, Unpacked &out) {
+  const float scaleUnit = out.scaleUnit = half(block);
+  const float offsetUnit = out.offsetUnit = -half(block + 2);
   const uint8_t *multiples = block + 4;
   for (int i = 0; i < 4; ++i) {
     const int scale = multiples[i];
@@ -63,13 +107,11 @@ void unpackK(const uint8_t *block, Unpacked out) {
   for (int pair = 0; pair < 4; ++pair)
     splitNibbles<32>(payload + (Bits == 5 ? 32 : 0) + 32 * pair, out.codes + 64 * pair);
   if constexpr (Bits == 5)
-    for (int group = 0; group < 8; ++group)
-      for (int i = 0; i < 32; ++i)
-        out.codes[32 * group + i] |= (payload[i] >> group & 1) << 4;
+    addTopBits(payload, 4, out.codes);
 }
 
 /// Nibbles, pairs of upper bits, 16 signed multiples, the unit of scales.
-void unpackQ6K(const uint8_t *block, Unpacked out) {
+void unpackQ6K(const uint8_t *block, Unpacked &out) {
   for (int part = 0; part < 2; ++part) {
     uint8_t *codes = out.codes + 128 * part;
     const uint8_t *upper = block + 128 + 32 * part;
@@ -78,19 +120,53 @@ void unpackQ6K(const uint8_t *block, Unpacked out) {
       for (int i = 0; i < 32; ++i)
         codes[32 * quarter + i] |= (upper[i] >> 2 * quarter & 3) << 4;
   }
+  out.scaleUnit = half(block + 208);
   for (int group = 0; group < 16; ++group)
-    out.scales[group] =
-        half(block + 208) * static_cast<float>(static_cast<int8_t>(block[192 + group]));
+    out.scales[group] = out.scaleUnit * static_cast<float>(static_cast<int8_t>(block[192 + group]));
 }
 
 /// The unit of scales, the upper and then the lower bits of eight multiples, nibbles.
-void unpackIq4Xs(const uint8_t *block, Unpacked out) {
+void unpackIq4Xs(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block);
   for (int group = 0; group < 8; ++group) {
     const int upper = block[2 + group / 4] >> group % 4 * 2 & 3;
     const int lower = block[4 + group / 2] >> group % 2 * 4 & 15;
-    out.scales[group] = half(block) * static_cast<float>((upper << 4 | lower) - 32);
+    out.scales[group] = out.scaleUnit * static_cast<float>((upper << 4 | lower) - 32);
     splitNibbles<16>(block + 8 + 16 * group, out.codes + 32 * group);
   }
+}
+
+/// Four codes into a table of eight magnitudes with each sign, from an entry of a codebook.
+void spellQuad(uint16_t entry, unsigned signs, uint8_t *codes) {
+  for (int i = 0; i < 4; ++i) {
+    const int magnitude = entry >> 3 * i & 7;
+    codes[i] = signs >> i & 1 ? 7 - magnitude : 8 + magnitude;
+  }
+}
+
+/// Twice the unit, 64 entries, and a word for each group: four times seven signs, whose eighth
+/// makes their number even, and then half of an odd multiple.
+void unpackIq3Xxs(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block) / 2;
+  for (int quad = 0; quad < 64; ++quad) {
+    const auto word = load<uint32_t>(block + 66 + quad / 8 * 4);
+    unsigned signs = word >> quad % 8 / 2 * 7 & 127;
+    signs |= std::popcount(signs) % 2 << 7;
+    spellQuad(Iq3XxsCodebook[block[2 + quad]], signs >> quad % 2 * 4, out.codes + 4 * quad);
+    out.scales[quad / 8] = out.scaleUnit * static_cast<float>(2 * (word >> 28) + 1);
+  }
+}
+
+/// The unit, 64 entries, their ninth bits, the signs, and nibbles with half of each odd multiple.
+void unpackIq3S(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block);
+  for (int quad = 0; quad < 64; ++quad) {
+    const int entry = block[2 + quad] | (block[66 + quad / 8] >> quad % 8 & 1) << 8;
+    spellQuad(Iq3SCodebook[entry], block[74 + quad / 2] >> quad % 2 * 4, out.codes + 4 * quad);
+  }
+  for (int group = 0; group < 8; ++group)
+    out.scales[group] =
+        out.scaleUnit * static_cast<float>(2 * (block[106 + group / 2] >> group % 2 * 4 & 15) + 1);
 }
 
 struct BlockType {
@@ -99,11 +175,15 @@ struct BlockType {
   int64_t values;
   int64_t bytes;
   QuantFormat format;
-  void (*unpack)(const uint8_t *, Unpacked) = nullptr; ///< Null for floats.
+  void (*unpack)(const uint8_t *, Unpacked &) = nullptr; ///< Null for floats.
 };
 
 constexpr std::array<int8_t, 16> Iq4Levels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                               1,    13,   25,  38,  53,  69,  89,  113};
+constexpr std::array<int8_t, 16> Iq3XxsLevels = {-31, -26, -22, -18, -14, -10, -6, -2,
+                                                 2,   6,   10,  14,  18,  22,  26, 31};
+constexpr std::array<int8_t, 16> Iq3SLevels = {-15, -13, -11, -9, -7, -5, -3, -1,
+                                               1,   3,   5,   7,  9,  11, 13, 15};
 
 using enum FloatType;
 using enum OffsetKind;
@@ -117,20 +197,21 @@ constexpr auto BlockTypes = std::to_array<BlockType>({
     {6, "Q5_0", 32, 22, {5, 32, F16}, unpackSmall<5, false>},
     {7, "Q5_1", 32, 24, {5, 32, F16, Float}, unpackSmall<5, true>},
     {8, "Q8_0", 32, 34, {8, 32, F16}, unpackQ8},
-    {12, "Q4_K", 256, 144, {4, 32, F32, Float}, unpackK<4>},
-    {13, "Q5_K", 256, 176, {5, 32, F32, Float}, unpackK<5>},
-    {14, "Q6_K", 256, 210, {6, 16, F32}, unpackQ6K},
+    {10, "Q2_K", 256, 84, {2, 16, F16, Float, {}, SubScales{4}}, unpackQ2K},
+    {11, "Q3_K", 256, 110, {3, 16, F16, None, {}, SubScales{6}}, unpackQ3K},
+    {12, "Q4_K", 256, 144, {4, 32, F16, Float, {}, SubScales{6}}, unpackK<4>},
+    {13, "Q5_K", 256, 176, {5, 32, F16, Float, {}, SubScales{6}}, unpackK<5>},
+    {14, "Q6_K", 256, 210, {6, 16, F16, None, {}, SubScales{8}}, unpackQ6K},
+    // Half of an f16 may not be one.
+    {18, "IQ3_XXS", 256, 98, {4, 32, F32, None, Iq3XxsLevels, SubScales{6}}, unpackIq3Xxs},
+    {21, "IQ3_S", 256, 110, {4, 32, F16, None, Iq3SLevels, SubScales{6}}, unpackIq3S},
     {20, "IQ4_NL", 32, 18, {4, 32, F16, None, Iq4Levels}, unpackSmall<4, false>},
-    {23, "IQ4_XS", 256, 136, {4, 32, F32, None, Iq4Levels}, unpackIq4Xs},
+    {23, "IQ4_XS", 256, 136, {4, 32, F16, None, Iq4Levels, SubScales{6}}, unpackIq4Xs},
 });
 
-constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{10, "Q2_K"},
-                                                                                  {11, "Q3_K"},
-                                                                                  {16, "IQ2_XXS"},
+constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{16, "IQ2_XXS"},
                                                                                   {17, "IQ2_XS"},
-                                                                                  {18, "IQ3_XXS"},
                                                                                   {19, "IQ1_S"},
-                                                                                  {21, "IQ3_S"},
                                                                                   {22, "IQ2_S"},
                                                                                   {29, "IQ1_M"},
                                                                                   {34, "TQ1_0"},
@@ -144,6 +225,7 @@ public:
     columns = array.shape.back();
     rows = elementCount(array.shape) / columns;
     format = type.format;
+    storage = {std::string(type.name), 8.0 * type.bytes / type.values};
   }
 
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
@@ -151,10 +233,15 @@ public:
     const int64_t blocksInRow = columns / type.values;
     const int64_t groups = type.values / type.format.groupSize;
     const uint8_t *blocks = data + firstRow * blocksInRow * type.bytes;
-    for (int64_t i = 0; i < count * blocksInRow; ++i)
-      type.unpack(blocks + i * type.bytes,
-                  {&result.codes[i * type.values], &result.scales[i * groups],
-                   result.offsets.empty() ? nullptr : &result.offsets[i * groups]});
+    for (int64_t i = 0; i < count * blocksInRow; ++i) {
+      Unpacked out{&result.codes[i * type.values], &result.scales[i * groups],
+                   result.offsets.empty() ? nullptr : &result.offsets[i * groups]};
+      type.unpack(blocks + i * type.bytes, out);
+      if (!result.scaleUnits.empty())
+        std::fill_n(&result.scaleUnits[i * groups], groups, out.scaleUnit);
+      if (!result.offsetUnits.empty())
+        std::fill_n(&result.offsetUnits[i * groups], groups, out.offsetUnit);
+    }
     return result;
   }
 

@@ -80,13 +80,8 @@ public:
 
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
     QuantizedRows result(std::get<QuantFormat>(format), count, columns);
-    const int64_t groups = result.format.groupCount(columns);
     forEachRun(firstRow, count, [&](int64_t row, int64_t length) {
-      const QuantizedRows run = matrix->readQuantized(order[firstRow + row], length);
-      std::ranges::copy(run.codes, result.codes.begin() + row * columns);
-      std::ranges::copy(run.scales, result.scales.begin() + row * groups);
-      if (!run.offsets.empty())
-        std::ranges::copy(run.offsets, result.offsets.begin() + row * groups);
+      result.copyRows(row, matrix->readQuantized(order[firstRow + row], length), 0, length);
     });
     return result;
   }

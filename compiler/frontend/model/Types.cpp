@@ -31,8 +31,10 @@ Type elementType(MLIRContext *context, const WeightFormat &format) {
   SmallVector<int> levels;
   if (quant.levels)
     levels.assign(quant.levels->begin(), quant.levels->end());
+  const SubScales sub = quant.subScales.value_or(SubScales{0, 0});
   return llm::QuantType::get(context, quant.bits, quant.groupSize, toMlir(context, quant.scaleType),
-                             static_cast<llm::Offset>(quant.offset), levels);
+                             sub.blockLength, sub.bits, static_cast<llm::Offset>(quant.offset),
+                             levels);
 }
 
 WeightFormat formatOf(Type element) {
@@ -45,6 +47,8 @@ WeightFormat formatOf(Type element) {
                      .offset = static_cast<OffsetKind>(quant.getOffset())};
   if (!quant.getLevels().empty())
     llvm::copy(quant.getLevels(), format.levels.emplace().begin());
+  if (quant.getSubBits() != 0)
+    format.subScales = {quant.getSubBits(), quant.getBlock()};
   return format;
 }
 

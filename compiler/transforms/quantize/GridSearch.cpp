@@ -1,25 +1,40 @@
 #include "compiler/transforms/quantize/GridSearch.h"
 
 namespace ingot::lanes {
+namespace {
+
+constexpr size_t ShortGroup = 32;
+
+} // namespace
 
 GridSearch::GridSearch(const QuantFormat &format)
     : format(format), top(static_cast<float>((1U << format.bits) - 1)),
       middle(static_cast<float>(1U << (format.bits - 1))) {}
 
-Grid GridSearch::operator()(Group group, Costs costs) {
+Lanes GridSearch::plainScale(Group group) const {
   const auto [low, high] = rangeOf(group);
-  const Grid plain = stored(spanning(low, high, 0, 0));
-  if (format.bits == 8) // With so many levels, a search gains next to nothing.
+  return spanning(low, high, 0, 0).scale;
+}
+
+Grid GridSearch::operator()(Group group, Costs costs, const ScaleStore &store) {
+  const auto [low, high] = rangeOf(group);
+  const Grid spanned = spanning(low, high, 0, 0);
+  const Grid plain{store.covering(spanned.scale), storedZero(spanned.zero)};
+  // With so many levels, a search can only find a scale that happens to suit a short group.
+  if (format.bits == 8 && group.size() > ShortGroup)
     return plain;
 
   weigh(group, costs);
   Fit best{plain, splat(-1)};
   const auto consider = [&](const Grid &start) {
-    const Fit fit = refit(group, start);
+    const Fit fit = refit(group, start, store);
     const Mask better = fit.explained > best.explained;
     best = {choose(better, fit.grid, best.grid), better ? fit.explained : best.explained};
   };
-  if (format.offset == OffsetKind::None) {
+  if (format.bits == 8) {
+    for (const float clip : {0.5F, -0.5F, -1.5F, -2.5F, -3.5F, -4.5F, -5.5F, -6.5F})
+      consider(spanning(low, high, clip, 0));
+  } else if (format.offset == OffsetKind::None) {
     for (const float clip : {-1.0F, -0.5F, 0.0F, 0.25F, 0.5F, 0.75F, 1.0F, 1.5F})
       consider(spanning(low, high, clip, 0));
   } else {
@@ -27,7 +42,7 @@ Grid GridSearch::operator()(Group group, Costs costs) {
       for (const float above : {-0.35F, 0.05F, 0.45F})
         consider(spanning(low, high, below, above));
   }
-  const Grid fitted = stored(best.grid);
+  const Grid fitted{store.nearest(best.grid.scale), storedZero(best.grid.zero)};
   const Loss loss = lossOf(group, fitted);
   const Lanes halfSteps = plain.scale * plain.scale * (static_cast<float>(group.size()) / 4);
   // An overflow must stay visible, for the caller to refuse.
@@ -47,7 +62,7 @@ Grid GridSearch::spanning(Lanes low, Lanes high, float below, float above) const
 }
 
 void GridSearch::weigh(Group group, Costs costs) {
-  findImportances(group, costs, importances);
+  findImportances(group, costs, /*clips=*/format.bits < 8, importances);
   totalImportance = weightedSum = Lanes{};
   for (size_t i = 0; i < group.size(); ++i) {
     totalImportance += importances[i];
@@ -55,8 +70,8 @@ void GridSearch::weigh(Group group, Costs costs) {
   }
 }
 
-GridSearch::Fit GridSearch::refit(Group group, const Grid &start) const {
-  const auto code = coder(start);
+GridSearch::Fit GridSearch::refit(Group group, const Grid &start, const ScaleStore &store) const {
+  const auto code = coder({store.coarse(start.scale), start.zero});
   Lanes levels{};
   Lanes squares{};
   Lanes products{};
@@ -67,20 +82,26 @@ GridSearch::Fit GridSearch::refit(Group group, const Grid &start) const {
     squares += weighted * level;
     products += weighted * group[i];
   }
-  if (format.offset == OffsetKind::None)
-    return {{products / squares, start.zero}, products * products / squares};
-  const Lanes scale = (totalImportance * products - levels * weightedSum) /
-                      (totalImportance * squares - levels * levels);
-  const Lanes shift = (weightedSum - scale * levels) / totalImportance;
-  return {{scale, middle - shift / scale}, scale * products + shift * weightedSum};
+  if (format.offset == OffsetKind::None) {
+    const Lanes scale = store.coarse(products / squares);
+    return {{scale, start.zero}, scale * (2 * products - scale * squares)};
+  }
+  const Lanes scale = store.coarse((totalImportance * products - levels * weightedSum) /
+                                   (totalImportance * squares - levels * levels));
+  Lanes zero = middle - (weightedSum - scale * levels) / totalImportance / scale;
+  if (store.hasUnit())
+    zero = storedZero(zero);
+  const Lanes shift = (middle - zero) * scale;
+  return {{scale, zero},
+          scale * (2 * (products - shift * levels) - scale * squares) +
+              shift * (2 * weightedSum - shift * totalImportance)};
 }
 
-Grid GridSearch::stored(Grid grid) const {
-  for (int lane = 0; lane < Width; ++lane)
-    grid.scale[lane] = roundTo(format.scaleType, grid.scale[lane]);
-  if (format.offset == OffsetKind::ZeroPoint)
-    grid.zero = rounded(clampTo(grid.zero / format.zeroPointStep(), 255)) * format.zeroPointStep();
-  return grid;
+Lanes GridSearch::storedZero(Lanes zero) const {
+  if (format.offset == OffsetKind::None)
+    return zero;
+  const auto most = static_cast<float>((1U << format.zeroPointBits()) - 1);
+  return rounded(clampTo(zero / format.zeroPointStep(), most)) * format.zeroPointStep();
 }
 
 Loss GridSearch::lossOf(Group group, const Grid &grid) const {

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "compiler/format/QuantFormat.h"
-#include "compiler/transforms/quantize/Lanes.h"
+#include "compiler/transforms/quantize/ScaleStore.h"
 
 namespace ingot::lanes {
 
@@ -11,7 +10,9 @@ class GridSearch {
 public:
   explicit GridSearch(const QuantFormat &format);
 
-  Grid operator()(Group group, Costs costs = {});
+  Grid operator()(Group group, Costs costs, const ScaleStore &store);
+  /// That of levels which span the group.
+  Lanes plainScale(Group group) const;
 
   /// A function from weights to their nearest codes.
   auto coder(const Grid &grid) const {
@@ -28,15 +29,12 @@ private:
     Lanes explained; ///< The weights' energy, less the squared error, both weighted.
   };
 
-  /// For values from 0 to 2^22; ties go to even.
-  static Lanes rounded(Lanes value) { return (value + 0x1p23F) - 0x1p23F; }
-
   /// A grid that clips the range by so many steps at its lower and upper ends.
   Grid spanning(Lanes low, Lanes high, float below, float above) const;
   void weigh(Group group, Costs costs);
   /// The weighted least-squares grid for the codes that `start` gives.
-  Fit refit(Group group, const Grid &start) const;
-  Grid stored(Grid grid) const;
+  Fit refit(Group group, const Grid &start, const ScaleStore &store) const;
+  Lanes storedZero(Lanes zero) const;
   Loss lossOf(Group group, const Grid &grid) const;
 
   const QuantFormat &format;

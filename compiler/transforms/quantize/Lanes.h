@@ -2,6 +2,8 @@
 // size is as fast as any other, and every machine rounds alike.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -23,9 +25,23 @@ inline Lanes greater(Lanes a, Lanes b) { return a > b ? a : b; }
 inline Lanes clampTo(Lanes value, float most) {
   return lesser(greater(value, Lanes{}), splat(most));
 }
+/// For values from 0 to 2^22; ties go to even.
+inline Lanes rounded(Lanes value) { return (value + 0x1p23F) - 0x1p23F; }
 /// 0 for a scale that is as good as 0.
 inline Lanes inverseOf(Lanes scale) {
   return greater(scale, -scale) >= std::numeric_limits<float>::min() ? 1.0F / scale : Lanes{};
+}
+
+/// The columns of some rows, from `firstRow` on. Lanes past the last row repeat it.
+inline std::vector<Lanes> inLanes(std::span<const float> rows, int64_t columns, int64_t firstRow) {
+  std::array<const float *, Width> starts{};
+  for (int lane = 0; lane < Width; ++lane)
+    starts[lane] = &rows[std::min((firstRow + lane) * columns, std::ssize(rows) - columns)];
+  std::vector<Lanes> lanes(columns);
+  for (int64_t column = 0; column < columns; ++column)
+    for (int lane = 0; lane < Width; ++lane)
+      lanes[column][lane] = starts[lane][column];
+  return lanes;
 }
 
 /// The levels `scale * (code - zero)`, or `scale` times those of a table.
@@ -55,15 +71,17 @@ inline std::pair<Lanes, Lanes> rangeOf(Group group) {
 }
 
 /// An error counts for more on a large weight. Treating all alike clips those too readily, and the
-/// model then loses as much as with no search at all.
-inline void findImportances(Group group, Costs costs, std::vector<Lanes> &importances) {
+/// model then loses as much as with no search at all. That matters less where costs are known, and
+/// not at all unless the search `clips`.
+inline void findImportances(Group group, Costs costs, bool clips, std::vector<Lanes> &importances) {
+  const float sizeCounts = !clips ? 0 : costs.empty() ? 1 : 0.25F;
   Lanes energy{};
   for (const Lanes weight : group)
     energy += weight * weight;
   energy /= static_cast<float>(group.size());
   importances.resize(group.size());
   for (size_t i = 0; i < group.size(); ++i)
-    importances[i] = energy + group[i] * group[i];
+    importances[i] = energy + sizeCounts * (group[i] * group[i]);
   for (size_t i = 0; i < costs.size(); ++i)
     importances[i] *= costs[i];
 }

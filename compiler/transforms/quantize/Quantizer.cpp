@@ -13,30 +13,24 @@ using namespace lanes;
 
 template <typename Search>
 QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t columns,
-                         const QuantFormat &format) {
+                         const QuantFormat &format, Costs costs) {
   QuantizedRows result(format, std::ssize(weights) / columns, columns);
   const int64_t length = format.groupLength(columns);
   const int64_t groups = format.groupCount(columns);
   uint8_t *const codes = result.codes.data();
-  std::vector<Lanes> lanes(columns);
   for (int64_t firstRow = 0; firstRow < result.rows; firstRow += Width) {
     std::array<int64_t, Width> rows{}; // Spare lanes repeat the last row.
     for (int lane = 0; lane < Width; ++lane)
       rows[lane] = std::min(firstRow + lane, result.rows - 1);
-    for (int64_t column = 0; column < columns; ++column)
-      lanes[column] =
-          Lanes{weights[rows[0] * columns + column], weights[rows[1] * columns + column],
-                weights[rows[2] * columns + column], weights[rows[3] * columns + column]};
-
+    const std::vector<Lanes> lanes = inLanes(weights, columns, firstRow);
+    const std::vector<ScaleStore> stores = storesOf(search, lanes, format);
     for (int64_t index = 0; index < groups; ++index) {
       const int64_t first = index * length;
       const Group group = Group(lanes).subspan(first, std::min(length, columns - first));
-      const Grid grid = search(group);
-      for (int lane = 0; lane < Width; ++lane) {
-        result.scales[rows[lane] * groups + index] = grid.scale[lane];
-        if (!result.offsets.empty())
-          result.offsets[rows[lane] * groups + index] = grid.zero[lane];
-      }
+      const Grid grid =
+          search(group, costs.empty() ? costs : costs.subspan(first, group.size()), stores[index]);
+      for (int lane = 0; lane < Width; ++lane)
+        keepGrid(grid, stores[index], lane, rows[lane], index, result);
       const auto coder = search.coder(grid);
       for (int64_t i = 0; i < std::ssize(group); ++i) {
         const Mask code = __builtin_convertvector(coder(group[i]), Mask);
@@ -50,12 +44,13 @@ QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t 
 
 } // namespace
 
-QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format) {
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format,
+                       std::span<const float> costs) {
   if (format.offset == OffsetKind::Float)
     fail("quantizing to ", describe(format), " is not implemented");
   if (format.levels)
-    return quantizeBy(TableSearch(*format.levels, format.scaleType), weights, columns, format);
-  return quantizeBy(GridSearch(format), weights, columns, format);
+    return quantizeBy(TableSearch(*format.levels), weights, columns, format, costs);
+  return quantizeBy(GridSearch(format), weights, columns, format, costs);
 }
 
 } // namespace ingot

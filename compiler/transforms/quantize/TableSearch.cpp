@@ -4,8 +4,8 @@
 
 namespace ingot::lanes {
 
-TableSearch::TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleType)
-    : scaleType(scaleType), lowest(levels.front()), highest(levels.back()) {
+TableSearch::TableSearch(const std::array<int8_t, 16> &levels)
+    : lowest(levels.front()), highest(levels.back()) {
   std::ranges::copy(levels, table.begin());
   for (size_t code = 1; code < levels.size(); ++code)
     widestGap = std::max(widestGap, static_cast<float>(levels[code] - levels[code - 1]));
@@ -18,15 +18,20 @@ TableSearch::TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleTy
   }
 }
 
-Grid TableSearch::operator()(Group group, Costs costs) {
+Lanes TableSearch::plainScale(Group group) const {
+  const auto [low, high] = rangeOf(group);
+  return greater(high, -low) / std::min(-lowest, highest);
+}
+
+Grid TableSearch::operator()(Group group, Costs costs, const ScaleStore &store) {
   const auto [low, high] = rangeOf(group);
   const Lanes largest = high > -low ? high : low;
-  const Lanes plain = stored(greater(high, -low) / std::min(-lowest, highest));
+  const Lanes plain = store.covering(plainScale(group));
 
-  findImportances(group, costs, importances);
+  findImportances(group, costs, /*clips=*/true, importances);
   Fit best{plain, splat(-1)};
   const auto consider = [&](Lanes start) {
-    const Fit fit = refit(group, start);
+    const Fit fit = refit(group, start, store);
     const Mask better = fit.explained > best.explained;
     best = {better ? fit.scale : best.scale, better ? fit.explained : best.explained};
   };
@@ -36,7 +41,7 @@ Grid TableSearch::operator()(Group group, Costs costs) {
       consider(largest / (end * reach));
   consider(best.scale);
 
-  const Lanes fitted = stored(best.scale);
+  const Lanes fitted = store.nearest(best.scale);
   const Loss loss = lossOf(group, fitted);
   const Lanes halfGap = plain * (widestGap / 2);
   const Lanes allowed = halfGap * halfGap * static_cast<float>(group.size());
@@ -46,8 +51,8 @@ Grid TableSearch::operator()(Group group, Costs costs) {
   return {(fits & gains & (loss.squares <= allowed)) ? fitted : plain, Lanes{}};
 }
 
-TableSearch::Fit TableSearch::refit(Group group, Lanes start) const {
-  const Lanes inverse = inverseOf(start);
+TableSearch::Fit TableSearch::refit(Group group, Lanes start, const ScaleStore &store) const {
+  const Lanes inverse = inverseOf(store.coarse(start));
   Lanes squares{};
   Lanes products{};
   for (size_t i = 0; i < group.size(); ++i) {
@@ -56,7 +61,8 @@ TableSearch::Fit TableSearch::refit(Group group, Lanes start) const {
     squares += weighted * level;
     products += weighted * group[i];
   }
-  return {products / squares, products * products / squares};
+  const Lanes scale = store.coarse(products / squares);
+  return {scale, scale * (2 * products - scale * squares)};
 }
 
 Loss TableSearch::lossOf(Group group, Lanes scale) const {
@@ -68,12 +74,6 @@ Loss TableSearch::lossOf(Group group, Lanes scale) const {
     loss.weighted += importances[i] * (miss * miss);
   }
   return loss;
-}
-
-Lanes TableSearch::stored(Lanes scale) const {
-  for (int lane = 0; lane < Width; ++lane)
-    scale[lane] = roundTo(scaleType, scale[lane]);
-  return scale;
 }
 
 } // namespace ingot::lanes

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "compiler/format/QuantFormat.h"
-#include "compiler/transforms/quantize/Lanes.h"
+#include "compiler/transforms/quantize/ScaleStore.h"
 
 namespace ingot::lanes {
 
 /// Chooses the scale of each group for a table of levels, which rise from below zero to above it.
 class TableSearch {
 public:
-  TableSearch(const std::array<int8_t, 16> &levels, FloatType scaleType);
+  explicit TableSearch(const std::array<int8_t, 16> &levels);
 
-  Grid operator()(Group group, Costs costs = {});
+  Grid operator()(Group group, Costs costs, const ScaleStore &store);
+  /// That of levels which span the group.
+  Lanes plainScale(Group group) const;
 
   /// What these codes stand for.
   Lanes weightsOf(const Grid &grid, Lanes codes) const {
@@ -43,11 +44,9 @@ private:
   }
 
   /// The weighted least-squares scale for the codes that `start` gives.
-  Fit refit(Group group, Lanes start) const;
+  Fit refit(Group group, Lanes start, const ScaleStore &store) const;
   Loss lossOf(Group group, Lanes scale) const;
-  Lanes stored(Lanes scale) const;
 
-  FloatType scaleType;
   std::array<float, 16> table{};
   float lowest;
   float highest;

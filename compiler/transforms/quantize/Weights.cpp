@@ -101,12 +101,12 @@ QuantizedRows quantizedRows(const Tensor &tensor, std::string_view name, const Q
     floatRows(tensor, name, FloatType::F32, firstRow, count, values);
     return quantize(values, tensor.columns, format);
   }();
-  for (const auto *values : {&rows.scales, &rows.offsets}) {
-    if (const auto index = firstBeyond(*values, Infinity)) {
+  for (const auto member : QuantizedRows::OfEachGroup) {
+    if (const auto index = firstBeyond(rows.*member, Infinity)) {
       const int64_t row = firstRow + *index / format.groupCount(tensor.columns);
       if (carried)
-        fail("the tensor '", name, "' has a scale or offset of ", (*values)[*index], " in row ",
-             row, "; the checkpoint is damaged");
+        fail("the tensor '", name, "' has a scale or offset of ", (rows.*member)[*index],
+             " in row ", row, "; the checkpoint is damaged");
       fail("row ", row, " of the tensor '", name, "' is too large for ", describe(format),
            ": its scale overflows fp16. A \"groupsize\" of 0 has fp32 scales");
     }

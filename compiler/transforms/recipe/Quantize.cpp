@@ -1,3 +1,4 @@
+#include "compiler/frontend/model/Types.h"
 #include "compiler/transforms/recipe/Passes.h"
 #include "compiler/transforms/recipe/Rewrite.h"
 #include "runtime/support/Error.h"
@@ -14,6 +15,12 @@ namespace {
 
 using namespace recipe;
 
+bool isPermuted(Value input) {
+  if (auto narrowed = input.getDefiningOp<llm::CastOp>())
+    input = narrowed.getInput();
+  return unpermuted(input) != input;
+}
+
 void rewireInput(llm::LinearOp linear, bool dropOrder, bool int8) {
   Value input = linear.getInput();
   const Type element = int8 ? llm::Q8Type::get(linear.getContext(), llm::Q8Type::BlockLength)
@@ -27,8 +34,10 @@ void rewireInput(llm::LinearOp linear, bool dropOrder, bool int8) {
 void applyQuantization(func::FuncOp function, const Policy &policy) {
   Weights weights(function);
   std::set<std::string> remarks;
-  const auto retype = [&](OpOperand &matrix, const QuantFormat &format) {
-    weights.retype(matrix, format);
+  const auto retype = [&](OpOperand &matrix, const QuantFormat &format, bool isScattered) {
+    // Codes that have the type already are kept, so that a tied matrix stays one.
+    if (isScattered || formatOf(llm::elementOf(matrix.get())) != WeightFormat(format))
+      weights.retype(matrix, format);
     if (const unsigned held = llm::heldBitsOf(cast<llm::QuantType>(llm::elementOf(matrix.get())));
         held != format.bits)
       remarks.insert(concat(format.bits, "-bit weights are held in ", held, " bits each, so ", held,
@@ -38,7 +47,7 @@ void applyQuantization(func::FuncOp function, const Policy &policy) {
   for (llm::EmbeddingOp lookup : function.getOps<llm::EmbeddingOp>())
     if (const auto format = policy.typesOf(nameOf(lookup)).quantized;
         format && lookup.getTable().getDefiningOp<llm::WeightOp>())
-      retype(lookup.getTableMutable(), *format);
+      retype(lookup.getTableMutable(), *format, /*isScattered=*/false);
 
   for (llm::LinearOp linear : function.getOps<llm::LinearOp>()) {
     auto weight = linear.getWeight().getDefiningOp<llm::WeightOp>();
@@ -46,7 +55,7 @@ void applyQuantization(func::FuncOp function, const Policy &policy) {
       continue;
     const OpTypes types = policy.typesOf(nameOf(linear));
     if (types.quantized)
-      retype(linear.getWeightMutable(), *types.quantized);
+      retype(linear.getWeightMutable(), *types.quantized, isPermuted(linear.getInput()));
     const auto element = dyn_cast<llm::QuantType>(llm::elementOf(linear.getWeight()));
     if (!element)
       continue;

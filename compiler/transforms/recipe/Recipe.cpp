@@ -16,10 +16,23 @@ namespace {
 using namespace recipe;
 
 /// Each gives the lookup and the head one type, so that a tied model keeps one copy.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 2> Presets = {
-    {{"int8", R"({"embedding": {"groupsize": 64}, "linear:int8": {"groupsize": 64}})"},
-     {"int4", R"({"embedding:table4": {"groupsize": 64}, "linear:table4": {"groupsize": 64},
-                  "calibration": {"budget": "q4_k_m"}})"}}};
+constexpr auto Presets = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"int8", R"({"embedding": {"groupsize": 32, "scale_bits": 8},
+                  "linear:int8": {"groupsize": 32, "scale_bits": 8}})"},
+     {"int4", R"({"embedding:wx": {"bitwidth": 4, "groupsize": 32, "scale_bits": 6},
+                  "linear:int4": {"groupsize": 32, "scale_bits": 6},
+                  "calibration": {"budget": "q4_k_m"}})"},
+     {"int4-quick", R"({"embedding:wx": {"bitwidth": 4, "groupsize": 32, "scale_bits": 6},
+                        "linear:int4": {"groupsize": 32, "scale_bits": 6},
+                        "calibration": {"method": "quick", "budget": "q4_k_m"}})"},
+     {"int3", R"({"embedding:wx": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6},
+                  "linear:a8wxdq": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6,
+                                    "has_weight_zeros": true},
+                  "calibration": {"budget": "q3_k_m"}})"}});
+
+const Names MethodNames = {"gptq", "quick"};
+constexpr std::array DefaultTokens = {8192, 768}; // By method.
+const Names MixNames = {"q4_k_m", "q3_k_m"};
 
 std::string readDevice(const JsonValue &options) {
   refuseUnknownKeys(options, {"accelerator"});
@@ -45,31 +58,32 @@ std::string readPattern(const JsonValue &value) {
 
 Calibration readCalibration(const JsonValue &options) {
   refuseUnknownKeys(options, {"method", "text_file", "tokens", "seed", "budget"});
-  if (options["method"])
-    choose(options["method"], {"gptq"});
+  const size_t method = options["method"] ? choose(options["method"], MethodNames) : 0;
   Calibration calibration{
+      .method = static_cast<Calibration::Method>(method),
       .textPath = options["text_file"].string(""),
-      .tokens = options["tokens"].count(limits::MaxCalibrationTokens, Calibration::DefaultTokens),
+      .tokens = options["tokens"].count(limits::MaxCalibrationTokens, DefaultTokens.at(method)),
       .seed = options["seed"] ? options["seed"].integer(0, INT32_MAX) : 0};
   if (options["text_file"] && calibration.textPath.empty())
     options["text_file"].refuse("is empty; leave it out for the model to sample its own text");
-  if (const JsonValue budget = options["budget"]; budget.isString()) {
-    choose(budget, {"q4_k_m"});
-    calibration.budget = Calibration::Q4KM();
-  } else if (budget) {
+  if (const JsonValue budget = options["budget"]; budget.isString())
+    calibration.budget = static_cast<Calibration::Mix>(choose(budget, MixNames));
+  else if (budget)
     calibration.budget = budget.integer(1, limits::MaxBufferBytes);
-  }
   return calibration;
 }
 
 nlohmann::json writeCalibration(const Calibration &calibration) {
-  nlohmann::json json = {
-      {"method", "gptq"}, {"tokens", calibration.tokens}, {"seed", calibration.seed}};
+  nlohmann::json json = {{"method", MethodNames[static_cast<size_t>(calibration.method)]},
+                         {"tokens", calibration.tokens},
+                         {"seed", calibration.seed}};
   if (!calibration.textPath.empty())
     json["text_file"] = calibration.textPath;
   if (const auto &budget = calibration.budget) {
-    const auto *bytes = std::get_if<int64_t>(&*budget);
-    json["budget"] = bytes ? nlohmann::json(*bytes) : nlohmann::json("q4_k_m");
+    if (const auto *mix = std::get_if<Calibration::Mix>(&*budget))
+      json["budget"] = MixNames[static_cast<size_t>(*mix)];
+    else
+      json["budget"] = std::get<int64_t>(*budget);
   }
   return json;
 }
@@ -113,8 +127,8 @@ Recipe readFlag(std::string_view flag) {
       if (llvm::StringRef(flag).equals_insensitive(name))
         return parseRecipeJson(json, concat("the preset ", name));
     if (flag.find('{') == std::string_view::npos)
-      fail("--quantize: ", quote(flag),
-           " is neither a file, a JSON object, nor a preset (int4, int8)");
+      fail("--quantize: ", quote(flag), " is neither a file, a JSON object, nor a preset (",
+           listed(Presets, [](const auto &preset) { return preset.first; }), ")");
     return parseRecipeJson(flag, "--quantize");
   }
   noteInput(path);

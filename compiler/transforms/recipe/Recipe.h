@@ -11,6 +11,10 @@
 
 namespace ingot {
 
+/// Of `linear:table4`, from scripts/derive-levels.
+inline constexpr std::array<int8_t, 16> DefaultLevels = {-34, -28, -23, -19, -15, -11, -7, -4,
+                                                         0,   4,   7,   11,  15,  19,  24, 30};
+
 /// What a quantized linear multiplies its weights by.
 enum class Activations : uint8_t { Int8, Float };
 
@@ -60,17 +64,17 @@ struct Override {
 
 /// Has the weights chosen for what they do to a text, rather than rounded one by one.
 struct Calibration {
-  static constexpr int64_t DefaultTokens = 8192;
+  enum class Method : uint8_t { Gptq, Quick };
+  /// A mix of types that llama.cpp gives a model's matrices.
+  enum class Mix : uint8_t { Q4KM, Q3KM };
 
+  Method method = Method::Gptq;
   std::string textPath; ///< If empty, the model samples the text.
-  int64_t tokens = DefaultTokens;
+  int64_t tokens = 0;
   int64_t seed = 0;
   /// Matrices are given more bits, where those count most, until the weights take this much: so
-  /// many bytes, or what they take as llama.cpp's Q4_K_M.
-  struct Q4KM {
-    bool operator==(const Q4KM &) const = default;
-  };
-  std::optional<std::variant<int64_t, Q4KM>> budget;
+  /// many bytes, or what they take in that mix.
+  std::optional<std::variant<int64_t, Mix>> budget;
 
   bool operator==(const Calibration &) const = default;
 };

@@ -11,10 +11,6 @@
 namespace ingot::recipe {
 namespace {
 
-/// From scripts/derive-levels.
-constexpr std::array<int8_t, 16> DefaultLevels = {-34, -28, -23, -19, -15, -11, -7, -4,
-                                                  0,   4,   7,   11,  15,  19,  24, 30};
-
 const Names DtypeNames = {"fp32",    "float", "float32",  "fp16", "half",
                           "float16", "bf16",  "bfloat16", "fast", "fast16"};
 const Names ActivationNames = {"int8", "float"};
@@ -112,8 +108,21 @@ std::array<int8_t, 16> readLevels(const JsonValue &value) {
   return levels;
 }
 
+SubScales readSubScales(const QuantFormat &format, const JsonValue &value) {
+  const SubScales sub{.bits = static_cast<unsigned>(value.integer(4, 8))};
+  if (sub.bits % 2 != 0)
+    value.refuse("must be 4, 6 or 8, not ", sub.bits);
+  if (format.groupSize < 16 || sub.blockLength % (2 * format.groupSize) != 0)
+    value.refuse("needs a groupsize of 16, 32, 64 or 128, not ", format.groupSize);
+  if (format.offset == OffsetKind::ZeroPoint && sub.bits < format.bits)
+    value.refuse("is too few for a zero point among ", format.bits, "-bit codes");
+  return sub;
+}
+
 WeightRule readWeightRule(const WeightKey &key, const JsonValue &options) {
-  refuseUnknownKeys(options, key.options);
+  Names known = key.options;
+  known.emplace_back("scale_bits");
+  refuseUnknownKeys(options, known);
   WeightRule rule{
       .key = std::string(key.name),
       .format = {.bits = readBits(key, options["bitwidth"]), .groupSize = key.groupSize},
@@ -128,6 +137,8 @@ WeightRule readWeightRule(const WeightKey &key, const JsonValue &options) {
     format.offset = OffsetKind::ZeroPoint;
   if (key.takes("levels"))
     format.levels = readLevels(options["levels"]);
+  if (options["scale_bits"])
+    format.subScales = readSubScales(format, options["scale_bits"]);
   if (options["node_type"])
     rule.claims = static_cast<Linears>(choose(options["node_type"], NodeTypeNames));
   // These two steer torchchat's packing, and have no bearing on ours.
@@ -147,6 +158,8 @@ nlohmann::json writeWeightRule(const WeightRule &rule) {
     options["node_type"] = NodeTypeNames[static_cast<size_t>(rule.claims)];
   if (rule.format.levels)
     options["levels"] = *rule.format.levels;
+  if (rule.format.subScales)
+    options["scale_bits"] = rule.format.subScales->bits;
   if (rule.activations)
     options["activations"] = ActivationNames[static_cast<size_t>(*rule.activations)];
   return options;

@@ -2,6 +2,8 @@
 #include "compiler/transforms/shard/Passes.h"
 #include "dialects/llm/Llm.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace ingot {
@@ -46,6 +48,17 @@ Axis inputAxisOf(llm::LinearOp linear) {
     axis.runLength = queriesOfOneKey(attention);
   }
   return axis;
+}
+
+/// The type of a matrix's columns from `first` on. A cut inside a block of sub-scales leaves
+/// shorter blocks, which repeat their unit.
+Type elementFrom(int64_t first, Type element) {
+  const auto quant = dyn_cast<llm::QuantType>(element);
+  if (!quant || quant.getBlock() == 0)
+    return element;
+  return llm::QuantType::get(quant.getContext(), quant.getBits(), quant.getGroup(),
+                             quant.getScale(), std::gcd(quant.getBlock(), first),
+                             quant.getSubBits(), quant.getOffset(), quant.getLevels());
 }
 
 bool looksUpTokens(Operation *op) {
@@ -128,10 +141,12 @@ private:
       const auto type = cast<RankedTensorType>(whole.getType());
       SmallVector<int64_t> shape(type.getShape());
       (direction == Rows ? shape.front() : shape.back()) = span.count;
+      const Type element =
+          elementFrom(direction == Columns ? span.first : 0, llm::elementOf(whole));
       OpBuilder builder(whole);
-      part = llm::WeightOp::create(builder, whole.getLoc(), type.clone(shape), whole.getLabel(),
-                                   whole.getCarried(), direction == Rows ? span.first : 0,
-                                   direction == Columns ? span.first : 0);
+      part = llm::WeightOp::create(
+          builder, whole.getLoc(), type.clone(shape, element), whole.getLabel(), whole.getCarried(),
+          direction == Rows ? span.first : 0, direction == Columns ? span.first : 0);
     }
     operand.set(part);
     return success();

@@ -1,4 +1,5 @@
 #include "compiler/calibrate/Feedback.h"
+#include "compiler/calibrate/Sensitivity.h"
 #include "compiler/eager/Blas.h"
 #include "compiler/transforms/quantize/Quantizer.h"
 
@@ -10,11 +11,10 @@ namespace {
 
 using eager::Rows;
 
-/// Longer than a run of turns, and a multiple of no group.
-constexpr int64_t Columns = 150;
 constexpr int64_t Outputs = 7;
 
-class FeedbackTest : public testing::TestWithParam<QuantFormat> {
+/// By format and number of columns.
+class FeedbackTest : public testing::TestWithParam<std::pair<QuantFormat, int64_t>> {
 protected:
   FeedbackTest() { eager::loadBlas(); }
 
@@ -27,23 +27,23 @@ protected:
 
   /// They lie close to a space of ten dimensions, in which a row's error can be made to vanish.
   Rows inputs(int64_t count) {
-    Rows rows = noise(count, Columns);
+    Rows rows = noise(count, columns);
     const Rows causes = noise(count, 10);
     for (int64_t row = 0; row < count; ++row)
-      for (int64_t column = 0; column < Columns; ++column)
+      for (int64_t column = 0; column < columns; ++column)
         rows[row][column] = 0.1F * rows[row][column] + causes[row][column % 10];
     return rows;
   }
 
   /// The mean squared error of an output.
   double errorOf(const QuantizedRows &quantized, const Rows &samples) const {
-    Rows held(Outputs, Columns);
+    Rows held(Outputs, columns);
     quantized.dequantize(held.values);
     double squares = 0;
     for (int64_t sample = 0; sample < samples.count; ++sample) {
       for (int64_t row = 0; row < Outputs; ++row) {
         double error = 0;
-        for (int64_t column = 0; column < Columns; ++column)
+        for (int64_t column = 0; column < columns; ++column)
           error += (held[row][column] - weights[row][column]) * samples[sample][column];
         squares += error * error;
       }
@@ -51,57 +51,81 @@ protected:
     return squares / samples.count / Outputs;
   }
 
+  /// The weights, quantized for these inputs.
+  QuantizedRows fitted(const Rows &samples) const {
+    using Block = Inputs::Block;
+    constexpr float Step = 0.04F;
+    const int64_t width = Inputs::blocksIn(columns);
+    std::vector blocks(samples.count * width, Block{.scale = Step});
+    for (int64_t row = 0; row < samples.count; ++row)
+      for (int64_t column = 0; column < columns; ++column)
+        blocks[row * width + column / Block::Length].codes.at(column % Block::Length) =
+            static_cast<int8_t>(std::clamp(std::lrint(samples[row][column] / Step), -127L, 127L));
+    const int64_t length = format.groupLength(columns);
+    const std::string prepared =
+        Feedback::prepare(Inputs(columns, std::array{std::span<const Block>(blocks)}), length);
+    return Feedback(prepared, columns, length).quantize(weights.values, format);
+  }
+
+  const QuantFormat &format = GetParam().first;
+  const int64_t columns = GetParam().second;
   std::mt19937 random;
-  Rows weights = noise(Outputs, Columns);
-  eager::Workers workers{2};
-  Spill spill;
-  Sensitivity sensitivity{Outputs, Columns};
+  Rows weights = noise(Outputs, columns);
 };
 
 TEST_P(FeedbackTest, LosesFarLessThanRoundingOnOtherInputs) {
-  const QuantFormat &format = GetParam();
-  sensitivity.addLinear(inputs(2000), noise(2000, Outputs), workers);
-  const Feedback feedback(sensitivity, format.groupLength(Columns), spill, workers);
   const Rows others = inputs(100);
-  EXPECT_LT(errorOf(feedback.quantize(weights.values, format).rows, others),
-            errorOf(quantize(weights.values, Columns, format), others) / 3);
+  EXPECT_LT(errorOf(fitted(inputs(2000)), others),
+            errorOf(quantize(weights.values, columns, format), others) / 3);
 }
 
-TEST_P(FeedbackTest, KnowsItsCostWhereInputsAreIndependent) {
-  const QuantFormat &format = GetParam();
-  sensitivity.addLinear(noise(4000, Columns), noise(4000, Outputs), workers);
-  const Feedback feedback(sensitivity, format.groupLength(Columns), spill, workers);
-  const Feedback::Result result = feedback.quantize(weights.values, format);
-  EXPECT_NEAR(result.cost / errorOf(result.rows, noise(300, Columns)), 1, 0.25);
+TEST_P(FeedbackTest, RoundsToTheNearestWhenNothingIsKnown) {
+  const Rows others = noise(100, columns);
+  const std::vector<float> alike(columns, 1);
+  const double plain = errorOf(quantize(weights.values, columns, format, alike), others);
+  EXPECT_NEAR(errorOf(fitted(Rows(10, columns)), others), plain, plain / 100);
 }
 
-TEST_P(FeedbackTest, RoundsToTheNearestWhenNoErrorCostsAnything) {
-  const QuantFormat &format = GetParam();
-  sensitivity.addLinear(inputs(10), Rows(10, Outputs), workers);
-  const Feedback feedback(sensitivity, format.groupLength(Columns), spill, workers);
-  const Rows others = noise(100, Columns);
-  const double plain = errorOf(quantize(weights.values, Columns, format), others);
-  EXPECT_NEAR(errorOf(feedback.quantize(weights.values, format).rows, others), plain, plain / 100);
-}
-
+// 150 columns are more than a run of turns, and 2150 more than a band; no group divides either.
 INSTANTIATE_TEST_SUITE_P(
     Formats, FeedbackTest,
-    testing::Values(QuantFormat{.bits = 4, .groupSize = 32, .offset = OffsetKind::ZeroPoint},
-                    QuantFormat{.bits = 5, .groupSize = 0, .scaleType = FloatType::F32},
-                    QuantFormat{.bits = 4,
-                                .groupSize = 64,
-                                .levels = {{-34, -28, -23, -19, -15, -11, -7, -4, 0, 4, 7, 11, 15,
-                                            19, 24, 30}}}),
+    testing::Values(
+        std::pair(QuantFormat{.bits = 4, .groupSize = 32, .offset = OffsetKind::ZeroPoint}, 150),
+        std::pair(QuantFormat{.bits = 5, .groupSize = 0, .scaleType = FloatType::F32}, 2150),
+        std::pair(QuantFormat{.bits = 3, .groupSize = 16, .subScales = SubScales()}, 2150),
+        std::pair(QuantFormat{.bits = 4,
+                              .groupSize = 64,
+                              .levels = {{-34, -28, -23, -19, -15, -11, -7, -4, 0, 4, 7, 11, 15, 19,
+                                          24, 30}}},
+                  150)),
     [](const auto &each) { return std::to_string(each.index); });
 
 TEST(SensitivityTest, TypicalRowsFollowTheirCosts) {
-  eager::loadBlas();
-  eager::Workers workers(1);
-  Sensitivity sensitivity(5, 2);
+  Sensitivity::Builder builder(5, 2);
   Rows slopes(4, 2);
   std::ranges::fill(slopes.values, 1);
-  sensitivity.addLookup(std::array{3, 1, 3, 3}, slopes, workers);
-  EXPECT_THAT(sensitivity.typicalRows(4), testing::ElementsAre(1, 3, 3, 3));
+  builder.addLookup(std::array{3, 1, 3, 3}, slopes);
+  const std::string saved = builder.serialize();
+  std::string_view bytes = saved;
+  const Sensitivity sensitivity(bytes, 2);
+  EXPECT_EQ(std::ranges::count(sensitivity.typicalRows, 1), 8);
+  EXPECT_EQ(std::ranges::count(sensitivity.typicalRows, 3), 24);
+  EXPECT_EQ(sensitivity.lookupShare, 1);
+}
+
+/// The error (1, 1) moves the output for the input (1, 2) by 3, and the gradient there is 2.
+TEST(SensitivityTest, CostIsHalfTheSquareOfTheMoveTimesTheGradient) {
+  eager::loadBlas();
+  Sensitivity::Builder builder(1, 2);
+  Rows input(1, 2);
+  input.values = {1, 2};
+  Rows slope(1, 1);
+  slope.values = {2};
+  builder.addLinear(input, slope);
+  const std::string saved = builder.serialize();
+  std::string_view bytes = saved;
+  input.values = {1, 1};
+  EXPECT_EQ(Sensitivity(bytes, 2).costOf(input), 6 * 6 / 2);
 }
 
 } // namespace

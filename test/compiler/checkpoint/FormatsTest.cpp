@@ -31,8 +31,9 @@ TEST(Formats, OneModelIsTheSameInEveryFloatFormat) {
 }
 
 TEST(Formats, QuantizedWeightsEqualTheReferences) {
-  for (const char *name : {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gptq-v1",
-                           "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"})
+  for (const char *name :
+       {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gguf-narrow-blocks", "gptq-v1",
+        "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"})
     expectChecksums(name);
 }
 
@@ -43,10 +44,12 @@ TEST(Formats, EachTypeLandsInItsSmallestExactForm) {
   EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.k"), "int5/32, offset, fp16");
   EXPECT_EQ(formatOf("gguf-small-blocks", "embedding"), "int8/32, fp16");
   EXPECT_EQ(formatOf("gguf-small-blocks", "layers.0.up"), "table4/32, fp16");
-  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.q"), "int4/32, offset, fp32");
-  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.k"), "int5/32, offset, fp32");
-  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.v"), "int6/16, fp32");
-  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.o"), "table4/32, fp32");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.q"), "int4/32, offset, 6-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.k"), "int5/32, offset, 6-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.v"), "int6/16, 8-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.o"), "table4/32, 6-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-narrow-blocks", "layers.0.q"), "int2/16, offset, 4-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-narrow-blocks", "layers.0.down"), "int3/16, 6-bit scales, fp16");
   EXPECT_EQ(formatOf("llama2c-v2", "layers.0.down"), "int8/32, fp32");
   EXPECT_EQ(formatOf("gptq-v1", "layers.0.q"), "int4/32, fp16");
   EXPECT_EQ(formatOf("gptq-asymmetric", "layers.0.down"), "int4/64, zero point, fp16");

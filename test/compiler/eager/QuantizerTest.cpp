@@ -74,12 +74,45 @@ TEST(Quantizer, LosesLessWithATable) {
             0.95 * lossOf(weights, roundTrip(weights, Symmetric4)));
 }
 
-/// 8 bits, which get no search, are not comparable.
+TEST(Quantizer, LosesLittleMoreWithSubScales) {
+  const std::vector<float> weights = normalWeights(200);
+  for (const QuantFormat &format : {Int4, Symmetric4, Table}) {
+    QuantFormat twoLevels = format;
+    twoLevels.subScales.emplace();
+    EXPECT_LT(lossOf(weights, roundTrip(weights, twoLevels)),
+              1.05 * lossOf(weights, roundTrip(weights, format)))
+        << describe(format);
+    const QuantizedRows rows = quantize(weights, Columns, twoLevels);
+    for (size_t i = 0; i < rows.scales.size(); ++i) {
+      const float multiple =
+          rows.scales[i] / rows.scaleUnits[i] + static_cast<float>(twoLevels.subScaleBias());
+      ASSERT_TRUE(multiple == std::rint(multiple) && multiple >= 0 && multiple < 64) << multiple;
+    }
+  }
+}
+
+TEST(Quantizer, SparesCostlyColumns) {
+  const std::vector<float> weights = normalWeights(200);
+  std::vector<float> costs(Columns, 1);
+  costs[5] = 1000;
+  for (const QuantFormat &format : {Int4, Symmetric4, Table}) {
+    const auto lossInColumn = [&](std::span<const float> given) {
+      std::vector<float> held(weights.size());
+      quantize(weights, Columns, format, given).dequantize(held);
+      double sum = 0;
+      for (size_t i = 5; i < held.size(); i += Columns)
+        sum += std::pow(held[i] - weights[i], 2);
+      return sum;
+    };
+    EXPECT_LT(lossInColumn(costs), lossInColumn({}) / 2) << describe(format);
+  }
+}
+
 TEST(Quantizer, LosesLessWithEachBit) {
   const std::vector<float> weights = normalWeights(40);
   for (QuantFormat format : {Int4, Symmetric4}) {
     double before = lossOf(weights, std::vector<float>(weights.size()));
-    for (format.bits = 2; format.bits < 8; ++format.bits) {
+    for (format.bits = 2; format.bits <= 8; ++format.bits) {
       const double loss = lossOf(weights, roundTrip(weights, format));
       EXPECT_LT(loss, before / 2.5) << describe(format);
       before = loss;

@@ -44,7 +44,7 @@
 // RUN: FileCheck %s --check-prefix=WX-NOTE < %t
 // WX: llm.embedding "embedding" {{.*}}!llm.quant<7, group 32, scale f16, offset zero_point>
 // WX: llm.linear "gate" {{.*}}!llm.q8>, {{.*}}!llm.quant<3, group 0, scale f32, offset none>
-// WX-NOTE: remark: 3-bit weights are held in 4 bits each
+// WX-NOTE-NOT: 3-bit
 // WX-NOTE: remark: 7-bit weights are held in 8 bits each
 
 // Of two overrides the later wins, and one that gives a float type undoes the quantization.

@@ -32,6 +32,22 @@ func.func @table() {
 
 // -----
 
+func.func @sub_scale_bits() {
+  // expected-error @+1 {{expected sub-scales of 4, 6 or 8 bits, got 5}}
+  %w = llm.weight "w" : tensor<4x4x!llm.quant<4, group 32, scale f16 per 256 sub 5, offset none>>
+  return
+}
+
+// -----
+
+func.func @sub_scale_block() {
+  // expected-error @+1 {{sub-scales need groups of 16 or more, in a block that is a power of two}}
+  %w = llm.weight "w" : tensor<4x4x!llm.quant<4, group 32, scale f16 per 96 sub 6, offset none>>
+  return
+}
+
+// -----
+
 func.func @carried() {
   // expected-error @+1 {{can be carried only if it is quantized}}
   %w = llm.weight "w" carried : tensor<4x4xf32>

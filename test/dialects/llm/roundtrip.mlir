@@ -10,6 +10,8 @@ func.func @weights() {
   // CHECK: llm.weight "b" carried : {{.*}} offset none, levels[-8, -7, {{.*}}, 6, 127]>>
   %b = llm.weight "b" carried : tensor<8x32x!llm.quant<4, group 0, scale f32, offset none,
       levels [-8, -7, -6, -5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 127]>>
+  // CHECK: llm.weight "c" : tensor<8x32x!llm.quant<3, group 16, scale f16 per 256 sub 6, offset none>>
+  %c = llm.weight "c" : tensor<8x32x!llm.quant<3, group 16, scale f16 per 256 sub 6, offset none>>
   return
 }
 

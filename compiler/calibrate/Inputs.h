@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace ingot::calibration {
+
+/// What a matrix was multiplied by on the text, summed as H = sum of `x x^T` over its inputs x. An
+/// error e in a row then moves that row's output by about `e^T H e`.
+///
+/// Each x counts by the root of its length and not by the square, so that the huge activations of a
+/// first token do not decide everything. H is scaled to a mean of 1 on its diagonal.
+class Inputs {
+public:
+  /// An input is some of these, as the kernels quantized it.
+  struct Block {
+    static constexpr int64_t Length = 32;
+
+    std::array<int8_t, Length> codes;
+    float scale;
+  };
+
+  using Runs = std::span<const std::span<const Block>>;
+
+  static int64_t blocksIn(int64_t columns) { return (columns + Block::Length - 1) / Block::Length; }
+
+  /// Each of `runs` is whole inputs. With none, or only zeros, H is the identity.
+  Inputs(int64_t columns, Runs runs);
+
+  /// Makes H the mean of itself and of a diagonal one, which counts for `share`.
+  void blend(std::span<const float> diagonal, float share);
+
+  /// H's diagonal.
+  std::span<const float> energies() const { return diagonal; }
+  /// The upper triangle of H for these columns, as a square matrix.
+  std::vector<float> products(std::span<const int32_t> columns) const;
+  int64_t count() const { return std::ssize(samples); }
+
+private:
+  struct Sample {
+    const Block *blocks;
+    /// What its values are multiplied by.
+    float factor;
+  };
+
+  std::vector<Sample> samples;
+  std::vector<float> diagonal;
+};
+
+} // namespace ingot::calibration
