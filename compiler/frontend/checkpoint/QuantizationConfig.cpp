@@ -32,7 +32,7 @@ bool isQuantizersTensor(std::string_view name) {
   const std::string_view last = name.substr(dot + 1);
   const bool isOfALinear =
       name.find("_proj.") != std::string_view::npos || name.find(".c_") != std::string_view::npos;
-  return last == "qweight" || last.starts_with("weight_") || isScaleOfActivations(name) ||
+  return last == "qweight" || last == "weight_packed" ||
          (isOfALinear && last != "weight" && last != "bias");
 }
 
@@ -172,7 +172,8 @@ std::optional<Quantization> readQuantization(const JsonValue &config,
     return std::nullopt;
 
   const std::string method = methodOf(settings, config);
-  if (trace == tensorNames.end() && settings["transform_config"].keys().empty() &&
+  if (trace == tensorNames.end() && std::ranges::none_of(tensorNames, isScaleOfActivations) &&
+      settings["transform_config"].keys().empty() &&
       std::ranges::find(StoringMethods, method) != StoringMethods.end()) {
     notices.push_back(concat(settings.origin(), ": ignoring the settings for ", quote(method),
                              ", as the tensors are not quantized"));
@@ -190,9 +191,9 @@ std::optional<Quantization> readQuantization(const JsonValue &config,
                                     "fbgemm_fp8, bitsandbytes and compressed-tensors",
                                     WayOut);
   bool quantizesActivations = true;
-  const Scaling scaling = method == "compressed-tensors"
-                              ? readCompressedTensors(settings, quantizesActivations)
-                              : readFp8(settings);
+  Scaling scaling = method == "compressed-tensors"
+                        ? readCompressedTensors(settings, quantizesActivations)
+                        : readFp8(settings);
   if (quantizesActivations)
     notices.push_back(concat(settings.origin(), ": taking only the weights from ", quote(method),
                              "; the recipe decides how activations and the KV cache are rounded"));

@@ -11,7 +11,8 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 TEST(Leniency, OtherHeadsAndTowersAreLeftOutWithANotice) {
-  for (const char *name : {"v_head.summary.weight", "score.weight", "vision_tower.patches"}) {
+  for (const char *name : {"v_head.summary.weight", "score.weight", "vision_tower.patches",
+                           "audio_tower.conv.weight_g", "vision_tower.q_scale"}) {
     const Checkpoint checkpoint = Scratch("llama").addTensor(name, "U8", {1, 1, 2, 2}).read();
     expectSameWeights(checkpoint, readFixture("llama"));
     EXPECT_THAT(checkpoint.notices, ElementsAre(HasSubstr(name)));

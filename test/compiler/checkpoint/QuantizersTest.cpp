@@ -102,6 +102,12 @@ TEST(Quantizers, SettingsForActivationsAreLeftWithANotice) {
   Scratch scratch("fp8-blocks");
   scratch.addTensor("model.layers.0.self_attn.k_scale", "F32", {1});
   EXPECT_THAT(scratch.read().notices, ElementsAre(HasSubstr("taking only the weights")));
+  Scratch cacheOnly("llama");
+  cacheOnly
+      .set(
+          R"("quantization_config": {"quant_method": "compressed-tensors", "kv_cache_scheme": {}})")
+      .addTensor("model.layers.0.self_attn.k_scale", "F32", {1});
+  EXPECT_THAT(cacheOnly.read().notices, ElementsAre(HasSubstr("taking only the weights")));
   EXPECT_THAT(readFixture("bnb-nf4").notices, IsEmpty());
 }
 
