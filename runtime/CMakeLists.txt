@@ -2,9 +2,11 @@ ingot_library(IngotSupport support/Encoding.cpp support/FileGuard.cpp support/Fi
               support/Float16.cpp support/MappedFile.cpp support/MemoryLimits.cpp
               support/OutputFile.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
 add_subdirectory(text)
+add_subdirectory(grammar)
 
 ingot_library(IngotRuntime
   api/EngineApi.cpp
+  api/GrammarApi.cpp
   api/ModelApi.cpp
   api/TextApi.cpp
   backend/Backend.cpp
@@ -36,7 +38,7 @@ ingot_library(IngotRuntime
   host/ThreadCount.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
-  USES IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+  USES IngotGrammar IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # This check of UBSan's reads the 8 bytes before a callee, and an export's first kernel may follow a
@@ -46,7 +48,8 @@ target_compile_options(IngotRuntime PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sani
 # The same code as libingot.so, which exports only the functions of its headers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
 add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
-target_link_libraries(libingot PRIVATE IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(libingot PRIVATE IngotGrammar IngotSupport IngotText Threads::Threads
+                      ${CMAKE_DL_LIBS})
 target_include_directories(libingot INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
 set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0

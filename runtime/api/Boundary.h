@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/api/HostedModel.h"
+#include "runtime/grammar/Grammar.h"
 #include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/Tokenizer.h"
@@ -17,12 +18,17 @@ struct Model {
   std::string variant;
   std::string givenTokenizerBlob;
   std::optional<Tokenizer> tokenizer;
+  /// There if the tokenizer is.
+  std::optional<GrammarCompiler> grammars;
   /// Comes before any reading of the mapped file.
   std::function<void()> checkFile = [] {};
 
   /// Fails if there is none.
   const Tokenizer &requireTokenizer() const;
 };
+
+/// The caller owns the result.
+IngotGrammar *makeGrammar(const std::shared_ptr<const Model> &model, const Form &form);
 
 /// Makes the exception in flight this thread's last error.
 IngotStatus recordFailure() noexcept;
@@ -86,4 +92,9 @@ void writeResult(Struct *target, const char *name, Make make) {
 
 struct IngotModel {
   std::shared_ptr<const ingot::api::Model> shared;
+};
+
+struct IngotGrammar {
+  std::shared_ptr<const ingot::api::Model> model;
+  std::shared_ptr<const ingot::Grammar> compiled;
 };

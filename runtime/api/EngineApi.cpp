@@ -2,6 +2,7 @@
 #include "runtime/backend/Profile.h"
 #include "runtime/cache/MemoryBudget.h"
 #include "runtime/engine/Engine.h"
+#include "runtime/support/Failures.h"
 
 using namespace ingot;
 using namespace ingot::api;
@@ -61,11 +62,16 @@ IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size
                                 const IngotRequestOptions *options, uint64_t *request) {
   return guarded([&] {
     uint64_t &result = required(request, "request");
-    const IngotRequestOptions given = readOptions(options);
-    if (given.logit_bias_count != 0)
-      required(given.logit_biases, "logit_biases");
-    result =
-        required(engine, "engine").engine.submit(arrayOf(prompt, prompt_count, "prompt"), given);
+    IngotEngine &target = required(engine, "engine");
+    result = refusingAs<InvalidArgument>([&] {
+      const IngotRequestOptions given = readOptions(options);
+      if (given.logit_bias_count != 0)
+        required(given.logit_biases, "logit_biases");
+      if (given.grammar && given.grammar->model != target.model)
+        fail("the grammar was made for another model than the engine's");
+      return target.engine.submit(arrayOf(prompt, prompt_count, "prompt"), given,
+                                  given.grammar ? given.grammar->compiled.get() : nullptr);
+    });
   });
 }
 

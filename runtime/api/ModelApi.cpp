@@ -49,6 +49,8 @@ IngotModel *finish(std::shared_ptr<Model> model, std::string_view tokenizerBlob,
     model->tokenizer = readOwnTokenizer(*model, tokenizerBlob);
   if (options.tokenizer_path)
     replaceTokenizer(*model, options.tokenizer_path);
+  if (model->tokenizer)
+    model->grammars.emplace(*model->tokenizer, model->parts.shape.vocabSize, model->parts.stopIds);
   if (options.chat_template)
     model->parts.chatTemplate = options.chat_template;
   return new IngotModel{std::move(model)};

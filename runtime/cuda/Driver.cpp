@@ -1,7 +1,7 @@
 #include "runtime/cuda/Driver.h"
 
 #include "runtime/host/HostMemory.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 
 #include <algorithm>
 #include <array>
@@ -33,11 +33,13 @@ const Driver &Driver::get() {
 Driver::Driver() {
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
-    fail("a model exported for cuda needs the NVIDIA driver, which cannot be loaded: ", dlerror());
+    failAs<Unsupported>(
+        "a model exported for cuda needs the NVIDIA driver, which cannot be loaded: ", dlerror());
   const auto resolve = [&](auto &call, const char *name) {
     call = {this, name, reinterpret_cast<decltype(call.function)>(dlsym(library, name))};
     if (!call.function)
-      fail("the NVIDIA driver is too old: it lacks ", name, "; Ingot needs CUDA 11.4 or newer");
+      failAs<Unsupported>("the NVIDIA driver is too old: it lacks ", name,
+                          "; Ingot needs CUDA 11.4 or newer");
   };
 #define INGOT_RESOLVE(name, ...) resolve(name, #name);
   INGOT_CUDA_CALLS(INGOT_RESOLVE)

@@ -3,7 +3,7 @@
 #include "runtime/cpu/CpuBackend.h"
 #include "runtime/cuda/CudaBackend.h"
 #include "runtime/host/CpuFeatures.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/Text.h"
 
 namespace ingot {
@@ -32,8 +32,9 @@ void checkRanks(const ModelFile &file, uint32_t ranks) {
 size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ranks) {
   checkRanks(file, ranks);
   if (file.manifest().machine != hostMachine())
-    fail(file.name(), " was exported for ", machineName(file.manifest().machine),
-         ", but this machine is ", machineName(hostMachine()), "; export it again with --target");
+    failAs<Unsupported>(file.name(), " was exported for ", machineName(file.manifest().machine),
+                        ", but this machine is ", machineName(hostMachine()),
+                        "; export it again with --target");
   const Variant *leastDemanding = nullptr;
   for (size_t index = 0; index < file.variants().size(); ++index) {
     const Variant &variant = file.variants()[index];
@@ -47,11 +48,12 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ra
     fail(file.name(), " has no variant '", wanted, "'; it has ",
          listed(file.variants(), &Variant::name));
   if (leastDemanding->needsGpu())
-    fail(file.name(), " cannot run on ", cuda::Driver::get().describe(), ": its ",
-         leastDemanding->name, " code needs ", missingFeatures(*leastDemanding));
-  fail(file.name(), " cannot run here: its ", leastDemanding->name, " code needs ",
-       missingFeatures(*leastDemanding),
-       ", which this CPU or system lacks; export it again with a --target that fits");
+    failAs<Unsupported>(file.name(), " cannot run on ", cuda::Driver::get().describe(), ": its ",
+                        leastDemanding->name, " code needs ", missingFeatures(*leastDemanding));
+  failAs<Unsupported>(
+      file.name(), " cannot run here: its ", leastDemanding->name, " code needs ",
+      missingFeatures(*leastDemanding),
+      ", which this CPU or system lacks; export it again with a --target that fits");
 }
 
 } // namespace

@@ -1,6 +1,6 @@
 #include "runtime/engine/Engine.h"
 
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/MemoryLimits.h"
 
 #include <algorithm>
@@ -12,10 +12,11 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
   if (prompt.empty())
     fail("the prompt is empty: it needs at least one token");
   if (prompt.size() > shape.contextLength)
-    fail("the prompt has ", prompt.size(), " tokens, but the model's context holds ",
-         shape.contextLength);
+    failAs<TooLong>("the prompt has ", prompt.size(), " tokens, but the model's context holds ",
+                    shape.contextLength);
   if (prompt.size() > maxPositions)
-    fail("the prompt has ", prompt.size(), " tokens, but the KV cache holds ", maxPositions);
+    failAs<TooLong>("the prompt has ", prompt.size(), " tokens, but the KV cache holds ",
+                    maxPositions);
   for (size_t position = 0; position < prompt.size(); ++position)
     if (static_cast<uint32_t>(prompt[position]) >= shape.vocabSize)
       fail("the token at position ", position, " is ", prompt[position],
@@ -72,7 +73,8 @@ IngotEngineInfo Engine::info() const {
           .preemptions = scheduler.preemptionCount()};
 }
 
-uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options) {
+uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
+                        const Grammar *grammar) {
   checkPrompt(prompt, shape, cache.maxPositions());
   // The last token is never fed, so it needs no position.
   Request request{.id = lastId + 1,
@@ -91,6 +93,8 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
   }
   if (options.speculate == INGOT_SPECULATE_LOOKUP && !request.has(INGOT_REQUEST_SCORE))
     request.lookup.emplace(prompt);
+  if (grammar)
+    request.matcher = grammar->start();
   // A row gives at most one event, and a request one more as it ends.
   events.reserve(2 * batchRows);
   scheduler.add(std::move(request), options.group);
@@ -182,6 +186,10 @@ void Engine::conclude(Request &request) {
       generate(request);
   } catch (const std::bad_alloc &) {
     endForLackOfMemory(request);
+  } catch (const GrammarFault &) {
+    request.ending.finish_reason = INGOT_FINISH_ERROR;
+    request.ending.message =
+        "the model has no token with which the reply could keep to its grammar";
   }
   cache.settle(request.sequence);
 }
@@ -201,23 +209,21 @@ void Engine::generate(Request &request) {
   ending.drafted_tokens += request.draft.size();
   for (size_t row = 0;; ++row) {
     const size_t wanted = request.firstWanted + row;
-    const auto token = sampler.sample(model->logits(wanted), sequence.tokens, request.sampling);
-    if (!token) {
-      ending.finish_reason = INGOT_FINISH_ERROR;
-      ending.message = "the model's logits are not finite; `ingot diff` names the stage where that "
-                       "starts. If a value has outgrown fp16, export with --dtype fp32, or with "
-                       "\"precision\": {\"dtype\": \"bf16\", \"kv_cache\": \"fp32\"} in the "
-                       "recipe: the KV cache is otherwise fp16, even with bf16";
+    const auto token = choose(request, wanted);
+    if (!token)
       return;
-    }
     const auto shown =
         request.has(INGOT_REQUEST_TOKEN_LOGITS) ? std::optional(wanted) : std::nullopt;
-    if (!request.has(INGOT_REQUEST_IGNORE_STOP) && std::ranges::count(stopIds, *token) != 0) {
+    // A grammar allows a stop token only at its end, after which nothing can come.
+    const bool heedsStop = request.matcher || !request.has(INGOT_REQUEST_IGNORE_STOP);
+    if (heedsStop && std::ranges::count(stopIds, *token) != 0) {
       ending.finish_reason = INGOT_FINISH_STOP;
       ending.token = *token;
       request.endingLogits = shown;
       return;
     }
+    if (request.matcher)
+      request.matcher->accept(*token);
     sequence.tokens.push_back(*token);
     report(request, INGOT_EVENT_TOKEN, sequence.tokens.size() - 1, shown);
     if (sequence.tokens.size() == request.finalLength) {
@@ -231,6 +237,32 @@ void Engine::generate(Request &request) {
     ++sequence.cached;
     ++ending.accepted_tokens;
   }
+}
+
+/// The next token, or nothing if that ends the request.
+std::optional<int32_t> Engine::choose(Request &request, size_t wanted) {
+  IngotEvent &ending = request.ending;
+  std::span<const uint32_t> mask;
+  if (request.matcher) {
+    mask = request.matcher->allowed();
+    // A model without a stop token has no other way to end.
+    if (std::ranges::all_of(mask, std::logical_not())) {
+      if (!request.matcher->isComplete())
+        throw GrammarFault();
+      ending.finish_reason = INGOT_FINISH_STOP;
+      return std::nullopt;
+    }
+  }
+  const auto token =
+      sampler.sample(model->logits(wanted), request.sequence.tokens, request.sampling, mask);
+  if (!token) {
+    ending.finish_reason = INGOT_FINISH_ERROR;
+    ending.message = "the model's logits are not finite; `ingot diff` names the stage where that "
+                     "starts. If a value has outgrown fp16, export with --dtype fp32, or with "
+                     "\"precision\": {\"dtype\": \"bf16\", \"kv_cache\": \"fp32\"} in the "
+                     "recipe: the KV cache is otherwise fp16, even with bf16";
+  }
+  return token;
 }
 
 void Engine::report(const Request &request, uint32_t kind, size_t position,

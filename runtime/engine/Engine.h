@@ -13,7 +13,9 @@ public:
   Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
          const IngotEngineOptions &options);
 
-  uint64_t submit(std::span<const int32_t> prompt, const IngotRequestOptions &options);
+  /// `grammar`, which may be null, stands for the handle in `options`.
+  uint64_t submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
+                  const Grammar *grammar = nullptr);
   void cancel(uint64_t id);
   /// Running out of memory ends one request with an error, and is no failure of the step.
   void step();
@@ -33,6 +35,7 @@ private:
   void conclude(Request &request);
   void score(Request &request);
   void generate(Request &request);
+  std::optional<int32_t> choose(Request &request, size_t wanted);
   void report(const Request &request, uint32_t kind, size_t position, std::optional<size_t> wanted);
   void endForLackOfMemory(Request &request);
   void retire(Request &request);

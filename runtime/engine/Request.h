@@ -3,6 +3,7 @@
 #include "runtime/cache/Sequence.h"
 #include "runtime/engine/PromptLookup.h"
 #include "runtime/engine/Sampler.h"
+#include "runtime/grammar/Grammar.h"
 #include "runtime/include/ingot.h"
 
 namespace ingot {
@@ -23,6 +24,7 @@ struct Request {
   size_t finalLength;
   uint32_t finalReason;
   std::optional<PromptLookup> lookup;
+  std::unique_ptr<Matcher> matcher;
   /// Holds only tokens while the request waits.
   Sequence sequence;
   /// Its last event, filled in as it goes, and the wanted row whose logits go with that.

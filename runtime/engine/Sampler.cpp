@@ -18,6 +18,7 @@ using Floats = float __attribute__((vector_size(16)));
 using Words = uint32_t __attribute__((vector_size(16)));
 constexpr size_t Lanes = 4;
 constexpr size_t Block = 32;
+constexpr size_t MaskBits = 32;
 constexpr float Lowest = std::numeric_limits<float>::lowest();
 constexpr float Highest = std::numeric_limits<float>::max();
 /// exp of this is still a normal float, and too small ever to be drawn.
@@ -62,6 +63,17 @@ Floats exponential(Floats x) {
                                (std::bit_cast<Words>(rounded) << 23));
 }
 
+/// The index of the set bit that has `rank` set bits before it.
+int32_t setBit(std::span<const uint32_t> mask, int rank) {
+  size_t word = 0;
+  for (; rank >= std::popcount(mask[word]); ++word)
+    rank -= std::popcount(mask[word]);
+  uint32_t bits = mask[word];
+  for (; rank > 0; --rank)
+    bits &= bits - 1;
+  return static_cast<int32_t>(word * MaskBits) + std::countr_zero(bits);
+}
+
 } // namespace
 
 /// SplitMix64, started afresh for each token.
@@ -102,8 +114,33 @@ void SamplingOptions::verify() const {
 
 std::optional<int32_t> Sampler::sample(std::span<const float> logits,
                                        std::span<const int32_t> history,
-                                       const SamplingOptions &options) {
+                                       const SamplingOptions &options,
+                                       std::span<const uint32_t> mask) {
   logits = penalize(logits, history, options);
+  if (mask.empty())
+    return choose(logits, options, history.size());
+  const auto rank = choose(keepAllowed(logits, mask), options, history.size());
+  return rank ? std::optional(setBit(mask, *rank)) : std::nullopt;
+}
+
+/// The others are left out, not made unlikely: at some temperature, any finite logit is drawn.
+std::span<const float> Sampler::keepAllowed(std::span<const float> logits,
+                                            std::span<const uint32_t> mask) {
+  allowedLogits.resize(logits.size());
+  float *end = allowedLogits.data();
+  for (size_t first = 0; first < logits.size(); first += MaskBits) {
+    uint32_t bits = mask[first / MaskBits];
+    if (bits == UINT32_MAX && first + MaskBits <= logits.size())
+      end = std::copy_n(&logits[first], MaskBits, end);
+    else
+      for (; bits != 0 && first + std::countr_zero(bits) < logits.size(); bits &= bits - 1)
+        *end++ = logits[first + std::countr_zero(bits)];
+  }
+  return {allowedLogits.data(), end};
+}
+
+std::optional<int32_t> Sampler::choose(std::span<const float> logits,
+                                       const SamplingOptions &options, size_t position) {
   const std::optional<float> top = scan(logits);
   if (!top)
     return std::nullopt;
@@ -117,7 +154,7 @@ std::optional<int32_t> Sampler::sample(std::span<const float> logits,
   if (hasTopK)
     keepLikeliest(logits, options.topK);
   weigh(hasTopK ? keptLogits : logits, *top, sharpness);
-  const size_t index = draw(options, Random(options.seed, history.size()));
+  const size_t index = draw(options, Random(options.seed, position));
   return hasTopK ? keptIds[index] : static_cast<int32_t>(index);
 }
 

@@ -32,15 +32,20 @@ struct SamplingOptions {
 /// so neither batching nor speculation can change it.
 class Sampler {
 public:
-  /// The token to follow `history`, or nothing if a logit is not finite.
+  /// The token to follow `history`, or nothing if a logit is not finite. Unless `mask` is empty,
+  /// only the tokens whose bits it sets are considered, and there must be one.
   std::optional<int32_t> sample(std::span<const float> logits, std::span<const int32_t> history,
-                                const SamplingOptions &options);
+                                const SamplingOptions &options,
+                                std::span<const uint32_t> mask = {});
 
 private:
   class Random;
 
   std::span<const float> penalize(std::span<const float> logits, std::span<const int32_t> history,
                                   const SamplingOptions &options);
+  std::span<const float> keepAllowed(std::span<const float> logits, std::span<const uint32_t> mask);
+  std::optional<int32_t> choose(std::span<const float> logits, const SamplingOptions &options,
+                                size_t position);
   std::optional<float> scan(std::span<const float> logits);
   void keepLikeliest(std::span<const float> logits, size_t count);
   void weigh(std::span<const float> logits, float top, float sharpness);
@@ -50,6 +55,7 @@ private:
 
   std::vector<float> penalized;
   std::vector<bool> isPresent;
+  std::vector<float> allowedLogits;
   /// The largest logit of each block, by which later passes skip most blocks.
   std::vector<float> blockMaxima;
   /// What top-k keeps, in the order of the ids.

@@ -9,11 +9,22 @@
 namespace ingot {
 
 struct Form {
-  enum class Kind { Text, Token, Json, Sequence, Choice, Optional, Repeated, Until, FreeText };
+  enum class Kind {
+    Text,
+    Token,
+    Json,
+    Sequence,
+    Choice,
+    Optional,
+    Repeated,
+    Until,
+    UntilText,
+    OtherCharacter
+  };
 
   /// These bytes, spelled with ordinary tokens.
   static Form text(std::string bytes) { return {.kind = Kind::Text, .bytes = std::move(bytes)}; }
-  /// This very token, which may be a control token or one of the model's stop tokens.
+  /// This very token, which may be a control token.
   static Form token(int32_t id) { return {.kind = Kind::Token, .id = id}; }
   /// A JSON value that fits a schema, given as JSON text. `name` says in a refusal whose it is.
   static Form json(std::string schema, std::string name = "the schema") {
@@ -37,8 +48,16 @@ struct Form {
   static Form repeated(Form part) { return {.kind = Kind::Repeated, .parts = {std::move(part)}}; }
   /// Any tokens but stop tokens, up to and including this one: the rest of some reasoning.
   static Form until(int32_t id) { return {.kind = Kind::Until, .id = id}; }
-  /// Any ordinary tokens, or none.
-  static Form freeText() { return {.kind = Kind::FreeText}; }
+  /// Any text, up to and including these bytes.
+  static Form untilText(std::string end) {
+    return {.kind = Kind::UntilText, .bytes = std::move(end)};
+  }
+  /// Any text, or none.
+  static Form freeText() { return untilText(""); }
+  /// Any text of at least one character, the first of which is none of these ASCII ones.
+  static Form textNotStartingWith(std::string characters) {
+    return sequence({{.kind = Kind::OtherCharacter, .bytes = std::move(characters)}, freeText()});
+  }
   /// At most two line breaks or spaces, as models put between the parts of a reply.
   static Form space() {
     const Form one = optional(choice({text("\n"), text(" ")}));

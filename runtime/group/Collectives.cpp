@@ -1,7 +1,7 @@
 #include "runtime/group/Collectives.h"
 
 #include "runtime/support/Bytes.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 
 #include <algorithm>
 #include <cstring>
@@ -21,7 +21,8 @@ size_t spareBytes(const LoadedModel &model) {
       continue;
     const auto collective = readSized<IngotCollective>(stage.collective);
     if (collective.kind > INGOT_COLLECTIVE_GATHER)
-      fail(model.file().name(), " needs a newer version of Ingot for its stage ", stage.name);
+      failAs<Unsupported>(model.file().name(), " needs a newer version of Ingot for its stage ",
+                          stage.name);
     const size_t copies = collective.kind == INGOT_COLLECTIVE_GATHER ? 1 : manifest.ranks;
     most = std::max<size_t>(most, copies * manifest.max_rows * collective.output_stride);
   }

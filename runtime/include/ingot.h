@@ -114,6 +114,17 @@ IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
  * and the latest turn remain. A turn is a user's message with what follows it. */
 IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns);
 
+/*=== Grammars ===*/
+
+/* What a reply must look like. Any number of requests and threads may share one. */
+typedef struct IngotGrammar IngotGrammar;
+
+/* Replies that fit a JSON schema, or with a null `schema`, any JSON object. A keyword that cannot
+ * be enforced is refused by name. This may take seconds, but holds up no other thread. */
+IngotStatus ingot_grammar_from_schema(const IngotModel *model, const char *schema,
+                                      size_t schema_size, IngotGrammar **grammar);
+void ingot_grammar_destroy(IngotGrammar *grammar);
+
 /*=== Engines and requests ===*/
 
 /* Threads and a KV cache, which serve requests in batches. */
@@ -179,7 +190,7 @@ typedef struct IngotLogitBias {
   float bias;
 } IngotLogitBias;
 
-/* The penalties and biases apply first, then the temperature, top-k, top-p and min-p. */
+/* The penalties, biases and grammar apply first, then the temperature, top-k, top-p and min-p. */
 typedef struct IngotRequestOptions {
   uint32_t size;
   uint32_t flags;
@@ -199,6 +210,9 @@ typedef struct IngotRequestOptions {
   /* Requests with the same number, such as those of one client, together get one share of each step
    * and of the cache. Default: a share of its own. */
   uint64_t group;
+  /* Only tokens that it allows are chosen, and the reply stops where it is complete, even with
+   * IGNORE_STOP. It must be of the engine's model, and may be destroyed after the submission. */
+  const IngotGrammar *grammar;
 } IngotRequestOptions;
 
 /* Overwrites those of temperature, top_k, top_p, min_p, repeat_penalty and repeat_window for which
@@ -238,7 +252,7 @@ typedef struct IngotEvent {
   uint32_t size;
   uint32_t kind;
   uint64_t request;
-  int32_t token;     /* the new token, the scored token, or the stop token */
+  int32_t token;     /* the new token, the scored token, or the stop token; else -1 */
   uint32_t position; /* of that token */
   /* vocab_size floats, or null. For LOGITS, they predict the token after `position`. */
   const float *logits;

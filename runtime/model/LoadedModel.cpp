@@ -1,7 +1,7 @@
 #include "runtime/model/LoadedModel.h"
 
 #include "runtime/support/Bytes.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/MemoryLimits.h"
 
 #include <atomic>
@@ -42,7 +42,7 @@ IngotProgram queryProgram(const ModelFile &file, void *library) {
     fail(file.name(), " is damaged: it does not export " INGOT_QUERY_SYMBOL);
   const IngotProgram *answer = query(INGOT_FORMAT_VERSION);
   if (!answer)
-    fail(file.name(), " needs a newer version of Ingot");
+    failAs<Unsupported>(file.name(), " needs a newer version of Ingot");
   const auto program = readSized<IngotProgram>(answer);
   if (program.identity != file.manifest().identity)
     fail(file.name(), " has the manifest of one export and the code of another; was it "

@@ -1,7 +1,7 @@
 #include "runtime/model/ModelFile.h"
 
 #include "runtime/support/Bytes.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/Float16.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/Text.h"
@@ -92,7 +92,8 @@ public:
         damaged("its list of pools is cut short or too long");
       const IngotPool &pool = pools.emplace_back(readSized<IngotPool>(packed.data()));
       if (pool.kind > INGOT_POOL_SLIDING)
-        fail(name, " needs a newer version of Ingot for its pool of kind ", pool.kind);
+        failAs<Unsupported>(name, " needs a newer version of Ingot for its pool of kind ",
+                            pool.kind);
       if ((pool.kind == INGOT_POOL_SLIDING) != (pool.window != 0))
         damaged("a pool of kind ", pool.kind, " has a window of ", pool.window);
       packed.remove_prefix(size);
@@ -170,9 +171,9 @@ private:
       damaged("its manifest is cut short");
     const auto manifest = readSized<IngotManifest>(note.data());
     if (manifest.format_version > INGOT_FORMAT_VERSION)
-      fail(name, " has format version ", manifest.format_version,
-           ", but this version of Ingot reads up to ", INGOT_FORMAT_VERSION,
-           "; upgrade Ingot or export the model again");
+      failAs<Unsupported>(name, " has format version ", manifest.format_version,
+                          ", but this version of Ingot reads up to ", INGOT_FORMAT_VERSION,
+                          "; upgrade Ingot or export the model again");
     if (manifest.size < SmallestManifest)
       damaged("its manifest is cut short");
     if (manifest.format_version == 0)

@@ -46,6 +46,24 @@ constexpr size_t MaxTemplateItems = 100'000;
 /// A message takes about 100 steps. Stops a runaway template within a second or so.
 constexpr int64_t MaxTemplateSteps = 10'000'000;
 
+// Schemas
+
+/// OpenAI takes 120,000 characters and 5,000 properties. Objects are parsed in quadratic time.
+constexpr size_t MaxSchemaBytes = size_t{1} << 20;
+constexpr size_t MaxSchemaParts = 50'000;
+constexpr int MaxSchemaDepth = 64;
+/// Of `minLength`, `minItems` and `minProperties`.
+constexpr int64_t MaxSchemaMinimum = 100'000;
+/// Rules, their symbols and the bytes of their texts. Combined choices multiply without bound.
+constexpr size_t MaxGrammarSize = 400'000;
+/// Of a regular expression, whose groups are walked recursively.
+constexpr size_t MaxPatternBytes = 1024;
+constexpr int MaxPatternDepth = 32;
+/// Of all the patterns of one grammar. Compiling tries the whole vocabulary in each state.
+constexpr size_t MaxPatternStates = 3000;
+/// Compiled grammars are kept, the latest first, up to this size.
+constexpr int64_t MaxGrammarCacheBytes = int64_t{64} << 20;
+
 // Checkpoints
 
 /// Each is several times the largest dense model's, and keeps products of sizes within 64 bits.
@@ -104,6 +122,8 @@ constexpr int MaxIdleSeconds = 15;
 /// Prompts times `n`. This and the next are OpenAI's limits.
 constexpr size_t MaxChoices = 128;
 constexpr size_t MaxTopLogprobs = 20;
+/// OpenAI's limit too.
+constexpr size_t MaxEmbeddingInputs = 2048;
 /// The most places in the queue that one request's choices take, so that a few cannot fill it.
 constexpr size_t MaxPlacesPerRequest = 32;
 /// Each is compared with the text after every token.

@@ -1,3 +1,4 @@
+add_subdirectory(grammar)
 add_subdirectory(text)
 
 add_library(IngotFakeKernels MODULE FakeKernels.cpp)

@@ -1,0 +1,66 @@
+// A context-free grammar while it is built, and its text in XGrammar's EBNF.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::grammar {
+
+enum class Rule : uint32_t {};
+
+struct Count {
+  int64_t least = 0;
+  std::optional<int64_t> most;
+
+  /// To what both allow.
+  void narrow(const Count &other);
+  bool isEmpty() const { return most && *most < least; }
+  bool has(int64_t count) const { return count >= least && (!most || count <= *most); }
+};
+
+/// One part of a sequence.
+struct Symbol {
+  Symbol(Rule rule, Count count = {1, 1}) : rule(rule), count(count) {}
+  /// A class of characters, or any other expression that names no rule.
+  static Symbol raw(std::string ebnf, Count count = {1, 1}) { return {std::move(ebnf), count}; }
+  static Symbol text(std::string_view bytes);
+
+  std::optional<Rule> rule;
+  std::string ebnf;
+  Count count;
+
+private:
+  Symbol(std::string ebnf, Count count) : ebnf(std::move(ebnf)), count(count) {}
+};
+
+using Sequence = std::vector<Symbol>;
+
+/// A rule without alternatives matches nothing, and neither does a sequence that needs it. Those
+/// are left out of the text, so a reply can never be led where it cannot end.
+class Rules {
+public:
+  /// Without alternatives.
+  Rule add();
+  void allow(Rule rule, Sequence alternative);
+  Rule add(Sequence only);
+  /// The one rule for this expression, which names no rule.
+  Rule shared(const std::string &ebnf);
+
+  /// Fails once a grammar has taken too many steps to build. Adding to it counts by itself.
+  void spend(size_t steps);
+
+  /// For each rule, whether any text matches it.
+  std::vector<bool> findMatchable() const;
+  std::string print(Rule root) const;
+
+private:
+  std::vector<std::vector<Sequence>> alternatives;
+  std::map<std::string, Rule> sharedRules;
+  size_t spent = 0;
+};
+
+} // namespace ingot::grammar
