@@ -5,6 +5,7 @@ add_subdirectory(text)
 add_subdirectory(grammar)
 
 ingot_library(IngotRuntime
+  api/EmbeddingApi.cpp
   api/EngineApi.cpp
   api/GrammarApi.cpp
   api/ModelApi.cpp
@@ -26,6 +27,7 @@ ingot_library(IngotRuntime
   device/RunnableModel.cpp
   engine/Admission.cpp
   engine/Engine.cpp
+  engine/Pooler.cpp
   engine/PromptLookup.cpp
   engine/Sampler.cpp
   engine/Scheduler.cpp

@@ -52,6 +52,12 @@ IngotManifest manifestOf(const Pipeline &pipeline, const ExportOptions &options)
                          .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
                          .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride),
                          .lookup_bytes = integerOf(step, stage::LookupBytes)};
+  if (Operation *exit = step.front().getTerminator(); exit->getNumOperands() > 1) {
+    const Value hidden = exit->getOperand(1);
+    manifest.hidden_offset = stage::placementOf(hidden)->offset;
+    manifest.hidden_stride = stage::placementOf(hidden)->stride;
+    manifest.hidden_size = stage::rowsOf(hidden).getWidth();
+  }
   if (options.gpu)
     return manifest;
   for (const CpuTarget &target : options.targets)
@@ -166,6 +172,11 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   manifest.chat_template = append(checkpoint.chatTemplate);
   manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
   manifest.sampling = append(checkpoint.sampling);
+  manifest.pooling = checkpoint.embedding.pooling;
+  manifest.normalizes = checkpoint.embedding.normalizes;
+  manifest.lacks_head = checkpoint.embedding.lacksHead;
+  manifest.embedding_prefix = append(checkpoint.embedding.prefix);
+  manifest.embedding_suffix = append(bytesOf(checkpoint.embedding.suffix));
   manifest.description = append(serialize(description));
   manifest.checksum = append(std::string(sizeof(uint64_t), '\0'));
   manifest.file_size = trailerOffset + trailer.size();

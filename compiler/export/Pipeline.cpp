@@ -33,6 +33,7 @@ void addPasses(PassManager &passes, const ExportOptions &options, Form last, uin
   if (last >= Form::Stage) {
     // Before fusion, since a stage works on one set of rows.
     step.addPass(llm::createHoistRowSelection());
+    step.addPass(createReturnHidden());
     step.addPass(createFuse({.contextLength = options.contextLength}));
     // Before memory is planned, since joined stages use theirs at once.
     if (options.gpu)

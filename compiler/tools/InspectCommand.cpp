@@ -29,6 +29,7 @@ Json summarize(const ModelFile &file) {
           {"weight_bytes", manifest.weights.size},
           {"weights_offset", manifest.weights.offset},
           {"vocab_size", manifest.vocab_size},
+          {"hidden_size", manifest.hidden_size},
           {"context_length", manifest.context_length},
           {"logits_type", spelling(static_cast<FloatType>(manifest.logits_type))},
           {"kv_block_positions", manifest.kv_block_positions},

@@ -164,7 +164,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .has_tokenizer = shared.tokenizer.has_value(),
                             .kv_block_bytes = shape.kvBlockBytes,
                             .variant = shared.variant.c_str(),
-                            .assumed_chat_format = assumedChatFormat(shared)};
+                            .assumed_chat_format = assumedChatFormat(shared),
+                            .hidden_size = shape.hiddenSize};
     });
   });
 }

@@ -36,7 +36,9 @@ ModelShape shapeOf(const ModelFile &file) {
           .maxRows = manifest.max_rows,
           .kvBlockPositions = manifest.kv_block_positions,
           .kvBlockBytes = manifest.kv_block_bytes,
-          .pools = file.pools()};
+          .pools = file.pools(),
+          .hiddenSize = manifest.hidden_size,
+          .embedding = file.embedding()};
 }
 
 Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,

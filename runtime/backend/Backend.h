@@ -1,7 +1,7 @@
 // What the generation loop needs of a model, whether exported or eager.
 #pragma once
 
-#include "runtime/include/ingot_abi.h"
+#include "runtime/model/EmbeddingSettings.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -23,6 +23,9 @@ struct ModelShape {
   uint64_t kvBlockBytes = 0;
   /// ingot_abi.h describes pools and pages.
   std::vector<IngotPool> pools = {{.size = sizeof(IngotPool), .kind = INGOT_POOL_FULL}};
+  /// 0 if the model gives no hidden states.
+  uint32_t hiddenSize = 0;
+  EmbeddingSettings embedding;
 
   uint32_t blocksFor(size_t positions) const {
     return static_cast<uint32_t>((positions + kvBlockPositions - 1) / kvBlockPositions);
@@ -91,6 +94,8 @@ public:
   /// The logits of the row `wanted[index]` of the last batch, valid until the next call of this or
   /// of `run`.
   virtual std::span<const float> logits(size_t index) = 0;
+  /// Likewise, its last hidden state, of the shape's `hiddenSize`.
+  virtual std::span<const float> hidden(size_t /*index*/) { return {}; }
 };
 
 } // namespace ingot

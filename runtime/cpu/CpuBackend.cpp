@@ -99,4 +99,10 @@ std::span<const float> CpuBackend::logits(size_t index) {
   return widenedLogits;
 }
 
+std::span<const float> CpuBackend::hidden(size_t index) {
+  const IngotManifest &manifest = model->manifest();
+  const void *row = arenaMemory.data() + manifest.hidden_offset + index * manifest.hidden_stride;
+  return {static_cast<const float *>(row), manifest.hidden_size};
+}
+
 } // namespace ingot

@@ -27,6 +27,7 @@ public:
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
+  std::span<const float> hidden(size_t index) override;
 
 protected:
   /// Fails if the model cannot run this batch.

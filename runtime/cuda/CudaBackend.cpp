@@ -81,4 +81,12 @@ std::span<const float> CudaBackend::logits(size_t index) {
   return widenedLogits;
 }
 
+std::span<const float> CudaBackend::hidden(size_t index) {
+  const IngotManifest &manifest = model->manifest();
+  storedHidden.resize(manifest.hidden_size);
+  stream.read(arena, manifest.hidden_offset + index * manifest.hidden_stride,
+              storedHidden.size() * sizeof(float), storedHidden.data());
+  return storedHidden;
+}
+
 } // namespace ingot::cuda

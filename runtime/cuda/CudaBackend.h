@@ -19,6 +19,7 @@ public:
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
+  std::span<const float> hidden(size_t index) override;
 
   /// Counts as taken what other processes hold, too.
   MemoryUse memoryUse() const override;
@@ -42,6 +43,7 @@ private:
   std::map<std::pair<uint32_t, uint32_t>, Owned> graphs;
   std::vector<char> storedLogits;
   std::vector<float> widenedLogits;
+  std::vector<float> storedHidden;
   std::optional<Profile> measured;
 };
 

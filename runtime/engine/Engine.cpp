@@ -8,6 +8,12 @@
 namespace ingot {
 namespace {
 
+constexpr const char *NotFinite =
+    "the model's logits are not finite; `ingot diff` names the stage where that "
+    "starts. If a value has outgrown fp16, export with --dtype fp32, or with "
+    "\"precision\": {\"dtype\": \"bf16\", \"kv_cache\": \"fp32\"} in the "
+    "recipe: the KV cache is otherwise fp16, even with bf16";
+
 void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint32_t maxPositions) {
   if (prompt.empty())
     fail("the prompt is empty: it needs at least one token");
@@ -23,12 +29,25 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
            ", but the vocabulary has the ids 0 to ", shape.vocabSize - 1);
 }
 
+void checkFlags(uint32_t flags, const ModelShape &shape) {
+  constexpr uint32_t KnownFlags = INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE |
+                                  INGOT_REQUEST_TOKEN_LOGITS | INGOT_REQUEST_NO_REUSE |
+                                  INGOT_REQUEST_EMBED | INGOT_REQUEST_HIDDEN_STATES;
+  if ((flags & ~KnownFlags) != 0)
+    fail("this version of Ingot does not know the request flags ", flags & ~KnownFlags);
+  const bool scores = (flags & INGOT_REQUEST_SCORE) != 0;
+  const bool showsHidden = (flags & INGOT_REQUEST_HIDDEN_STATES) != 0;
+  const bool embeds = (flags & INGOT_REQUEST_EMBED) != 0;
+  if (scores ? embeds : showsHidden)
+    fail("the request flag HIDDEN_STATES needs SCORE, and EMBED excludes it");
+  if (showsHidden)
+    requireHiddenStates(shape);
+  else if (!embeds && shape.embedding.lacksHead)
+    failAs<Unsupported>("this model only makes embeddings: its checkpoint has no head for logits");
+}
+
 SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promptLength,
                                 const ModelShape &shape) {
-  constexpr uint32_t KnownFlags = INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE |
-                                  INGOT_REQUEST_TOKEN_LOGITS | INGOT_REQUEST_NO_REUSE;
-  if ((options.flags & ~KnownFlags) != 0)
-    fail("this version of Ingot does not know the request flags ", options.flags & ~KnownFlags);
   if (options.speculate > INGOT_SPECULATE_LOOKUP)
     fail("this version of Ingot does not know the kind of speculation ", options.speculate);
   const std::span biases(options.logit_biases, options.logit_bias_count);
@@ -75,6 +94,7 @@ IngotEngineInfo Engine::info() const {
 
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
                         const Grammar *grammar) {
+  checkFlags(options.flags, shape);
   checkPrompt(prompt, shape, cache.maxPositions());
   // The last token is never fed, so it needs no position.
   Request request{.id = lastId + 1,
@@ -86,13 +106,15 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
                                .shares = (options.flags & INGOT_REQUEST_NO_REUSE) == 0,
                                .marks = {prompt.size(), 0}},
                   .ending = {.kind = INGOT_EVENT_FINISHED, .request = lastId + 1, .token = -1}};
-  const size_t newTokens = request.has(INGOT_REQUEST_SCORE) ? 1 : options.max_new_tokens;
+  const size_t newTokens = request.generates() ? options.max_new_tokens : 1;
   if (newTokens != 0 && prompt.size() + newTokens <= request.finalLength) {
     request.finalLength = prompt.size() + newTokens;
     request.finalReason = INGOT_FINISH_LENGTH;
   }
-  if (options.speculate == INGOT_SPECULATE_LOOKUP && !request.has(INGOT_REQUEST_SCORE))
+  if (options.speculate == INGOT_SPECULATE_LOOKUP && request.generates())
     request.lookup.emplace(prompt);
+  if (request.has(INGOT_REQUEST_EMBED))
+    request.scored = request.pooler.emplace(shape).firstPosition(prompt.size());
   if (grammar)
     request.matcher = grammar->start();
   // A row gives at most one event, and a request one more as it ends.
@@ -136,9 +158,13 @@ void Engine::step() {
 IngotEvent Engine::nextEvent() {
   if (eventsRead == events.size())
     return {.kind = INGOT_EVENT_NONE};
-  auto [event, wanted] = events[eventsRead];
-  if (wanted)
+  auto &[event, wanted, showsHidden, embedding] = events[eventsRead];
+  if (wanted && !shape.embedding.lacksHead)
     event.logits = model->logits(*wanted).data();
+  if (showsHidden)
+    event.hidden = model->hidden(*wanted).data();
+  else if (!embedding.empty())
+    event.hidden = embedding.data();
   ++eventsRead;
   return event;
 }
@@ -182,6 +208,8 @@ void Engine::conclude(Request &request) {
   try {
     if (request.has(INGOT_REQUEST_SCORE))
       score(request);
+    else if (request.pooler)
+      embed(request);
     else if (request.sequence.pending() == 0)
       generate(request);
   } catch (const std::bad_alloc &) {
@@ -199,6 +227,18 @@ void Engine::score(Request &request) {
     report(request, INGOT_EVENT_LOGITS, request.scored++, wanted);
   if (request.sequence.pending() == 0)
     request.ending.finish_reason = INGOT_FINISH_LENGTH;
+}
+
+void Engine::embed(Request &request) {
+  for (size_t wanted = request.firstWanted; request.scored < request.sequence.cached;
+       ++request.scored)
+    request.pooler->add(model->hidden(wanted++));
+  if (request.sequence.pending() != 0)
+    return;
+  request.embedding = request.pooler->finish();
+  request.ending.finish_reason =
+      request.embedding.empty() ? INGOT_FINISH_ERROR : INGOT_FINISH_LENGTH;
+  request.ending.message = request.embedding.empty() ? NotFinite : nullptr;
 }
 
 /// Samples exactly as it would without a draft. Where the draft guessed the token, the logits that
@@ -257,10 +297,7 @@ std::optional<int32_t> Engine::choose(Request &request, size_t wanted) {
       sampler.sample(model->logits(wanted), request.sequence.tokens, request.sampling, mask);
   if (!token) {
     ending.finish_reason = INGOT_FINISH_ERROR;
-    ending.message = "the model's logits are not finite; `ingot diff` names the stage where that "
-                     "starts. If a value has outgrown fp16, export with --dtype fp32, or with "
-                     "\"precision\": {\"dtype\": \"bf16\", \"kv_cache\": \"fp32\"} in the "
-                     "recipe: the KV cache is otherwise fp16, even with bf16";
+    ending.message = NotFinite;
   }
   return token;
 }
@@ -272,7 +309,8 @@ void Engine::report(const Request &request, uint32_t kind, size_t position,
                      .token = request.sequence.tokens[position],
                      .position = static_cast<uint32_t>(position),
                      .reused_tokens = request.ending.reused_tokens},
-                    wanted});
+                    wanted,
+                    request.has(INGOT_REQUEST_HIDDEN_STATES)});
 }
 
 void Engine::endForLackOfMemory(Request &request) {
@@ -282,7 +320,7 @@ void Engine::endForLackOfMemory(Request &request) {
 
 void Engine::retire(Request &request) {
   request.ending.position = request.sequence.tokens.size();
-  events.push_back({request.ending, request.endingLogits});
+  events.push_back({request.ending, request.endingLogits, false, std::move(request.embedding)});
   scheduler.remove(request.id);
 }
 

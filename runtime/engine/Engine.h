@@ -29,11 +29,14 @@ private:
     IngotEvent event;
     /// Logits are fetched only when the event is read, since widening them takes a buffer.
     std::optional<size_t> wanted;
+    bool showsHidden = false;
+    std::vector<float> embedding;
   };
 
   void assemble(std::span<Request *const> requests);
   void conclude(Request &request);
   void score(Request &request);
+  void embed(Request &request);
   void generate(Request &request);
   std::optional<int32_t> choose(Request &request, size_t wanted);
   void report(const Request &request, uint32_t kind, size_t position, std::optional<size_t> wanted);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/cache/Sequence.h"
+#include "runtime/engine/Pooler.h"
 #include "runtime/engine/PromptLookup.h"
 #include "runtime/engine/Sampler.h"
 #include "runtime/grammar/Grammar.h"
@@ -11,11 +12,10 @@ namespace ingot {
 /// A request, from its submission to its last event.
 struct Request {
   bool has(uint32_t flag) const { return (flags & flag) != 0; }
+  bool generates() const { return !has(INGOT_REQUEST_SCORE | INGOT_REQUEST_EMBED); }
   bool hasEnded() const { return ending.finish_reason != 0; }
   /// The first position whose logits are still needed. The cache keeps none, so it must be fed.
-  size_t firstLogits() const {
-    return has(INGOT_REQUEST_SCORE) ? scored : sequence.tokens.size() - 1;
-  }
+  size_t firstLogits() const { return generates() ? sequence.tokens.size() - 1 : scored; }
 
   uint64_t id;
   uint32_t flags;
@@ -25,13 +25,15 @@ struct Request {
   uint32_t finalReason;
   std::optional<PromptLookup> lookup;
   std::unique_ptr<Matcher> matcher;
+  std::optional<Pooler> pooler;
   /// Holds only tokens while the request waits.
   Sequence sequence;
   /// Its last event, filled in as it goes, and the wanted row whose logits go with that.
   IngotEvent ending;
   std::optional<size_t> endingLogits;
+  std::vector<float> embedding;
   bool wasPreempted = false;
-  /// The positions whose logits it has reported, if it only scores.
+  /// The positions that it is done with, if it only scores or embeds.
   size_t scored = 0;
 
   // Its share of the current batch: rows of its own tokens, and then the draft's.

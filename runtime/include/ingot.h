@@ -59,6 +59,9 @@ typedef struct IngotModelInfo {
   /* If the model has no chat template, the format that its tokens suggest and that chats get, such
    * as "ChatML". Otherwise null. */
   const char *assumed_chat_format;
+  /* Of hidden states and embeddings. 0 if the model was exported before Ingot kept those. */
+  uint32_t hidden_size;
+  uint32_t reserved;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -113,6 +116,13 @@ IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
 /* Forgets the oldest turns until the prompt has at most `max_tokens`, or only the system message
  * and the latest turn remain. A turn is a user's message with what follows it. */
 IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns);
+
+/*=== Embeddings ===*/
+
+/* The prompt for a request with INGOT_REQUEST_EMBED: the text's tokens, and those that the
+ * checkpoint puts around them. Spellings of control tokens become those tokens. */
+IngotStatus ingot_tokenize_for_embedding(const IngotModel *model, const char *text,
+                                         size_t text_size, IngotTokens **tokens);
 
 /*=== Grammars ===*/
 
@@ -182,7 +192,11 @@ enum {
   /* Give each token the model's logits that it was chosen from, and the stop token too. */
   INGOT_REQUEST_TOKEN_LOGITS = 4,
   /* Use no cache of another request's, and offer none. */
-  INGOT_REQUEST_NO_REUSE = 8
+  INGOT_REQUEST_NO_REUSE = 8,
+  /* Generate nothing; the last event has the prompt's embedding, pooled as the checkpoint says. */
+  INGOT_REQUEST_EMBED = 16,
+  /* With SCORE: give each position its last hidden state too. */
+  INGOT_REQUEST_HIDDEN_STATES = 32
 };
 
 typedef struct IngotLogitBias {
@@ -242,7 +256,7 @@ enum {
 
 enum {
   INGOT_FINISH_STOP = 1,    /* on a stop token, which is not reported as a new token */
-  INGOT_FINISH_LENGTH = 2,  /* max_new_tokens were made, or the whole prompt was scored */
+  INGOT_FINISH_LENGTH = 2,  /* max_new_tokens were made, or the prompt was scored or embedded */
   INGOT_FINISH_CONTEXT = 3, /* max_positions are full */
   INGOT_FINISH_ERROR = 4    /* see `message` */
 };
@@ -262,6 +276,8 @@ typedef struct IngotEvent {
   uint32_t reused_tokens;   /* of the prompt, found in the cache */
   uint32_t drafted_tokens;  /* by speculation */
   uint32_t accepted_tokens; /* of those */
+  /* hidden_size floats, or null. For LOGITS, the hidden state; for FINISHED, the embedding. */
+  const float *hidden;
 } IngotEvent;
 
 IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event);

@@ -21,6 +21,18 @@ enum IngotFloatType { INGOT_F32 = 0, INGOT_F16 = 1, INGOT_BF16 = 2 };
 /* A runtime refuses a model with a kind of stage that it does not know. */
 enum IngotStageKind { INGOT_STAGE_CPU = 0, INGOT_STAGE_GPU = 1, INGOT_STAGE_COLLECTIVE = 2 };
 
+/* How the hidden states of a text become its embedding. A runtime refuses to embed with a kind that
+ * it does not know, and still generates. */
+enum IngotPooling {
+  INGOT_POOLING_NONE = 0, /* the checkpoint asks for one that Ingot lacks */
+  INGOT_POOLING_LAST = 1,
+  INGOT_POOLING_FIRST = 2,
+  INGOT_POOLING_MAX = 3,
+  INGOT_POOLING_MEAN = 4,
+  INGOT_POOLING_SQRT_MEAN = 5,    /* the sum, over the root of the count */
+  INGOT_POOLING_WEIGHTED_MEAN = 6 /* position p weighs p + 1 */
+};
+
 /* Bytes of the file, counted from its start. Absent when `size` is 0. */
 typedef struct IngotExtent {
   uint64_t offset;
@@ -91,6 +103,16 @@ typedef struct IngotManifest {
   IngotExtent pools;
   /* JSON: what the checkpoint recommends for sampling, by the names of IngotRequestOptions. */
   IngotExtent sampling;
+  /* After a step, the last hidden state of wanted[i], which is what the head reads, is hidden_size
+   * floats at arena + hidden_offset + i * hidden_stride. The size is 0 if the model keeps none. */
+  uint64_t hidden_offset;
+  uint64_t hidden_stride;
+  uint32_t hidden_size;
+  uint32_t pooling;             /* IngotPooling */
+  uint32_t normalizes;          /* not 0: an embedding is scaled to length 1 */
+  uint32_t lacks_head;          /* not 0: the checkpoint only embeds, and the logits mean nothing */
+  IngotExtent embedding_prefix; /* text to put before one that is embedded */
+  IngotExtent embedding_suffix; /* int32_t each: tokens to put after it */
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier

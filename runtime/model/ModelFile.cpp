@@ -104,14 +104,15 @@ public:
     return pools;
   }
 
-  std::vector<int32_t> stopIds(std::string_view packed, uint32_t vocabSize) const {
+  std::vector<int32_t> tokenIds(const char *kind, std::string_view packed,
+                                uint32_t vocabSize) const {
     if (packed.size() % sizeof(int32_t) != 0)
-      damaged("its stop ids take ", packed.size(), " bytes, which is no multiple of 4");
+      damaged("its ", kind, " ids take ", packed.size(), " bytes, which is no multiple of 4");
     std::vector<int32_t> ids;
     for (; !packed.empty(); packed.remove_prefix(sizeof(int32_t))) {
       ids.push_back(load<int32_t>(packed.data()));
       if (static_cast<uint32_t>(ids.back()) >= vocabSize)
-        damaged("its stop id ", ids.back(), " is outside its vocabulary of ", vocabSize);
+        damaged("its ", kind, " id ", ids.back(), " is outside its vocabulary of ", vocabSize);
     }
     return ids;
   }
@@ -195,6 +196,8 @@ private:
     check("description", manifest.description);
     check("checksum", manifest.checksum);
     check("pools", manifest.pools);
+    check("embedding_prefix", manifest.embedding_prefix);
+    check("embedding_suffix", manifest.embedding_suffix);
   }
 
   void checkGeometry(const IngotManifest &manifest) const {
@@ -213,16 +216,22 @@ private:
     check("lookup_bytes", manifest.lookup_bytes, 0, manifest.weights.size);
     check("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);
 
-    const uint64_t width = byteWidth(static_cast<FloatType>(manifest.logits_type));
-    const uint64_t rowBytes = manifest.vocab_size * width;
-    check("logits_stride", manifest.logits_stride, rowBytes, limits::MaxBufferBytes);
-    if (manifest.logits_offset % width != 0 || manifest.logits_stride % width != 0)
-      damaged("its logits are misaligned");
-    uint64_t lastRow = 0;
-    if (__builtin_mul_overflow(manifest.logits_stride, manifest.max_rows - 1, &lastRow) ||
-        !fits(lastRow, rowBytes, manifest.arena_bytes) ||
-        !fits(manifest.logits_offset, lastRow + rowBytes, manifest.arena_bytes))
-      damaged("its logits lie outside its arena");
+    const auto checkOutput = [&](const char *rows, const char *strideField, uint64_t offset,
+                                 uint64_t stride, uint64_t count, uint64_t width) {
+      const uint64_t rowBytes = count * width;
+      check(strideField, stride, rowBytes, limits::MaxBufferBytes);
+      if (offset % width != 0 || stride % width != 0)
+        damaged("its ", rows, " are misaligned");
+      uint64_t lastRow = 0;
+      if (__builtin_mul_overflow(stride, manifest.max_rows - 1, &lastRow) ||
+          !fits(lastRow, rowBytes, manifest.arena_bytes) ||
+          !fits(offset, lastRow + rowBytes, manifest.arena_bytes))
+        damaged("its ", rows, " lie outside its arena");
+    };
+    checkOutput("logits", "logits_stride", manifest.logits_offset, manifest.logits_stride,
+                manifest.vocab_size, byteWidth(static_cast<FloatType>(manifest.logits_type)));
+    checkOutput("hidden states", "hidden_stride", manifest.hidden_offset, manifest.hidden_stride,
+                manifest.hidden_size, sizeof(float));
   }
 
   std::string_view bytes;
@@ -242,7 +251,13 @@ ModelFile::ModelFile(const std::filesystem::path &path)
     : mapped(path), header(Reader(mapped).manifest()),
       codeVariants(Reader(mapped).variants(view(header.variants))),
       statePools(Reader(mapped).pools(view(header.pools), header)),
-      stops(Reader(mapped).stopIds(view(header.stop_ids), header.vocab_size)) {}
+      stops(Reader(mapped).tokenIds("stop", view(header.stop_ids), header.vocab_size)),
+      embeddingSettings{.pooling = header.pooling,
+                        .normalizes = header.normalizes != 0,
+                        .lacksHead = header.lacks_head != 0,
+                        .prefix = std::string(view(header.embedding_prefix)),
+                        .suffix = Reader(mapped).tokenIds("suffix", view(header.embedding_suffix),
+                                                          header.vocab_size)} {}
 
 std::string_view ModelFile::view(IngotExtent extent) const {
   return extent.size == 0 ? std::string_view() : mapped.bytes().substr(extent.offset, extent.size);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/include/ingot_abi.h"
+#include "runtime/model/EmbeddingSettings.h"
 #include "runtime/support/MappedFile.h"
 
 #include <cstdint>
@@ -35,6 +35,7 @@ public:
   const std::vector<IngotPool> &pools() const { return statePools; }
   /// Each is below the vocabulary's size.
   const std::vector<int32_t> &stopIds() const { return stops; }
+  const EmbeddingSettings &embedding() const { return embeddingSettings; }
 
   // These live as long as this object, and are empty when the model has no such part.
   std::string_view weights() const { return view(header.weights); }
@@ -54,6 +55,7 @@ private:
   std::vector<Variant> codeVariants;
   std::vector<IngotPool> statePools;
   std::vector<int32_t> stops;
+  EmbeddingSettings embeddingSettings;
 };
 
 /// Such as "x86-64", for an ELF e_machine.

@@ -18,5 +18,6 @@ ingot_library(IngotCheckpoint
   PackedLinears.cpp
   QuantizationConfig.cpp
   ScaledLinears.cpp
+  SentenceTransformers.cpp
   TextAssets.cpp
   USES IngotFamilies IngotText PkgConfig::PCRE2)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/frontend/model/Model.h"
+#include "runtime/model/EmbeddingSettings.h"
 
 #include <filesystem>
 
@@ -12,7 +13,8 @@ struct Checkpoint : Model {
   std::string tokenizer;    ///< Compiled (runtime/text); empty if the checkpoint has none.
   std::string chatTemplate; ///< Jinja source; empty if the checkpoint has none.
   std::vector<int32_t> stopIds;
-  std::string sampling;             ///< Serialized SamplingDefaults (runtime/text); may be empty.
+  std::string sampling; ///< Serialized SamplingDefaults (runtime/text); may be empty.
+  EmbeddingSettings embedding;
   std::vector<std::string> notices; ///< What was assumed, to be shown to the user.
 };
 

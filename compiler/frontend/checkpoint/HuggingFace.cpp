@@ -5,6 +5,7 @@
 #include "compiler/frontend/checkpoint/GenerationConfig.h"
 #include "compiler/frontend/checkpoint/PackedLinears.h"
 #include "compiler/frontend/checkpoint/ScaledLinears.h"
+#include "compiler/frontend/checkpoint/SentenceTransformers.h"
 #include "compiler/frontend/families/Families.h"
 
 namespace ingot {
@@ -80,6 +81,7 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
   std::vector<std::string> names;
   for (const auto &[name, array] : arrays)
     names.push_back(name);
+  readEmbeddingSettings(checkpoint, folder, names);
   FoundTensors found;
   if (const auto quantization = readQuantization(json, folder, names, checkpoint.notices))
     found = takeQuantized(arrays, *quantization);

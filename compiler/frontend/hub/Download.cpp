@@ -18,6 +18,9 @@ constexpr std::array ConfigFiles = {"config.json", "params.json", "quantize_conf
 constexpr std::array TextFiles = {"generation_config.json",  "tokenizer_config.json",
                                   "special_tokens_map.json", "added_tokens.json",
                                   "chat_template.jinja",     "chat_template.json"};
+constexpr std::array EmbeddingFiles = {"modules.json", "1_Pooling/config.json",
+                                       "sentence_bert_config.json",
+                                       "config_sentence_transformers.json"};
 /// The files of each form of tokenizer, in the order that the reader prefers them.
 const std::vector<std::vector<std::string>> TokenizerForms = {
     {"tokenizer.json"},     {"tokenizer.model"},          {"tekken.json"},  {"tokenizer.model.v7"},
@@ -79,6 +82,7 @@ void fetchCompanions(const Repository &repository, const HubName &name, const st
   if (has("config.json"))
     checkRemoteConfig(repository, name.folder + "config.json", weights);
   fetchPresent(TextFiles);
+  fetchPresent(EmbeddingFiles);
   const auto form = std::ranges::find_if(
       TokenizerForms, [&](const auto &group) { return std::ranges::all_of(group, has); });
   files.hasTokenizer = form != TokenizerForms.end();

@@ -13,3 +13,11 @@ def Fuse : Pass<"llm-fuse", "::mlir::func::FuncOp"> {
   let options = [Option<"contextLength", "context-length", "int64_t", "2048",
                         "The most positions that a sequence can have">];
 }
+
+def ReturnHidden : Pass<"llm-return-hidden", "::mlir::func::FuncOp"> {
+  let summary = "Return the last hidden states beside the logits";
+  let description = [{
+    Adds a second result to a step that has a head: what that linear reads, as it is before any
+    rounding or reordering for the head's sake. Fusion then stores it, and it outlives the step.
+  }];
+}
