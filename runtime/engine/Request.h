@@ -4,7 +4,7 @@
 #include "runtime/engine/Pooler.h"
 #include "runtime/engine/PromptLookup.h"
 #include "runtime/engine/Sampler.h"
-#include "runtime/grammar/Grammar.h"
+#include "runtime/grammar/Matcher.h"
 #include "runtime/include/ingot.h"
 
 namespace ingot {

@@ -6,7 +6,8 @@
 #include <utility>
 #include <vector>
 
-namespace ingot {
+// The inner name keeps its symbols apart from those of the compiler's Form.
+namespace ingot::inline forms {
 
 struct Form {
   enum class Kind {
@@ -72,4 +73,4 @@ struct Form {
   std::vector<Form> parts;
 };
 
-} // namespace ingot
+} // namespace ingot::inline forms

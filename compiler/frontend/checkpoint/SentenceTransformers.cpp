@@ -64,6 +64,8 @@ std::vector<int32_t> suffixOf(const fs::path &folder, int64_t vocabSize) {
 
 std::string prefixOf(const fs::path &folder) {
   const JsonValue config = JsonValue::readIfPresent(folder / "config_sentence_transformers.json");
+  if (const JsonValue size = config["truncate_dim"])
+    size.refuse("is not implemented; a request can ask for `dimensions`");
   const JsonValue name = config["default_prompt_name"];
   return name ? config["prompts"][name.string()].string() : "";
 }
