@@ -3,12 +3,15 @@ ingot_library(IngotSupport support/Encoding.cpp support/FileGuard.cpp support/Fi
               support/OutputFile.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
 add_subdirectory(text)
 add_subdirectory(grammar)
+add_subdirectory(reply)
 
 ingot_library(IngotRuntime
+  api/ChatApi.cpp
   api/EmbeddingApi.cpp
   api/EngineApi.cpp
   api/GrammarApi.cpp
   api/ModelApi.cpp
+  api/ReplyApi.cpp
   api/TextApi.cpp
   backend/Backend.cpp
   backend/Profile.cpp
@@ -40,7 +43,7 @@ ingot_library(IngotRuntime
   host/ThreadCount.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
-  USES IngotGrammar IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+  USES IngotGrammar IngotReply IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # This check of UBSan's reads the 8 bytes before a callee, and an export's first kernel may follow a
@@ -50,7 +53,7 @@ target_compile_options(IngotRuntime PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sani
 # The same code as libingot.so, which exports only the functions of its headers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
 add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
-target_link_libraries(libingot PRIVATE IngotGrammar IngotSupport IngotText Threads::Threads
+target_link_libraries(libingot PRIVATE IngotGrammar IngotReply IngotSupport IngotText Threads::Threads
                       ${CMAKE_DL_LIBS})
 target_include_directories(libingot INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(libingot PRIVATE LINKER:--version-script=${exports})

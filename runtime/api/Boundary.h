@@ -4,7 +4,7 @@
 #include "runtime/api/HostedModel.h"
 #include "runtime/grammar/Grammar.h"
 #include "runtime/support/Bytes.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 #include "runtime/text/Tokenizer.h"
 
 #include <optional>
@@ -46,7 +46,7 @@ IngotStatus guarded(Body body) noexcept {
 template <typename Value>
 Value &required(Value *pointer, const char *name) {
   if (!pointer)
-    fail("the argument `", name, "` is null");
+    failAs<InvalidArgument>("the argument `", name, "` is null");
   return *pointer;
 }
 
@@ -60,10 +60,16 @@ inline std::string_view textOf(const char *data, size_t size, const char *name) 
   return {arrayOf(data, size, name).data(), size};
 }
 
+/// `owner` says whose they are.
+inline void checkFlags(uint32_t flags, uint32_t known, const char *owner) {
+  if (const uint32_t unknown = flags & ~known)
+    failAs<Unsupported>("this version of Ingot does not know the ", owner, " flags ", unknown);
+}
+
 template <typename Struct>
 void checkSize(const Struct &given) {
   if (given.size <= sizeof given.size)
-    fail("a struct's `size` is ", given.size, "; set it to sizeof the struct");
+    failAs<InvalidArgument>("a struct's `size` is ", given.size, "; set it to sizeof the struct");
 }
 
 template <typename Struct>
@@ -74,7 +80,7 @@ Struct readOptions(const Struct *given) {
   const auto *bytes = reinterpret_cast<const char *>(given);
   for (size_t at = sizeof(Struct); at < given->size; ++at)
     if (bytes[at] != 0)
-      fail("an option is set that Ingot ", ingot_version(), " does not have");
+      failAs<Unsupported>("an option is set that Ingot ", ingot_version(), " does not have");
   return readSized<Struct>(given);
 }
 
@@ -89,6 +95,10 @@ void writeResult(Struct *target, const char *name, Make make) {
 }
 
 } // namespace ingot::api
+
+struct IngotTokens {
+  std::vector<int32_t> ids;
+};
 
 struct IngotModel {
   std::shared_ptr<const ingot::api::Model> shared;

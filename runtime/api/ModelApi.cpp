@@ -98,7 +98,8 @@ IngotModel *openSplit(const IngotGroup &group, const char *path, const IngotMode
 
 const Tokenizer &Model::requireTokenizer() const {
   if (!tokenizer)
-    fail(parts.name, " has no tokenizer; name a tokenizer file (for ingot-run, with -z)");
+    failAs<Unsupported>(parts.name,
+                        " has no tokenizer; name a tokenizer file (for ingot-run, with -z)");
   checkFile();
   return *tokenizer;
 }
@@ -108,6 +109,14 @@ IngotStatus api::recordFailure() noexcept {
     throw;
   } catch (const std::bad_alloc &) {
     return record(INGOT_OUT_OF_MEMORY, "out of memory");
+  } catch (const InvalidArgument &error) {
+    return record(INGOT_INVALID_ARGUMENT, error.what());
+  } catch (const Unsupported &error) {
+    return record(INGOT_UNSUPPORTED, error.what());
+  } catch (const TooLong &error) {
+    return record(INGOT_TOO_LONG, error.what());
+  } catch (const BadModel &error) {
+    return record(INGOT_BAD_MODEL, error.what());
   } catch (const std::exception &error) {
     return record(INGOT_FAILED, error.what());
   } catch (...) {
@@ -129,7 +138,8 @@ IngotStatus ingot_model_open(const char *path, const IngotModelOptions *options,
                              IngotModel **model) {
   return guarded([&] {
     IngotModel *&result = required(model, "model");
-    result = openExported(&required(path, "path"), readOptions(options));
+    result = refusingAs<BadModel>(
+        [&] { return openExported(&required(path, "path"), readOptions(options)); });
   });
 }
 

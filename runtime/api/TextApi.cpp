@@ -1,26 +1,13 @@
 #include "runtime/api/Boundary.h"
-#include "runtime/text/ChatTemplate.h"
 #include "runtime/text/SamplingDefaults.h"
-
-#include <algorithm>
 
 using namespace ingot;
 using namespace ingot::api;
-
-struct IngotTokens {
-  std::vector<int32_t> ids;
-};
 
 struct IngotDecoder {
   std::shared_ptr<const Model> model;
   StreamDecoder stream;
   std::string text;
-};
-
-struct IngotChat {
-  std::shared_ptr<const Model> model;
-  ChatTemplate format;
-  std::vector<ChatMessage> messages;
 };
 
 namespace {
@@ -38,25 +25,11 @@ IngotStatus decodeInto(IngotDecoder *decoder, const char **text, size_t *textSiz
   });
 }
 
-bool isUser(const ChatMessage &message) { return message.role == "user"; }
-
-std::vector<ChatMessage> withoutOldestTurns(const std::vector<ChatMessage> &messages,
-                                            size_t count) {
-  std::vector<ChatMessage> kept;
-  size_t turn = 0;
-  for (const ChatMessage &message : messages) {
-    turn += static_cast<size_t>(isUser(message));
-    if (turn == 0 || turn > count)
-      kept.push_back(message);
-  }
-  return kept;
-}
-
 SamplingDefaults samplingOf(const Model &model) {
   try {
     return SamplingDefaults(model.parts.sampling);
   } catch (const Error &error) {
-    fail(model.parts.name, " has damaged sampling defaults: ", error.what());
+    failAs<BadModel>(model.parts.name, " has damaged sampling defaults: ", error.what());
   }
 }
 
@@ -75,8 +48,7 @@ IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t tex
   return guarded([&] {
     const Tokenizer &tokenizer = required(model, "model").shared->requireTokenizer();
     IngotTokens *&result = required(tokens, "tokens");
-    if (const uint32_t unknown = flags & ~(INGOT_TOKENIZE_ADD_BOS | INGOT_TOKENIZE_PARSE_SPECIAL))
-      fail("this version of Ingot does not know the tokenizer flags ", unknown);
+    checkFlags(flags, INGOT_TOKENIZE_ADD_BOS | INGOT_TOKENIZE_PARSE_SPECIAL, "tokenizer");
     const EncodeOptions options{.addBos = (flags & INGOT_TOKENIZE_ADD_BOS) != 0,
                                 .parseSpecial = (flags & INGOT_TOKENIZE_PARSE_SPECIAL) != 0};
     result = new IngotTokens{tokenizer.encode(textOf(text, text_size, "text"), options)};
@@ -112,60 +84,6 @@ IngotStatus ingot_decoder_push(IngotDecoder *decoder, int32_t token, const char 
 IngotStatus ingot_decoder_finish(IngotDecoder *decoder, const char **text, size_t *text_size) {
   return decodeInto(decoder, text, text_size,
                     [](StreamDecoder &stream) { return stream.finish(); });
-}
-
-IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat) {
-  return guarded([&] {
-    const auto &shared = required(model, "model").shared;
-    IngotChat *&result = required(chat, "chat");
-    result =
-        new IngotChat{shared, ChatTemplate(shared->parts.chatTemplate, shared->requireTokenizer())};
-  });
-}
-
-void ingot_chat_destroy(IngotChat *chat) { delete chat; }
-
-IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
-                           size_t content_size) {
-  return guarded([&] {
-    const std::string name = &required(role, "role");
-    if (name != "system" && name != "user" && name != "assistant")
-      fail("a message's role must be system, user or assistant, not '", name, "'");
-    required(chat, "chat")
-        .messages.push_back({name, std::string(textOf(content, content_size, "content"))});
-  });
-}
-
-IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens) {
-  return guarded([&] {
-    const IngotChat &state = required(chat, "chat");
-    IngotTokens *&result = required(tokens, "tokens");
-    state.model->checkFile();
-    result = new IngotTokens{state.format.encode(state.messages)};
-  });
-}
-
-IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns) {
-  return guarded([&] {
-    IngotChat &state = required(chat, "chat");
-    size_t &result = required(dropped_turns, "dropped_turns");
-    state.model->checkFile();
-    const size_t turns = std::ranges::count_if(state.messages, isUser);
-    const auto isTooLong = [&](size_t dropped) {
-      return state.format.encode(withoutOldestTurns(state.messages, dropped)).size() > max_tokens;
-    };
-    // Each try renders the whole conversation, so the count is found by halving.
-    size_t least = 0;
-    for (size_t most = turns > 1 && isTooLong(0) ? turns - 1 : 0; least < most;) {
-      const size_t middle = (least + most) / 2;
-      if (isTooLong(middle))
-        least = middle + 1;
-      else
-        most = middle;
-    }
-    state.messages = withoutOldestTurns(state.messages, least);
-    result = least;
-  });
 }
 
 IngotStatus ingot_model_sampling(const IngotModel *model, IngotRequestOptions *options) {

@@ -10,7 +10,8 @@
  * zero the rest, which asks for the defaults; so does a null pointer to options. An option that
  * is newer than the library is refused unless it is zero.
  *
- * Threads. A model may be used by many threads at once; an engine or a decoder, by one at a time.
+ * Threads. A model may be used by many threads at once; an engine, a decoder, a chat or a reply,
+ * by one at a time.
  */
 #ifndef INGOT_H
 #define INGOT_H
@@ -24,7 +25,20 @@ extern "C" {
 
 /* Later versions may add kinds of failure: compare with INGOT_OK. */
 typedef int32_t IngotStatus;
-enum { INGOT_OK = 0, INGOT_FAILED = 1, INGOT_OUT_OF_MEMORY = 2 };
+enum {
+  INGOT_OK = 0,
+  /* None of the kinds below, such as a fault of a device or a model's file that has changed. */
+  INGOT_FAILED = 1,
+  INGOT_OUT_OF_MEMORY = 2,
+  /* The call is wrong, or the chat template rejects the conversation. */
+  INGOT_INVALID_ARGUMENT = 3,
+  /* The call is right, but this model, machine or version cannot do it. */
+  INGOT_UNSUPPORTED = 4,
+  /* The prompt does not fit the context or the cache; a shorter one would. */
+  INGOT_TOO_LONG = 5,
+  /* The file is missing, damaged or no model; likewise a tokenizer's. */
+  INGOT_BAD_MODEL = 6
+};
 
 /* The message of this thread's latest failure, valid until its next one. */
 const char *ingot_last_error(void);
@@ -103,15 +117,67 @@ IngotStatus ingot_decoder_push(IngotDecoder *decoder, int32_t token, const char 
 /* Gives what was held back. */
 IngotStatus ingot_decoder_finish(IngotDecoder *decoder, const char **text, size_t *text_size);
 
-/* The messages of a conversation. */
+/*=== Chats ===*/
+
+/* The messages of a conversation, and what is asked of its next reply. */
 typedef struct IngotChat IngotChat;
 /* Fails if the model has no chat format that this version can render. */
 IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat);
 void ingot_chat_destroy(IngotChat *chat);
-/* `role` is "system", "user" or "assistant". `content` never becomes a control token. */
+/* `role` is "system", "user", "assistant" or "tool". No text of a message becomes a control token.
+ */
 IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
                            size_t content_size);
-/* The prompt for the assistant's next reply. */
+
+typedef struct IngotMessage {
+  uint32_t size;
+  const char *role;
+  const char *content;
+  size_t content_size;
+  /* Of the speaker, for the few templates that show it. */
+  const char *name;
+  /* Of the assistant, which many templates show only in the latest turn. */
+  const char *reasoning;
+  size_t reasoning_size;
+  /* Of the call that a tool's message answers. */
+  const char *call_id;
+} IngotMessage;
+
+IngotStatus ingot_chat_add_message(IngotChat *chat, const IngotMessage *message);
+/* Adds a call to the latest message, which must be the assistant's. `arguments` is JSON. */
+IngotStatus ingot_chat_add_call(IngotChat *chat, const char *id, const char *name,
+                                const char *arguments, size_t arguments_size);
+
+enum {
+  /* The reply calls no tool, and the prompt shows none. */
+  INGOT_CHAT_NO_CALLS = 1,
+  /* The reply is calls alone. */
+  INGOT_CHAT_MUST_CALL = 2,
+  /* The reply ends with its first call. */
+  INGOT_CHAT_ONE_CALL = 4,
+  /* The answer is a JSON object. */
+  INGOT_CHAT_JSON = 8
+};
+
+/* To hold a reply to these, give its request the result of ingot_grammar_from_chat. */
+typedef struct IngotChatOptions {
+  uint32_t size;
+  uint32_t flags;
+  /* A JSON list, as OpenAI's API takes it: [{"type": "function", "function": {"name": ...}}]. */
+  const char *tools;
+  /* The reply is one call of the tool with this name. */
+  const char *required_tool;
+  /* The answer fits this JSON schema. */
+  const char *json_schema;
+  /* A JSON object of further variables for the template, such as {"enable_thinking": false}. */
+  const char *template_variables;
+} IngotChatOptions;
+
+/* Replaces all of the earlier options. */
+IngotStatus ingot_chat_configure(IngotChat *chat, const IngotChatOptions *options);
+
+/* The prompt for the assistant's next reply. It is INGOT_UNSUPPORTED if the template has no place
+ * for the tools or their results, or if the model's calls could not be read. */
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
 /* Forgets the oldest turns until the prompt has at most `max_tokens`, or only the system message
  * and the latest turn remain. A turn is a user's message with what follows it. */
@@ -133,6 +199,9 @@ typedef struct IngotGrammar IngotGrammar;
  * be enforced is refused by name. This may take seconds, but holds up no other thread. */
 IngotStatus ingot_grammar_from_schema(const IngotModel *model, const char *schema,
                                       size_t schema_size, IngotGrammar **grammar);
+/* The next reply of a chat: reasoning, if the model may reason, and then what the chat's options
+ * ask for. It gives null if any reply will do. */
+IngotStatus ingot_grammar_from_chat(const IngotChat *chat, IngotGrammar **grammar);
 void ingot_grammar_destroy(IngotGrammar *grammar);
 
 /*=== Engines and requests ===*/
@@ -294,6 +363,86 @@ typedef struct IngotProfileRow {
 } IngotProfileRow;
 
 IngotStatus ingot_engine_profile(const IngotEngine *engine, size_t index, IngotProfileRow *row);
+
+/*=== Replies ===*/
+
+/* Turns the tokens of one reply into its parts as they arrive: reasoning, text and calls. What may
+ * yet turn out to be a marker or a stop string is held back. */
+typedef struct IngotReply IngotReply;
+
+typedef struct IngotString {
+  const char *data;
+  size_t size;
+} IngotString;
+
+/* Spell out the control tokens that frame no part, rather than leave them out. */
+enum { INGOT_REPLY_SHOW_CONTROL_TOKENS = 1 };
+
+typedef struct IngotReplyOptions {
+  uint32_t size;
+  uint32_t flags;
+  /* The chat that this is the next reply of, as it is now. Without one, all is text. */
+  const IngotChat *chat;
+  /* Tokens that the text continues. They decide about its leading space. */
+  const int32_t *prompt;
+  size_t prompt_count;
+  /* The text ends before the first of these. Reasoning and calls are not searched. */
+  const IngotString *stops;
+  size_t stop_count;
+} IngotReplyOptions;
+
+IngotStatus ingot_reply_create(const IngotModel *model, const IngotReplyOptions *options,
+                               IngotReply **reply);
+void ingot_reply_destroy(IngotReply *reply);
+IngotStatus ingot_reply_push(IngotReply *reply, int32_t token);
+/* Call it after the last token, to release what was held back. */
+IngotStatus ingot_reply_finish(IngotReply *reply);
+
+/* Later versions may add kinds of part: skip those that you do not know. */
+enum {
+  INGOT_PART_NONE = 0,      /* no more, until the next token */
+  INGOT_PART_TEXT = 1,      /* more of the answer */
+  INGOT_PART_REASONING = 2, /* more of the reasoning */
+  INGOT_PART_CALL = 3,      /* a new call, whose `text` is its tool's name */
+  INGOT_PART_ARGUMENTS = 4  /* more of the latest call's arguments, which add up to JSON */
+};
+
+/* Its pointers are valid until the next part is asked for. */
+typedef struct IngotReplyPart {
+  uint32_t size;
+  uint32_t kind;
+  /* Whole UTF-8 characters, and then a zero byte. */
+  const char *text;
+  size_t text_size;
+  /* For CALL: nine random letters and digits. */
+  const char *call_id;
+} IngotReplyPart;
+
+IngotStatus ingot_reply_next_part(IngotReply *reply, IngotReplyPart *part);
+
+typedef struct IngotReplyInfo {
+  uint32_t size;
+  /* Not 0 after a stop string, or the one call that was allowed. Further tokens are ignored, so
+   * cancel the request. */
+  uint32_t has_stopped;
+  uint32_t calls;
+  uint32_t reasoning_tokens;
+  /* What may be the start of a stop string; valid until the next token. */
+  const char *held_text;
+  size_t held_text_size;
+} IngotReplyInfo;
+
+IngotStatus ingot_reply_info(const IngotReply *reply, IngotReplyInfo *info);
+
+typedef struct IngotTokenScore {
+  int32_t token;
+  float logprob;
+} IngotTokenScore;
+
+/* From an event's logits: the log-probability of `token`, and so many of the likeliest tokens, from
+ * the likeliest on. They are the model's own, before all that sampling does. */
+IngotStatus ingot_logprobs(const float *logits, size_t logit_count, int32_t token, float *logprob,
+                           IngotTokenScore *likeliest, size_t likeliest_count);
 
 #ifdef __cplusplus
 }

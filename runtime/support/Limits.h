@@ -45,6 +45,9 @@ constexpr int MaxTemplateMacroDepth = 600;
 constexpr size_t MaxTemplateItems = 100'000;
 /// A message takes about 100 steps. Stops a runaway template within a second or so.
 constexpr int64_t MaxTemplateSteps = 10'000'000;
+/// Agents offer up to a few hundred tools, with names of up to OpenAI's 64 bytes and a prefix.
+constexpr size_t MaxTools = 512;
+constexpr size_t MaxToolNameBytes = 128;
 
 // Schemas
 

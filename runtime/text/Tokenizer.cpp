@@ -133,11 +133,15 @@ std::string StreamDecoder::push(int32_t id) {
   return text;
 }
 
-std::string StreamDecoder::finish() {
+std::string StreamDecoder::flush() {
   std::string text(pending.empty() ? "" : Replacement);
   pending.clear();
-  atStart = true;
   return text;
+}
+
+std::string StreamDecoder::finish() {
+  atStart = true;
+  return flush();
 }
 
 } // namespace ingot

@@ -68,7 +68,9 @@ public:
 
   /// The text that `id` completes; may be empty.
   std::string push(int32_t id);
-  /// What is still held back. Afterwards the decoder is as new.
+  /// What is still held back, since no more of its character will come.
+  std::string flush();
+  /// Likewise, and afterwards the decoder is as new.
   std::string finish();
 
 private:

@@ -6,8 +6,11 @@
 //   {"ids": [...]}                                           -> {"text"}
 //   {"template": s, "messages": [...], "prompt": b}          -> {"ids", "text"}
 //   {"template": s, "variables": JSON text}                  -> {"text"}
+//   {"template": s, "tools": JSON text, "reply": s}          -> {"format", "calls"}
 //
 // A refusal is answered with {"error": message}.
+#include "runtime/reply/Conversation.h"
+#include "runtime/reply/Reply.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/TokenizerCompiler.h"
@@ -33,6 +36,22 @@ GgufTokenizer ggufFrom(const Json &fields) {
           .architecture = fields.value("architecture", "")};
 }
 
+/// The names and arguments of the calls in a reply.
+Json readCalls(const Json &request, const Tokenizer &tokenizer) {
+  reply::Conversation conversation(request.at("template").get<std::string>(), tokenizer);
+  conversation.configure({.tools = reply::parseTools(request.at("tools").get<std::string>())});
+  conversation.add({.role = "user", .content = "Hi"});
+  reply::Reply parsed(tokenizer, {.syntax = conversation.syntax()});
+  for (const int32_t id : tokenizer.encode(request["reply"].get<std::string>(), {.addBos = false}))
+    parsed.push(id);
+  parsed.finish();
+  Json calls = Json::array();
+  while (const std::optional<reply::Part> part = parsed.take())
+    if (part->kind == reply::Part::Call || part->kind == reply::Part::Arguments)
+      calls.push_back(part->text);
+  return {{"format", conversation.syntax()->format->name}, {"calls", calls}};
+}
+
 class Probe {
 public:
   Json answer(const Json &request) {
@@ -49,6 +68,8 @@ public:
                                                 {.parseSpecial = request.at("special")});
       return {{"ids", ids}, {"text", tokenizer->decode(ids)}};
     }
+    if (request.contains("reply"))
+      return readCalls(request, tokenizer.value());
     const ChatTemplate chat(request.at("template").get<std::string>(), tokenizer.value());
     if (request.contains("variables"))
       return {{"text", chat.render(jinja::parseVariables(request["variables"].get<std::string>(),

@@ -1,0 +1,113 @@
+#include "runtime/api/ChatHandle.h"
+#include "runtime/reply/ReplyForm.h"
+#include "runtime/text/jinja/Json.h"
+
+using namespace ingot;
+using namespace ingot::api;
+
+namespace {
+
+std::string orEmpty(const char *text) { return text ? text : ""; }
+
+/// Runs `work` on a chat's conversation. Whatever that refuses is the fault of what it was given.
+template <typename Chat, typename Work>
+IngotStatus withConversation(Chat *chat, Work work) {
+  return guarded([&] {
+    required(chat, "chat").model->checkFile();
+    refusingAs<InvalidArgument>([&] { work(chat->conversation); });
+  });
+}
+
+reply::ChatSettings settingsOf(const IngotChatOptions &options) {
+  checkFlags(options.flags,
+             INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL | INGOT_CHAT_ONE_CALL | INGOT_CHAT_JSON,
+             "chat");
+  const auto has = [&](uint32_t flags) { return (options.flags & flags) == flags; };
+  if (has(INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL))
+    fail("a call is required, but calls are forbidden");
+  reply::ChatSettings settings{.requiredTool = orEmpty(options.required_tool),
+                               .allowsOneCall = has(INGOT_CHAT_ONE_CALL)};
+  if (options.tools)
+    settings.tools = reply::parseTools(options.tools);
+  if (has(INGOT_CHAT_NO_CALLS) || has(INGOT_CHAT_MUST_CALL))
+    settings.choice =
+        has(INGOT_CHAT_NO_CALLS) ? reply::ToolChoice::None : reply::ToolChoice::Required;
+  if (options.json_schema && *options.json_schema == '\0')
+    fail("the schema is empty");
+  if (options.json_schema || has(INGOT_CHAT_JSON))
+    settings.schema = orEmpty(options.json_schema);
+  if (options.template_variables)
+    settings.variables = jinja::parseVariables(options.template_variables, Origin::Outsider,
+                                               "the template's variables");
+  return settings;
+}
+
+} // namespace
+
+IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat) {
+  return guarded([&] {
+    const auto &shared = required(model, "model").shared;
+    IngotChat *&result = required(chat, "chat");
+    result = new IngotChat{shared, {shared->parts.chatTemplate, shared->requireTokenizer()}};
+  });
+}
+
+void ingot_chat_destroy(IngotChat *chat) { delete chat; }
+
+IngotStatus ingot_chat_configure(IngotChat *chat, const IngotChatOptions *options) {
+  return withConversation(chat, [&](reply::Conversation &conversation) {
+    conversation.configure(settingsOf(readOptions(options)));
+  });
+}
+
+IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
+                           size_t content_size) {
+  const IngotMessage message{
+      .size = sizeof message, .role = role, .content = content, .content_size = content_size};
+  return ingot_chat_add_message(chat, &message);
+}
+
+IngotStatus ingot_chat_add_message(IngotChat *chat, const IngotMessage *message) {
+  return guarded([&] {
+    const IngotMessage given = readOptions(&required(message, "message"));
+    refusingAs<InvalidArgument>([&] {
+      required(chat, "chat")
+          .conversation.add(
+              {.role = &required(given.role, "role"),
+               .content = std::string(textOf(given.content, given.content_size, "content")),
+               .name = orEmpty(given.name),
+               .reasoning = std::string(textOf(given.reasoning, given.reasoning_size, "reasoning")),
+               .callId = orEmpty(given.call_id)});
+    });
+  });
+}
+
+IngotStatus ingot_chat_add_call(IngotChat *chat, const char *id, const char *name,
+                                const char *arguments, size_t arguments_size) {
+  return withConversation(chat, [&](reply::Conversation &conversation) {
+    conversation.addCall({&required(id, "id"), &required(name, "name"),
+                          std::string(textOf(arguments, arguments_size, "arguments"))});
+  });
+}
+
+IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens) {
+  return withConversation(chat, [&](const reply::Conversation &conversation) {
+    IngotTokens *&result = required(tokens, "tokens");
+    result = new IngotTokens{conversation.encode()};
+  });
+}
+
+IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns) {
+  return withConversation(chat, [&](reply::Conversation &conversation) {
+    size_t &result = required(dropped_turns, "dropped_turns");
+    result = conversation.trim(max_tokens);
+  });
+}
+
+IngotStatus ingot_grammar_from_chat(const IngotChat *chat, IngotGrammar **grammar) {
+  return withConversation(chat, [&](const reply::Conversation &conversation) {
+    IngotGrammar *&result = required(grammar, "grammar");
+    const std::optional<Form> form = reply::formOfReply(conversation);
+    result = form ? makeGrammar(chat->model, *form) : nullptr;
+  });
+}

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "runtime/api/Boundary.h"
+#include "runtime/reply/Conversation.h"
+
+struct IngotChat {
+  std::shared_ptr<const ingot::api::Model> model;
+  ingot::reply::Conversation conversation;
+};

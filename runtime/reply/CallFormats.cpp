@@ -1,0 +1,87 @@
+#include "runtime/reply/CallFormats.h"
+
+namespace ingot::reply {
+
+std::span<const CallFormat> callFormats() {
+  constexpr std::string_view Object = R"({"name": "$N", "arguments": $A})";
+  static const std::vector<MarkSpelling> Tags = {{Mark::CallOpen, "<tool_call>"},
+                                                 {Mark::CallClose, "</tool_call>"}};
+  static const std::vector<MarkSpelling> Mistral = {{Mark::CallOpen, "[TOOL_CALLS]"},
+                                                    {Mark::CallId, "[CALL_ID]"},
+                                                    {Mark::CallArguments, "[ARGS]"}};
+  static const std::vector<CallFormat> Formats = {
+      {.name = "gpt-oss",
+       .kind = CallFormat::Harmony,
+       .signature = "to=functions.probe_tool<|channel|>",
+       .call = "<|channel|>commentary to=functions.$N <|constrain|>json<|message|>$A",
+       .markers = {{Mark::Start, "<|start|>"},
+                   {Mark::Channel, "<|channel|>"},
+                   {Mark::Constrain, "<|constrain|>"},
+                   {Mark::Message, "<|message|>"},
+                   {Mark::End, "<|end|>"}}},
+      {.name = "Llama 3",
+       .kind = CallFormat::BareJson,
+       .signature = R"(<|end_header_id|>{"name":"probe_tool","parameters")",
+       .call = R"({"name": "$N", "parameters": $A})",
+       .separator = "; ",
+       .markers = {{Mark::CallOpen, "<|python_tag|>"}}},
+      {.name = "Mistral v3",
+       .kind = CallFormat::NamedJson,
+       .signature = R"([TOOL_CALLS][{"name":"probe_tool")",
+       .opening = "[TOOL_CALLS]$_[",
+       .call = Object,
+       .separator = ", ",
+       .closing = "]",
+       .markers = Mistral},
+      {.name = "Mistral v11",
+       .kind = CallFormat::NamedJson,
+       .signature = "[TOOL_CALLS]probe_tool[CALL_ID]",
+       .call = "[TOOL_CALLS]$N[CALL_ID]$I[ARGS]$A",
+       .separator = "",
+       .markers = Mistral},
+      {.name = "Mistral v13",
+       .kind = CallFormat::NamedJson,
+       .signature = "[TOOL_CALLS]probe_tool[ARGS]",
+       .call = "[TOOL_CALLS]$N[ARGS]$A",
+       .separator = "",
+       .markers = Mistral},
+      {.name = "Phi-4",
+       .kind = CallFormat::Json,
+       .signature = R"(<|assistant|><|tool_call|>[{"name":"probe_tool")",
+       .hint = "<|/tool|>",
+       .opening = "<|tool_call|>[",
+       .call = Object,
+       .separator = ", ",
+       .closing = "]<|/tool_call|>",
+       .markers = {{Mark::CallOpen, "<|tool_call|>"},
+                   {Mark::CallOpen, "functools["},
+                   {Mark::CallClose, "<|/tool_call|>"}}},
+      {.name = "Granite 3",
+       .kind = CallFormat::Json,
+       .signature = R"(<|tool_call|>[{"name":"probe_tool")",
+       .hint = "<|end_of_role|>",
+       .opening = "<|tool_call|>[",
+       .call = Object,
+       .separator = ", ",
+       .closing = "]",
+       .markers = {{Mark::CallOpen, "<|tool_call|>"}, {Mark::CallOpen, "<tool_call>"}}},
+      {.name = "Qwen's XML",
+       .kind = CallFormat::Xml,
+       .signature = "<tool_call><function=probe_tool>",
+       .hint = "<tool_call><function=",
+       .call = "<tool_call>\n<function=$N>\n$A</function>\n</tool_call>",
+       .separator = "\n",
+       .markers = Tags},
+      {.name = "Hermes",
+       .kind = CallFormat::Json,
+       .signature = R"(<tool_call>{"name":"probe_tool")",
+       .hint = "<tool_call>{",
+       .call = "<tool_call>\n{\"name\": \"$N\", \"arguments\": $A}\n</tool_call>",
+       .separator = "\n",
+       .markers = Tags}};
+  return Formats;
+}
+
+const CallFormat &harmonyFormat() { return callFormats().front(); }
+
+} // namespace ingot::reply

@@ -1,0 +1,64 @@
+// The ways in which models write calls of tools.
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <vector>
+
+namespace ingot::reply {
+
+/// What a marker in a reply means.
+enum class Mark {
+  ReasoningOpen,
+  ReasoningClose,
+  /// Frames the answer, and is left out of it.
+  Wrapper,
+  CallOpen,
+  CallClose,
+  CallId,
+  CallArguments,
+  // The parts of a message in gpt-oss's format, Harmony.
+  Start,
+  Channel,
+  Constrain,
+  Message,
+  End,
+};
+
+struct MarkSpelling {
+  Mark mark;
+  std::string_view text;
+};
+
+struct CallFormat {
+  enum Kind {
+    /// Objects with a name and arguments, after a marker.
+    Json,
+    /// Likewise, or at the very start of the answer without one.
+    BareJson,
+    /// Likewise, or a name and then its arguments.
+    NamedJson,
+    Xml,
+    Harmony,
+  };
+
+  const char *name;
+  Kind kind;
+  /// What a template that shows calls makes of one of the tool "probe_tool", less white space.
+  std::string_view signature;
+  /// What tells of the format in a template that shows only the tools.
+  std::string_view hint;
+  /// Calls are written as `opening`, each `call` with `separator` between, and `closing`. In these,
+  /// $N is the name, $A the arguments, $I an id, and $_ allows a space. There is only one call if
+  /// `separator` is null.
+  std::string_view opening, call;
+  const char *separator;
+  std::string_view closing;
+  std::vector<MarkSpelling> markers;
+};
+
+/// Hermes's comes last.
+std::span<const CallFormat> callFormats();
+const CallFormat &harmonyFormat();
+
+} // namespace ingot::reply

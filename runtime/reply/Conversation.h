@@ -1,0 +1,58 @@
+// Messages, tools and the demands on the next reply, as a prompt and as the syntax of that reply.
+#pragma once
+
+#include "runtime/reply/Messages.h"
+#include "runtime/reply/Syntax.h"
+
+namespace ingot::reply {
+
+enum class ToolChoice { Auto, None, Required };
+
+struct ChatSettings {
+  std::vector<Tool> tools;
+  ToolChoice choice = ToolChoice::Auto;
+  /// If not empty, the reply is one call of this tool.
+  std::string requiredTool;
+  bool allowsOneCall = false;
+  /// That the answer must fit, as JSON. Empty for any JSON object.
+  std::optional<std::string> schema;
+  /// Further ones for the template.
+  jinja::Variables variables;
+};
+
+class Conversation {
+public:
+  Conversation(std::string_view templateSource, Tokenizer tokenizer);
+
+  /// These fail, and change nothing, if what they are given makes no sense.
+  void configure(ChatSettings given);
+  void add(Message message);
+  /// To the latest message, which must be the assistant's.
+  void addCall(Call call);
+
+  /// The prompt for the assistant's next reply.
+  std::vector<int32_t> encode() const;
+  /// Of that reply.
+  std::shared_ptr<const Syntax> syntax() const;
+  const ChatSettings &settings() const { return chosen; }
+
+  /// Forgets the oldest turns, but never the latest, until the prompt fits. Returns how many.
+  size_t trim(size_t maxTokens);
+
+private:
+  struct Rendering {
+    MarkedText prompt;
+    std::shared_ptr<const Syntax> syntax;
+  };
+
+  Rendering render(std::vector<Message> shown) const;
+
+  Tokenizer tokenizer;
+  ChatTemplate chatTemplate;
+  ChatSettings chosen;
+  std::vector<Message> messages;
+  /// From the latest rendering, until something changes.
+  mutable std::shared_ptr<const Syntax> knownSyntax;
+};
+
+} // namespace ingot::reply

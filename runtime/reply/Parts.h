@@ -1,0 +1,76 @@
+// The parts of a reply, as a parser finds them and until a program takes them.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ingot::reply {
+
+struct Part {
+  enum Kind { Text, Reasoning, Call, Arguments };
+
+  Kind kind;
+  /// Of a call, its function's name.
+  std::string text;
+  std::string callId;
+};
+
+constexpr std::string_view WhiteSpace = " \t\r\n";
+inline bool isWhiteSpace(char character) {
+  return WhiteSpace.find(character) != std::string_view::npos;
+}
+
+/// The length of the longest end of `text` that begins `other`.
+size_t overlap(std::string_view text, std::string_view other);
+
+/// Leaves out the white space between parts, and ends the text before the first stop string. What
+/// may yet become either is held back.
+class Parts {
+public:
+  struct Rules {
+    std::vector<std::string> stops;
+    bool mayReason = false;
+    bool mayCall = false;
+    bool endsAfterCall = false;
+  };
+
+  explicit Parts(Rules rules) : rules(std::move(rules)) {}
+
+  void text(std::string_view more);
+  /// Even if it is empty, the text after it loses its leading white space.
+  void reasoning(std::string_view more);
+  void beginCall(std::string_view name);
+  void arguments(std::string_view more);
+  void endCall();
+  void finish();
+
+  std::optional<Part> take();
+  /// Nothing is added after that.
+  bool hasStopped() const { return stopped; }
+  size_t calls() const { return callCount; }
+  /// Text that may be the start of a stop string.
+  std::string_view heldText() const { return held; }
+
+private:
+  void switchTo(Part::Kind kind);
+  /// What of `more`, and of the white space before it, is sure to lie within its part.
+  std::string trimmed(std::string_view more, bool dropsLeading);
+  void passStops(std::string_view more);
+  void add(Part::Kind kind, std::string_view more);
+
+  Rules rules;
+  std::deque<Part> ready;
+  Part::Kind current = Part::Text;
+  std::string spaces;
+  std::string held;
+  size_t callCount = 0;
+  bool hasText = false;
+  bool hasReasoning = false;
+  bool hasSwitched = false;
+  bool stopped = false;
+};
+
+} // namespace ingot::reply

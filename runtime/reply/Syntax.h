@@ -1,0 +1,41 @@
+// What the reply to one prompt may hold beside text, and how that is marked.
+#pragma once
+
+#include "runtime/reply/CallFormats.h"
+#include "runtime/reply/Tools.h"
+#include "runtime/text/ChatTemplate.h"
+
+namespace ingot::reply {
+
+struct Marker {
+  Mark mark;
+  std::string_view spelling;
+  /// If the vocabulary has a token for it, only that token counts, and not the same letters.
+  std::optional<int32_t> token;
+};
+
+struct Syntax {
+  /// Null if there is none. Of several, the first.
+  const Marker *find(Mark mark) const;
+
+  std::vector<Marker> markers;
+  bool isHarmony = false;
+  /// The prompt has opened the reasoning.
+  bool startsInReasoning = false;
+  /// The prompt has closed it, or it is switched off.
+  bool skipsReasoning = false;
+  /// Its first line only names it.
+  bool labelsReasoning = false;
+  /// Null unless the model may call these tools.
+  const CallFormat *format = nullptr;
+  std::vector<Tool> tools;
+  bool allowsOneCall = false;
+};
+
+/// Without calls, which `allowCalls` adds.
+Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
+                  const MarkedText &prompt);
+void allowCalls(Syntax &syntax, const Tokenizer &tokenizer, const CallFormat &format,
+                std::vector<Tool> tools);
+
+} // namespace ingot::reply

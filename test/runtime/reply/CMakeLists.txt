@@ -1,0 +1,1 @@
+ingot_unit_test(IngotReplyTest ConversationTest.cpp ReplyTest.cpp USES IngotReply)
