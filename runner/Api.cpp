@@ -51,7 +51,6 @@ ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
 
 IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate) {
   noteInput(options.tokenizerPath);
-  const auto orNull = [](const std::string &text) { return text.empty() ? nullptr : text.c_str(); };
   return {.size = sizeof(IngotModelOptions),
           .variant = orNull(options.variant),
           .tokenizer_path = orNull(options.tokenizerPath),
@@ -71,6 +70,39 @@ IngotModelInfo infoOf(const IngotModel &model) {
   IngotModelInfo info{.size = sizeof info};
   check(ingot_model_info(&model, &info));
   return info;
+}
+
+IngotReplyInfo infoOf(const IngotReply &reply) {
+  IngotReplyInfo info{.size = sizeof info};
+  check(ingot_reply_info(&reply, &info));
+  return info;
+}
+
+Handle<IngotReply> createReply(const IngotModel &model, const IngotChat *chat,
+                               std::span<const int32_t> prompt, std::span<const std::string> stops,
+                               bool showsControlTokens) {
+  std::vector<IngotString> strings;
+  for (const std::string &stop : stops)
+    strings.push_back({stop.data(), stop.size()});
+  const IngotReplyOptions options{
+      .size = sizeof options,
+      .flags = showsControlTokens ? uint32_t{INGOT_REPLY_SHOW_CONTROL_TOKENS} : 0,
+      .chat = chat,
+      .prompt = prompt.data(),
+      .prompt_count = chat ? 0 : prompt.size(),
+      .stops = strings.data(),
+      .stop_count = strings.size()};
+  return create(ingot_reply_destroy, ingot_reply_create, &model, &options);
+}
+
+void forEachPart(IngotReply &reply, const std::function<void(const IngotReplyPart &)> &visit) {
+  while (true) {
+    IngotReplyPart part{.size = sizeof part};
+    check(ingot_reply_next_part(&reply, &part));
+    if (part.kind == INGOT_PART_NONE)
+      return;
+    visit(part);
+  }
 }
 
 std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens) {

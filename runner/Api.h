@@ -34,7 +34,18 @@ Handle<Object> create(void (*destroy)(Object *), Function function, Arguments...
   return {object, destroy};
 }
 
+/// For an option that is null if absent.
+inline const char *orNull(const std::string &text) { return text.empty() ? nullptr : text.c_str(); }
+
 IngotModelInfo infoOf(const IngotModel &model);
+IngotReplyInfo infoOf(const IngotReply &reply);
+
+/// The next reply of `chat` or, if that is null, the continuation of `prompt`.
+Handle<IngotReply> createReply(const IngotModel &model, const IngotChat *chat,
+                               std::span<const int32_t> prompt, std::span<const std::string> stops,
+                               bool showsControlTokens);
+/// Takes the parts that are ready.
+void forEachPart(IngotReply &reply, const std::function<void(const IngotReplyPart &)> &visit);
 
 std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens);
 

@@ -2,6 +2,7 @@ pkg_check_modules(LIBEDIT REQUIRED IMPORTED_TARGET libedit)
 
 # Link it with libingot or with IngotRuntime, whichever is to provide ingot.h's functions.
 ingot_library(IngotFrontend Api.cpp Chat.cpp Generate.cpp LineReader.cpp Prompt.cpp Reply.cpp
+              ReplyPrinter.cpp
               USES IngotSupport PkgConfig::LIBEDIT)
 
 ingot_library(IngotCommand Bench.cpp Command.cpp Logits.cpp USES IngotFrontend libingot)

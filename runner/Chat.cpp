@@ -1,6 +1,7 @@
 #include "runner/LineReader.h"
 #include "runner/Prompt.h"
 #include "runner/Reply.h"
+#include "runner/ReplyPrinter.h"
 
 #include <algorithm>
 #include <csignal>
@@ -32,8 +33,8 @@ private:
 class Conversation {
 public:
   Conversation(const IngotModel &model, const FrontendOptions &options)
-      : model(model), options(options),
-        messages(create(ingot_chat_destroy, ingot_chat_create, &model)), session(model, options),
+      : model(model), options(options), tools(readJsonFile(options.toolsPath)),
+        schema(readJsonFile(options.schemaPath)), messages(createChat()), session(model, options),
         sampling(samplingOf(model, options)), steps(stepLimit(options, session)),
         window(steps != 0 ? steps : session.info().max_positions) {}
 
@@ -79,6 +80,16 @@ private:
     return input.read(prompt);
   }
 
+  Handle<IngotChat> createChat() const {
+    auto chat = create(ingot_chat_destroy, ingot_chat_create, &model);
+    const IngotChatOptions given{.size = sizeof given,
+                                 .tools = orNull(tools),
+                                 .json_schema = orNull(schema),
+                                 .template_variables = orNull(options.templateVariables)};
+    check(ingot_chat_configure(chat.get(), &given));
+    return chat;
+  }
+
   void add(const char *role, std::string_view content) {
     check(ingot_chat_add(messages.get(), role, content.data(), content.size()));
   }
@@ -89,7 +100,7 @@ private:
 
   /// The length of the prompt if every earlier turn were dropped.
   size_t lengthAlone(std::string_view line) const {
-    const auto alone = create(ingot_chat_destroy, ingot_chat_create, &model);
+    const auto alone = createChat();
     if (!systemPrompt.empty())
       check(ingot_chat_add(alone.get(), "system", systemPrompt.data(), systemPrompt.size()));
     check(ingot_chat_add(alone.get(), "user", line.data(), line.size()));
@@ -109,6 +120,28 @@ private:
       return;
     }
     add("user", line);
+    for (bool isDue = true; isDue;)
+      isDue = readResults(reply(fittingPrompt(alone)));
+  }
+
+  /// Takes a line for each call. Returns whether the model has results to go on from.
+  bool readResults(const std::vector<ReplyPrinter::Call> &calls) {
+    for (const ReplyPrinter::Call &call : calls) {
+      const std::optional<std::string> result = ask(concat("Result of ", call.name, ": ").c_str());
+      if (!result)
+        return false;
+      const IngotMessage message{.size = sizeof message,
+                                 .role = "tool",
+                                 .content = result->data(),
+                                 .content_size = result->size(),
+                                 .call_id = call.id.c_str()};
+      check(ingot_chat_add_message(messages.get(), &message));
+    }
+    return !calls.empty();
+  }
+
+  /// `alone` is the length of the latest turn by itself.
+  std::vector<int32_t> fittingPrompt(size_t alone) {
     std::vector<int32_t> prompt = render(*messages);
     if (const size_t most = window - std::min(replyLimit(options), window / 4);
         prompt.size() > most) {
@@ -117,7 +150,7 @@ private:
       dropTurns((std::min(alone, most) + most) / 2);
       prompt = render(*messages);
     }
-    add("assistant", reply(prompt));
+    return prompt;
   }
 
   void dropTurns(size_t maxTokens) {
@@ -128,27 +161,48 @@ private:
            dropped == 1 ? "turn" : concat(dropped, " turns"), "]");
   }
 
-  std::string reply(std::span<const int32_t> prompt) {
+  /// Adds it to the conversation, and returns its calls.
+  std::vector<ReplyPrinter::Call> reply(std::span<const int32_t> prompt) {
+    const auto grammar = create(ingot_grammar_destroy, ingot_grammar_from_chat, messages.get());
+    sampling.grammar = grammar.get();
     sampling.max_new_tokens = std::min(replyLimit(options), newTokensWithin(steps, prompt.size()));
     const InterruptTrap trap;
     session.submit(prompt, sampling);
+    ReplyPrinter printer(model, options, messages.get(), prompt);
     if (input.isInteractive())
       print("Assistant: ");
-    TextStream stream(model);
-    const IngotEvent ending = session.finish(
-        [&](const IngotEvent &event) { stream.push(event.token); }, [] { return interrupted; });
-    std::string text = stream.finish();
+    const IngotEvent ending = session.finish([&](const IngotEvent &event) { printer.push(event); },
+                                             [&] { return interrupted || printer.hasStopped(); });
+    printer.finish();
+    if (!printer.hasStopped())
+      explain(ending);
+
+    const IngotMessage message{.size = sizeof message,
+                               .role = "assistant",
+                               .content = printer.text.data(),
+                               .content_size = printer.text.size(),
+                               .reasoning = printer.reasoning.data(),
+                               .reasoning_size = printer.reasoning.size()};
+    check(ingot_chat_add_message(messages.get(), &message));
+    for (const auto &[id, name, arguments] : printer.calls)
+      check(ingot_chat_add_call(messages.get(), id.c_str(), name.c_str(), arguments.data(),
+                                arguments.size()));
+    return printer.calls;
+  }
+
+  void explain(const IngotEvent &ending) const {
     if (ending.kind == INGOT_EVENT_NONE)
       note("[interrupted]");
     else if (ending.position > window)
       note("[the reply was cut: the context is full]");
     else if (ending.finish_reason == INGOT_FINISH_LENGTH)
       note("[the reply was cut at ", sampling.max_new_tokens, " tokens; see --max-new-tokens]");
-    return text;
   }
 
   const IngotModel &model;
   const FrontendOptions &options;
+  const std::string tools;
+  const std::string schema;
   Handle<IngotChat> messages;
   Session session;
   IngotRequestOptions sampling;

@@ -42,6 +42,11 @@ void refuseUnreadPrompts(const Command &command) {
   const FrontendOptions &common = command.common;
   if (mode != "chat" && !common.systemPrompt.value_or("").empty())
     fail("-y is the system prompt of a chat, and -m ", mode, " would not read it; give -m chat");
+  if (mode != "chat" && !(common.toolsPath + common.templateVariables).empty())
+    fail("--tools and --chat-template-kwargs are for a chat, and -m ", mode,
+         " would not read them; give -m chat");
+  if (mode != "chat" && mode != "generate" && !common.schemaPath.empty())
+    fail("--json-schema is for a reply, and -m ", mode, " makes none");
   if (mode != "logits" && !command.logits.tokensPath.empty())
     fail("--tokens is for -m logits, and -m ", mode, " would not read it");
   if ((mode == "logits" || mode == "bench") && (common.prompt || !common.promptPath.empty()))

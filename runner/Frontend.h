@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace ingot::runner {
 
@@ -24,6 +25,15 @@ struct FrontendOptions {
   std::string promptPath;
   std::string defaultPrompt = "Once upon a time";
   std::optional<std::string> systemPrompt;
+  std::string toolsPath;
+  /// A JSON object.
+  std::string templateVariables;
+
+  std::string schemaPath;
+  std::vector<std::string> stops;
+  bool showsControlTokens = false;
+  /// If log-probabilities are wanted, how many of the likeliest tokens come with each.
+  std::optional<uint32_t> topLogprobs;
 
   std::optional<float> temperature;
   std::optional<uint32_t> topK;

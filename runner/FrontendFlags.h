@@ -72,6 +72,13 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
            "Default, without -n: " + std::to_string(options.defaultNewTokens), 1U);
   app.add_option("--speculate", options.speculate, "Draft tokens from the text so far")
       ->transform(CLI::IsMember({"off", "lookup"}, CLI::ignore_case));
+  app.add_option("--json-schema", options.schemaPath,
+                 "A file with a schema that the reply must fit");
+  app.add_option("--stop", options.stops, "End the reply before this text; may be repeated")
+      ->allow_extra_args(false);
+  app.add_flag("--special", options.showsControlTokens, "Print control tokens too");
+  addCount(app, "--logprobs", options.topLogprobs,
+           "Report each token's log-probability, and those of the N likeliest");
   addCount(app, "--threads", options.threads, "Default: the cores that this process may use");
 }
 
@@ -88,6 +95,9 @@ inline void addChatFlags(CLI::App &app, FrontendOptions &options) {
       "The system prompt of a chat");
   app.add_option("--chat-template", options.chatTemplatePath,
                  "A Jinja file to use instead of the model's own template");
+  app.add_option("--chat-template-kwargs", options.templateVariables,
+                 R"(Variables for the template, such as {"enable_thinking": false})");
+  app.add_option("--tools", options.toolsPath, "A JSON file of functions that the model may call");
 }
 
 } // namespace ingot::runner

@@ -1,5 +1,6 @@
 #include "runner/Prompt.h"
 #include "runner/Reply.h"
+#include "runner/ReplyPrinter.h"
 
 #include <algorithm>
 #include <chrono>
@@ -37,28 +38,33 @@ private:
   size_t tokens = 0;
 };
 
-void generateOne(const IngotModel &model, const FrontendOptions &options, const std::string &text) {
+void generateOne(const IngotModel &model, const FrontendOptions &options, const std::string &text,
+                 const IngotGrammar *grammar) {
   const std::vector<int32_t> prompt = tokenizePrompt(model, text);
   Session session(model, options);
   IngotRequestOptions request = samplingOf(model, options);
   request.max_new_tokens =
       std::min(replyLimit(options), newTokensWithin(stepLimit(options, session), prompt.size()));
+  request.grammar = grammar;
   session.submit(prompt, request);
   announceSampling(options, request);
 
+  ReplyPrinter printer(model, options, nullptr, prompt);
   print(text);
-  TextStream stream(model);
-  stream.follow(prompt);
   Stopwatch stopwatch;
-  const IngotEvent ending = session.finish([&](const IngotEvent &event) {
-    stopwatch.countToken();
-    stream.push(event.token);
-  });
-  stream.finish();
+  const IngotEvent ending = session.finish(
+      [&](const IngotEvent &event) {
+        stopwatch.countToken();
+        printer.push(event);
+      },
+      [&] { return printer.hasStopped(); });
+  printer.finish();
 
+  if (grammar && ending.finish_reason == INGOT_FINISH_LENGTH)
+    note("stopped: the JSON was cut at ", request.max_new_tokens, " tokens; see --max-new-tokens");
   if (ending.finish_reason == INGOT_FINISH_CONTEXT)
     note("stopped: the context of ", session.info().max_positions, " positions is full");
-  if (request.speculate != INGOT_SPECULATE_OFF)
+  if (request.speculate != INGOT_SPECULATE_OFF && ending.kind == INGOT_EVENT_FINISHED)
     note("speculation: ", ending.accepted_tokens, " of ", ending.drafted_tokens,
          " drafted tokens accepted");
   session.reportProfile();
@@ -69,9 +75,13 @@ void generateOne(const IngotModel &model, const FrontendOptions &options, const 
 
 void generate(const IngotModel &model, const FrontendOptions &options) {
   const std::string text = promptText(options);
+  Handle<IngotGrammar> grammar(nullptr, ingot_grammar_destroy);
+  if (const std::string schema = readJsonFile(options.schemaPath); !schema.empty())
+    grammar = create(ingot_grammar_destroy, ingot_grammar_from_schema, &model, schema.data(),
+                     schema.size());
   FrontendOptions next = options;
   for (uint32_t sample = 0; sample < options.samples; ++sample) {
-    generateOne(model, next, text);
+    generateOne(model, next, text, grammar.get());
     if (next.seed)
       ++*next.seed;
   }

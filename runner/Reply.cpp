@@ -1,5 +1,6 @@
 #include "runner/Reply.h"
 
+#include "runtime/support/MappedFile.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -42,6 +43,7 @@ IngotRequestOptions samplingOf(const IngotModel &model, const FrontendOptions &o
   sampling.min_p = options.minP.value_or(sampling.min_p);
   sampling.repeat_penalty = options.repeatPenalty.value_or(sampling.repeat_penalty);
   sampling.repeat_window = options.repeatWindow.value_or(sampling.repeat_window);
+  sampling.flags |= options.topLogprobs ? INGOT_REQUEST_TOKEN_LOGITS : 0;
   return sampling;
 }
 
@@ -65,6 +67,15 @@ uint32_t newTokensWithin(uint32_t steps, size_t promptTokens) {
     fail("the prompt has ", promptTokens, " tokens, but -n allows ", steps,
          " positions, the prompt included; --max-new-tokens counts only new ones");
   return steps == 0 ? UINT32_MAX : steps - promptTokens + 1;
+}
+
+std::string readJsonFile(const std::string &path) {
+  if (path.empty())
+    return "";
+  std::string text = readTextFile(path);
+  if (text.empty() || text.find('\0') != std::string::npos)
+    fail(path, " is not JSON: it is empty or not text");
+  return text;
 }
 
 } // namespace ingot::runner

@@ -1,11 +1,10 @@
-// What generate and chat share: a request made from the flags, and its text.
+// What generate and chat share: a request made from the flags.
 #pragma once
 
 #include "runner/Api.h"
 #include "runtime/support/Terminal.h"
 
 #include <cstdio>
-#include <exception>
 
 namespace ingot::runner {
 
@@ -29,50 +28,7 @@ uint32_t stepLimit(const FrontendOptions &options, const Session &session);
 /// As in llama2.c, the last of `steps` positions still yields a token.
 uint32_t newTokensWithin(uint32_t steps, size_t promptTokens);
 
-/// Prints tokens as they arrive, and keeps their text.
-class TextStream {
-public:
-  explicit TextStream(const IngotModel &model)
-      : decoder(create(ingot_decoder_destroy, ingot_decoder_create, &model)) {}
-  TextStream(const TextStream &) = delete;
-  TextStream &operator=(const TextStream &) = delete;
-  /// After a failure, its message should start a line.
-  ~TextStream() {
-    if (std::uncaught_exceptions() != 0) {
-      std::fputc('\n', stdout);
-      std::fflush(stdout);
-    }
-  }
-
-  /// Makes the text a continuation of `prompt`, which decides about its leading space.
-  void follow(std::span<const int32_t> prompt) {
-    for (const int32_t token : prompt)
-      check(ingot_decoder_push(decoder.get(), token, &piece, &pieceSize));
-  }
-
-  void push(int32_t token) {
-    check(ingot_decoder_push(decoder.get(), token, &piece, &pieceSize));
-    printPiece();
-  }
-
-  /// Ends the line.
-  const std::string &finish() {
-    check(ingot_decoder_finish(decoder.get(), &piece, &pieceSize));
-    printPiece();
-    print("\n");
-    return text;
-  }
-
-private:
-  void printPiece() {
-    print({piece, pieceSize});
-    text.append(piece, pieceSize);
-  }
-
-  Handle<IngotDecoder> decoder;
-  const char *piece = nullptr;
-  size_t pieceSize = 0;
-  std::string text;
-};
+/// The text of a JSON file that a flag names; empty if it names none.
+std::string readJsonFile(const std::string &path);
 
 } // namespace ingot::runner

@@ -5,10 +5,13 @@ if(NOT Boost_FOUND)
 endif()
 
 add_executable(ingot-serve
+  ChatRequest.cpp
   ChoiceText.cpp
+  ChoicesResponse.cpp
   Dispatcher.cpp
   HttpConnection.cpp
   HttpServer.cpp
+  ItemsResponse.cpp
   JsonBody.cpp
   Metrics.cpp
   Parameters.cpp
@@ -16,6 +19,7 @@ add_executable(ingot-serve
   Prompts.cpp
   RequestMemory.cpp
   Response.cpp
+  ResponsesRequest.cpp
   Scoring.cpp
   Service.cpp
   ingot-serve.cpp)

@@ -12,29 +12,29 @@ size_t charactersIn(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
-/// The length of the longest end of `text` that begins `stop`.
-size_t overlap(std::string_view text, std::string_view stop) {
-  size_t length = std::min(text.size(), stop.size());
-  while (!text.ends_with(stop.substr(0, length)))
-    --length;
-  return length;
+IngotReplyPart textPart(std::string_view text) {
+  return {.kind = INGOT_PART_TEXT, .text = text.data(), .text_size = text.size()};
 }
 
 } // namespace
 
+std::string Delta::joined(uint32_t kind) const {
+  std::string text;
+  for (const Part &part : parts)
+    if (part.kind == kind)
+      text += part.text;
+  return text;
+}
+
 ChoiceText::ChoiceText(const IngotModel &model, const Completion &completion, size_t choice)
     : completion(completion), prompt(completion.promptOf(choice)),
+      reply(createReply(model, completion.chat.get(), prompt.tokens, completion.stops,
+                        completion.showsControlTokens)),
       decoder(create(ingot_decoder_destroy, ingot_decoder_create, &model)) {
-  ready.text = prompt.text.value_or("");
-  if (completion.isChat || completion.scoresPrompts())
-    return;
-  // The prompt decides about a leading space, and may end within a character.
-  for (const int32_t token : prompt.tokens) {
-    if (completion.echo)
+  add(textPart(prompt.text.value_or("")));
+  if (completion.echo && !completion.scoresPrompts())
+    for (const int32_t token : prompt.tokens)
       echo({{token}});
-    else
-      decode(token);
-  }
 }
 
 void ChoiceText::apply(Update update) {
@@ -44,82 +44,101 @@ void ChoiceText::apply(Update update) {
     echo(std::move(update.scored));
   } else if (update.kind == Update::NewToken) {
     ++generated;
-    const std::string_view text = decode(update.scored.token);
-    update.scored.offset = characters + charactersIn(held);
+    update.scored.offset = length();
+    check(ingot_reply_push(reply.get(), update.scored.token));
     if (completion.topLogprobs)
       heldTokens.push_back(std::move(update.scored));
-    append(text);
+    collect();
   } else {
     finish(std::move(update));
   }
 }
 
-Delta ChoiceText::take() { return std::exchange(ready, {}); }
+Delta ChoiceText::take() {
+  readyBytes = 0;
+  return std::exchange(ready, {});
+}
 
 size_t ChoiceText::heldBytes() const {
-  return ready.text.capacity() + ready.tokens.capacity() * sizeof(ScoredToken) +
+  return readyBytes + ready.tokens.capacity() * sizeof(ScoredToken) +
          heldTokens.size() * sizeof(ScoredToken) +
          (ready.tokens.size() + heldTokens.size()) * completion.likeliestBytes();
 }
 
-std::string_view ChoiceText::decode(int32_t token) {
-  const char *text = nullptr;
-  size_t size = 0;
-  check(ingot_decoder_push(decoder.get(), token, &text, &size));
-  return {text, size};
-}
-
 /// A prompt that came as text is echoed as it came, which its tokens need not spell exactly.
 void ChoiceText::echo(ScoredToken scored) {
-  const std::string_view text = decode(scored.token);
+  const char *text = nullptr;
+  size_t size = 0;
+  check(ingot_decoder_push(decoder.get(), scored.token, &text, &size));
   scored.offset = characters;
-  characters += charactersIn(text);
+  characters += charactersIn({text, size});
   if (completion.topLogprobs)
     ready.tokens.push_back(std::move(scored));
   if (!prompt.text)
-    ready.text += text;
+    add(textPart({text, size}));
   else if (++echoedTokens == prompt.tokens.size())
     characters = charactersIn(*prompt.text);
 }
 
-void ChoiceText::append(std::string_view text) {
-  held += text;
-  size_t firstStop = std::string::npos;
-  size_t uncertain = 0;
-  for (const std::string &stop : completion.stops) {
-    firstStop = std::min(firstStop, held.find(stop));
-    uncertain = std::max(uncertain, overlap(held, stop));
-  }
-  release(firstStop != std::string::npos ? firstStop : held.size() - uncertain);
-  if (firstStop != std::string::npos) {
-    ready.finishReason = "stop";
+void ChoiceText::collect() {
+  bool isPastText = false;
+  forEachPart(*reply, [&](const IngotReplyPart &part) {
+    add(part);
+    if (part.kind == INGOT_PART_TEXT)
+      characters += charactersIn({part.text, part.text_size});
+    else
+      isPastText = true;
+  });
+  for (; !heldTokens.empty() && (isPastText || heldTokens.front().offset < characters);
+       heldTokens.pop_front())
+    ready.tokens.push_back(std::move(heldTokens.front()));
+  if (infoOf(*reply).has_stopped) {
+    ready.finishReason = calls != 0 ? "tool_calls" : "stop";
     finished = true;
   }
 }
 
-void ChoiceText::release(size_t bytes) {
-  characters += charactersIn(std::string_view(held).substr(0, bytes));
-  ready.text.append(held, 0, bytes);
-  held.erase(0, bytes);
-  for (; !heldTokens.empty() && heldTokens.front().offset < characters; heldTokens.pop_front())
-    ready.tokens.push_back(std::move(heldTokens.front()));
+void ChoiceText::add(const IngotReplyPart &part) {
+  const std::string_view text(part.text, part.text_size);
+  if (text.empty())
+    return;
+  // Strings and lists grow by doubling.
+  readyBytes += 2 * text.size();
+  const Part *last = ready.parts.empty() ? nullptr : &ready.parts.back();
+  const bool continues =
+      last && (part.kind == INGOT_PART_ARGUMENTS ? last->isOfCall() : last->kind == part.kind);
+  if (part.kind == INGOT_PART_CALL)
+    ready.parts.push_back({.kind = part.kind,
+                           .name = std::string(text),
+                           .callId = part.call_id,
+                           .callIndex = calls++});
+  else if (!continues)
+    ready.parts.push_back({.kind = part.kind, .text = std::string(text), .callIndex = calls - 1});
+  else
+    ready.parts.back().text += text;
+  readyBytes += part.kind == INGOT_PART_CALL || !continues ? 2 * sizeof(Part) : 0;
+}
+
+size_t ChoiceText::length() const {
+  const IngotReplyInfo info = infoOf(*reply);
+  return characters + charactersIn({info.held_text, info.held_text_size});
 }
 
 void ChoiceText::finish(Update last) {
-  const char *text = nullptr;
-  size_t size = 0;
-  check(ingot_decoder_finish(decoder.get(), &text, &size));
-  append({text, size});
-  if (finished)
+  check(ingot_reply_finish(reply.get()));
+  collect();
+  const bool hasStopped = last.kind == Update::Stopped;
+  // A call that was cut off is the one call too, but is no reason to finish.
+  if (finished && calls == 0)
     return;
-  ready.text += held;
   std::ranges::move(heldTokens, std::back_inserter(ready.tokens));
   // The stop token has no text, but a client that scores a prompt counts on one entry after it.
-  if (last.kind == Update::Stopped && last.scored.logprob && !completion.isChat) {
-    last.scored.offset = characters + charactersIn(held);
+  if (hasStopped && last.scored.logprob && !completion.isChat()) {
+    last.scored.offset = characters;
     ready.tokens.push_back(std::move(last.scored));
   }
-  ready.finishReason = last.kind == Update::Stopped ? "stop" : "length";
+  const char *ownReason = calls != 0 ? "tool_calls" : "stop";
+  ready.finishReason = hasStopped ? ownReason : "length";
   finished = true;
 }
 

@@ -1,25 +1,36 @@
 #pragma once
 
-#include "runner/Api.h"
 #include "runner/serve/Completion.h"
 
 #include <deque>
 
 namespace ingot::serve {
 
+/// A stretch of one kind. A call's text is its arguments, as far as they have come.
+struct Part {
+  bool isOfCall() const { return kind == INGOT_PART_CALL || kind == INGOT_PART_ARGUMENTS; }
+
+  uint32_t kind;
+  std::string text;
+  std::string name;
+  std::string callId;
+  size_t callIndex = 0;
+};
+
 /// A stretch of a choice.
 struct Delta {
-  std::string text;
+  std::vector<Part> parts;
   /// The tokens that start in it, if log-probabilities are wanted.
   std::vector<ScoredToken> tokens;
   /// Set in the last.
   const char *finishReason = nullptr;
 
-  bool isEmpty() const { return text.empty() && tokens.empty() && !finishReason; }
+  bool isEmpty() const { return parts.empty() && tokens.empty() && !finishReason; }
+  /// The text of all parts of this kind.
+  std::string joined(uint32_t kind) const;
 };
 
-/// Turns the updates of one choice into text, and ends it before the first stop string. What may
-/// yet become one is held back.
+/// Turns the updates of one choice into the parts of its reply, with the tokens that each has.
 class ChoiceText {
 public:
   ChoiceText(const IngotModel &model, const Completion &completion, size_t choice);
@@ -33,22 +44,28 @@ public:
   size_t heldBytes() const;
   size_t newTokens() const { return generated; }
   size_t reusedTokens() const { return reused; }
+  size_t reasoningTokens() const { return runner::infoOf(*reply).reasoning_tokens; }
 
 private:
-  std::string_view decode(int32_t token);
   void echo(ScoredToken scored);
-  void append(std::string_view text);
-  void release(size_t bytes);
+  /// Takes what the reply has ready.
+  void collect();
+  void add(const IngotReplyPart &part);
+  /// Of all text so far, in characters.
+  size_t length() const;
   void finish(Update last);
 
   const Completion &completion;
   const Prompt &prompt;
+  runner::Handle<IngotReply> reply;
+  /// For the prompt, if that is echoed.
   runner::Handle<IngotDecoder> decoder;
   Delta ready;
-  std::string held;
+  size_t readyBytes = 0;
   std::deque<ScoredToken> heldTokens;
-  /// Of all that came before `held`.
+  /// Of the text that has been released.
   size_t characters = 0;
+  size_t calls = 0;
   size_t echoedTokens = 0;
   size_t generated = 0;
   size_t reused = 0;

@@ -1,7 +1,7 @@
 // What a client asks for, and what the engine makes of it.
 #pragma once
 
-#include "runtime/include/ingot.h"
+#include "runner/Api.h"
 
 #include <optional>
 #include <string>
@@ -28,9 +28,12 @@ struct Prompt {
   size_t textBytes() const { return text ? text->size() : 0; }
 };
 
+/// Of the routes /v1/completions, /v1/chat/completions and /v1/responses.
+enum class Protocol { Text, Chat, Responses };
+
 /// A request for `choicesPerPrompt` continuations of each prompt.
 struct Completion {
-  bool isChat = false;
+  Protocol protocol = Protocol::Text;
   std::vector<Prompt> prompts;
   size_t choicesPerPrompt = 1;
   IngotRequestOptions sampling{};
@@ -41,7 +44,19 @@ struct Completion {
   bool echo = false;
   bool stream = false;
   bool streamUsage = false;
+  bool showsControlTokens = false;
+  /// What the prompt of a chat was rendered from. Only the connection's thread uses it.
+  std::shared_ptr<IngotChat> chat;
+  /// What `sampling` points to.
+  std::shared_ptr<IngotGrammar> grammar;
+  /// The field that gave the schema of the answer, if one did.
+  std::string schemaField;
+  /// Empty for any JSON object.
+  std::string schema;
+  /// For /v1/responses, the members of JSON in which its answer repeats the request.
+  std::string repeated;
 
+  bool isChat() const { return protocol != Protocol::Text; }
   size_t choices() const { return prompts.size() * choicesPerPrompt; }
   const Prompt &promptOf(size_t choice) const { return prompts[choice / choicesPerPrompt]; }
   bool scoresPrompts() const { return echo && topLogprobs; }

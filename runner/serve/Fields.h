@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runner/Api.h"
 #include "runner/serve/Refusal.h"
 
 #include <nlohmann/json.hpp>
@@ -17,6 +18,20 @@ using Json = nlohmann::json;
 template <typename... Parts>
 [[noreturn]] void refuse(const std::string &parameter, const Parts &...parts) {
   throw Refusal(400, concat("`", parameter, "` ", parts...), parameter);
+}
+
+/// Calls the library, and blames its refusal on the client's `parameter`.
+template <typename Work>
+decltype(auto) blaming(const std::string &parameter, Work work) {
+  try {
+    return work();
+  } catch (const Refusal &) {
+    throw;
+  } catch (const runner::OutOfMemory &) {
+    throw;
+  } catch (const Error &error) {
+    refuse(parameter, "cannot be used: ", error.what());
+  }
 }
 
 /// A lone value stands for a list of one.
@@ -38,6 +53,7 @@ public:
                     this->path);
   }
 
+  const Json &json() const { return object; }
   std::string nameOf(const std::string &key) const { return path.empty() ? key : path + "." + key; }
 
   const Json *find(const std::string &key) {
@@ -60,11 +76,35 @@ public:
     return value.get_ref<const std::string &>();
   }
 
-  bool flag(const std::string &key) {
+  std::string textOrEmpty(const std::string &key) { return find(key) ? text(key) : ""; }
+
+  /// A name or an id, which the library takes as a C string.
+  const std::string &label(const std::string &key) {
+    if (text(key).find('\0') != std::string::npos)
+      refuse(nameOf(key), "must not have a zero byte");
+    return text(key);
+  }
+
+  Fields inner(const std::string &key) { return {require(key), nameOf(key)}; }
+
+  /// Calls `visit` with each object of a list, if that is there.
+  template <typename Visit>
+  void forEach(const std::string &key, Visit visit) {
+    const Json *list = find(key);
+    if (list && !list->is_array())
+      refuse(nameOf(key), "must be a list");
+    for (size_t index = 0; list && index < list->size(); ++index)
+      visit(Fields((*list)[index], concat(nameOf(key), "[", index, "]")));
+  }
+
+  /// For what changes no answer.
+  void ignore(std::initializer_list<const char *> keys) { known.insert(keys.begin(), keys.end()); }
+
+  bool flag(const std::string &key, bool fallback = false) {
     const Json *value = find(key);
     if (value && !value->is_boolean())
       refuse(nameOf(key), "must be true or false");
-    return value && value->get<bool>();
+    return value ? value->get<bool>() : fallback;
   }
 
   std::optional<float> number(const std::string &key, double least, double most) {

@@ -9,6 +9,7 @@ namespace {
 constexpr size_t ValueBytes = 3 * sizeof(Json);
 /// The heap's block for a string, a list, an object or one of its keys, less the characters.
 constexpr size_t NodeBytes = 96;
+constexpr size_t PlaceBytes = 56;
 
 void empty(Json &value) {
   if (!value.is_structured())
@@ -20,7 +21,8 @@ void empty(Json &value) {
 
 class Builder : public Json::json_sax_t {
 public:
-  Builder(Json &root, Charge &charge) : next(&root), charge(charge) {}
+  Builder(Json &root, std::unordered_map<const Json *, size_t> &places, Charge &charge)
+      : next(&root), places(places), charge(charge) {}
 
   bool null() override { return put(nullptr); }
   bool boolean(bool value) override { return put(value); }
@@ -35,9 +37,10 @@ public:
   bool end_array() override { return leave(); }
 
   bool key(std::string &name) override {
-    charge.add(NodeBytes + name.size());
+    charge.add(NodeBytes + PlaceBytes + name.size());
     next = &(*open.back())[name];
     empty(*next);
+    places[next] = members++;
     return true;
   }
 
@@ -73,6 +76,8 @@ private:
   /// The lists and objects that have yet to end, outermost first.
   std::vector<Json *> open;
   Json *next;
+  std::unordered_map<const Json *, size_t> &places;
+  size_t members = 0;
   Charge &charge;
 };
 
@@ -83,8 +88,28 @@ JsonBody::Tree::~Tree() { empty(root); }
 JsonBody::JsonBody(std::string_view text, Account &account) : charge(account) {
   // The parser keeps its latest token twice, in buffers that grow.
   const Charge buffers(account, 4 * text.size());
-  Builder builder(tree.root, charge);
+  Builder builder(tree.root, places, charge);
   Json::sax_parse(text, &builder);
+}
+
+std::string JsonBody::spell(const Json &value) const {
+  if (!value.is_structured())
+    return value.dump();
+  std::string text;
+  const auto append = [&](const std::string &item) {
+    text.append(text.empty() ? "" : ", ").append(item);
+  };
+  if (value.is_array()) {
+    for (const Json &item : value)
+      append(spell(item));
+    return "[" + text + "]";
+  }
+  std::map<size_t, Json::const_iterator> members;
+  for (auto member = value.begin(); member != value.end(); ++member)
+    members.emplace(places.at(&*member), member);
+  for (const auto &[place, member] : members)
+    append(Json(member.key()).dump() + ": " + spell(*member));
+  return "{" + text + "}";
 }
 
 } // namespace ingot::serve

@@ -1,7 +1,7 @@
 #include "runner/serve/Parameters.h"
 
 #include "runner/Api.h"
-#include "runner/serve/JsonBody.h"
+#include "runner/serve/ChatRequest.h"
 #include "runner/serve/Prompts.h"
 #include "runtime/support/Limits.h"
 
@@ -104,24 +104,16 @@ bool readStreamUsage(const Json *given) {
   return wanted;
 }
 
-/// What clients send as a matter of course, and asks for nothing that we would not do anyway.
-void allowDefaults(Fields &fields, const Completion &completion) {
-  for (const char *label : {"user", "metadata", "safety_identifier", "prompt_cache_key"})
-    fields.find(label);
-  fields.allowOnly("response_format", R"([{"type": "text"}])");
-  if (!completion.isChat) {
-    fields.allowOnly("best_of", concat("[", completion.choicesPerPrompt, ", 1]").c_str());
-    fields.allowOnly("suffix", R"([""])");
+/// The fields that /v1/responses lacks.
+void readChoices(Fields &fields, Completion &completion) {
+  completion.choicesPerPrompt = fields.integer("n", 1, limits::MaxChoices).value_or(1);
+  completion.topLogprobs = readLogprobs(fields, completion.isChat());
+  completion.streamUsage = readStreamUsage(fields.find("stream_options"));
+  if (completion.isChat())
     return;
-  }
-  fields.allowOnly("tools", "[[]]");
-  fields.allowOnly("functions", "[[]]");
-  fields.allowOnly("tool_choice", R"(["none", "auto"])");
-  fields.allowOnly("function_call", R"(["none", "auto"])");
-  fields.flag("parallel_tool_calls");
-  fields.allowOnly("modalities", R"([["text"]])");
-  fields.allowOnly("service_tier", R"(["auto", "default"])");
-  fields.allowOnly("store", "[false]");
+  completion.echo = fields.flag("echo");
+  fields.allowOnly("best_of", concat("[", completion.choicesPerPrompt, ", 1]").c_str());
+  fields.allowOnly("suffix", R"([""])");
 }
 
 } // namespace
@@ -133,28 +125,57 @@ void checkModelName(std::string_view name, const ServedModel &served) {
                   "model", "model_not_found");
 }
 
-Completion parseCompletion(std::string_view body, bool isChat, const ServedModel &served,
+Completion parseCompletion(std::string_view body, Protocol protocol, const ServedModel &served,
                            Account &account) {
   const JsonBody json(body, account);
   Fields fields(json.root(), "");
   if (fields.find("model"))
     checkModelName(fields.text("model"), served);
-  Completion completion{.isChat = isChat,
-                        .choicesPerPrompt = static_cast<size_t>(
-                            fields.integer("n", 1, limits::MaxChoices).value_or(1)),
+  fields.ignore({"user", "metadata", "safety_identifier", "prompt_cache_key"});
+  Completion completion{.protocol = protocol,
                         .sampling = readSampling(fields, served.model),
                         .biases = readBiases(fields.find("logit_bias"), served.vocabSize),
                         .stops = readStops(fields.find("stop")),
-                        .topLogprobs = readLogprobs(fields, isChat),
-                        .echo = !isChat && fields.flag("echo"),
                         .stream = fields.flag("stream"),
-                        .streamUsage = readStreamUsage(fields.find("stream_options"))};
-  const std::optional<int64_t> maxTokens = readMaxTokens(fields, completion.echo);
-  allowDefaults(fields, completion);
-  readPrompts(fields, served, account, completion);
+                        .showsControlTokens = !fields.flag("skip_special_tokens", true)};
+  if (protocol != Protocol::Responses)
+    readChoices(fields, completion);
+  const std::optional<int64_t> maxTokens = protocol == Protocol::Responses
+                                               ? fields.integer("max_output_tokens", 1, INT32_MAX)
+                                               : readMaxTokens(fields, completion.echo);
+
+  // A request holds its strings once more.
+  const Charge copies(account, completion.isChat() ? 2 * body.size() : 0);
+  ChatRequest request;
+  if (protocol == Protocol::Text) {
+    readResponseFormat(fields, json, request);
+    readPrompts(fields, served, account, completion);
+  } else if (protocol == Protocol::Chat) {
+    request = readChatRequest(fields, json, account);
+  } else {
+    request = readResponsesRequest(fields, json, account, completion.repeated);
+  }
   fields.refuseUnread();
+  if (completion.isChat())
+    renderChat(request, served, account, completion);
   fitPrompts(maxTokens, served, completion);
+  account.take(request.schema.size() + completion.repeated.size());
+  completion.schemaField = request.schemaField;
+  completion.schema = std::move(request.schema);
   return completion;
+}
+
+void constrain(Completion &completion, const ServedModel &served) {
+  const std::string &schema = completion.schema;
+  blaming(completion.schemaField.empty() ? "tools" : completion.schemaField, [&] {
+    if (completion.isChat())
+      completion.grammar =
+          runner::create(ingot_grammar_destroy, ingot_grammar_from_chat, completion.chat.get());
+    else if (!completion.schemaField.empty())
+      completion.grammar = runner::create(ingot_grammar_destroy, ingot_grammar_from_schema,
+                                          &served.model, runner::orNull(schema), schema.size());
+  });
+  completion.sampling.grammar = completion.grammar.get();
 }
 
 } // namespace ingot::serve

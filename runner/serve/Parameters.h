@@ -9,8 +9,11 @@ namespace ingot::serve {
 
 /// Reads the JSON body of a request for a completion, and tokenizes its prompts. Throws Refusal for
 /// whatever cannot be honoured.
-Completion parseCompletion(std::string_view body, bool isChat, const ServedModel &served,
+Completion parseCompletion(std::string_view body, Protocol protocol, const ServedModel &served,
                            Account &account);
+
+/// Compiles the grammar of the reply, if it needs one, which can be slow. Throws Refusal.
+void constrain(Completion &completion, const ServedModel &served);
 
 /// Throws Refusal unless the model answers to `name`.
 void checkModelName(std::string_view name, const ServedModel &served);

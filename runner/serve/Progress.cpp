@@ -30,7 +30,9 @@ size_t certainBytes(const Completion &completion) {
 Progress::Progress(const Completion &completion, const ServedModel &served, Account &account,
                    Metrics &metrics, Output &output)
     : completion(completion), account(account), metrics(metrics),
-      response(completion, served, output) {
+      response(completion.protocol == Protocol::Responses
+                   ? makeItemsResponse(completion, served, account, output)
+                   : makeChoicesResponse(completion, served, output)) {
   account.expect(certainBytes(completion));
   choices.reserve(completion.choices());
   for (size_t choice = 0; choice < completion.choices(); ++choice)
@@ -38,9 +40,8 @@ Progress::Progress(const Completion &completion, const ServedModel &served, Acco
 }
 
 void Progress::begin() {
-  for (size_t choice = 0; choice < choices.size() && completion.isChat && completion.stream;
-       ++choice)
-    response.roleEvent(choice);
+  if (completion.stream)
+    response->firstEvents();
 }
 
 bool Progress::isFinished() const { return std::ranges::all_of(choices, &ChoiceText::isFinished); }
@@ -67,7 +68,7 @@ void Progress::apply(Update update) {
   const size_t before = choice.heldBytes();
   choice.apply(std::move(update));
   if (const Delta delta = completion.stream ? choice.take() : Delta(); !delta.isEmpty())
-    response.deltaEvent(index, delta);
+    response->deltaEvent(index, delta);
   if (const size_t after = choice.heldBytes(); after > before)
     account.take(after - before);
   else
@@ -83,13 +84,14 @@ void Progress::finish() {
       usage.reusedTokens += choice.reusedTokens();
     }
     usage.newTokens += choice.newTokens();
+    usage.reasoningTokens += choice.reasoningTokens();
     deltas.push_back(choice.take());
   }
   metrics.countCompletion(usage, secondsSince(start));
   if (completion.stream)
-    response.lastEvents(usage);
+    response->lastEvents(usage);
   else
-    response.whole(deltas, usage);
+    response->whole(deltas, usage);
 }
 
 } // namespace ingot::serve

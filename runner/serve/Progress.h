@@ -17,6 +17,8 @@ public:
   bool isFinished() const;
   /// Writes the last events of a stream, or else the whole answer.
   void finish();
+  /// Writes the event with which a stream breaks off.
+  void fail(const Refusal &refusal) { response->fail(refusal); }
 
 private:
   void apply(Update update);
@@ -24,7 +26,7 @@ private:
   const Completion &completion;
   Account &account;
   Metrics &metrics;
-  Response response;
+  std::unique_ptr<Response> response;
   const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
   std::vector<ChoiceText> choices;
   bool hasToken = false;

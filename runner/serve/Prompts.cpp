@@ -17,7 +17,9 @@ constexpr size_t WorkPerMessage = 4096;
 constexpr size_t PieceBytes = size_t{64} << 10;
 
 std::string keyOf(const Completion &completion) {
-  return completion.isChat ? "messages" : "prompt";
+  if (completion.protocol == Protocol::Responses)
+    return "input";
+  return completion.isChat() ? "messages" : "prompt";
 }
 
 [[noreturn]] void refuseAsTooLong(const std::string &tokens, const std::string &key,
@@ -28,20 +30,6 @@ std::string keyOf(const Completion &completion) {
                 key, "context_length_exceeded");
 }
 
-std::string contentOf(Fields &message) {
-  const Json &content = message.require("content");
-  if (!content.is_array())
-    return message.text("content");
-  std::string text;
-  for (size_t index = 0; index < content.size(); ++index) {
-    Fields part(content[index], concat(message.nameOf("content"), "[", index, "]"));
-    part.allowOnly("type", R"(["text"])");
-    text.append(index == 0 ? "" : "\n").append(part.text("text"));
-    part.refuseUnread();
-  }
-  return text;
-}
-
 class PromptReader {
 public:
   PromptReader(const ServedModel &served, Account &account, const Completion &completion)
@@ -49,11 +37,9 @@ public:
 
   Prompt read(const Json &given) {
     Prompt prompt{};
-    if (completion.isChat) {
-      prompt.tokens = renderChat(given);
-    } else if (given.is_string()) {
+    if (given.is_string()) {
       const auto &text = given.get_ref<const std::string &>();
-      const Charge work(account, workFor({&text, 1}));
+      const Charge work(account, workFor({text}));
       prompt.tokens = tokenizePrompt(served.model, text);
       if (completion.echo)
         prompt.text = text;
@@ -64,18 +50,18 @@ public:
     return prompt;
   }
 
-private:
   /// The memory for tokenizing these. What is far too long is refused without spending that.
-  size_t workFor(std::span<const std::string> texts) {
+  size_t workFor(const std::vector<std::string_view> &texts) {
     size_t bytes = 0;
-    for (const std::string &text : texts)
+    for (const std::string_view text : texts)
       bytes += text.size();
     if (bytes > 4 * PieceBytes)
       refuseIfFarTooLong(texts);
     return bytes * WorkPerByte;
   }
 
-  void refuseIfFarTooLong(std::span<const std::string> texts) {
+private:
+  void refuseIfFarTooLong(const std::vector<std::string_view> &texts) {
     const Charge work(account, PieceBytes * WorkPerByte);
     size_t tokens = 0;
     for (std::string_view rest : texts) {
@@ -90,31 +76,6 @@ private:
           refuseAsTooLong(concat("more than ", tokens / 2, " tokens"), keyOf(completion), served);
       }
     }
-  }
-
-  std::vector<int32_t> renderChat(const Json &messages) {
-    if (!messages.is_array() || messages.empty())
-      refuse("messages", "must be a list of at least one message");
-    Charge work(account, messages.size() * WorkPerMessage);
-    std::vector<std::string> roles;
-    std::vector<std::string> contents;
-    for (const Json &given : messages) {
-      Fields message(given, concat("messages[", roles.size(), "]"));
-      const std::string &role = message.text("role");
-      if (role != "system" && role != "developer" && role != "user" && role != "assistant")
-        refuse(message.nameOf("role"), "must be system, developer, user or assistant");
-      roles.push_back(role == "developer" ? "system" : role);
-      message.allowOnly("tool_calls", "[[]]");
-      message.allowOnly("annotations", "[[]]");
-      work.add(contents.emplace_back(contentOf(message)).capacity());
-      message.refuseUnread();
-    }
-    work.add(workFor(contents));
-    const auto chat = create(ingot_chat_destroy, ingot_chat_create, &served.model);
-    for (size_t at = 0; at < roles.size(); ++at)
-      check(
-          ingot_chat_add(chat.get(), roles[at].c_str(), contents[at].data(), contents[at].size()));
-    return idsOf(create(ingot_tokens_destroy, ingot_chat_render, chat.get()));
   }
 
   std::vector<int32_t> readIds(const Json &given) const {
@@ -132,28 +93,97 @@ private:
   const Completion &completion;
 };
 
+/// The memory for the tree of values that the library makes of this JSON.
+size_t treeBytes(std::string_view json) {
+  constexpr size_t ValueBytes = 256;
+  const auto startsValue = [](char byte) {
+    return std::string_view(",:[{").find(byte) != std::string_view::npos;
+  };
+  return 2 * json.size() + ValueBytes * std::ranges::count_if(json, startsValue);
+}
+
+/// The options are given one more at a time, so that a refusal names the right field.
+void configure(IngotChat &chat, const ChatRequest &request) {
+  IngotChatOptions options{.size = sizeof options, .tools = orNull(request.tools)};
+  const auto apply = [&](const char *field) {
+    blaming(field, [&] { check(ingot_chat_configure(&chat, &options)); });
+  };
+  apply("tools");
+  options.flags = request.flags;
+  options.required_tool = orNull(request.requiredTool);
+  options.json_schema = orNull(request.schema);
+  apply("tool_choice");
+  options.template_variables = orNull(request.variables);
+  apply("chat_template_kwargs");
+}
+
+void add(IngotChat &chat, const ChatRequest::Message &message) {
+  const IngotMessage given{.size = sizeof given,
+                           .role = message.role.c_str(),
+                           .content = message.content.data(),
+                           .content_size = message.content.size(),
+                           .name = message.name.c_str(),
+                           .reasoning = message.reasoning.data(),
+                           .reasoning_size = message.reasoning.size(),
+                           .call_id = message.callId.c_str()};
+  check(ingot_chat_add_message(&chat, &given));
+  for (const ChatRequest::Call &call : message.calls)
+    check(ingot_chat_add_call(&chat, call.id.c_str(), call.name.c_str(), call.arguments.data(),
+                              call.arguments.size()));
+}
+
 } // namespace
 
 void readPrompts(Fields &fields, const ServedModel &served, Account &account,
                  Completion &completion) {
-  const std::string key = keyOf(completion);
-  const Json &given = fields.require(key);
-  const bool isOne =
-      completion.isChat || (given.is_array() && (given.empty() || given[0].is_number()));
+  const Json &given = fields.require("prompt");
+  const bool isOne = given.is_array() && (given.empty() || given[0].is_number());
   const std::span<const Json> prompts = isOne ? std::span(&given, 1) : listOf(given);
   if (prompts.size() * completion.choicesPerPrompt > limits::MaxChoices)
-    refuse(key, "asks for more than ", limits::MaxChoices, " choices");
-  try {
+    refuse("prompt", "asks for more than ", limits::MaxChoices, " choices");
+  blaming("prompt", [&] {
     PromptReader reader(served, account, completion);
     for (const Json &prompt : prompts)
       completion.prompts.push_back(reader.read(prompt));
-  } catch (const Refusal &) {
-    throw;
-  } catch (const OutOfMemory &) {
-    throw;
-  } catch (const Error &error) {
-    refuse(key, "cannot be used: ", error.what());
+  });
+}
+
+void renderChat(const ChatRequest &request, const ServedModel &served, Account &account,
+                Completion &completion) {
+  const std::string key = keyOf(completion);
+  if (request.messages.empty())
+    refuse(key, "must be a list of at least one message");
+  // The chat keeps the tools as a tree and the messages as text. Rendering makes trees of both.
+  const size_t keptTrees = treeBytes(request.tools) + treeBytes(request.variables);
+  account.take(keptTrees + request.schema.size());
+  Charge work(account, 2 * keptTrees + request.messages.size() * WorkPerMessage);
+  std::vector<std::string_view> texts = {request.tools, request.variables};
+  for (const ChatRequest::Message &message : request.messages) {
+    texts.insert(texts.end(), {message.content, message.reasoning, message.name, message.callId});
+    for (const ChatRequest::Call &call : message.calls) {
+      work.add(WorkPerMessage + treeBytes(call.arguments));
+      texts.insert(texts.end(), {call.id, call.name, call.arguments});
+    }
   }
+  const size_t textWork =
+      blaming(key, [&] { return PromptReader(served, account, completion).workFor(texts); });
+  account.take(textWork / WorkPerByte);
+  work.add(textWork);
+
+  completion.chat =
+      blaming(key, [&] { return create(ingot_chat_destroy, ingot_chat_create, &served.model); });
+  configure(*completion.chat, request);
+  completion.prompts.push_back({blaming(key, [&] {
+    for (const ChatRequest::Message &message : request.messages)
+      add(*completion.chat, message);
+    IngotTokens *tokens = nullptr;
+    const IngotStatus status = ingot_chat_render(completion.chat.get(), &tokens);
+    if (status == INGOT_UNSUPPORTED && !request.tools.empty())
+      refuse("tools", "cannot be used: ", ingot_last_error());
+    check(status);
+    return idsOf({tokens, ingot_tokens_destroy});
+  })});
+  account.take(completion.prompts[0].tokens.capacity() * sizeof(int32_t));
 }
 
 void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Completion &completion) {
@@ -167,7 +197,7 @@ void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Comple
                       key, served);
     const uint32_t room = served.maxTokens - length;
     prompt.newTokens =
-        wanted.value_or(completion.isChat ? room : std::min(room, DefaultTextTokens));
+        wanted.value_or(completion.isChat() ? room : std::min(room, DefaultTextTokens));
   }
 }
 

@@ -1,14 +1,17 @@
 #pragma once
 
+#include "runner/serve/ChatRequest.h"
 #include "runner/serve/Completion.h"
-#include "runner/serve/Fields.h"
-#include "runner/serve/RequestMemory.h"
 
 namespace ingot::serve {
 
-/// Tokenizes `prompt`, or renders `messages`, into the completion's prompts. Throws Refusal.
+/// Tokenizes `prompt` into the completion's prompts. Throws Refusal.
 void readPrompts(Fields &fields, const ServedModel &served, Account &account,
                  Completion &completion);
+
+/// Gives the completion its chat and the one prompt of that. Throws Refusal.
+void renderChat(const ChatRequest &request, const ServedModel &served, Account &account,
+                Completion &completion);
 
 /// Gives each prompt its number of new tokens, or throws Refusal if `wanted` do not fit.
 void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Completion &completion);

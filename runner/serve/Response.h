@@ -4,6 +4,7 @@
 
 #include "runner/serve/ChoiceText.h"
 #include "runner/serve/Refusal.h"
+#include "runner/serve/RequestMemory.h"
 
 #include <utility>
 
@@ -13,6 +14,7 @@ struct Usage {
   size_t promptTokens = 0;
   size_t reusedTokens = 0;
   size_t newTokens = 0;
+  size_t reasoningTokens = 0;
 };
 
 /// Collects text, and passes it on whenever there is much of it.
@@ -38,27 +40,28 @@ private:
 /// Writes the answer to one completion, either whole or as the events of a stream.
 class Response {
 public:
-  Response(const Completion &completion, const ServedModel &served, Output &out);
+  virtual ~Response() = default;
 
-  void whole(std::span<const Delta> choices, const Usage &usage);
+  virtual void whole(std::span<const Delta> choices, const Usage &usage) = 0;
 
-  /// In a chat, each choice's first.
-  void roleEvent(size_t choice);
-  void deltaEvent(size_t choice, const Delta &delta);
-  void lastEvents(const Usage &usage);
-
-private:
-  void writeChoice(size_t index, const Delta &delta, std::string_view chatRole = "");
-  void writeEnd(const Usage *usage);
-  void writeChatLogprobs(std::span<const ScoredToken> tokens);
-  void writeTextLogprobs(std::span<const ScoredToken> tokens);
-
-  const Completion &completion;
-  const IngotModel &model;
-  Output &out;
-  /// What the answer, or each event, begins with: all up to the first choice.
-  std::string opening;
+  virtual void firstEvents() = 0;
+  virtual void deltaEvent(size_t choice, const Delta &delta) = 0;
+  virtual void lastEvents(const Usage &usage) = 0;
+  /// Takes the place of the last events.
+  virtual void fail(const Refusal &refusal) = 0;
 };
+
+/// For /v1/completions and /v1/chat/completions.
+std::unique_ptr<Response> makeChoicesResponse(const Completion &completion,
+                                              const ServedModel &served, Output &out);
+/// For /v1/responses.
+std::unique_ptr<Response> makeItemsResponse(const Completion &completion, const ServedModel &served,
+                                            Account &account, Output &out);
+
+/// As a JSON string. What an error quotes, or a token, need not be valid UTF-8.
+std::string literal(std::string_view text);
+/// Such as "chatcmpl-1f0c...".
+std::string randomId(std::string_view prefix);
 
 std::string errorJson(const Refusal &refusal);
 std::string modelJson(const ServedModel &served, int64_t created);

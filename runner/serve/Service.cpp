@@ -36,6 +36,14 @@ std::string percentDecoded(std::string_view text) {
   return decoded;
 }
 
+std::optional<Protocol> protocolOf(std::string_view path) {
+  if (path == "/v1/chat/completions")
+    return Protocol::Chat;
+  if (path == "/v1/responses")
+    return Protocol::Responses;
+  return path == "/v1/completions" ? std::optional(Protocol::Text) : std::nullopt;
+}
+
 /// Returns its status, and tells the operator if the fault is the server's.
 int noted(const Refusal &refusal) {
   if (refusal.status == 500)
@@ -86,8 +94,8 @@ int Service::route(Exchange &exchange) {
     server.drain();
     throw Refusal(500, "the model's file changed while it was in use, so the server is stopping");
   }
-  const bool isChat = path == "/v1/chat/completions";
-  const bool isCompletion = isChat || path == "/v1/completions";
+  const std::optional<Protocol> protocol = protocolOf(path);
+  const bool isCompletion = protocol.has_value();
   const bool isModel = path.starts_with(OneModel);
   if (!isCompletion && !isModel && path != "/v1/models" && path != "/health" && path != "/metrics")
     throw Refusal(404,
@@ -98,7 +106,7 @@ int Service::route(Exchange &exchange) {
     throw Refusal(405, concat(path, " takes only ", isCompletion ? "POST" : "GET"));
 
   if (isCompletion)
-    return complete(exchange, isChat);
+    return complete(exchange, *protocol);
   if (isModel) {
     checkModelName(percentDecoded(path.substr(OneModel.size())), served);
     exchange.respond(200, {JsonType}, modelJson(served, started));
@@ -123,7 +131,7 @@ void Service::authorize(const Exchange &exchange) const {
                   "", "invalid_api_key");
 }
 
-std::shared_ptr<const Completion> Service::readCompletion(Exchange &exchange, bool isChat,
+std::shared_ptr<const Completion> Service::readCompletion(Exchange &exchange, Protocol protocol,
                                                           Account &account) {
   Charge charge(account);
   std::string body;
@@ -134,12 +142,16 @@ std::shared_ptr<const Completion> Service::readCompletion(Exchange &exchange, bo
   std::unique_lock turn(largeBodies, std::defer_lock);
   if (body.size() > LargeBodyBytes)
     turn.lock();
-  return std::make_shared<Completion>(parseCompletion(body, isChat, served, account));
+  auto completion = std::make_shared<Completion>(parseCompletion(body, protocol, served, account));
+  // Compiling a schema is to hold up no other request.
+  turn = {};
+  constrain(*completion, served);
+  return completion;
 }
 
-int Service::complete(Exchange &exchange, bool isChat) {
+int Service::complete(Exchange &exchange, Protocol protocol) {
   const auto account = std::make_shared<Account>(memory);
-  const std::shared_ptr<const Completion> completion = readCompletion(exchange, isChat, *account);
+  const std::shared_ptr<const Completion> completion = readCompletion(exchange, protocol, *account);
   Output output([&](std::string_view bytes) {
     if (!exchange.hasBegun())
       exchange.begin({JsonType});
@@ -165,7 +177,8 @@ int Service::complete(Exchange &exchange, bool isChat) {
       throw;
     job.reset();
     const Refusal refusal = currentRefusal();
-    exchange.end(concat(output.take(), "data: ", errorJson(refusal), "\n\n"));
+    progress.fail(refusal);
+    exchange.end(output.take());
     return noted(refusal);
   }
   if (exchange.hasBegun())
@@ -182,7 +195,7 @@ int Service::refuse(Exchange &exchange, const Refusal &refusal) {
   else if (refusal.status == 401)
     headers.emplace_back("WWW-Authenticate", "Bearer");
   else if (refusal.status == 405)
-    headers.emplace_back("Allow", exchange.path().ends_with("/completions") ? "POST" : "GET, HEAD");
+    headers.emplace_back("Allow", protocolOf(exchange.path()) ? "POST" : "GET, HEAD");
   if (!exchange.hasBegun())
     exchange.respond(refusal.status, headers, errorJson(refusal));
   return noted(refusal);

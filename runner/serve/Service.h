@@ -21,11 +21,11 @@ public:
 private:
   // These three return the status that they answered with.
   int route(Exchange &exchange);
-  int complete(Exchange &exchange, bool isChat);
+  int complete(Exchange &exchange, Protocol protocol);
   int refuse(Exchange &exchange, const Refusal &refusal);
 
   void authorize(const Exchange &exchange) const;
-  std::shared_ptr<const Completion> readCompletion(Exchange &exchange, bool isChat,
+  std::shared_ptr<const Completion> readCompletion(Exchange &exchange, Protocol protocol,
                                                    Account &account);
 
   const ServedModel served;

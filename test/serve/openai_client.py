@@ -218,8 +218,8 @@ class Parameters(unittest.TestCase):
         for call, options, name in [
             (chat, {"tools": [{"type": "function", "function": {"name": "f"}}]}, "tools"),
             (chat, {"tool_choice": "required"}, "tool_choice"),
-            (chat, {"response_format": {"type": "json_object"}}, "response_format"),
-            (chat, {"reasoning_effort": "high"}, "reasoning_effort"),
+            (chat, {"response_format": {"type": "xml"}}, "response_format.type"),
+            (chat, {"verbosity": "high"}, "verbosity"),
             (chat, {"store": True}, "store"),
             (chat, {"top_logprobs": 2}, "top_logprobs"),
             (chat, {"max_completion_tokens": 5}, "max_tokens"),
@@ -232,9 +232,9 @@ class Parameters(unittest.TestCase):
             (chat, {"logit_bias": {"the": 1}}, "logit_bias"),
             (chat, {"stop": ["a" * 257]}, "stop"),
             (chat, {"messages": []}, "messages"),
-            (chat, {"messages": [{"role": "tool", "content": "a"}]}, "messages[0].role"),
+            (chat, {"messages": [{"role": "function", "content": "a"}]}, "messages[0].role"),
             (chat, {"messages": [{"role": "user"}]}, "messages[0].content"),
-            (chat, {"messages": [HELLO[0] | {"name": "Ann"}]}, "messages[0].name"),
+            (chat, {"messages": [HELLO[0] | {"name": 1}]}, "messages[0].name"),
             (
                 chat,
                 {"messages": [{"role": "user", "content": image}]},
