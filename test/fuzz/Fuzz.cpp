@@ -9,6 +9,7 @@
 #include "compiler/transforms/recipe/Recipe.h"
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/TokenizerCompiler.h"
+#include "test/fuzz/Chats.h"
 
 #include <fstream>
 #include <random>
@@ -102,6 +103,8 @@ const std::map<std::string_view, Target> Targets = {
     {"recipe", readRecipe},
     {"tokenizer", [](std::string_view bytes) { useTokenizer(compileTokenizer(bytes, "input")); }},
     {"jinja", renderTemplate},
+    {"reply", fuzz::readReply},
+    {"request", fuzz::readChatRequest},
     {"inspect", inspect},
 };
 

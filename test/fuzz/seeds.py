@@ -52,6 +52,56 @@ def jinja():
     return [case[0].encode() for case in cases] + files("**/*.jinja")
 
 
+def provide_chat_files():
+    shutil.copy(FIXTURES / "tokenizers/nemo.json", ".")
+    shutil.copytree(FIXTURES / "templates/tools", "templates", dirs_exist_ok=True)
+
+
+def in_every_format(texts):
+    """The length of an input picks the template."""
+    count = len(files("templates/tools/*.jinja"))
+    return [text.encode() + b" " * spaces for text in texts for spaces in range(count)]
+
+
+def reply():
+    provide_chat_files()
+    call = '{"name": "f", "arguments": {"s": "é\\"", "n": [1]}}'
+    texts = [
+        f"<think>a</think> b <tool_call>{call}</tool_call>",
+        f"{call}; {call}<|python_tag|>{call}",
+        f"[TOOL_CALLS][{call}][TOOL_CALLS]f[CALL_ID]a[ARGS]{{}}<|tool_call|>[{call}]<|/tool_call|>",
+        "</think><tool_call><function=f><parameter=s>\né\n</parameter><parameter=n>1</parameter>"
+        "</function></tool_call>",
+        "<|channel|>analysis<|message|>a<|end|><|start|>to=functions.f<|constrain|><|message|>{}",
+    ]
+    return in_every_format(texts)
+
+
+def request():
+    provide_chat_files()
+    properties = {"s": {"type": "string", "enum": ["a"]}, "n": {"anyOf": [{"$ref": "#/$defs/n"}]}}
+    schema = {"properties": properties, "required": ["s"], "$defs": {"n": {"minimum": 0.5}}}
+    tool, call = (
+        {"name": "f", "parameters": schema, "strict": True},
+        {"name": "f", "arguments": "{}"},
+    )
+    user = {"role": "user", "content": [{"type": "text", "text": "a"}]}
+    reply = {"role": "assistant", "tool_calls": [{"id": "1", "function": call}] * 2}
+    result = {"role": "tool", "tool_call_id": "1", "content": "b"}
+    chat = {"messages": [user, reply, result, {"role": "system", "content": "c"}]}
+    chat |= {"tools": [{"type": "function", "function": tool}], "tool_choice": "required"}
+    chat |= {"chat_template_kwargs": {"thinking": True}, "response_format": {"type": "json_object"}}
+    items = [user, {"type": "reasoning"}, {"type": "function_call", "call_id": "1"} | call]
+    items.append({"type": "function_call_output", "call_id": "1", "output": "b"})
+    responses = {
+        "input": items,
+        "tools": [{"type": "function"} | tool],
+        "reasoning": {"effort": "low"},
+    }
+    responses["text"] = {"format": {"type": "json_schema", "schema": schema}}
+    return in_every_format(map(json.dumps, [chat, responses]))
+
+
 SEEDS = {
     "safetensors": safetensors,
     "pickle": pickle,
@@ -61,6 +111,8 @@ SEEDS = {
     "recipe": recipe,
     "tokenizer": lambda: files("tokenizers/*.json", "tokenizers/*.model", "tokenizers/*.bin"),
     "jinja": jinja,
+    "reply": reply,
+    "request": request,
     "inspect": lambda: map(gzip.decompress, files("releases/*.gz")),
 }
 
