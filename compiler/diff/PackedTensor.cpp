@@ -30,6 +30,8 @@ int numberAt(const uint8_t *first, int64_t stride, unsigned bits, int64_t i) {
   const auto take = [&](int64_t bit, unsigned count) {
     return bundle[bit / 8 * stride] >> bit % 8 & ((1 << count) - 1);
   };
+  if (const int64_t n = i % sharers; bits == 3)
+    return n < 6 ? take(n / 2 * 8 + n % 2 * 3, 3) : take(n == 6 ? 6 : 14, 2) | take(16 + n, 1) << 2;
   const unsigned low = lowBitsOf(bits);
   const int lowPart = take(i % sharers * low, low);
   if (low == bits)

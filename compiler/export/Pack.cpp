@@ -28,32 +28,38 @@ void packFloats(const PanelLayout &layout, FloatType type, std::span<const float
   }
 }
 
+template <typename Lane, int64_t Bits>
+void packBundles(std::span<const uint8_t> numbers, char *lane) {
+  constexpr PanelLayout::Packing Packing(Bits);
+  constexpr Lane EachByte = std::numeric_limits<Lane>::max() / 255;
+  for (size_t first = 0; first < numbers.size(); first += Packing.count * sizeof(Lane)) {
+    // Each has a number in every byte.
+    std::array<Lane, Packing.count> words{};
+    if (const size_t left = numbers.size() - first; left >= sizeof words)
+      std::memcpy(words.data(), &numbers[first], sizeof words);
+    else
+      std::memcpy(words.data(), &numbers[first], left);
+    std::array<Lane, Packing.lines> lines{};
+#pragma unroll
+    for (int64_t n = 0; n < Packing.count; ++n)
+      for (const auto [line, shift, bits, place] : Packing.partsOf(n))
+        if (bits != 0)
+          lines[line] |= (words[n] >> place & EachByte * ((1U << bits) - 1)) << shift;
+    for (const Lane line : lines) {
+      std::memcpy(lane, &line, sizeof line);
+      lane += PanelLayout::Rows * sizeof line;
+    }
+  }
+}
+
 /// Spreads numbers over one row's lanes, whose lines are 32 lanes apart. The last bundle may be
 /// partly filled.
 template <typename Lane>
 void packNumbers(std::span<const uint8_t> numbers, int64_t bits, char *lane) {
-  const auto append = [&](Lane word) {
-    std::memcpy(lane, &word, sizeof word);
-    lane += PanelLayout::Rows * sizeof word;
-  };
-  const PanelLayout::Packing packing(bits);
-  const size_t bundleLength = packing.count * sizeof(Lane);
-  const Lane lowMask = std::numeric_limits<Lane>::max() / 255 * ((1U << packing.lowBits) - 1);
-  for (size_t first = 0; first < numbers.size(); first += bundleLength) {
-    // Each has a number in every byte.
-    std::array<Lane, 8> words{};
-    std::memcpy(words.data(), &numbers[first], std::min(bundleLength, numbers.size() - first));
-    Lane low = 0;
-    Lane high = 0;
-    for (int64_t n = 0; n < packing.count; ++n) {
-      low |= (words[n] & lowMask) << (n * packing.lowBits % 8);
-      high |= (words[n] & ~lowMask) >> packing.lowBits << (n * packing.highBits);
-      if ((n + 1) * packing.lowBits % 8 == 0)
-        append(std::exchange(low, 0));
-    }
-    if (packing.highBits != 0)
-      append(high);
-  }
+  static constexpr std::array ByBits = {packBundles<Lane, 2>, packBundles<Lane, 3>,
+                                        packBundles<Lane, 4>, packBundles<Lane, 5>,
+                                        packBundles<Lane, 6>, packBundles<Lane, 8>};
+  ByBits.at(bits == 8 ? 5 : bits - 2)(numbers, lane);
 }
 
 uint8_t multipleOf(float unit, float value, int bias = 0) {

@@ -3,6 +3,7 @@
 
 #include "dialects/stage/Stage.h"
 
+#include <array>
 #include <bit>
 
 namespace ingot::stage {
@@ -26,9 +27,14 @@ constexpr int64_t CacheLine = 64;
 ///     bf16              4 bytes, 2 values
 ///     f16, f32          1 value
 ///
-/// A byte is filled from its lowest bit up. Codes in 3, 5 or 6 bits come in bundles of 32, 32 or 16
-/// columns: lines of their low 2 or 4 bits, as above, and then one line of the rest, where byte i
-/// has those of codes i, i + 4, i + 8 and so on. In the other forms a bundle is one line.
+/// A byte is filled from its lowest bit up. Codes in 5 or 6 bits come in bundles of 32 or 16
+/// columns: lines of their low 4 bits, as above, and then one line of the rest, where byte i has
+/// those of codes i, i + 4, i + 8 and so on. Codes in 3 bits come in bundles of 32 too. With a to h
+/// for codes i, i + 4, ..., i + 28, byte i of their three lines is, from its lowest bit up,
+///
+///     a0 a1 a2 b0 b1 b2 g0 g1      c0 c1 c2 d0 d1 d2 h0 h1      e0 e1 e2 f0 f1 f2 g2 h2
+///
+/// which takes half the instructions to unpack. In the other forms a bundle is one line.
 ///
 /// For int4 in groups of 32 with f16 scales and zero points, a block is 64 + 32 + 4 * 128 bytes,
 /// and its first line is
@@ -50,9 +56,26 @@ struct PanelLayout {
 
   /// How numbers of some bits are spread over the bytes of a bundle, one from each of its lines.
   struct Packing {
-    explicit Packing(int64_t bits)
+    constexpr explicit Packing(int64_t bits)
         : lowBits(std::bit_floor<uint64_t>(bits)), highBits(bits - lowBits),
           count(8 / (highBits != 0 ? highBits : lowBits)), lines(count * bits / 8) {}
+
+    /// Some bits of a number, from its bit `place` up, and where they lie.
+    struct Part {
+      int64_t line;
+      int64_t shift;
+      int64_t bits;
+      int64_t place;
+    };
+    /// Of the number n, from 0 to `count` - 1. The second may have no bits.
+    constexpr std::array<Part, 2> partsOf(int64_t n) const {
+      if (lowBits + highBits != 3)
+        return {{{n * lowBits / 8, n * lowBits % 8, lowBits, 0},
+                 {lines - 1, n * highBits, highBits, lowBits}}};
+      if (n < 6)
+        return {{{n / 2, n % 2 * 3, 3, 0}}};
+      return {{{n - 6, 6, 2, 0}, {2, n, 1, 2}}};
+    }
 
     int64_t lowBits;
     int64_t highBits;

@@ -131,19 +131,27 @@ struct Tile {
                                                    .activations = activations});
 
     // Sub-scales unpack fastest for many rows at once.
-    const PanelReader::Affine affine = PanelReader(k, layout, k.index(firstRow), vectors * lanes())
-                                           .affine(part.block, part.column, part.levelShift);
+    const PanelReader::Factors factors =
+        PanelReader(k, layout, k.index(firstRow), vectors * lanes())
+            .factors(part.block, part.column, part.levelShift);
     for (int64_t token = 0; token < tokens; ++token) {
       const Val scale = (block + (token * inputStride + Q8Block::Scale)).load(F32);
-      const Val activationSum = (total + token * inputStride).load(F32);
+      const Val activationSum = (total + token * inputStride).load(F32).splat(lanes());
       for (int64_t vector = 0; vector < vectors; ++vector) {
-        const int64_t row = vector * lanes();
-        const Val slot = sums + (token * PanelSumBytes + (firstRow + row) * FloatBytes);
+        const auto own = [&](Val all) { return all.slice(vector * lanes(), lanes()); };
+        Val product = products[token * vectors + vector].to(F32);
+        if (!factors.shift)
+          product = product * scale;
+        else if (factors.shift.lanes() == 0)
+          product = k.fma(product, scale, activationSum * factors.shift);
+        else
+          product = k.fma(own(factors.shift), activationSum, product * scale);
+        const Val slot =
+            sums + (token * PanelSumBytes + (firstRow + vector * lanes()) * FloatBytes);
         Val sum = slot.load(F32, lanes());
-        if (affine.offset)
-          sum = k.fma(affine.offset.slice(row, lanes()), activationSum, sum);
-        slot.store(k.fma(products[token * vectors + vector].to(F32),
-                         affine.scale.slice(row, lanes()) * scale, sum));
+        if (factors.offset)
+          sum = k.fma(own(factors.offset), activationSum, sum);
+        slot.store(k.fma(product, own(factors.scale), sum));
       }
     }
   }

@@ -19,9 +19,14 @@ int64_t turnBytes(const PanelLayout &layout, int64_t run) {
   return hasOneBlock(layout) ? layout.bytesFor(run) : layout.blockBytes(layout.blockLength);
 }
 
+/// Streams that take such long turns are no better than one, which must then be fetched far ahead.
+bool hasLongTurns(const PanelLayout &layout, int64_t run) {
+  return turnBytes(layout, run) > PageBytes * 3 / 4;
+}
+
 /// The turns of the first stream, or 0 for a single stream.
 int64_t splitOf(const PanelLayout &layout, int64_t run) {
-  if (layout.panelBytes() < LeastSplitBytes)
+  if (layout.panelBytes() < LeastSplitBytes || hasLongTurns(layout, run))
     return 0;
   const int64_t turns = hasOneBlock(layout) ? layout.columns / run : layout.fullBlocks();
   // Streams that lie whole pages apart fight over cache sets, and stall at the same moments.
@@ -49,7 +54,7 @@ void PanelWalk::forEachBlock(Body body) const {
 void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
   const auto fetchingBody = [&](Val lines, Val column, int64_t count) {
     // Each run fetches its share of the block's header too.
-    prefetch(block + column / run * runBytes);
+    prefetch(block + layout.headerBytes(length) + column / run * runBytes);
     body(lines, column, count);
   };
   kernels::forEachRun(k, layout, block, length, run, fetchingBody, hasOneBlock(layout) ? split : 0);
@@ -57,7 +62,7 @@ void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
 
 void PanelWalk::prefetch(Val place) const {
   const auto ahead = [&] {
-    const int64_t distance = k.target.prefetchBytes();
+    const int64_t distance = hasLongTurns(layout, run) ? PageBytes : k.target.prefetchBytes();
     Val start = place + distance;
     if (split) {
       // Past its end, a stream goes on in the next panel, and so skips the other stream.

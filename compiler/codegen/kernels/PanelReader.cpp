@@ -64,10 +64,8 @@ Val PanelReader::field(Val block, Val number, int64_t bias) const {
   return (bias ? (value + static_cast<int8_t>(-bias)).to(I32) : value.zeroExtend(I32)).to(F32);
 }
 
-PanelReader::Affine PanelReader::affine(Val block, Val column, int64_t levelShift) const {
+PanelReader::Factors PanelReader::factors(Val block, Val column, int64_t levelShift) const {
   const llm::QuantType quant = layout.quant;
-  if (!quant)
-    return {};
   const auto format = std::get<QuantFormat>(formatOf(quant));
   const Val firstField = layout.fields ? column / quant.getGroup() * layout.fields : Val();
   Val scale = loadFloats(k, block + row * layout.scaleBytes, quant.getScale(), lanes);
@@ -82,16 +80,25 @@ PanelReader::Affine PanelReader::affine(Val block, Val column, int64_t levelShif
     const Val stored = firstField ? field(block, firstField + 1, 0)
                                   : offsets.load(I8, lanes).zeroExtend(I32).to(F32);
     const Val zero = stored * static_cast<double>(-format.zeroPointStep());
-    return {scale, scale * (bias ? zero + bias : zero)};
+    return {.scale = scale, .shift = bias ? zero + bias : zero};
   }
+  const auto number = [&](int64_t shift) { return shift ? k.constant(F32, shift) : Val(); };
   if (quant.getOffset() == llm::Offset::Float) {
     Val offset = loadFloats(k, offsets, quant.getScale(), lanes);
     if (firstField)
       offset = offset * field(block, firstField + 1, 0);
-    return {scale, bias ? k.fma(scale, bias, offset) : offset};
+    return {scale, number(bias), offset};
   }
-  const int64_t shift = quant.getLevels().empty() ? bias - middle : bias;
-  return {scale, shift ? scale * shift : Val()};
+  return {.scale = scale, .shift = number(quant.getLevels().empty() ? bias - middle : bias)};
+}
+
+PanelReader::Affine PanelReader::affine(Val block, Val column) const {
+  if (!layout.quant)
+    return {};
+  const auto [scale, shift, offset] = factors(block, column, /*levelShift=*/0);
+  if (!shift)
+    return {scale, offset};
+  return {scale, offset ? k.fma(scale, shift, offset) : scale * shift};
 }
 
 Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
@@ -104,18 +111,17 @@ Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
   if (holdsBytes(layout))
     return levelShift ? line(0) + static_cast<int8_t>(levelShift) : line(0);
 
-  // So many bits of each byte, from a position in the bundle's lines to a place in the code.
-  const auto bitsAt = [&](int64_t position, int64_t count, int64_t place) {
+  Val codes;
+  for (const Packing::Part &part : packing.partsOf(within)) {
+    if (part.bits == 0)
+      continue;
     constexpr int64_t EachByte = 0x01010101;
-    const Val words = line(position / 8).as(I32);
-    const int64_t rise = place - position % 8;
-    return (rise > 0 ? words << rise : words.shiftRightUnsigned(-rise)) &
-           ((((1 << count) - 1) << place) * EachByte);
-  };
-  Val codes = bitsAt(within * packing.lowBits, packing.lowBits, 0);
-  if (packing.highBits != 0)
-    codes = codes | bitsAt(packing.count * packing.lowBits + within * packing.highBits,
-                           packing.highBits, packing.lowBits);
+    const Val words = line(part.line).as(I32);
+    const int64_t rise = part.place - part.shift;
+    const Val bits = (rise > 0 ? words << rise : words.shiftRightUnsigned(-rise)) &
+                     ((((1 << part.bits) - 1) << part.place) * EachByte);
+    codes = codes ? codes | bits : bits;
+  }
   const auto table = llvm::map_to_vector(layout.quant.getLevels(), [&](int level) {
     return llvm::SignExtend32<8>(level + levelShift);
   });

@@ -14,6 +14,14 @@ public:
     Val offset;
   };
 
+  /// The same with its factors apart: `scale * (level + shift) + offset`. The shift is a vector for
+  /// a zero point, and otherwise one number for all rows. A null one, as a null offset, is 0.
+  struct Factors {
+    Val scale;
+    Val shift;
+    Val offset;
+  };
+
   PanelReader(Emitter &k, const stage::PanelLayout &layout, Val row, int64_t lanes)
       : k(k), layout(layout), row(row), lanes(lanes) {}
 
@@ -21,8 +29,9 @@ public:
   static std::pair<int64_t, int64_t> levelRange(const stage::PanelLayout &layout);
 
   /// Of the group that has this column of a block, for levels to which `levelShift` has been added.
+  Factors factors(Val block, Val column, int64_t levelShift) const;
   /// Null for a float matrix.
-  Affine affine(Val block, Val column, int64_t levelShift = 0) const;
+  Affine affine(Val block, Val column) const;
   /// The levels of columns 4n to 4n + 3, counted from the bundle at `lines`, plus `levelShift`:
   /// four bytes in each lane.
   Val quad(Val lines, int64_t n, int64_t levelShift = 0) const;
