@@ -1,8 +1,8 @@
 """KL divergence from fp32, taken alike for an export and for llama.cpp."""
 
-import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TypeAlias
 
@@ -14,53 +14,47 @@ from benchmark.engines import BIN, output_of
 Floats: TypeAlias = NDArray[np.float32]
 
 WINDOW = 512
-# llama-perplexity scores the second half of each window, less its last position.
-SCORED = slice(WINDOW // 2, WINDOW - 1)
+# A model parks huge values on its first token, and what it predicts there is far off in any format.
+SCORED = slice(1, None)
 
 
-def windows_of(export: Path, texts: list[Path], each: int) -> list[list[int]]:
-    windows = []
-    for text in texts:
-        ids = output_of([BIN / "ingot-run", export, "-m", "tokenize", "-f", text]).split()
-        if len(ids) < each * WINDOW:
-            raise SystemExit(f"{text} has {len(ids)} tokens, and {each * WINDOW} are needed")
-        windows += [list(map(int, ids[n * WINDOW : (n + 1) * WINDOW])) for n in range(each)]
-    return windows
+def windows_of(export: Path, texts: list[Path], count: int) -> list[list[int]]:
+    """The texts take turns, so that a few windows are varied too. Each starts as a prompt would."""
+
+    def tokens(*source: str | Path) -> list[int]:
+        listed = output_of([BIN / "ingot-run", export, "-m", "tokenize", *source])
+        return list(map(int, listed.split()))
+
+    lead = tokens("-i", "")
+    fresh = WINDOW - len(lead)
+
+    def cut(ids: list[int]) -> list[list[int]]:
+        return [lead + ids[at : at + fresh] for at in range(0, len(ids) - fresh + 1, fresh)]
+
+    ids = [tokens("-f", text)[len(lead) :] for text in texts]
+    windows = [window for window in chain(*zip_longest(*map(cut, ids))) if window]
+    windows += cut([token for each in ids for token in each[len(each) // fresh * fresh :]])
+    if len(windows) < count:
+        raise SystemExit(f"the texts fill {len(windows)} windows, and {count} are needed")
+    return windows[:count]
 
 
-def log_probabilities(export: Path, windows: list[list[int]]) -> Iterator[Floats]:
+def logits_of(export: Path, windows: list[list[int]]) -> Iterator[Floats]:
     with tempfile.TemporaryDirectory() as folder:
         ids, saved = Path(folder, "ids.txt"), Path(folder, "logits.npy")
         for window in windows:
             ids.write_text(" ".join(map(str, window)))
             output_of([BIN / "ingot-run", export, "-m", "logits", "--tokens", ids, "-o", saved])
-            logits = np.load(saved)
-            logits -= logits.max(1, keepdims=True)
-            yield logits - np.log(np.exp(logits).sum(1, keepdims=True))
+            yield np.load(saved)
 
 
-def export_divergence(export: Path, windows: list[list[int]], reference: Floats) -> Floats:
-    """By window and position."""
-    pairs = zip(reference, log_probabilities(export, windows), strict=True)
-    return np.array([(np.exp(exact) * (exact - own)).sum(1) for exact, own in pairs])
+def log_probabilities(logits: Floats) -> Floats:
+    logits -= logits.max(1, keepdims=True)
+    logits -= np.log(np.exp(logits).sum(1, keepdims=True))
+    return logits
 
 
-def write_peer_reference(path: Path, windows: list[list[int]], reference: Floats) -> None:
-    """What llama-perplexity's --kl-divergence-base reads: the ids, and 16-bit logarithms."""
-    vocabulary = reference.shape[2]
-    span = 24
-    with path.open("wb") as file:
-        file.write(b"_logits_" + np.array([WINDOW, vocabulary, len(windows)], "<i4").tobytes())
-        file.write(np.array(windows, "<i4").tobytes())
-        for window in reference:
-            for row in window[SCORED]:
-                lowest, step = row.max() - span, span / 65535
-                codes = np.rint(np.maximum(row - lowest, 0) / step).astype("<u2")
-                file.write(np.array([step, lowest], "<f4").tobytes())
-                file.write(np.pad(codes, (0, vocabulary % 2)).tobytes())
-
-
-def peer_divergence(program: Path, gguf: Path, reference: Path, threads: int) -> float:
-    flags: list[str | Path | int] = ["-c", WINDOW, "-b", WINDOW, "-t", threads, "--kl-divergence"]
-    log = output_of([program, "-m", gguf, *flags, "--kl-divergence-base", reference], with_log=True)
-    return float(re.findall(r"Mean\s+KLD:\s+(\S+)", log)[0])
+def mean_by_window(reference: Floats, logits: Iterable[Floats]) -> list[float]:
+    """`reference` holds log-probabilities."""
+    pairs = zip(reference, map(log_probabilities, logits), strict=True)
+    return [float((np.exp(exact) * (exact - own)).sum(1)[SCORED].mean()) for exact, own in pairs]

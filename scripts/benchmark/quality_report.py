@@ -1,10 +1,13 @@
 """The size, speed and loss of each format, as a Markdown table and as a chart."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 import numpy as np
+from numpy.typing import NDArray
+
+from benchmark.engines import PARTS, Speeds
 
 
 @dataclass
@@ -13,11 +16,17 @@ class Format:
     name: str
     is_ours: bool
     bytes: int
-    loss: float
-    # Only ours is known at every position.
-    loss_everywhere: float = 0
-    prefill: float = 0
-    decode: float = 0
+    # The mean KL divergence in each window of text.
+    losses: list[float]
+    export_seconds: float = 0
+    speeds: Speeds = field(default_factory=dict)
+    # Of Ingot's export of a peer's file.
+    carried_bytes: int = 0
+    carried_speeds: Speeds = field(default_factory=dict)
+
+    @property
+    def loss(self) -> float:
+        return float(np.mean(self.losses))
 
 
 def frontier(formats: list[Format], model: str) -> list[Format]:
@@ -29,32 +38,70 @@ def frontier(formats: list[Format], model: str) -> list[Format]:
     return best
 
 
-def peer_loss(formats: list[Format], own: Format) -> float | None:
+def peer_losses(formats: list[Format], own: Format) -> NDArray[np.float64] | None:
     """At the same bytes: on a straight line between the logarithms of its neighbours' losses."""
     best = frontier(formats, own.model)
-    if not best or not best[0].bytes <= own.bytes <= best[-1].bytes:
+    # A file within 1% of the smallest or the largest is held against that.
+    if not best or not best[0].bytes * 0.99 <= own.bytes <= best[-1].bytes * 1.01:
         return None
-    return math.exp(np.interp(own.bytes, [f.bytes for f in best], [math.log(f.loss) for f in best]))
+    sizes = [each.bytes for each in best]
+    shares = [np.interp(own.bytes, sizes, only) for only in np.eye(len(best))]
+    return np.asarray(np.exp(np.array(shares) @ np.log([each.losses for each in best])))
+
+
+def ratio(own: list[float], theirs: NDArray[np.float64]) -> str:
+    """With the range that holds 90% of the ratios when the windows are drawn again at random."""
+    draws = np.random.default_rng(0).integers(len(own), size=(2000, len(own)))
+    low, high = np.quantile(np.array(own)[draws].sum(1) / theirs[draws].sum(1), [0.05, 0.95])
+    return f"**{sum(own) / theirs.sum():.2f}x** ({low:.2f} to {high:.2f})"
+
+
+def nearest_peer(formats: list[Format], own: Format) -> Speeds:
+    """The speeds of the peer's timed format that is nearest in size."""
+    timed = [f for f in formats if f.model == own.model and not f.is_ours and f.speeds]
+    return min(timed, key=lambda each: abs(each.bytes - own.bytes)).speeds if timed else {}
+
+
+def rates(own: Speeds, theirs: Speeds) -> list[str]:
+    if not own:
+        return ["" for _ in PARTS]
+    return [
+        f"{own[part]:.1f}" + (f" (**{own[part] / theirs[part]:.2f}x**)" if theirs else "")
+        for part in PARTS
+    ]
+
+
+def carried_table(formats: list[Format]) -> str:
+    lines = [
+        "| Model | File | Size of the `.so` | Prefill, tok/s | Decode, tok/s |",
+        "|---|---|--:|--:|--:|",
+    ]
+    for each in formats:
+        if each.carried_speeds:
+            cells = [each.model, each.name, f"{each.carried_bytes / each.bytes - 1:+.1%}"]
+            lines.append(f"| {' | '.join(cells + rates(each.carried_speeds, each.speeds))} |")
+    return "\n".join(lines)
 
 
 def table(formats: list[Format]) -> str:
     lines = [
-        "| Model | Format | MB | KL | Against llama.cpp at these bytes | KL at all positions "
+        "| Model | Format | MB | KL | Against llama.cpp at these bytes | Export, s "
         "| Prefill, tok/s | Decode, tok/s |",
         "|---|---|--:|--:|--:|--:|--:|--:|",
     ]
     for each in formats:
-        theirs = peer_loss(formats, each) if each.is_ours else None
-        cells = [each.model, each.name, f"{each.bytes / 1e6:.1f}", f"{each.loss:.4f}"]
-        cells.append(f"**{each.loss / theirs:.2f}x**" if theirs else "")
-        cells.append(f"{each.loss_everywhere:.4f}" if each.is_ours else "")
-        cells += [f"{rate:.1f}" if rate else "" for rate in (each.prefill, each.decode)]
+        theirs = peer_losses(formats, each) if each.is_ours else None
+        error = np.std(each.losses) / math.sqrt(max(len(each.losses) - 1, 1))
+        cells = [each.model, each.name, f"{each.bytes / 1e6:.1f}", f"{each.loss:.4f} ± {error:.4f}"]
+        cells.append("" if theirs is None else ratio(each.losses, theirs))
+        cells.append(f"{each.export_seconds:.0f}" if each.export_seconds else "")
+        cells += rates(each.speeds, nearest_peer(formats, each) if each.is_ours else {})
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 
 
 def panel(formats: list[Format], model: str, top: int) -> list[str]:
-    """Loss against size, for the formats near four bits."""
+    """Loss against size, for the formats of three to five bits."""
     own = [each for each in formats if each.model == model]
     own = [each for each in own if each.bytes < 1.6 * min(other.bytes for other in own)]
     sizes, losses = [each.bytes for each in own], [math.log10(each.loss) for each in own]
