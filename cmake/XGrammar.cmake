@@ -19,6 +19,10 @@ target_include_directories(XGrammar SYSTEM PUBLIC ${INGOT_XGRAMMAR_DIR}/include
 target_compile_definitions(XGrammar PUBLIC XGRAMMAR_LOG_CUSTOMIZE=1)
 set_target_properties(XGrammar PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 target_compile_options(XGrammar PRIVATE -w -ffunction-sections -fdata-sections)
+if(CMAKE_CXX_FLAGS MATCHES "fuzzer")
+  # Its speed matters more to the fuzzing of our own code than its coverage does.
+  target_compile_options(XGrammar PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
+endif()
 # We never call its converters from other notations.
 target_link_options(XGrammar INTERFACE LINKER:--gc-sections)
 

@@ -62,7 +62,7 @@ if config.is_sanitized:
 for line in Path("/proc/cpuinfo").read_text().splitlines():
     if line.startswith(("flags", "Features")):
         config.available_features.update(line.partition(":")[2].split())
-config.available_features.update(filter(shutil.which, ["qemu-x86_64", "qemu-aarch64"]))
+config.available_features.update(filter(shutil.which, ["chromium", "qemu-x86_64", "qemu-aarch64"]))
 if not subprocess.getstatusoutput("unshare --map-root-user --mount mount -t tmpfs none /tmp")[0]:
     config.available_features.add("private-mounts")
 

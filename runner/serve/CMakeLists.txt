@@ -4,19 +4,37 @@ if(NOT Boost_FOUND)
   return()
 endif()
 
+# Each file of the chat page becomes a string of the program.
+set(type.html "text/html; charset=utf-8")
+set(type.css "text/css; charset=utf-8")
+set(type.js "text/javascript; charset=utf-8")
+set(type.svg "image/svg+xml")
+foreach(name index.html page.css icon.svg chat.js client.js markdown.js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page/${name})
+  file(READ page/${name} contents)
+  cmake_path(GET name EXTENSION extension)
+  string(REPLACE index.html "" path /${name})
+  string(APPEND page_files "{\"${path}\", \"${type${extension}}\", R\"page(${contents})page\"},\n")
+endforeach()
+configure_file(Page.cpp.in Page.cpp @ONLY)
+
 add_executable(ingot-serve
+  ${CMAKE_CURRENT_BINARY_DIR}/Page.cpp
   ChatRequest.cpp
   ChoiceText.cpp
   ChoicesResponse.cpp
   Dispatcher.cpp
+  Embeddings.cpp
   HttpConnection.cpp
   HttpServer.cpp
   ItemsResponse.cpp
   JsonBody.cpp
   Metrics.cpp
+  Origins.cpp
   Parameters.cpp
   Progress.cpp
   Prompts.cpp
+  RequestLog.cpp
   RequestMemory.cpp
   Response.cpp
   ResponsesRequest.cpp

@@ -30,6 +30,8 @@ struct Dispatcher::Mailbox {
   /// The engine's thread collects a step's news here, without the lock.
   std::list<Update> undelivered;
   std::list<Update> updates;
+  /// Each is written before the news that its choice has ended.
+  std::vector<std::vector<float>> embeddings;
   std::exception_ptr failure;
   std::condition_variable hasNews;
   size_t countedChoices = 0;
@@ -50,6 +52,10 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
                   completion->promptOf(choice).tokens.size() * dispatcher.engineBytesPerToken());
     tasks.push_back({mailbox, choice, completion->scoresPrompts()});
   }
+  for (const Prompt &prompt : completion->prompts)
+    counted.promptTokens += prompt.tokens.size();
+  if ((completion->sampling.flags & INGOT_REQUEST_EMBED) != 0)
+    mailbox->embeddings.resize(choices);
   mailbox->account = std::move(account);
   mailbox->completion = std::move(completion);
   mailbox->cancelled.resize(choices);
@@ -81,7 +87,17 @@ std::list<Update> Dispatcher::Job::await(std::chrono::milliseconds patience) {
   if (mailbox->failure)
     std::rethrow_exception(mailbox->failure);
   lentBytes = mailbox->updates.size() * mailbox->updateBytes();
+  for (const Update &update : mailbox->updates) {
+    counted.newTokens += update.kind == Update::NewToken ? 1 : 0;
+    if (update.kind >= Update::Stopped &&
+        update.choice % mailbox->completion->choicesPerPrompt == 0)
+      counted.reusedTokens += update.reusedTokens;
+  }
   return std::exchange(mailbox->updates, {});
+}
+
+std::vector<std::vector<float>> Dispatcher::Job::takeEmbeddings() {
+  return std::move(mailbox->embeddings);
 }
 
 void Dispatcher::Job::cancel(size_t choice) {
@@ -91,7 +107,7 @@ void Dispatcher::Job::cancel(size_t choice) {
 
 Dispatcher::Dispatcher(const IngotModel &model, const IngotEngineOptions &options,
                        Settings settings)
-    : settings(std::move(settings)), vocabSize(infoOf(model).vocab_size),
+    : settings(std::move(settings)), modelInfo(infoOf(model)),
       engine(create(ingot_engine_destroy, ingot_engine_create, &model, &options)),
       published{engineInfo()}, thread([this] { run(); }) {}
 
@@ -236,8 +252,9 @@ void Dispatcher::start(const Task &task) {
 void Dispatcher::handle(const Task &task, const IngotEvent &event) {
   const Completion &completion = *task.mailbox->completion;
   const auto scored = [&](int32_t token) {
-    return event.logits ? scoreToken({event.logits, vocabSize}, token, *completion.topLogprobs)
-                        : ScoredToken{{token}};
+    return event.logits
+               ? scoreToken({event.logits, modelInfo.vocab_size}, token, *completion.topLogprobs)
+               : ScoredToken{{token}};
   };
   if (event.kind == INGOT_EVENT_TOKEN) {
     task.mailbox->account->take(engineBytesPerToken());
@@ -254,6 +271,9 @@ void Dispatcher::handle(const Task &task, const IngotEvent &event) {
     tasks.erase(event.request);
     if (event.finish_reason == INGOT_FINISH_ERROR)
       fail(event.message);
+    if (event.hidden)
+      task.mailbox->embeddings[task.choice].assign(event.hidden,
+                                                   event.hidden + modelInfo.hidden_size);
     if (task.isScoring)
       start({task.mailbox, task.choice, false});
     else if (event.finish_reason == INGOT_FINISH_STOP)

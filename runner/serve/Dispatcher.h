@@ -4,6 +4,7 @@
 #include "runner/Api.h"
 #include "runner/serve/Completion.h"
 #include "runner/serve/RequestMemory.h"
+#include "runner/serve/Response.h"
 
 #include <condition_variable>
 #include <list>
@@ -42,11 +43,17 @@ public:
     std::list<Update> await(std::chrono::milliseconds patience);
     void cancel(size_t choice);
 
+    /// Of the news so far.
+    const Usage &usage() const { return counted; }
+    /// One for each choice, once all have ended, if they asked for embeddings.
+    std::vector<std::vector<float>> takeEmbeddings();
+
   private:
     Dispatcher &dispatcher;
     std::shared_ptr<Mailbox> mailbox;
     /// Of the latest news, which the caller is done with when it asks for more.
     size_t lentBytes = 0;
+    Usage counted;
   };
 
   struct Statistics {
@@ -59,6 +66,7 @@ public:
   Dispatcher(const IngotModel &model, const IngotEngineOptions &options, Settings settings);
   ~Dispatcher();
 
+  size_t places() const { return settings.places; }
   Statistics statistics() const;
   /// Why the engine broke; empty if it has not.
   std::string failure() const;
@@ -86,7 +94,7 @@ private:
   IngotEngineInfo engineInfo() const;
 
   const Settings settings;
-  const uint32_t vocabSize;
+  const IngotModelInfo modelInfo;
 
   // Only the engine's thread uses these.
   runner::Handle<IngotEngine> engine;

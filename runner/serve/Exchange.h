@@ -1,7 +1,7 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
+#include <string>
 #include <vector>
 
 namespace ingot::serve {
@@ -14,6 +14,8 @@ class Exchange {
 public:
   virtual ~Exchange() = default;
 
+  /// The client's address.
+  virtual std::string peer() const = 0;
   virtual void readHead() = 0;
   virtual std::string_view method() const = 0;
   /// Without the query.
@@ -22,6 +24,8 @@ public:
   virtual std::string_view header(std::string_view name) const = 0;
   virtual void readBody(const std::function<void(std::string_view piece)> &receive) = 0;
 
+  /// For whatever response follows. The texts must last until then.
+  virtual void addHeader(std::string_view name, std::string_view value) = 0;
   virtual void respond(int status, const HttpHeaders &headers, std::string_view body) = 0;
   /// A 200 of unknown length. Without `end`, the client sees that it broke off.
   virtual void begin(const HttpHeaders &headers) = 0;

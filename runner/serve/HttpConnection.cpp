@@ -11,6 +11,7 @@
 
 #include <future>
 #include <optional>
+#include <utility>
 
 namespace ingot::serve {
 namespace {
@@ -50,6 +51,8 @@ public:
       : server(server), work(server.context.get_executor()), socket(std::move(socket)),
         isAdmitted(server.admitted < server.maxConnections) {
     server.admitted += isAdmitted ? 1 : 0;
+    error_code ignored;
+    address = this->socket.remote_endpoint(ignored).address();
   }
   ~Connection() override { server.admitted -= isAdmitted ? 1 : 0; }
 
@@ -58,6 +61,7 @@ public:
     while (!isAdmitted || inbox.size() != 0 || awaitRequest()) {
       serializer.reset();
       parser.emplace();
+      addedHeaders.clear();
       server.answer(*this);
       if (!serializer || !serializer->is_done())
         return;
@@ -72,6 +76,8 @@ public:
     if (error_code ignored; isIdle)
       std::ignore = socket.cancel(ignored);
   }
+
+  std::string peer() const override { return address.to_string(); }
 
   void readHead() override {
     if (!isAdmitted)
@@ -109,6 +115,10 @@ public:
       check(await(arrival, [&](Done done) { readSome(std::move(done)); }));
       receive({piece.data(), piece.size() - room.size});
     }
+  }
+
+  void addHeader(std::string_view name, std::string_view value) override {
+    addedHeaders.emplace_back(name, value);
   }
 
   void respond(int status, const HttpHeaders &headers, std::string_view body) override {
@@ -191,8 +201,9 @@ private:
 
   void prepare(int status, const HttpHeaders &headers, bool hasClearEnd) {
     response = {http::int_to_status(status), 11};
-    for (const auto &[name, value] : headers)
-      response.set(name, value);
+    for (const HttpHeaders *list : {&headers, &std::as_const(addedHeaders)})
+      for (const auto &[name, value] : *list)
+        response.set(name, value);
     const bool staysOpen =
         hasClearEnd && parser->is_done() && parser->keep_alive() && !server.isDraining;
     response.set(http::field::connection, staysOpen ? "keep-alive" : "close");
@@ -235,11 +246,13 @@ private:
   HttpShared &server;
   asio::executor_work_guard<asio::io_context::executor_type> work;
   tcp::socket socket;
+  asio::ip::address address;
   const bool isAdmitted;
   bool isIdle = false;
   Inbox inbox;
   Deadline arrival;
   std::optional<http::request_parser<http::buffer_body>> parser;
+  HttpHeaders addedHeaders;
   http::response<http::buffer_body> response;
   std::optional<http::response_serializer<http::buffer_body>> serializer;
 };

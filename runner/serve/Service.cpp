@@ -1,11 +1,16 @@
 #include "runner/serve/Service.h"
 
 #include "runner/Reply.h"
+#include "runner/serve/Embeddings.h"
+#include "runner/serve/Page.h"
 #include "runner/serve/Parameters.h"
 #include "runner/serve/Progress.h"
 #include "runtime/support/FileGuard.h"
+#include "runtime/support/PercentEncoding.h"
+#include "runtime/support/Text.h"
 
-#include <charconv>
+#include <algorithm>
+#include <cstring>
 #include <strings.h>
 
 namespace ingot::serve {
@@ -23,32 +28,50 @@ bool isKey(std::string_view given, std::string_view key) {
   return difference == 0;
 }
 
-/// Replaces each %XX with its byte.
-std::string percentDecoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    uint8_t byte = 0;
-    const bool isEscape = text.size() >= 3 && text[0] == '%' &&
-                          std::from_chars(&text[1], &text[2] + 1, byte, 16).ptr == &text[2] + 1;
-    decoded += isEscape ? static_cast<char>(byte) : text[0];
-    text.remove_prefix(isEscape ? 3 : 1);
-  }
-  return decoded;
-}
-
-std::optional<Protocol> protocolOf(std::string_view path) {
-  if (path == "/v1/chat/completions")
-    return Protocol::Chat;
-  if (path == "/v1/responses")
-    return Protocol::Responses;
-  return path == "/v1/completions" ? std::optional(Protocol::Text) : std::nullopt;
-}
-
-/// Returns its status, and tells the operator if the fault is the server's.
-int noted(const Refusal &refusal) {
+/// Enters a refusal in the log, and tells the operator more if the fault is the server's.
+void enter(const Refusal &refusal, LogEntry &entry) {
   if (refusal.status == 500)
     runner::note("a request failed: ", refusal.what());
-  return refusal.status;
+  entry.status = refusal.status;
+  entry.code = refusal.code;
+}
+
+void sendRefusal(Exchange &exchange, const Refusal &refusal) {
+  HttpHeaders headers = {JsonType};
+  if (refusal.status == 429 || refusal.status == 503)
+    headers.emplace_back("Retry-After", "1");
+  else if (refusal.status == 401)
+    headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (!exchange.hasBegun())
+    exchange.respond(refusal.status, headers, errorJson(refusal));
+}
+
+/// The page may load nothing from elsewhere, and run no script but its own files.
+void sendPageFile(Exchange &exchange, const PageFile &file) {
+  exchange.respond(
+      200,
+      {{"Content-Type", file.type},
+       {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; "
+                                   "frame-ancestors 'none'; require-trusted-types-for 'script'"},
+       {"X-Content-Type-Options", "nosniff"},
+       {"Cache-Control", "no-cache"}},
+      file.contents);
+}
+
+/// A long answer is sent as it is written. `sendRest` ends it.
+Output outputTo(Exchange &exchange) {
+  return Output([&exchange](std::string_view bytes) {
+    if (!exchange.hasBegun())
+      exchange.begin({JsonType});
+    exchange.write(bytes);
+  });
+}
+
+void sendRest(Exchange &exchange, Output &output) {
+  if (exchange.hasBegun())
+    exchange.end(output.take());
+  else
+    exchange.respond(200, {JsonType}, output.take());
 }
 
 /// For the exception in flight, unless that is ClientGone.
@@ -70,69 +93,124 @@ Refusal currentRefusal() {
 
 } // namespace
 
+Service::Service(ServedModel served, Settings settings, Dispatcher &dispatcher, MemoryPool &memory,
+                 HttpServer &server)
+    : served(std::move(served)), settings(std::move(settings)), dispatcher(dispatcher),
+      memory(memory), server(server) {}
+
+std::vector<Service::Route> Service::makeRoutes() {
+  const auto listModels = [this](Exchange &exchange, LogEntry &) {
+    exchange.respond(200, {JsonType},
+                     concat(R"({"object":"list","data":[)", modelJson(served, started), "]}"));
+  };
+  const auto showModel = [this](Exchange &exchange, LogEntry &) {
+    checkModelName(percentDecoded(exchange.path().substr(std::strlen("/v1/models/"))), served);
+    exchange.respond(200, {JsonType}, modelJson(served, started));
+  };
+  const auto showHealth = [](Exchange &exchange, LogEntry &) {
+    exchange.respond(200, {JsonType}, R"({"status":"ok"})");
+  };
+  const auto showMetrics = [this](Exchange &exchange, LogEntry &) {
+    exchange.respond(200, {{"Content-Type", "text/plain; version=0.0.4"}},
+                     metrics.render(dispatcher.statistics(), server.connections(), memory));
+  };
+  const auto completing = [this](Protocol protocol) {
+    return [=, this](Exchange &exchange, LogEntry &entry) { complete(exchange, entry, protocol); };
+  };
+  std::vector<Route> table = {
+      {"/v1/chat/completions", "POST", completing(Protocol::Chat)},
+      {"/v1/completions", "POST", completing(Protocol::Text)},
+      {"/v1/responses", "POST", completing(Protocol::Responses)},
+      {"/v1/embeddings", "POST", std::bind_front(&Service::embed, this)},
+      {"/v1/models", "GET", listModels},
+      {"/v1/models/*", "GET", showModel},
+      {.path = "/metrics", .method = "GET", .answer = showMetrics, .isLogged = false},
+      {.path = "/health",
+       .method = "GET",
+       .answer = showHealth,
+       .needsKey = false,
+       .isLogged = false}};
+  // The page holds no secret, and asks for the key itself.
+  for (const PageFile &file : pageFiles())
+    table.push_back(
+        {.path = file.path,
+         .method = "GET",
+         .answer = [&file](Exchange &exchange, LogEntry &) { sendPageFile(exchange, file); },
+         .needsKey = false,
+         .isLogged = false});
+  return table;
+}
+
 void Service::answer(Exchange &exchange) {
-  int status = Metrics::Abandoned;
+  LogEntry entry;
+  bool isLogged = true;
   try {
     try {
       exchange.readHead();
-      status = route(exchange);
+      isLogged = route(exchange, entry);
     } catch (const std::exception &) {
-      status = refuse(exchange, currentRefusal());
+      const Refusal refusal = currentRefusal();
+      enter(refusal, entry);
+      sendRefusal(exchange, refusal);
     }
-  } catch (const ClientGone &) { // NOLINT(bugprone-empty-catch)
+  } catch (const ClientGone &) {
+    entry.status = Metrics::Abandoned;
   }
-  metrics.countResponse(status);
+  metrics.countResponse(entry.status);
+  if (settings.logs && isLogged)
+    entry.write(exchange);
 }
 
-int Service::route(Exchange &exchange) {
-  constexpr std::string_view OneModel = "/v1/models/";
+bool Service::route(Exchange &exchange, LogEntry &entry) {
   const std::string_view path = exchange.path();
-  if (path != "/health")
+  const auto found = std::ranges::find_if(routes, [&](const Route &each) {
+    return each.path.ends_with('*') ? path.starts_with(each.path.substr(0, each.path.size() - 1))
+                                    : path == each.path;
+  });
+  const bool isKnown = found != routes.end();
+  const bool takesMethod = isKnown && (exchange.method() == found->method ||
+                                       (exchange.method() == "HEAD" && found->method == "GET"));
+  if (isKnown)
+    entry.route = concat(takesMethod ? exchange.method() : "-", " ", found->path);
+
+  settings.origins.admit(exchange);
+  // A browser sends no key with it.
+  if (settings.origins.answerPreflight(exchange))
+    return false;
+  if (!isKnown || found->needsKey)
     authorize(exchange);
   // No request would get as far as the engine, whose failure otherwise ends the server.
   if (changedInput()) {
     server.drain();
     throw Refusal(500, "the model's file changed while it was in use, so the server is stopping");
   }
-  const std::optional<Protocol> protocol = protocolOf(path);
-  const bool isCompletion = protocol.has_value();
-  const bool isModel = path.starts_with(OneModel);
-  if (!isCompletion && !isModel && path != "/v1/models" && path != "/health" && path != "/metrics")
-    throw Refusal(404,
-                  concat("there is nothing at ", path,
-                         "; the API has /v1/chat/completions, /v1/completions and /v1/models"));
-  if (isCompletion ? exchange.method() != "POST"
-                   : exchange.method() != "GET" && exchange.method() != "HEAD")
-    throw Refusal(405, concat(path, " takes only ", isCompletion ? "POST" : "GET"));
-
-  if (isCompletion)
-    return complete(exchange, *protocol);
-  if (isModel) {
-    checkModelName(percentDecoded(path.substr(OneModel.size())), served);
-    exchange.respond(200, {JsonType}, modelJson(served, started));
-  } else if (path == "/v1/models") {
-    exchange.respond(200, {JsonType},
-                     concat(R"({"object":"list","data":[)", modelJson(served, started), "]}"));
-  } else if (path == "/health") {
-    exchange.respond(200, {JsonType}, R"({"status":"ok"})");
-  } else {
-    exchange.respond(200, {{"Content-Type", "text/plain; version=0.0.4"}},
-                     metrics.render(dispatcher.statistics(), server.connections(), memory));
+  if (!isKnown) {
+    std::vector<std::string_view> paths;
+    for (const Route &each : routes)
+      if (each.path.starts_with("/v1/"))
+        paths.push_back(each.path);
+    throw Refusal(404, concat("there is nothing at ", path, "; the API has ", listed(paths)));
   }
-  return 200;
+  if (!takesMethod) {
+    exchange.addHeader("Allow", found->method == "GET" ? "GET, HEAD" : found->method);
+    throw Refusal(405, concat(path, " takes only ", found->method));
+  }
+  found->answer(exchange, entry);
+  return found->isLogged;
 }
 
 void Service::authorize(const Exchange &exchange) const {
   constexpr std::string_view Scheme = "Bearer ";
   const std::string given(exchange.header("Authorization"));
+  const std::string &apiKey = settings.apiKey;
   if (!apiKey.empty() && (strncasecmp(given.c_str(), Scheme.data(), Scheme.size()) != 0 ||
                           !isKey(given.substr(Scheme.size()), apiKey)))
     throw Refusal(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY`",
                   "", "invalid_api_key");
 }
 
-std::shared_ptr<const Completion> Service::readCompletion(Exchange &exchange, Protocol protocol,
-                                                          Account &account) {
+template <typename Parse>
+auto Service::readBody(Exchange &exchange, Account &account, Parse parse) {
   Charge charge(account);
   std::string body;
   exchange.readBody([&](std::string_view piece) {
@@ -142,21 +220,17 @@ std::shared_ptr<const Completion> Service::readCompletion(Exchange &exchange, Pr
   std::unique_lock turn(largeBodies, std::defer_lock);
   if (body.size() > LargeBodyBytes)
     turn.lock();
-  auto completion = std::make_shared<Completion>(parseCompletion(body, protocol, served, account));
-  // Compiling a schema is to hold up no other request.
-  turn = {};
-  constrain(*completion, served);
-  return completion;
+  return parse(body);
 }
 
-int Service::complete(Exchange &exchange, Protocol protocol) {
+void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
   const auto account = std::make_shared<Account>(memory);
-  const std::shared_ptr<const Completion> completion = readCompletion(exchange, protocol, *account);
-  Output output([&](std::string_view bytes) {
-    if (!exchange.hasBegun())
-      exchange.begin({JsonType});
-    exchange.write(bytes);
+  const auto completion = readBody(exchange, *account, [&](const std::string &body) {
+    return std::make_shared<Completion>(parseCompletion(body, protocol, served, *account));
   });
+  // Outside any turn: compiling a schema is to hold up no other request.
+  constrain(*completion, served);
+  Output output = outputTo(exchange);
   Progress progress(*completion, served, *account, metrics, output);
   std::optional<Dispatcher::Job> job(std::in_place, dispatcher, completion, account);
   if (completion->stream)
@@ -170,6 +244,7 @@ int Service::complete(Exchange &exchange, Protocol protocol) {
         throw ClientGone();
       exchange.write(output.take());
       progress.advance(*job);
+      entry.usage = job->usage();
     }
     progress.finish();
   } catch (const std::exception &) {
@@ -179,26 +254,22 @@ int Service::complete(Exchange &exchange, Protocol protocol) {
     const Refusal refusal = currentRefusal();
     progress.fail(refusal);
     exchange.end(output.take());
-    return noted(refusal);
+    enter(refusal, entry);
+    return;
   }
-  if (exchange.hasBegun())
-    exchange.end(output.take());
-  else
-    exchange.respond(200, {JsonType}, output.take());
-  return 200;
+  sendRest(exchange, output);
 }
 
-int Service::refuse(Exchange &exchange, const Refusal &refusal) {
-  HttpHeaders headers = {JsonType};
-  if (refusal.status == 429 || refusal.status == 503)
-    headers.emplace_back("Retry-After", "1");
-  else if (refusal.status == 401)
-    headers.emplace_back("WWW-Authenticate", "Bearer");
-  else if (refusal.status == 405)
-    headers.emplace_back("Allow", protocolOf(exchange.path()) ? "POST" : "GET, HEAD");
-  if (!exchange.hasBegun())
-    exchange.respond(refusal.status, headers, errorJson(refusal));
-  return noted(refusal);
+void Service::embed(Exchange &exchange, LogEntry &entry) {
+  const auto account = std::make_shared<Account>(memory);
+  Embeddings embeddings = readBody(exchange, *account, [&](const std::string &body) {
+    return Embeddings(body, served, account);
+  });
+  embeddings.compute(dispatcher, [&] { return exchange.isAbandoned(); });
+  entry.usage = embeddings.usage;
+  Output output = outputTo(exchange);
+  embeddings.write(output);
+  sendRest(exchange, output);
 }
 
 } // namespace ingot::serve

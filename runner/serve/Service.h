@@ -2,6 +2,8 @@
 
 #include "runner/serve/HttpServer.h"
 #include "runner/serve/Metrics.h"
+#include "runner/serve/Origins.h"
+#include "runner/serve/RequestLog.h"
 
 #include <ctime>
 
@@ -10,32 +12,48 @@ namespace ingot::serve {
 /// Answers HTTP requests. Each connection's thread calls it.
 class Service {
 public:
-  /// With an empty `apiKey`, anyone is served.
-  Service(ServedModel served, std::string apiKey, Dispatcher &dispatcher, MemoryPool &memory,
-          HttpServer &server)
-      : served(std::move(served)), apiKey(std::move(apiKey)), dispatcher(dispatcher),
-        memory(memory), server(server) {}
+  struct Settings {
+    /// If it is empty, anyone is served.
+    std::string apiKey;
+    Origins origins;
+    bool logs;
+  };
+
+  Service(ServedModel served, Settings settings, Dispatcher &dispatcher, MemoryPool &memory,
+          HttpServer &server);
 
   void answer(Exchange &exchange);
 
 private:
-  // These three return the status that they answered with.
-  int route(Exchange &exchange);
-  int complete(Exchange &exchange, Protocol protocol);
-  int refuse(Exchange &exchange, const Refusal &refusal);
+  struct Route {
+    /// One that ends in "*" stands for all that begin so.
+    std::string_view path;
+    std::string_view method;
+    std::function<void(Exchange &, LogEntry &)> answer;
+    bool needsKey = true;
+    /// Unless it fails. Monitors and the page's own files would crowd out the rest.
+    bool isLogged = true;
+  };
 
+  std::vector<Route> makeRoutes();
+  /// Returns whether the request is worth a line of the log.
+  bool route(Exchange &exchange, LogEntry &entry);
+  void complete(Exchange &exchange, LogEntry &entry, Protocol protocol);
+  void embed(Exchange &exchange, LogEntry &entry);
   void authorize(const Exchange &exchange) const;
-  std::shared_ptr<const Completion> readCompletion(Exchange &exchange, Protocol protocol,
-                                                   Account &account);
+  /// Returns what `parse` makes of the request's body.
+  template <typename Parse>
+  auto readBody(Exchange &exchange, Account &account, Parse parse);
 
   const ServedModel served;
-  const std::string apiKey;
+  const Settings settings;
   Dispatcher &dispatcher;
   MemoryPool &memory;
   HttpServer &server;
   const int64_t started = std::time(nullptr);
   Metrics metrics;
   std::mutex largeBodies;
+  const std::vector<Route> routes = makeRoutes();
 };
 
 } // namespace ingot::serve

@@ -23,6 +23,8 @@ struct Options {
   std::string host = "127.0.0.1";
   uint16_t port = 8080;
   std::optional<std::string> apiKey;
+  std::vector<std::string> origins;
+  bool isUnlogged = false;
   std::optional<std::string> modelName;
   std::optional<uint64_t> kvMemory;
   std::optional<uint64_t> prefixMemory;
@@ -65,6 +67,11 @@ void addFlags(CLI::App &app, Options &options) {
   app.add_option("--host", options.host, "The address to listen on")->capture_default_str();
   addCount<uint16_t>(app, "--port", options.port, "Default: 8080; 0 takes any that is free");
   addText(app, "--api-key", options.apiKey, "Clients must send this; default: $INGOT_API_KEY");
+  app.add_option("--allow-origin", options.origins,
+                 "Web pages from here may call the server, or from anywhere with '*'; repeatable")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  app.add_flag("--no-request-log", options.isUnlogged, "Write no line for each request");
   addText(app, "--model-name", options.modelName, "The one name that clients may ask for");
   CLI::Option *fixed =
       addSize(app, "--kv-memory", options.kvMemory, "For the KV cache: bytes, KiB, MiB or GiB");
@@ -139,6 +146,8 @@ void announce(const IngotModelInfo &model, const IngotEngineInfo &engine) {
 void serveModel(const Options &options) {
   economizeMemory();
   const std::string apiKey = apiKeyOf(options);
+  std::vector<std::string> origins;
+  std::ranges::transform(options.origins, std::back_inserter(origins), canonicalOrigin);
   const ModelHandle model = openModel(options.modelPath, options.common);
   const IngotModelInfo info = infoOf(*model);
   if (!info.has_tokenizer)
@@ -169,7 +178,10 @@ void serveModel(const Options &options) {
        .insistsOnName = options.modelName.has_value(),
        .vocabSize = info.vocab_size,
        .maxTokens = engine.max_positions},
-      apiKey, dispatcher, *memory, server);
+      {.apiKey = apiKey,
+       .origins = {origins, options.host, server.isLoopback()},
+       .logs = !options.isUnlogged},
+      dispatcher, *memory, server);
   announce(info, engine);
   if (!server.isLoopback() && apiKey.empty())
     note("warning: anyone who can reach this address can use the model; see --api-key");

@@ -10,6 +10,7 @@
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/TokenizerCompiler.h"
 #include "test/fuzz/Chats.h"
+#include "test/fuzz/Requests.h"
 
 #include <fstream>
 #include <random>
@@ -106,6 +107,8 @@ const std::map<std::string_view, Target> Targets = {
     {"reply", fuzz::readReply},
     {"request", fuzz::readChatRequest},
     {"inspect", inspect},
+    {"schema", useSchema},
+    {"origin", useOrigins},
 };
 
 } // namespace

@@ -102,6 +102,14 @@ def request():
     return in_every_format(map(json.dumps, [chat, responses]))
 
 
+def schema():
+    shutil.copy(FIXTURES / "tokenizers/llama3.json", ".")
+    tests = (TEST / "runtime/grammar/SchemaTest.cpp").read_bytes()
+    schemas = re.findall(rb'Schema\(\s*R"\((.*?)\)"', tests, re.DOTALL)
+    # The length decides whether one is read leniently.
+    return [text + padding for text in schemas for padding in (b"", b" ")]
+
+
 SEEDS = {
     "safetensors": safetensors,
     "pickle": pickle,
@@ -114,6 +122,8 @@ SEEDS = {
     "reply": reply,
     "request": request,
     "inspect": lambda: map(gzip.decompress, files("releases/*.gz")),
+    "schema": schema,
+    "origin": lambda: [b"https://a.example:443/\n[::1]:80\nhttps://a.example", b"*\na\nnull"],
 }
 
 for number, seed in enumerate(SEEDS[sys.argv[1]]()):

@@ -86,8 +86,8 @@ class Server:
         assert status == 200, answer
         return events_of(answer) if body.get("stream") else json.loads(answer)
 
-    def metrics(self):
-        lines = self.get("/metrics")[1].decode().splitlines()
+    def metrics(self, headers=""):
+        lines = self.get("/metrics", headers)[1].decode().splitlines()
         pairs = (line.split() for line in lines if not line.startswith("#"))
         found = {name.removeprefix("ingot_"): float(value) for name, value in pairs}
         return found | {"requests": found["requests_running"] + found["requests_waiting"]}

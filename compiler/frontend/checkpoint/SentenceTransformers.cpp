@@ -1,6 +1,8 @@
 #include "compiler/frontend/checkpoint/SentenceTransformers.h"
 
+#include "compiler/frontend/files/ByteReader.h"
 #include "compiler/frontend/files/JsonValue.h"
+#include "runtime/support/MappedFile.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -80,7 +82,10 @@ void refuseChangesToText(const fs::path &folder) {
 }
 
 void readModules(EmbeddingSettings &settings, const fs::path &folder, int64_t vocabSize) {
-  const JsonValue list = JsonValue::read(folder / "modules.json");
+  // The file is a list, and a document must be an object.
+  const fs::path file = folder / "modules.json";
+  const JsonValue list = JsonValue::parse(
+      R"({"modules":)" + readTextFile(openModelFile(file)->path()) + "}", file.string())["modules"];
   const std::vector<JsonValue> modules = list.elements();
   std::vector<std::string> kinds;
   for (const JsonValue &module : modules) {

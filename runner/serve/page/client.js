@@ -1,0 +1,40 @@
+// The server's API. Addresses are relative, so the page works behind a proxy's prefix too.
+
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+async function call(path, key, options = {}) {
+  const headers = { "Content-Type": "application/json" };
+  if (key) headers.Authorization = `Bearer ${key}`;
+  const response = await fetch(path, { ...options, headers });
+  if (response.ok) return response;
+  const body = await response.json().catch(() => null);
+  throw new Refusal(body?.error?.message ?? `HTTP status ${response.status}`, response.status);
+}
+
+export async function modelName(key) {
+  return (await (await call("v1/models", key)).json()).data[0].id;
+}
+
+// Yields the chunks of a reply as they arrive.
+export async function* streamChat(request, key, signal) {
+  const body = JSON.stringify({ ...request, stream: true, stream_options: { include_usage: true } });
+  const response = await call("v1/chat/completions", key, { method: "POST", body, signal });
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (let read; !(read = await reader.read()).done; ) {
+    const events = (unfinished + read.value).split("\n\n");
+    unfinished = events.pop();
+    for (const event of events) {
+      if (event === "data: [DONE]") return;
+      const chunk = JSON.parse(event.slice("data: ".length));
+      if (chunk.error) throw new Refusal(chunk.error.message);
+      yield chunk;
+    }
+  }
+  throw new Refusal("the reply broke off");
+}

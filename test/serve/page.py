@@ -1,0 +1,182 @@
+"""Usage: page.py
+
+Drives the chat page in Chromium. The model recites the script whose letter ends the message.
+"""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import scripted
+from harness import TIMEOUT, Server, wait_until
+from playwright.sync_api import expect, sync_playwright
+
+KEY = "Authorization: Bearer k\r\n"
+CODE = '#include <a.h>\n\n\\(y\\) **z** "&amp;"'
+MARKUP = '<b>x</b> <img src="/x" onerror="document.title=1"> [a](javascript:alert(1)) snake_case_word'
+MARKDOWN = [
+    "# Title\n**bold *both*** `<i>` 2 * 3 * 4\n\n",
+    "3. one\n   - inner\n4. ![pic](https://far.example/p.png)\n\n> quoted\n\n",
+    "| a | b |\n|---|--:|\n| 1 | 2 |\n",
+]
+scripted.SCRIPTS = {
+    "A": ["<think>", "Let me <i>see</i>.", "</think>", MARKUP, "\n``", "`cpp\n", CODE, "\n```"],
+    "M": MARKDOWN,
+    "W": ["x" * 300, "\n```\n" + "y" * 300],
+    "Q": ["Short", " reply."],
+}
+
+
+def export():
+    folder = Path("reciter")
+    folder.mkdir()
+    scripted.write_reciter(folder)
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 262144}))
+    subprocess.check_call(["ingot", "export", folder, "--target", "native", "-o", "reciter.so"])
+
+
+def say(text):
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+    return page.locator(".assistant").last
+
+
+def finished(text):
+    count = page.locator(".assistant").count()
+    reply = say(text)
+    expect(page.locator(".assistant:not(.busy)")).to_have_count(count + 1)
+    return reply
+
+
+def button(name, within=None):
+    return (within or page).get_by_role("button", name=name, exact=True)
+
+
+def last_request():
+    return [request for request in requests if request.method == "POST"][-1].post_data_json
+
+
+def check_key():
+    expect(page.get_by_role("alert")).to_contain_text("API key")
+    page.get_by_label("API key").fill("k")
+    page.get_by_label("Temperature").focus()
+    expect(page.get_by_role("heading", level=1)).to_have_text("reciter")
+    expect(page.get_by_role("alert")).to_be_hidden()
+
+
+def check_that_text_stays_text():
+    reply = finished("<u>Hi</u> A")
+    assert page.locator(".user").text_content() == "<u>Hi</u> A"
+    assert reply.locator(".answer p").text_content() == MARKUP
+    assert reply.locator("pre").text_content() == CODE
+    assert page.locator("#messages :is(b, i, u, img, a, em, strong)").count() == 0
+    button("Copy", reply.locator(".code")).click()
+    expect(button("Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == CODE
+
+    expect(reply.locator(".reasoning")).to_be_hidden()
+    reply.get_by_text("Reasoning").click()
+    expect(reply.get_by_text("Let me <i>see</i>.")).to_be_visible()
+    expect(reply.locator(".speed")).to_have_text(re.compile(r"^8 tokens( · [\d.]+ tokens/s)?$"))
+
+
+def check_markdown():
+    answer = finished("M").locator(".answer")
+    for selector, text in {
+        "h2": ["Title"],
+        "strong > em": ["both"],
+        "p > code": ["<i>"],
+        "em": ["both"],
+        "ol[start='3'] > li > ul > li": ["inner"],
+        "ol > li + li a[href='https://far.example/p.png']": ["pic"],
+        "blockquote": ["quoted"],
+        "th, td": ["a", "b", "1", "2"],
+        "img": [],
+    }.items():
+        assert answer.locator(selector).all_text_contents() == text, selector
+
+
+def check_settings_and_regenerate():
+    button("New chat").click()
+    page.get_by_label("System prompt").fill("Be brief.")
+    page.get_by_label("Temperature").fill("0")
+    page.get_by_label("Most tokens").fill("1")
+    page.get_by_role("combobox").select_option("Off")
+    reply = finished("Q")
+    expect(reply).to_contain_text("out of tokens")
+    sent = last_request()
+    assert [message["content"] for message in sent["messages"]] == ["Be brief.", "Q"]
+    assert (sent["temperature"], sent["chat_template_kwargs"]) == (0, {"enable_thinking": False})
+    assert "top_p" not in sent
+
+    page.get_by_label("Most tokens").fill("")
+    button("Regenerate").click()
+    expect(page.locator(".assistant:not(.busy) .answer")).to_have_text(["Short reply."])
+    assert last_request()["messages"] == sent["messages"]
+    finished("Again Q")
+    assert last_request()["messages"][2] == {"role": "assistant", "content": "Short reply."}
+    page.reload()
+    expect(page.locator(".answer")).to_have_text(["Short reply."] * 2)
+    button("Settings").click()
+    expect(page.get_by_label("System prompt")).to_have_value("Be brief.")
+
+
+def check_refusal_loses_nothing():
+    page.get_by_label("Most tokens").fill("999999")
+    say("Kept Q")
+    expect(page.get_by_role("alert")).to_contain_text("maximum context length")
+    expect(page.get_by_label("Message")).to_have_value("Kept Q")
+    button("Regenerate").click()
+    expect(page.locator(".assistant:not(.busy)")).to_have_count(2)
+    expect(page.locator(".user")).to_have_count(2)
+    page.get_by_label("Most tokens").fill("")
+
+
+def check_stop():
+    """No script follows this letter, and the model then repeats one token without end."""
+    speed = say("?").locator(".speed")
+    expect(speed).to_contain_text("tokens/s")
+    assert server.metrics(KEY)["requests"] == 1
+    button("Stop").click()
+    expect(speed).to_contain_text("stopped")
+    wait_until(lambda: server.metrics(KEY)["requests"] == 0)
+    button("New chat").click()
+
+
+def check_narrow():
+    button("Settings").click()
+    page.set_viewport_size({"width": 340, "height": 600})
+    finished("W")
+    for selector in "html", "#scroller":
+        assert page.locator(selector).evaluate("node => node.scrollWidth") <= 340
+    expect(button("Send")).to_be_in_viewport(ratio=1)
+
+
+export()
+expect.set_options(timeout=TIMEOUT * 1000)
+with (
+    Server("reciter.so", "--threads", 1, "--kv-memory", "128MiB", "--api-key", "k") as server,
+    sync_playwright() as playwright,
+):
+    # The browser can resolve no name, so nothing that it does leaves this machine.
+    alone = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=alone)
+    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+    page.set_default_timeout(TIMEOUT * 1000)
+    requests, faults = [], []
+    page.on("request", lambda request: requests.append(request))
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: "status of 40" in line.text or faults.append(line.text))
+    page.goto(server.url)
+    check_key()
+    check_that_text_stays_text()
+    check_markdown()
+    check_settings_and_regenerate()
+    check_refusal_loses_nothing()
+    check_stop()
+    check_narrow()
+    assert not faults, faults
+    assert all(request.url.startswith(server.url + "/") for request in requests)
