@@ -45,7 +45,8 @@ struct FrontendOptions {
   IngotRequestOptions defaultSampling{
       .temperature = 1, .top_p = 0.9F, .repeat_penalty = 1, .repeat_window = 64};
   std::optional<uint64_t> seed;
-  std::string speculate = "off";
+  bool usesGumbel = false;
+  uint32_t speculate = INGOT_SPECULATE_AUTO;
 
   /// Positions, the prompt included; 0 is the whole context.
   std::optional<uint32_t> steps;

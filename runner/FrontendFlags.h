@@ -7,6 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <cmath>
@@ -48,6 +49,20 @@ inline CLI::Option *addReal(CLI::App &app, const std::string &names, std::option
   return app.add_option_function<std::string>(names, assign, help)->type_name("X");
 }
 
+inline void addSpeculationFlags(CLI::App &app, FrontendOptions &options) {
+  // In the order of their numbers.
+  static const std::vector<std::string> Kinds = {"off", "lookup", "draft", "auto"};
+  const auto assign = [&options](const std::string &name) {
+    options.speculate = std::ranges::find(Kinds, name) - Kinds.begin();
+  };
+  app.add_option_function<std::string>(
+         "--speculate", assign,
+         "Guess tokens from the text so far or with the draft model; default: auto")
+      ->transform(CLI::IsMember(Kinds, CLI::ignore_case));
+  app.add_flag("--gumbel", options.usesGumbel,
+               "Draw tokens in a way that a draft model guesses better; a seed gives other text");
+}
+
 /// What generate and chat have in common.
 inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
   const IngotRequestOptions &fallback = options.defaultSampling;
@@ -70,8 +85,7 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
   addCount(app, "-n,--steps", options.steps, "Positions, the prompt included; 0 is the context");
   addCount(app, "--max-new-tokens", options.maxNewTokens,
            "Default, without -n: " + std::to_string(options.defaultNewTokens), 1U);
-  app.add_option("--speculate", options.speculate, "Draft tokens from the text so far")
-      ->transform(CLI::IsMember({"off", "lookup"}, CLI::ignore_case));
+  addSpeculationFlags(app, options);
   app.add_option("--json-schema", options.schemaPath,
                  "A file with a schema that the reply must fit");
   app.add_option("--stop", options.stops, "End the reply before this text; may be repeated")

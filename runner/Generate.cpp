@@ -64,7 +64,9 @@ void generateOne(const IngotModel &model, const FrontendOptions &options, const 
     note("stopped: the JSON was cut at ", request.max_new_tokens, " tokens; see --max-new-tokens");
   if (ending.finish_reason == INGOT_FINISH_CONTEXT)
     note("stopped: the context of ", session.info().max_positions, " positions is full");
-  if (request.speculate != INGOT_SPECULATE_OFF && ending.kind == INGOT_EVENT_FINISHED)
+  const bool isNamed =
+      request.speculate != INGOT_SPECULATE_OFF && request.speculate != INGOT_SPECULATE_AUTO;
+  if ((isNamed || infoOf(model).has_draft) && ending.kind == INGOT_EVENT_FINISHED)
     note("speculation: ", ending.accepted_tokens, " of ", ending.drafted_tokens,
          " drafted tokens accepted");
   session.reportProfile();

@@ -35,7 +35,7 @@ IngotRequestOptions samplingOf(const IngotModel &model, const FrontendOptions &o
   sampling.size = sizeof sampling;
   check(ingot_model_sampling(&model, &sampling));
   sampling.seed = options.seed ? *options.seed : std::random_device()();
-  sampling.speculate = options.speculate == "lookup" ? INGOT_SPECULATE_LOOKUP : INGOT_SPECULATE_OFF;
+  sampling.speculate = options.speculate;
   // As in llama2.c, a temperature below 0 is greedy.
   sampling.temperature = std::max(options.temperature.value_or(sampling.temperature), 0.0F);
   sampling.top_k = options.topK.value_or(sampling.top_k);
@@ -44,6 +44,7 @@ IngotRequestOptions samplingOf(const IngotModel &model, const FrontendOptions &o
   sampling.repeat_penalty = options.repeatPenalty.value_or(sampling.repeat_penalty);
   sampling.repeat_window = options.repeatWindow.value_or(sampling.repeat_window);
   sampling.flags |= options.topLogprobs ? INGOT_REQUEST_TOKEN_LOGITS : 0;
+  sampling.flags |= options.usesGumbel ? INGOT_REQUEST_GUMBEL : 0;
   return sampling;
 }
 

@@ -29,11 +29,16 @@ ingot_library(IngotRuntime
   device/Ranks.cpp
   device/RunnableModel.cpp
   engine/Admission.cpp
+  engine/BatchBuilder.cpp
   engine/Engine.cpp
   engine/Pooler.cpp
-  engine/PromptLookup.cpp
   engine/Sampler.cpp
   engine/Scheduler.cpp
+  engine/Speculator.cpp
+  engine/StepTimes.cpp
+  engine/drafters/DraftModel.cpp
+  engine/drafters/Drafters.cpp
+  engine/drafters/PromptLookup.cpp
   group/Collectives.cpp
   group/Group.cpp
   host/Cgroups.cpp

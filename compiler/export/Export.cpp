@@ -36,12 +36,13 @@ uint64_t integerOf(Operation *op, StringRef attribute) {
 }
 
 /// What the IR decides of the manifest. The kernels must not have been lowered yet.
-IngotManifest manifestOf(const Pipeline &pipeline, const ExportOptions &options) {
+IngotManifest manifestOf(const Pipeline &pipeline, const Checkpoint &checkpoint,
+                         const ExportOptions &options) {
   func::FuncOp step = pipeline.step();
   const Value logits = step.front().getTerminator()->getOperand(0);
   IngotManifest manifest{.size = sizeof(IngotManifest),
                          .format_version = INGOT_FORMAT_VERSION,
-                         .vocab_size = static_cast<uint32_t>(stage::rowsOf(logits).getWidth()),
+                         .vocab_size = static_cast<uint32_t>(checkpoint.config.vocabSize),
                          .context_length = static_cast<uint32_t>(options.contextLength),
                          .max_rows = stage::MaxRows,
                          .logits_type = static_cast<uint32_t>(
@@ -84,22 +85,58 @@ std::vector<cuda::GpuCode> compileForGpu(const Pipeline &pipeline, const ExportO
                         *options.gpu, options.notify);
 }
 
-SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets,
-                  ArrayRef<cuda::GpuCode> gpuCode) {
+/// A model of the file: the main one, or its draft.
+struct Part {
+  Part(const Checkpoint &checkpoint, ExportOptions given, uint32_t rank)
+      : checkpoint(checkpoint), options(std::move(given)),
+        pipeline(checkpoint, options, Form::Vector, rank),
+        manifest(manifestOf(pipeline, checkpoint, options)) {}
+
+  const Checkpoint &checkpoint;
+  ExportOptions options;
+  Pipeline pipeline;
+  IngotManifest manifest;
+  Description description;
+};
+
+ExportOptions optionsOfDraft(const ExportOptions &options) {
+  return {.recipe = options.draft->recipe,
+          .targets = options.targets,
+          .contextLength =
+              std::min(options.contextLength, options.draft->checkpoint.config.contextLength),
+          .omitsTensors = options.omitsTensors,
+          .notify = [&](std::string_view notice) { options.notify(concat("draft: ", notice)); }};
+}
+
+/// `draft` may be null.
+SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> gpuCode) {
+  const ArrayRef<CpuTarget> targets = model.options.targets;
   llvm::LLVMContext context;
   std::vector<std::string> objects;
   const auto compile = [&](std::unique_ptr<llvm::Module> module, const CpuTarget &target) {
     optimize(*module, target);
     objects.push_back(generateCode(*module, target, CodeForm::Object));
   };
+  const auto compileKernels = [&](const Part &part, StringRef prefix) {
+    for (const CpuTarget &target : targets) {
+      std::unique_ptr<llvm::Module> module = lowerToLlvm(part.pipeline.kernels(target), context);
+      for (llvm::Function &function : *module)
+        if (!function.isDeclaration())
+          function.setName((prefix + function.getName()).str());
+      compile(std::move(module), target);
+    }
+  };
   if (gpuCode.empty())
-    for (const CpuTarget &target : targets)
-      compile(lowerToLlvm(pipeline.kernels(target), context), target);
-  compile(buildStageTable(pipeline.step(), targets, gpuCode, context), targets.back());
+    compileKernels(model, "");
+  if (draft)
+    compileKernels(*draft, DraftPrefix);
+  compile(buildStageTable(model.pipeline.step(), draft ? draft->pipeline.step() : func::FuncOp(),
+                          targets, gpuCode, context),
+          targets.back());
   return SharedObject(objects);
 }
 
-Description writeWeights(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
+Description writeTensors(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
                          uint64_t base, bool omitsTensors) {
   Description description = describeStep(step);
   std::vector<std::vector<uint64_t>> panelDigests(description.tensors.size());
@@ -139,80 +176,87 @@ struct Head {
   IngotManifest manifest;
 };
 
+/// Returns where they end.
+uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool notifies) {
+  func::FuncOp step = part.pipeline.step();
+  part.manifest.weights = {.offset = offset, .size = integerOf(step, stage::WeightBytes)};
+  part.description = writeTensors(step, part.checkpoint, file, offset, part.options.omitsTensors);
+  if (const auto notice = describeWidening(part.description.tensors, part.checkpoint);
+      notice && notifies)
+    part.options.notify(*notice);
+  part.description.family = part.checkpoint.config.family;
+  part.description.recipe = toJson(part.options.recipe);
+  return offset + part.manifest.weights.size;
+}
+
+/// What follows the weights.
+struct Trailer {
+  IngotExtent append(std::string_view part) {
+    bytes.resize(llvm::alignTo(bytes.size(), INGOT_ALIGNMENT));
+    bytes += part;
+    return {.offset = offset + bytes.size() - part.size(), .size = part.size()};
+  }
+
+  /// What running a model takes, and its description.
+  void appendModel(Part &part, std::string_view variants) {
+    part.manifest.variants = append(variants);
+    part.manifest.pools = append(bytesOf(poolsOf(part.pipeline.step())));
+    part.manifest.logit_ids = append(bytesOf(part.checkpoint.logitIds));
+    part.manifest.description = append(serialize(part.description));
+  }
+
+  void appendText(const Checkpoint &checkpoint, IngotManifest &manifest) {
+    manifest.tokenizer = append(checkpoint.tokenizer);
+    manifest.chat_template = append(checkpoint.chatTemplate);
+    manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
+    manifest.sampling = append(checkpoint.sampling);
+    manifest.pooling = checkpoint.embedding.pooling;
+    manifest.normalizes = checkpoint.embedding.normalizes;
+    manifest.lacks_head = checkpoint.embedding.lacksHead;
+    manifest.embedding_prefix = append(checkpoint.embedding.prefix);
+    manifest.embedding_suffix = append(bytesOf(checkpoint.embedding.suffix));
+  }
+
+  uint64_t offset;
+  std::string bytes;
+};
+
 /// Writes all of one rank's file but its head.
 Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint32_t rank,
                const OutputFile &file) {
-  const Pipeline pipeline(checkpoint, options, Form::Vector, rank);
-  IngotManifest manifest = manifestOf(pipeline, options);
-  const std::vector<cuda::GpuCode> gpuCode = compileForGpu(pipeline, options);
-  SharedObject image = link(pipeline, options.targets, gpuCode);
-  manifest.weights = {.offset = image.weightsOffset(),
-                      .size = integerOf(pipeline.step(), stage::WeightBytes)};
+  Part model(checkpoint, options, rank);
+  std::unique_ptr<Part> draft;
+  if (options.draft && rank == 0)
+    draft = std::make_unique<Part>(options.draft->checkpoint, optionsOfDraft(options), 0);
+  const std::vector<cuda::GpuCode> gpuCode = compileForGpu(model.pipeline, options);
+  SharedObject image = link(model, draft.get(), gpuCode);
 
   // Reading a hole back for the checksum takes room on a tmpfs, and raises SIGBUS if there is none.
-  file.write(0, std::string(manifest.weights.offset, '\0'));
-  Description description = writeWeights(pipeline.step(), checkpoint, file, manifest.weights.offset,
-                                         options.omitsTensors);
-  if (const auto notice = describeWidening(description.tensors, checkpoint); notice && rank == 0)
-    options.notify(*notice);
-  description.family = checkpoint.config.family;
-  description.recipe = toJson(options.recipe);
-
-  const uint64_t trailerOffset = manifest.weights.offset + manifest.weights.size;
-  std::string trailer;
-  const auto append = [&](std::string_view bytes) {
-    trailer.resize(llvm::alignTo(trailer.size(), INGOT_ALIGNMENT));
-    trailer += bytes;
-    return IngotExtent{.offset = trailerOffset + trailer.size() - bytes.size(),
-                       .size = bytes.size()};
+  uint64_t end = 0;
+  const auto padTo = [&](uint64_t offset) {
+    file.write(end, std::string(offset - end, '\0'));
+    return offset;
   };
-  manifest.variants = append(options.gpu ? listVariants(gpuCode) : listVariants(options.targets));
-  manifest.pools = append(bytesOf(poolsOf(pipeline.step())));
-  manifest.tokenizer = append(checkpoint.tokenizer);
-  manifest.chat_template = append(checkpoint.chatTemplate);
-  manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
-  manifest.sampling = append(checkpoint.sampling);
-  manifest.pooling = checkpoint.embedding.pooling;
-  manifest.normalizes = checkpoint.embedding.normalizes;
-  manifest.lacks_head = checkpoint.embedding.lacksHead;
-  manifest.embedding_prefix = append(checkpoint.embedding.prefix);
-  manifest.embedding_suffix = append(bytesOf(checkpoint.embedding.suffix));
-  manifest.description = append(serialize(description));
-  manifest.checksum = append(std::string(sizeof(uint64_t), '\0'));
-  manifest.file_size = trailerOffset + trailer.size();
-  // The description holds the digests of the weights.
-  manifest.identity = digestOf(image.bytes() + trailer);
-  file.write(trailerOffset, trailer);
-  return {std::move(image), manifest};
-}
+  end = writeWeights(model, file, padTo(image.weightsOffset()), /*notifies=*/rank == 0);
+  if (draft)
+    end = writeWeights(*draft, file, padTo(llvm::alignTo(end, SharedObject::WeightsAlignment)),
+                       /*notifies=*/true);
 
-std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options, Form form,
-                     uint32_t rank) {
-  const Pipeline pipeline(checkpoint, options, form, rank);
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  if (form <= Form::Vector) {
-    stream << pipeline.module() << "\n";
-    return text;
+  Trailer trailer{.offset = end};
+  IngotManifest &manifest = model.manifest;
+  const std::string variants = options.gpu ? listVariants(gpuCode) : listVariants(options.targets);
+  trailer.appendText(checkpoint, manifest);
+  trailer.appendModel(model, variants);
+  if (draft) {
+    trailer.appendModel(*draft, variants);
+    manifest.draft = trailer.append(bytesOf(std::vector{draft->manifest}));
   }
-  if (options.gpu) {
-    llvm::LLVMContext context;
-    const std::unique_ptr<llvm::Module> module = cuda::lowerToLlvm(pipeline.module(), context);
-    if (form == Form::Asm)
-      return cuda::generatePtx(*module);
-    stream << *module;
-    return text;
-  }
-  for (const CpuTarget &target : options.targets) {
-    llvm::LLVMContext context;
-    const std::unique_ptr<llvm::Module> module = lowerToLlvm(pipeline.kernels(target), context);
-    optimize(*module, target);
-    if (form == Form::Llvm)
-      stream << *module;
-    else
-      stream << generateCode(*module, target, CodeForm::Assembly);
-  }
-  return text;
+  manifest.checksum = trailer.append(std::string(sizeof(uint64_t), '\0'));
+  manifest.file_size = end + trailer.bytes.size();
+  // The description holds the digests of the weights.
+  manifest.identity = digestOf(image.bytes() + trailer.bytes);
+  file.write(end, trailer.bytes);
+  return {std::move(image), manifest};
 }
 
 } // namespace
@@ -243,13 +287,6 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
   }
   for (OutputFile &file : files)
     file.commit();
-}
-
-std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form) {
-  std::string text;
-  for (uint32_t rank = 0; rank < (form < Form::Shard ? 1 : options.ranks); ++rank)
-    text += emitRank(checkpoint, options, form, rank);
-  return text;
 }
 
 } // namespace ingot

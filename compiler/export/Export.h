@@ -12,6 +12,12 @@ namespace ingot {
 /// The forms that a model passes through, in order.
 enum class Form : uint8_t { Llm, Precision, Quantize, Shard, Stage, Planned, Vector, Llvm, Asm };
 
+/// A small model that guesses the tokens of the one that it is exported with.
+struct DraftModelSource {
+  Checkpoint checkpoint;
+  Recipe recipe;
+};
+
 struct ExportOptions {
   Recipe recipe;
   std::vector<CpuTarget> targets;
@@ -20,6 +26,8 @@ struct ExportOptions {
   int64_t contextLength = 0;
   /// Above 1, the model is split into this many shards, each a file of its own.
   uint32_t ranks = 1;
+  /// Only for a CPU. It is not split: the file of rank 0 holds all of it.
+  const DraftModelSource *draft = nullptr;
   /// Leaves a hole in the file where the tensors belong, for a benchmark to fill.
   bool omitsTensors = false;
   /// Told of each choice that the user should know of.

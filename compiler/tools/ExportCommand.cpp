@@ -1,5 +1,7 @@
 #include "compiler/calibrate/Calibrate.h"
+#include "compiler/export/Draft.h"
 #include "compiler/export/Export.h"
+#include "compiler/frontend/hub/Hub.h"
 #include "compiler/tools/Commands.h"
 #include "runner/FrontendFlags.h"
 #include "runtime/model/ModelFile.h"
@@ -14,9 +16,16 @@
 namespace ingot::tools {
 namespace {
 
+struct DraftFlags {
+  std::string model;
+  std::string recipe = "int4-quick";
+  uint32_t vocabulary = 32768;
+};
+
 struct ExportFlags {
   ModelFlags model;
   RecipeFlags recipe;
+  DraftFlags draft;
   std::optional<uint32_t> maxSeqLength;
   std::string device;
   std::vector<std::string> targets = {"native"};
@@ -39,6 +48,43 @@ int64_t contextLengthOf(const ExportFlags &flags, ModelConfig &config) {
   return flags.maxSeqLength.value_or(config.contextLength);
 }
 
+void notifyOfDraft(std::string_view notice) { notify(concat("draft: ", notice)); }
+
+/// All that can be refused of a draft comes before the model's long calibration.
+DraftModelSource prepareDraft(const DraftFlags &flags, const Checkpoint &model) {
+  DraftModelSource draft;
+  try {
+    draft.recipe = parseRecipe(flags.recipe, "");
+    draft.checkpoint =
+        readCheckpoint({.path = resolveModel(flags.model),
+                        .findBase = [](const std::string &base) { return resolveModel(base); }});
+  } catch (const Error &error) {
+    fail("the draft: ", error.what());
+  }
+  std::ranges::for_each(draft.checkpoint.notices, notifyOfDraft);
+  checkDraft(draft.checkpoint, model);
+  calibrate(draft.checkpoint, draft.recipe, {.notify = notifyOfDraft});
+  narrowHead(draft.checkpoint, flags.vocabulary);
+  return draft;
+}
+
+void addDraftFlags(CLI::App &command, DraftFlags &flags, CLI::Option *emit) {
+  CLI::Option *model =
+      command
+          .add_option("--draft", flags.model,
+                      "A small model with the same tokenizer, to speed up decoding; named as MODEL")
+          ->check([](const std::string &text) { return text.empty() ? "it names nothing" : ""; })
+          ->excludes(emit);
+  command.add_option("--draft-quantize", flags.recipe, "The draft's recipe")
+      ->capture_default_str()
+      ->needs(model);
+  runner::addCount(command, "--draft-vocabulary", flags.vocabulary,
+                   concat("The draft guesses only the first N tokens and the added ones, or all "
+                          "for 0; default: ",
+                          flags.vocabulary))
+      ->needs(model);
+}
+
 void run(const ExportFlags &flags) {
   if (flags.output.empty() && flags.emit.empty())
     fail("name the file to write with --output-dso-path or -o");
@@ -50,6 +96,8 @@ void run(const ExportFlags &flags) {
     fail("--target names a GPU, which needs --device cuda");
   if (options.gpu && options.ranks > 1)
     fail("--tensor-parallel runs only on CPUs so far; give --device cpu");
+  if (options.gpu && !flags.draft.model.empty())
+    fail("--draft runs only on CPUs, where it cannot change the text; give --device cpu");
   if (targets.empty())
     targets = {"native"};
   options.targets = resolveTargets(targets);
@@ -57,8 +105,11 @@ void run(const ExportFlags &flags) {
   options.contextLength = contextLengthOf(flags, checkpoint.config);
   const auto start = std::chrono::steady_clock::now();
   // An unwritable path should not come to light only after calibration.
-  if (flags.emit.empty() && options.recipe.calibration)
+  if (flags.emit.empty() && (options.recipe.calibration || !flags.draft.model.empty()))
     std::ignore = OutputFile(flags.output, OutputFile::Code);
+  std::optional<DraftModelSource> draft;
+  if (!flags.draft.model.empty())
+    options.draft = &draft.emplace(prepareDraft(flags.draft, checkpoint));
   const std::string progressFolder = flags.emit.empty() ? flags.output + ".calibration" : "";
   calibrate(
       checkpoint, options.recipe,
@@ -108,8 +159,10 @@ void addExportCommand(CLI::App &app) {
       ->allow_extra_args(false);
   runner::addCount(command, "--tensor-parallel", flags->ranks,
                    "Split the model into a .so for each of N ranks, for ingot-run-mpi", 1U);
-  command.add_option("--emit", flags->emit, "Print the model in this form, and write no file")
-      ->transform(CLI::IsMember(FormNames, CLI::ignore_case));
+  CLI::Option *emit =
+      command.add_option("--emit", flags->emit, "Print the model in this form, and write no file")
+          ->transform(CLI::IsMember(FormNames, CLI::ignore_case));
+  addDraftFlags(command, flags->draft, emit);
   command.add_option("-o,--output-dso-path", flags->output, "The .so to write");
   command.add_option("--save-calibration-text", flags->calibrationText,
                      "Also write the text that calibration used to this file");

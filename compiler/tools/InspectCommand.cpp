@@ -42,6 +42,24 @@ Json summarize(const ModelFile &file) {
           {"ranks", std::max(manifest.ranks, 1U)}};
 }
 
+Description descriptionOf(const ModelFile &file) {
+  return parseDescription(file.description(), file.weights().size(), file.name());
+}
+
+size_t guessedTokens(const ModelFile &draft) {
+  return draft.logitIds().empty() ? draft.manifest().vocab_size : draft.logitIds().size();
+}
+
+Json summarizeDraft(const ModelFile &draft) {
+  const Json described = toJson(descriptionOf(draft));
+  return {{"family", described["family"]},
+          {"recipe", described["recipe"]},
+          {"weight_bytes", draft.weights().size()},
+          {"guessed_tokens", guessedTokens(draft)},
+          {"context_length", draft.manifest().context_length},
+          {"kv_block_bytes", draft.manifest().kv_block_bytes}};
+}
+
 void printSummary(std::ostream &out, const ModelFile &file, const Description &description) {
   const IngotManifest &manifest = file.manifest();
   const auto line = [&](const char *name) -> std::ostream & {
@@ -69,6 +87,12 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
   line("tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
   line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded") << "\n";
   line("stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";
+  if (const ModelFile *draft = file.draft()) {
+    const Description small = descriptionOf(*draft);
+    line("draft") << small.family << ", " << draft->weights().size() << " bytes, guesses among "
+                  << guessedTokens(*draft) << " tokens\n";
+    line("draft recipe") << small.recipe << "\n";
+  }
 
   std::map<std::string, std::pair<size_t, uint64_t>> totals;
   for (const TensorEntry &tensor : description.tensors) {
@@ -122,8 +146,7 @@ void addInspectCommand(CLI::App &app) {
   command.footer("Example:\n  ingot inspect model.so --verify");
   command.callback([path, asJson, verify] {
     const ModelFile file(path->as<std::string>());
-    const Description description =
-        parseDescription(file.description(), file.weights().size(), file.name());
+    const Description description = descriptionOf(file);
     if (*verify) {
       verifyDigests(file, description);
       checkInputs();
@@ -135,6 +158,7 @@ void addInspectCommand(CLI::App &app) {
     if (*asJson) {
       Json json = summarize(file);
       json.update(toJson(description));
+      json["draft"] = file.draft() ? summarizeDraft(*file.draft()) : Json();
       json["ops"] = jsonOf(listOps(description));
       out << json.dump(2) << "\n";
     } else {

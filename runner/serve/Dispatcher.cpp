@@ -15,6 +15,9 @@ using namespace runner;
 
 /// What the engine, the queue and a decoder keep for a choice, whatever its length.
 constexpr size_t ChoiceBytes = 2048;
+/// The engine's list of tokens, which grows by doubling. Only running requests speculate, so the
+/// KV cache bounds what that takes.
+constexpr size_t EngineBytesPerToken = 8;
 
 } // namespace
 
@@ -49,7 +52,7 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
   std::list<Task> tasks;
   for (size_t choice = 0; choice < choices; ++choice) {
     account->take(ChoiceBytes + completion->biases.size() * sizeof(IngotLogitBias) +
-                  completion->promptOf(choice).tokens.size() * dispatcher.engineBytesPerToken());
+                  completion->promptOf(choice).tokens.size() * EngineBytesPerToken);
     tasks.push_back({mailbox, choice, completion->scoresPrompts()});
   }
   for (const Prompt &prompt : completion->prompts)
@@ -134,11 +137,6 @@ IngotEngineInfo Dispatcher::engineInfo() const {
   IngotEngineInfo info{.size = sizeof info};
   check(ingot_engine_info(engine.get(), &info));
   return info;
-}
-
-/// Its list of tokens, which grows by doubling, and the tables of speculation.
-size_t Dispatcher::engineBytesPerToken() const {
-  return settings.speculate == INGOT_SPECULATE_OFF ? 8 : 20;
 }
 
 template <typename Work>
@@ -257,7 +255,7 @@ void Dispatcher::handle(const Task &task, const IngotEvent &event) {
                : ScoredToken{{token}};
   };
   if (event.kind == INGOT_EVENT_TOKEN) {
-    task.mailbox->account->take(engineBytesPerToken());
+    task.mailbox->account->take(EngineBytesPerToken);
     post(task, Update::NewToken, scored(event.token), event.reused_tokens);
   } else if (event.kind == INGOT_EVENT_LOGITS) {
     const std::vector<int32_t> &tokens = completion.promptOf(task.choice).tokens;

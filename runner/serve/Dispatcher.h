@@ -90,7 +90,6 @@ private:
   void handle(const Task &task, const IngotEvent &event);
   void post(const Task &task, Update::Kind kind, ScoredToken scored = {},
             uint32_t reusedTokens = 0);
-  size_t engineBytesPerToken() const;
   IngotEngineInfo engineInfo() const;
 
   const Settings settings;

@@ -92,8 +92,7 @@ void addFlags(CLI::App &app, Options &options) {
            concat("Running and waiting; default: ", options.maxRequests), 1U);
   addCount(app, "--max-connections", options.maxConnections,
            concat("Default: ", options.maxConnections), 1U);
-  app.add_option("--speculate", options.common.speculate, "Draft tokens from the text so far")
-      ->transform(CLI::IsMember({"off", "lookup"}, CLI::ignore_case));
+  addSpeculationFlags(app, options.common);
   app.add_option("-z,--tokenizer-path", options.common.tokenizerPath, "Default: the model's own");
   app.add_option("--chat-template", options.common.chatTemplatePath,
                  "A Jinja file to use instead of the model's own template");
@@ -152,6 +151,9 @@ void serveModel(const Options &options) {
   const IngotModelInfo info = infoOf(*model);
   if (!info.has_tokenizer)
     fail(options.modelPath, " has no tokenizer; name a tokenizer file with -z");
+  if (options.common.speculate == INGOT_SPECULATE_DRAFT && !info.has_draft)
+    fail(options.modelPath,
+         " has no draft model to speculate with; `ingot export --draft` adds one");
   if (IngotChat *chat = nullptr; ingot_chat_create(model.get(), &chat) == INGOT_OK)
     ingot_chat_destroy(chat);
   else if (!options.common.chatTemplatePath.empty())
@@ -165,11 +167,13 @@ void serveModel(const Options &options) {
   HttpServer server(options.host, options.port, options.maxConnections);
   // It outlives the dispatcher, whose last requests are in it, but is sized after the KV cache.
   std::optional<MemoryPool> memory;
-  Dispatcher dispatcher(*model, engineOptionsOf(options, info),
-                        {.places = options.maxRequests,
-                         .flags = options.prefixMemory == 0 ? uint32_t{INGOT_REQUEST_NO_REUSE} : 0,
-                         .speculate = samplingOf(*model, options.common).speculate,
-                         .onFailure = [&] { server.drain(); }});
+  Dispatcher dispatcher(
+      *model, engineOptionsOf(options, info),
+      {.places = options.maxRequests,
+       .flags = (options.prefixMemory == 0 ? uint32_t{INGOT_REQUEST_NO_REUSE} : 0) |
+                (options.common.usesGumbel ? uint32_t{INGOT_REQUEST_GUMBEL} : 0),
+       .speculate = options.common.speculate,
+       .onFailure = [&] { server.drain(); }});
   const IngotEngineInfo engine = dispatcher.statistics().engine;
   memory.emplace(options.requestMemory.value_or(MemoryPool::usualSize()));
   Service service(

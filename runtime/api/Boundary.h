@@ -16,6 +16,7 @@ struct Model {
   /// For an exported model, `makeBackend` keeps the file mapped, and the tokenizer is read there.
   HostedModel parts;
   std::string variant;
+  bool hasDraft = false;
   std::string givenTokenizerBlob;
   std::optional<Tokenizer> tokenizer;
   /// There if the tokenizer is.

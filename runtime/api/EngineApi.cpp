@@ -2,6 +2,7 @@
 #include "runtime/backend/Profile.h"
 #include "runtime/cache/MemoryBudget.h"
 #include "runtime/engine/Engine.h"
+#include "runtime/engine/drafters/Drafters.h"
 #include "runtime/support/Failures.h"
 
 using namespace ingot;
@@ -46,8 +47,10 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
       given.kv_cache_bytes = cacheBudget(backend->shape(), backend->memoryUse(),
                                          given.memory_utilization, given.kv_cache_bytes);
     const Profile *profile = given.profile ? &backend->startProfile() : nullptr;
-    result =
-        new IngotEngine{shared, profile, Engine(std::move(backend), shared->parts.stopIds, given)};
+    Drafters drafters = makeDrafters(*backend, given);
+    result = new IngotEngine{
+        shared, profile,
+        Engine(std::move(backend), shared->parts.stopIds, given, std::move(drafters))};
   });
 }
 

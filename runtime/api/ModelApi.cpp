@@ -75,6 +75,7 @@ IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) m
                   .stopIds = loaded.file().stopIds(),
                   .sampling = std::string(loaded.file().sampling())};
   model->variant = loaded.variant().name;
+  model->hasDraft = loaded.draft() != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
   return finish(model, loaded.file().tokenizer(), options);
 }
@@ -175,7 +176,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .kv_block_bytes = shape.kvBlockBytes,
                             .variant = shared.variant.c_str(),
                             .assumed_chat_format = assumedChatFormat(shared),
-                            .hidden_size = shape.hiddenSize};
+                            .hidden_size = shape.hiddenSize,
+                            .has_draft = shared.hasDraft};
     });
   });
 }

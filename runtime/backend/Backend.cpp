@@ -5,6 +5,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
+#include <chrono>
 #include <numeric>
 
 namespace ingot {
@@ -93,6 +94,10 @@ IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cac
           .kv_cache = cache,
           .arena = arena,
           .weights = weights};
+}
+
+double Backend::now() const {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
 MemoryUse Backend::memoryUse() const { return {"host", hostMemory(), 0}; }

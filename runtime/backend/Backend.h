@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -81,6 +82,12 @@ public:
 
   virtual ModelShape shape() const = 0;
   virtual unsigned threads() const { return 1; }
+  /// Whether a row's logits have the same bits in any batch.
+  virtual bool isInvariant() const { return false; }
+  /// Seconds since some moment, by which steps are timed.
+  virtual double now() const;
+  /// A small model with the same tokens, which runs on the same threads. Null if there is none.
+  virtual std::unique_ptr<Backend> makeDraft() { return nullptr; }
   /// Of the device that holds the KV cache.
   virtual MemoryUse memoryUse() const;
   /// Times every stage of later calls of `run`. Fails if the model has no stages.

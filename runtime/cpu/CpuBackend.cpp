@@ -15,13 +15,28 @@ constexpr size_t HugeArenaBytes = size_t{16} << 20;
 constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
 constexpr int64_t LookupsAtOnce = 4;
 
+uint64_t scratchBytesOf(const LoadedModel &model) {
+  return std::max(model.manifest().scratch_bytes,
+                  model.draft() ? model.draft()->manifest().scratch_bytes : 0);
+}
+
 } // namespace
 
-CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads, Group *group)
+CpuBackend::CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads,
+                       Group *group)
+    : CpuBackend(loaded,
+                 std::make_shared<StageWalker>(threads == 0 ? defaultThreadCount() : threads,
+                                               scratchBytesOf(*loaded))) {
+  if (group)
+    collectives.emplace(*group, *model);
+}
+
+CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
+                       std::shared_ptr<StageWalker> walker)
     : model(std::move(loaded)), modelShape(shapeOf(model->file())), steps(modelShape.pools.size()),
       arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
       lookupScratch(model->manifest().scratch_bytes, 0, "scratch memory"),
-      walker(threads == 0 ? defaultThreadCount() : threads, model->manifest().scratch_bytes) {
+      walker(std::move(walker)) {
   for (const IngotStage &stage : model->stages()) {
     const bool hasKernel = stage.kind == INGOT_STAGE_CPU;
     if (!hasKernel || (stage.reads_lookups && model->manifest().lookup_bytes > ResidentLookupBytes))
@@ -29,14 +44,19 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threa
     stages.push_back(
         {hasKernel ? model->kernel(stage) : IngotKernel{}, stage.arguments, stage.pool});
   }
-  if (group)
-    collectives.emplace(*group, *model);
+}
+
+std::unique_ptr<Backend> CpuBackend::makeDraft() {
+  if (!model->draft())
+    return nullptr;
+  return std::unique_ptr<Backend>(new CpuBackend({model, model->draft()}, walker));
 }
 
 MemoryUse CpuBackend::memoryUse() const {
-  const IngotManifest &manifest = model->manifest();
-  return {"host", hostMemory(),
-          manifest.weights.size + manifest.arena_bytes + threads() * manifest.scratch_bytes};
+  uint64_t taken = threads() * scratchBytesOf(*model);
+  for (const LoadedModel *each = model.get(); each; each = each->draft())
+    taken += each->manifest().weights.size + each->manifest().arena_bytes;
+  return {"host", hostMemory(), taken};
 }
 
 void CpuBackend::reserveCache(uint32_t blocks) {
@@ -49,8 +69,8 @@ void CpuBackend::walk(std::span<double> seconds) {
   using Clock = std::chrono::steady_clock;
   size_t first = 0;
   const auto runUpTo = [&](size_t stop) {
-    walker.run(steps, std::span(stages).subspan(first, stop - first),
-               seconds.empty() ? seconds : seconds.subspan(first));
+    walker->run(steps, std::span(stages).subspan(first, stop - first),
+                seconds.empty() ? seconds : seconds.subspan(first));
     first = stop + 1;
   };
   for (const size_t solo : solos) {
@@ -91,12 +111,19 @@ void CpuBackend::run(const Batch &batch) {
 std::span<const float> CpuBackend::logits(size_t index) {
   const IngotManifest &manifest = model->manifest();
   const void *row = arenaMemory.data() + manifest.logits_offset + index * manifest.logits_stride;
-  if (manifest.logits_type == INGOT_F32)
-    return {static_cast<const float *>(row), manifest.vocab_size};
-  widenedLogits.resize(manifest.vocab_size);
-  widen(static_cast<FloatType>(manifest.logits_type), row, widenedLogits.size(),
-        widenedLogits.data());
-  return widenedLogits;
+  const std::vector<int32_t> &ids = model->file().logitIds();
+  std::span values(static_cast<const float *>(row), ids.empty() ? manifest.vocab_size : ids.size());
+  if (manifest.logits_type != INGOT_F32) {
+    widenedLogits.resize(values.size());
+    widen(static_cast<FloatType>(manifest.logits_type), row, values.size(), widenedLogits.data());
+    values = widenedLogits;
+  }
+  if (ids.empty())
+    return values;
+  spreadLogits.resize(manifest.vocab_size, std::numeric_limits<float>::lowest());
+  for (size_t number = 0; number < ids.size(); ++number)
+    spreadLogits[ids[number]] = values[number];
+  return spreadLogits;
 }
 
 std::span<const float> CpuBackend::hidden(size_t index) {

@@ -17,11 +17,13 @@ class CpuBackend : public Backend {
 public:
   /// With 0 `threads`, as many as the process may use. A shard needs the `group` of its ranks,
   /// which must outlive it and must all run the same batches.
-  explicit CpuBackend(std::shared_ptr<const LoadedModel> loaded, unsigned threads = 0,
+  explicit CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads = 0,
                       Group *group = nullptr);
 
   ModelShape shape() const override { return modelShape; }
-  unsigned threads() const override { return walker.threads(); }
+  unsigned threads() const override { return walker->threads(); }
+  bool isInvariant() const override { return true; }
+  std::unique_ptr<Backend> makeDraft() override;
   MemoryUse memoryUse() const override;
   const Profile &startProfile() override { return measured.emplace(model->stages()); }
   void reserveCache(uint32_t blocks) override;
@@ -34,6 +36,8 @@ protected:
   void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks); }
 
 private:
+  CpuBackend(std::shared_ptr<const LoadedModel> loaded, std::shared_ptr<StageWalker> walker);
+
   /// `seconds` is empty, or gets the time of each stage.
   void walk(std::span<double> seconds);
   /// Runs the stage on this thread, with little of its table mapped at any time.
@@ -51,9 +55,12 @@ private:
   LazyMemory cacheMemory;
   uint32_t cacheBlocks = 0;
   std::vector<float> widenedLogits;
+  /// Of the whole vocabulary, if the model scores only a part of it.
+  std::vector<float> spreadLogits;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;
-  StageWalker walker;
+  /// A model and its draft take turns on it.
+  std::shared_ptr<StageWalker> walker;
 };
 
 } // namespace ingot

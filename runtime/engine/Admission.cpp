@@ -124,6 +124,7 @@ Scheduler::Group *Scheduler::largestOfSeveral() const {
 void Scheduler::preemptYoungest(Group &group) noexcept {
   Request &request = group.running.back();
   cache.close(request.sequence);
+  request.speculation = {};
   request.wasPreempted = true;
   group.waiting.splice(group.waiting.begin(), group.running, std::prev(group.running.end()));
   if (group.running.empty())

@@ -32,7 +32,8 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
 void checkFlags(uint32_t flags, const ModelShape &shape) {
   constexpr uint32_t KnownFlags = INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE |
                                   INGOT_REQUEST_TOKEN_LOGITS | INGOT_REQUEST_NO_REUSE |
-                                  INGOT_REQUEST_EMBED | INGOT_REQUEST_HIDDEN_STATES;
+                                  INGOT_REQUEST_EMBED | INGOT_REQUEST_HIDDEN_STATES |
+                                  INGOT_REQUEST_GUMBEL;
   if ((flags & ~KnownFlags) != 0)
     fail("this version of Ingot does not know the request flags ", flags & ~KnownFlags);
   const bool scores = (flags & INGOT_REQUEST_SCORE) != 0;
@@ -48,8 +49,6 @@ void checkFlags(uint32_t flags, const ModelShape &shape) {
 
 SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promptLength,
                                 const ModelShape &shape) {
-  if (options.speculate > INGOT_SPECULATE_LOOKUP)
-    fail("this version of Ingot does not know the kind of speculation ", options.speculate);
   const std::span biases(options.logit_biases, options.logit_bias_count);
   for (const IngotLogitBias &bias : biases)
     if (static_cast<uint32_t>(bias.token) >= shape.vocabSize)
@@ -65,7 +64,8 @@ SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promp
                            .presencePenalty = options.presence_penalty,
                            .frequencyPenalty = options.frequency_penalty,
                            .promptLength = promptLength,
-                           .biases = {biases.begin(), biases.end()}};
+                           .biases = {biases.begin(), biases.end()},
+                           .usesGumbel = (options.flags & INGOT_REQUEST_GUMBEL) != 0};
   sampling.verify();
   return sampling;
 }
@@ -73,10 +73,11 @@ SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promp
 } // namespace
 
 Engine::Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
-               const IngotEngineOptions &options)
+               const IngotEngineOptions &options, Drafters drafters)
     : model(std::move(backend)), shape(model->shape()), stopIds(std::move(stopIds)),
       batchRows(options.batch_rows ? std::min(options.batch_rows, shape.maxRows) : shape.maxRows),
-      cache(shape, options.kv_cache_bytes, options.prefix_cache_bytes), scheduler(cache, batchRows),
+      cache(shape, options.kv_cache_bytes, options.prefix_cache_bytes),
+      speculator(std::move(drafters)), scheduler(cache, batchRows),
       outOfMemory(outOfMemoryMessage()) {
   model->reserveCache(cache.blockCount());
 }
@@ -95,6 +96,7 @@ IngotEngineInfo Engine::info() const {
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
                         const Grammar *grammar) {
   checkFlags(options.flags, shape);
+  speculator.verify(options.speculate);
   checkPrompt(prompt, shape, cache.maxPositions());
   // The last token is never fed, so it needs no position.
   Request request{.id = lastId + 1,
@@ -111,8 +113,9 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
     request.finalLength = prompt.size() + newTokens;
     request.finalReason = INGOT_FINISH_LENGTH;
   }
-  if (options.speculate == INGOT_SPECULATE_LOOKUP && request.generates())
-    request.lookup.emplace(prompt);
+  // What nobody asked for by name must not change the text.
+  if (request.generates() && (options.speculate != INGOT_SPECULATE_AUTO || model->isInvariant()))
+    request.speculate = options.speculate;
   if (request.has(INGOT_REQUEST_EMBED))
     request.scored = request.pooler.emplace(shape).firstPosition(prompt.size());
   if (grammar)
@@ -139,8 +142,8 @@ void Engine::step() {
   std::span<Request *const> requests;
   try {
     requests = scheduler.plan();
-    assemble(requests);
-    model->run(batch);
+    speculator.addDrafts(requests, batchRows, cache);
+    run(requests);
   } catch (const std::bad_alloc &) {
     // This work is shared, and grows with the longest request. The others try again.
     Request &longest = scheduler.longest();
@@ -169,38 +172,19 @@ IngotEvent Engine::nextEvent() {
   return event;
 }
 
-void Engine::assemble(std::span<Request *const> requests) {
-  for (auto *list :
-       {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted, &batch.blockTables})
-    list->clear();
-  batch.blockTableStride = 0;
-  batch.pools = cache.poolCount();
-  int32_t index = 0;
+void Engine::run(std::span<Request *const> requests) {
+  batch.clear();
   for (Request *request : requests) {
     const Sequence &sequence = request->sequence;
-    const size_t length = sequence.tokens.size();
     const size_t end = sequence.cached + request->rows + request->draft.size();
-    request->firstWanted = batch.wanted.size();
-    for (size_t position = sequence.cached; position < end; ++position) {
-      if (position >= request->firstLogits())
-        batch.wanted.push_back(static_cast<int32_t>(batch.tokens.size()));
-      batch.tokens.push_back(position < length ? sequence.tokens[position]
-                                               : request->draft[position - length]);
-      batch.positions.push_back(static_cast<int32_t>(position));
-      batch.sequences.push_back(index);
-    }
-    batch.blockTableStride = std::max(batch.blockTableStride, shape.blocksFor(end));
-    ++index;
+    request->firstWanted =
+        batch.add(sequence, request->draft, sequence.cached, end, request->firstLogits());
   }
-  const size_t stride = batch.blockTableStride;
-  batch.blockTables.resize(batch.pools * requests.size() * stride);
-  std::span<int32_t> rest = batch.blockTables;
-  for (size_t pool = 0; pool < batch.pools; ++pool)
-    for (const Request *request : requests) {
-      const std::vector<int32_t> &pages = request->sequence.tables[pool].pages;
-      std::copy_n(pages.begin(), std::min(pages.size(), stride), rest.begin());
-      rest = rest.subspan(stride);
-    }
+  const Batch &input = batch.finish(shape);
+  const double start = model->now();
+  model->run(input);
+  if (input.wanted.size() == input.tokens.size())
+    speculator.recordStep(input.tokens.size(), model->now() - start);
 }
 
 void Engine::conclude(Request &request) {
@@ -270,8 +254,6 @@ void Engine::generate(Request &request) {
       ending.finish_reason = request.finalReason;
       return;
     }
-    if (request.lookup)
-      request.lookup->append(*token);
     if (row == request.draft.size() || request.draft[row] != *token)
       return;
     ++sequence.cached;

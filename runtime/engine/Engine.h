@@ -1,8 +1,9 @@
 // The one generation loop. ingot.h describes requests and events as users see them.
 #pragma once
 
-#include "runtime/backend/Backend.h"
+#include "runtime/engine/BatchBuilder.h"
 #include "runtime/engine/Scheduler.h"
+#include "runtime/engine/Speculator.h"
 
 #include <memory>
 
@@ -11,7 +12,7 @@ namespace ingot {
 class Engine {
 public:
   Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
-         const IngotEngineOptions &options);
+         const IngotEngineOptions &options, Drafters drafters = {});
 
   /// `grammar`, which may be null, stands for the handle in `options`.
   uint64_t submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
@@ -33,7 +34,7 @@ private:
     std::vector<float> embedding;
   };
 
-  void assemble(std::span<Request *const> requests);
+  void run(std::span<Request *const> requests);
   void conclude(Request &request);
   void score(Request &request);
   void embed(Request &request);
@@ -48,9 +49,11 @@ private:
   std::vector<int32_t> stopIds;
   size_t batchRows;
   KvCache cache;
+  /// It outlives the requests, which hold tracks of its drafters.
+  Speculator speculator;
   Scheduler scheduler;
   Sampler sampler;
-  Batch batch;
+  BatchBuilder batch;
   uint64_t lastId = 0;
   /// Has room for all that one step can report, so that no event is lost for lack of memory.
   std::vector<QueuedEvent> events;

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/cache/Sequence.h"
+#include "runtime/engine/Drafter.h"
 #include "runtime/engine/Pooler.h"
-#include "runtime/engine/PromptLookup.h"
 #include "runtime/engine/Sampler.h"
 #include "runtime/grammar/Matcher.h"
 #include "runtime/include/ingot.h"
@@ -23,7 +23,9 @@ struct Request {
   /// It ends when it has this many tokens, the prompt included, for this reason.
   size_t finalLength;
   uint32_t finalReason;
-  std::optional<PromptLookup> lookup;
+  /// As in IngotRequestOptions.
+  uint32_t speculate = INGOT_SPECULATE_OFF;
+  Speculation speculation;
   std::unique_ptr<Matcher> matcher;
   std::optional<Pooler> pooler;
   /// Holds only tokens while the request waits.

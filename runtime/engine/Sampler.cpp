@@ -63,16 +63,28 @@ Floats exponential(Floats x) {
                                (std::bit_cast<Words>(rounded) << 23));
 }
 
-/// The index of the set bit that has `rank` set bits before it.
-int32_t setBit(std::span<const uint32_t> mask, int rank) {
+/// Finds the set bits of a mask by their rank, in ascending order. An empty mask has all set.
+class SetBits {
+public:
+  explicit SetBits(std::span<const uint32_t> mask) : mask(mask) {}
+
+  /// The index of the set bit that has `rank` set bits before it.
+  int32_t at(size_t rank) {
+    if (mask.empty())
+      return static_cast<int32_t>(rank);
+    for (; rank >= passed + std::popcount(mask[word]); ++word)
+      passed += std::popcount(mask[word]);
+    uint32_t bits = mask[word];
+    for (; rank > passed; --rank)
+      bits &= bits - 1;
+    return static_cast<int32_t>(word * MaskBits) + std::countr_zero(bits);
+  }
+
+private:
+  std::span<const uint32_t> mask;
   size_t word = 0;
-  for (; rank >= std::popcount(mask[word]); ++word)
-    rank -= std::popcount(mask[word]);
-  uint32_t bits = mask[word];
-  for (; rank > 0; --rank)
-    bits &= bits - 1;
-  return static_cast<int32_t>(word * MaskBits) + std::countr_zero(bits);
-}
+  size_t passed = 0;
+};
 
 } // namespace
 
@@ -83,6 +95,10 @@ public:
 
   /// Uniform in [0, 1).
   double next() { return static_cast<double>(mix(state += Gamma) >> 11) * 0x1p-53; }
+  /// Uniform in (0, 1), and the same whenever it is asked for this token.
+  double forToken(int32_t id) const {
+    return (static_cast<double>(mix(state + (id + uint64_t{1}) * Gamma) >> 12) + 0.5) * 0x1p-52;
+  }
 
 private:
   static constexpr uint64_t Gamma = 0x9e3779b97f4a7c15;
@@ -95,6 +111,8 @@ private:
 
   uint64_t state;
 };
+
+bool SamplingOptions::isGreedy() const { return !std::isfinite(1 / temperature); }
 
 void SamplingOptions::verify() const {
   const auto check = [](const char *name, float value, float most, const char *range) {
@@ -117,10 +135,20 @@ std::optional<int32_t> Sampler::sample(std::span<const float> logits,
                                        const SamplingOptions &options,
                                        std::span<const uint32_t> mask) {
   logits = penalize(logits, history, options);
-  if (mask.empty())
-    return choose(logits, options, history.size());
-  const auto rank = choose(keepAllowed(logits, mask), options, history.size());
-  return rank ? std::optional(setBit(mask, *rank)) : std::nullopt;
+  return choose(mask.empty() ? logits : keepAllowed(logits, mask), options, history.size(), mask);
+}
+
+std::optional<Sampler::Guess> Sampler::guess(std::span<const float> logits,
+                                             std::span<const int32_t> history,
+                                             const SamplingOptions &options) {
+  logits = penalize(logits, history, options);
+  const auto token = choose(logits, options, history.size(), {});
+  if (!token)
+    return std::nullopt;
+  if (!options.isGreedy())
+    return Guess{*token, firmness};
+  weigh(logits, logits[*token], 1);
+  return Guess{*token, static_cast<float>(1 / massAbove(0))};
 }
 
 /// The others are left out, not made unlikely: at some temperature, any finite logit is drawn.
@@ -139,23 +167,32 @@ std::span<const float> Sampler::keepAllowed(std::span<const float> logits,
   return {allowedLogits.data(), end};
 }
 
+/// `logits` are those that `mask` allows.
 std::optional<int32_t> Sampler::choose(std::span<const float> logits,
-                                       const SamplingOptions &options, size_t position) {
+                                       const SamplingOptions &options, size_t position,
+                                       std::span<const uint32_t> mask) {
   const std::optional<float> top = scan(logits);
   if (!top)
     return std::nullopt;
-  const float sharpness = 1 / options.temperature;
-  if (!std::isfinite(sharpness)) {
+  if (options.isGreedy()) {
     const size_t block = std::ranges::find(blockMaxima, *top) - blockMaxima.begin();
-    return std::ranges::find(logits.subspan(block * Block), *top) - logits.begin();
+    return SetBits(mask).at(std::ranges::find(logits.subspan(block * Block), *top) -
+                            logits.begin());
   }
 
   const bool hasTopK = options.topK != 0 && options.topK < logits.size();
   if (hasTopK)
     keepLikeliest(logits, options.topK);
-  weigh(hasTopK ? keptLogits : logits, *top, sharpness);
-  const size_t index = draw(options, Random(options.seed, position));
-  return hasTopK ? keptIds[index] : static_cast<int32_t>(index);
+  weigh(hasTopK ? keptLogits : logits, *top, 1 / options.temperature);
+  const auto rankOf = [&](size_t index) -> size_t { return hasTopK ? keptIds[index] : index; };
+  Random random(options.seed, position);
+  const size_t drawn = draw(options, [&](float floor, double mass) {
+    if (!options.usesGumbel)
+      return indexAt(random.next() * mass, floor, mass);
+    SetBits ids(mask);
+    return race(floor, [&](size_t index) { return random.forToken(ids.at(rankOf(index))); });
+  });
+  return SetBits(mask).at(rankOf(drawn));
 }
 
 std::span<const float> Sampler::penalize(std::span<const float> logits,
@@ -253,7 +290,8 @@ void Sampler::weigh(std::span<const float> logits, float top, float sharpness) {
 /// Top-p keeps a token if the likelier ones weigh less than p. Rather than sort to find those, this
 /// draws from all and tests the token. One that fails rules out every token that is no likelier, so
 /// the next draw is among far fewer, and those that top-p keeps remain in proportion.
-size_t Sampler::draw(const SamplingOptions &options, Random random) {
+template <typename Pick>
+size_t Sampler::draw(const SamplingOptions &options, Pick pick) {
   const bool hasTopP = options.topP > 0 && options.topP < 1;
   float floor = 0;
   double mass = massAbove(floor);
@@ -263,7 +301,7 @@ size_t Sampler::draw(const SamplingOptions &options, Random random) {
     mass = massAbove(floor);
   }
   while (true) {
-    const size_t index = indexAt(random.next() * mass, floor);
+    const size_t index = pick(floor, mass);
     if (!hasTopP)
       return index;
     floor = weights[index];
@@ -271,6 +309,33 @@ size_t Sampler::draw(const SamplingOptions &options, Random random) {
     if (mass < nucleus)
       return index;
   }
+}
+
+/// Of the weights above `floor`, the one that is largest over an exponential number of its own,
+/// which is to add Gumbel noise to the logits. `noise` gives a uniform number for an index.
+template <typename Noise>
+size_t Sampler::race(float floor, Noise noise) {
+  // A million tokens below this weight would together be drawn once in a million times.
+  constexpr float Negligible = 1e-12F;
+  size_t winner = 0;
+  double first = 0;
+  double second = 0;
+  for (size_t index = 0; index < weights.size(); ++index) {
+    if (weights[index] <= std::max(floor, Negligible))
+      continue;
+    const double uniform = noise(index);
+    // The logarithm is at least this, so few need it.
+    if (weights[index] <= second * (1 - uniform))
+      continue;
+    const double score = weights[index] / -std::log(uniform);
+    second = std::max(second, std::min(first, score));
+    if (score > first) {
+      first = score;
+      winner = index;
+    }
+  }
+  firmness = static_cast<float>(1 - std::sqrt(second / first));
+  return winner;
 }
 
 /// Sums the weights above `floor`, into `blockMasses` and in all.
@@ -289,8 +354,8 @@ double Sampler::massAbove(float floor) {
 }
 
 /// Where the running sum of the weights above `floor` passes `mass`, which is less than their
-/// total.
-size_t Sampler::indexAt(double mass, float floor) const {
+/// `total`.
+size_t Sampler::indexAt(double mass, float floor, double total) {
   size_t block = 0;
   double sum = 0;
   while (sum + blockMasses[block] <= mass)
@@ -303,6 +368,9 @@ size_t Sampler::indexAt(double mass, float floor) const {
       sum += weights[index];
     }
   }
+  // How far the number lies from the ends of the token's stretch.
+  const double margin = std::min(sum - mass, mass - (sum - weights[found])) / total;
+  firmness = static_cast<float>(std::sqrt(std::clamp(2 * margin, 0.0, 1.0)));
   return found;
 }
 

@@ -23,7 +23,9 @@ struct SamplingOptions {
   /// So many tokens of a history were given, and those two penalties pass over them.
   size_t promptLength = 0;
   std::vector<IngotLogitBias> biases;
+  bool usesGumbel = false;
 
+  bool isGreedy() const;
   /// Fails, naming the option, if one is out of range.
   void verify() const;
 };
@@ -38,6 +40,15 @@ public:
                                 const SamplingOptions &options,
                                 std::span<const uint32_t> mask = {});
 
+  struct Guess {
+    int32_t token;
+    /// From 0 to 1: the higher, the more the logits must change for another token to come out.
+    float firmness;
+  };
+  /// As `sample`, for a draft model's logits.
+  std::optional<Guess> guess(std::span<const float> logits, std::span<const int32_t> history,
+                             const SamplingOptions &options);
+
 private:
   class Random;
 
@@ -45,13 +56,16 @@ private:
                                   const SamplingOptions &options);
   std::span<const float> keepAllowed(std::span<const float> logits, std::span<const uint32_t> mask);
   std::optional<int32_t> choose(std::span<const float> logits, const SamplingOptions &options,
-                                size_t position);
+                                size_t position, std::span<const uint32_t> mask);
   std::optional<float> scan(std::span<const float> logits);
   void keepLikeliest(std::span<const float> logits, size_t count);
   void weigh(std::span<const float> logits, float top, float sharpness);
-  size_t draw(const SamplingOptions &options, Random random);
+  template <typename Pick>
+  size_t draw(const SamplingOptions &options, Pick pick);
+  template <typename Noise>
+  size_t race(float floor, Noise noise);
   double massAbove(float floor);
-  size_t indexAt(double mass, float floor) const;
+  size_t indexAt(double mass, float floor, double total);
 
   std::vector<float> penalized;
   std::vector<bool> isPresent;
@@ -64,6 +78,8 @@ private:
   /// Probabilities relative to the likeliest token's, with zeros up to a whole block.
   std::vector<float> weights;
   std::vector<float> blockMasses;
+  /// Of the latest draw.
+  float firmness = 0;
 };
 
 } // namespace ingot

@@ -70,7 +70,6 @@ std::span<Request *const> Scheduler::plan() {
   makeRoom();
   admit();
   shareRows();
-  addDrafts();
   return planned;
 }
 
@@ -128,22 +127,6 @@ void Scheduler::dealRows(Group &group, size_t rows) {
     request.draft.clear();
     spare -= request.rows - 1;
     planned.push_back(&request);
-  }
-}
-
-/// Drafts get only the rows and pages that nothing else wants.
-void Scheduler::addDrafts() {
-  size_t spare = batchRows;
-  for (const Request *request : planned)
-    spare -= request->rows;
-  for (Request *request : planned) {
-    Sequence &sequence = request->sequence;
-    if (!request->lookup || sequence.pending() != 1)
-      continue;
-    const size_t length = sequence.tokens.size();
-    request->draft = request->lookup->draft(std::min(spare, request->finalLength - length - 1));
-    request->draft.resize(cache.grow(sequence, length + request->draft.size()) - length);
-    spare -= request->draft.size();
   }
 }
 

@@ -17,7 +17,7 @@ public:
   /// Closes and forgets a request, if it is there.
   void remove(uint64_t id) noexcept;
 
-  /// The requests of the next step, with their `rows` and `draft` set and their pages reserved. If
+  /// The requests of the next step, with their `rows` set, their pages reserved and no draft. If
   /// it runs out of memory, no request is lost, and it may be called again.
   std::span<Request *const> plan();
 
@@ -63,7 +63,6 @@ private:
   size_t mostRows(const Request &request) const;
   void shareRows();
   void dealRows(Group &group, size_t rows);
-  void addDrafts();
 
   KvCache &cache;
   size_t batchRows;

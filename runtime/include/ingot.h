@@ -75,7 +75,8 @@ typedef struct IngotModelInfo {
   const char *assumed_chat_format;
   /* Of hidden states and embeddings. 0 if the model was exported before Ingot kept those. */
   uint32_t hidden_size;
-  uint32_t reserved;
+  /* Not 0 if it was exported with a draft model. */
+  uint32_t has_draft;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -213,8 +214,8 @@ typedef struct IngotEngineOptions {
   uint32_t size;
   /* Default: the cores that the process may use. */
   uint32_t threads;
-  /* The most memory for the KV cache, committed as it is used. Default: enough for one request as
-   * long as the context. */
+  /* The most memory for the KV cache, a draft model's included, committed as it is used. Default:
+   * enough for one request as long as the context. */
   uint64_t kv_cache_bytes;
   /* The most rows in one step. The default and the ceiling is the model's max_batch_rows. */
   uint32_t batch_rows;
@@ -251,7 +252,17 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
 void ingot_engine_destroy(IngotEngine *engine);
 IngotStatus ingot_engine_info(const IngotEngine *engine, IngotEngineInfo *info);
 
-enum { INGOT_SPECULATE_OFF = 0, INGOT_SPECULATE_LOOKUP = 1 };
+/* With speculation, one step may give a request several tokens. */
+enum {
+  INGOT_SPECULATE_OFF = 0,
+  /* Guess from the text so far. */
+  INGOT_SPECULATE_LOOKUP = 1,
+  /* Guess with the draft model. INGOT_UNSUPPORTED if the model has none. */
+  INGOT_SPECULATE_DRAFT = 2,
+  /* Whichever of those is measured to gain most, or none. It never changes the tokens, and so is
+   * off on a GPU. The best choice for most programs. */
+  INGOT_SPECULATE_AUTO = 3
+};
 
 enum {
   /* Treat the model's stop tokens as any other. */
@@ -265,7 +276,10 @@ enum {
   /* Generate nothing; the last event has the prompt's embedding, pooled as the checkpoint says. */
   INGOT_REQUEST_EMBED = 16,
   /* With SCORE: give each position its last hidden state too. */
-  INGOT_REQUEST_HIDDEN_STATES = 32
+  INGOT_REQUEST_HIDDEN_STATES = 32,
+  /* Draw tokens with Gumbel noise. Each is as likely as otherwise, and a draft model guesses more
+   * of them, but a seed gives another text than without this flag. */
+  INGOT_REQUEST_GUMBEL = 64
 };
 
 typedef struct IngotLogitBias {

@@ -113,6 +113,11 @@ typedef struct IngotManifest {
   uint32_t lacks_head;          /* not 0: the checkpoint only embeds, and the logits mean nothing */
   IngotExtent embedding_prefix; /* text to put before one that is embedded */
   IngotExtent embedding_suffix; /* int32_t each: tokens to put after it */
+  /* The IngotManifest of a small model that guesses this one's tokens. Its extents count from the
+   * start of this file, and it has the same variants. */
+  IngotExtent draft;
+  /* int32_t each. If it is there, a row of logits has only these tokens', in this order. */
+  IngotExtent logit_ids;
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
@@ -224,6 +229,9 @@ typedef struct IngotProgram {
   const void *weights;
   /* If the stages are for a GPU, one for each variant: a cubin, or PTX that ends in a zero byte. */
   const void *const *gpu_code;
+  /* That of the manifest's `draft`. Its `identity` is 0, and its `weights` null: they are
+   * mapped from the file. */
+  const struct IngotProgram *draft;
 } IngotProgram;
 
 /* INGOT_QUERY_SYMBOL. Returns null if `runtime_format_version` is older than the model's. */

@@ -57,6 +57,23 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, const ChooseVariant 
       variantIndex(chooseVariant(modelFile)), library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
+  readStages(program);
+  if (!modelFile.draft())
+    return;
+  if (!program.draft || isForGpu())
+    fail(modelFile.name(), " is damaged: it has no code for its draft model");
+  draftModel.reset(new LoadedModel(*this, readSized<IngotProgram>(program.draft)));
+}
+
+LoadedModel::LoadedModel(const LoadedModel &owner, const IngotProgram &program)
+    : modelFile(*owner.modelFile.draft()), stamp(owner.stamp), variantIndex(owner.variantIndex),
+      library(nullptr, dlclose), weightBase(modelFile.weights().data()) {
+  if (modelFile.variants().size() != owner.modelFile.variants().size())
+    fail(modelFile.name(), " is damaged: its draft model has other variants");
+  readStages(program);
+}
+
+void LoadedModel::readStages(const IngotProgram &program) {
   if (variant().needsGpu() && program.gpu_code)
     gpuImage = program.gpu_code[variantIndex];
   // Weights that must come from the disk then enter the page cache in huge pages, which later

@@ -37,7 +37,15 @@ public:
   bool isForGpu() const { return gpuImage != nullptr; }
   const void *gpuCode() const { return gpuImage; }
 
+  /// The draft model within this file, or null. It lives as long as this one.
+  const LoadedModel *draft() const { return draftModel.get(); }
+
 private:
+  /// The draft model of `owner`.
+  LoadedModel(const LoadedModel &owner, const IngotProgram &program);
+
+  void readStages(const IngotProgram &program);
+
   ModelFile modelFile;
   FileStamp stamp;
   size_t variantIndex;
@@ -45,6 +53,7 @@ private:
   std::vector<IngotStage> stageTable;
   const void *weightBase = nullptr;
   const void *gpuImage = nullptr;
+  std::unique_ptr<const LoadedModel> draftModel;
 };
 
 } // namespace ingot

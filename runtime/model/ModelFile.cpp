@@ -67,6 +67,16 @@ public:
     return manifest;
   }
 
+  IngotManifest draftManifest(std::string_view packed) const {
+    const IngotManifest manifest = parse(packed);
+    if (manifest.draft.size != 0 || manifest.ranks != 0 ||
+        manifest.weights.offset % INGOT_ALIGNMENT != 0)
+      damaged("the manifest of its draft model is not that of one");
+    checkExtents(manifest);
+    checkGeometry(manifest);
+    return manifest;
+  }
+
   std::vector<Variant> variants(std::string_view text) const {
     std::vector<Variant> variants;
     for (const std::string_view line : nonEmptyParts(text, '\n')) {
@@ -198,6 +208,8 @@ private:
     check("pools", manifest.pools);
     check("embedding_prefix", manifest.embedding_prefix);
     check("embedding_suffix", manifest.embedding_suffix);
+    check("draft", manifest.draft);
+    check("logit_ids", manifest.logit_ids);
   }
 
   void checkGeometry(const IngotManifest &manifest) const {
@@ -228,8 +240,10 @@ private:
           !fits(offset, lastRow + rowBytes, manifest.arena_bytes))
         damaged("its ", rows, " lie outside its arena");
     };
+    const uint64_t scored = manifest.logit_ids.size / sizeof(int32_t);
     checkOutput("logits", "logits_stride", manifest.logits_offset, manifest.logits_stride,
-                manifest.vocab_size, byteWidth(static_cast<FloatType>(manifest.logits_type)));
+                scored != 0 ? scored : manifest.vocab_size,
+                byteWidth(static_cast<FloatType>(manifest.logits_type)));
     checkOutput("hidden states", "hidden_stride", manifest.hidden_offset, manifest.hidden_stride,
                 manifest.hidden_size, sizeof(float));
   }
@@ -248,19 +262,34 @@ bool isGpuFeature(std::string_view feature) {
 bool Variant::needsGpu() const { return std::ranges::any_of(features, isGpuFeature); }
 
 ModelFile::ModelFile(const std::filesystem::path &path)
-    : mapped(path), header(Reader(mapped).manifest()),
-      codeVariants(Reader(mapped).variants(view(header.variants))),
-      statePools(Reader(mapped).pools(view(header.pools), header)),
-      stops(Reader(mapped).tokenIds("stop", view(header.stop_ids), header.vocab_size)),
-      embeddingSettings{.pooling = header.pooling,
-                        .normalizes = header.normalizes != 0,
-                        .lacksHead = header.lacks_head != 0,
-                        .prefix = std::string(view(header.embedding_prefix)),
-                        .suffix = Reader(mapped).tokenIds("suffix", view(header.embedding_suffix),
-                                                          header.vocab_size)} {}
+    : ModelFile(std::make_shared<const MappedFile>(path)) {}
+
+ModelFile::ModelFile(const std::shared_ptr<const MappedFile> &file)
+    : ModelFile(file, Reader(*file).manifest()) {
+  if (header.draft.size != 0)
+    draftFile = std::make_shared<const ModelFile>(
+        ModelFile(file, Reader(*file).draftManifest(view(header.draft))));
+}
+
+ModelFile::ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest &manifest)
+    : mapped(std::move(file)), header(manifest) {
+  const Reader reader(*mapped);
+  const auto tokenIds = [&](const char *kind, IngotExtent extent) {
+    return reader.tokenIds(kind, view(extent), header.vocab_size);
+  };
+  codeVariants = reader.variants(view(header.variants));
+  statePools = reader.pools(view(header.pools), header);
+  stops = tokenIds("stop", header.stop_ids);
+  embeddingSettings = {.pooling = header.pooling,
+                       .normalizes = header.normalizes != 0,
+                       .lacksHead = header.lacks_head != 0,
+                       .prefix = std::string(view(header.embedding_prefix)),
+                       .suffix = tokenIds("suffix", header.embedding_suffix)};
+  scoredIds = tokenIds("logit", header.logit_ids);
+}
 
 std::string_view ModelFile::view(IngotExtent extent) const {
-  return extent.size == 0 ? std::string_view() : mapped.bytes().substr(extent.offset, extent.size);
+  return extent.size == 0 ? std::string_view() : mapped->bytes().substr(extent.offset, extent.size);
 }
 
 std::string machineName(uint32_t machine) {

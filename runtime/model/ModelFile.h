@@ -4,6 +4,7 @@
 #include "runtime/support/MappedFile.h"
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -36,6 +37,10 @@ public:
   /// Each is below the vocabulary's size.
   const std::vector<int32_t> &stopIds() const { return stops; }
   const EmbeddingSettings &embedding() const { return embeddingSettings; }
+  /// Empty if every token has a logit. Each is below the vocabulary's size.
+  const std::vector<int32_t> &logitIds() const { return scoredIds; }
+  /// The draft model within this file, or null.
+  const ModelFile *draft() const { return draftFile.get(); }
 
   // These live as long as this object, and are empty when the model has no such part.
   std::string_view weights() const { return view(header.weights); }
@@ -44,18 +49,23 @@ public:
   std::string_view sampling() const { return view(header.sampling); }
   std::string_view description() const { return view(header.description); }
 
-  const MappedFile &file() const { return mapped; }
-  std::string name() const { return mapped.path().string(); }
+  const MappedFile &file() const { return *mapped; }
+  std::string name() const { return mapped->path().string(); }
 
 private:
+  explicit ModelFile(const std::shared_ptr<const MappedFile> &file);
+  ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest &manifest);
+
   std::string_view view(IngotExtent extent) const;
 
-  MappedFile mapped;
+  std::shared_ptr<const MappedFile> mapped;
   IngotManifest header;
   std::vector<Variant> codeVariants;
   std::vector<IngotPool> statePools;
   std::vector<int32_t> stops;
   EmbeddingSettings embeddingSettings;
+  std::vector<int32_t> scoredIds;
+  std::shared_ptr<const ModelFile> draftFile;
 };
 
 /// Such as "x86-64", for an ELF e_machine.

@@ -92,18 +92,19 @@ void Tokenizer::checkBelongsTo(int64_t modelVocabSize, const Tokenizer *embedded
   if (needed > modelVocabSize || tooSmall)
     fail(sourceName, " does not belong to this model: it has ", vocabSize(),
          " tokens, and the model has ", modelVocabSize);
-  if (embedded == nullptr)
-    return;
+  if (const auto id = embedded ? firstDifference(*embedded) : std::nullopt)
+    fail(sourceName, " does not belong to this model: its token ", *id,
+         " differs from that of the model's own tokenizer");
+}
 
+std::optional<int32_t> Tokenizer::firstDifference(const Tokenizer &other) const {
   // Formats disagree on the names of added tokens, on which tokens those are, and on U+2581 in
   // them.
-  for (int32_t id = 0; id < std::max(vocabSize(), embedded->vocabSize()); ++id) {
-    if (!isOrdinary(*tables, id) && !isOrdinary(*embedded->tables, id))
-      continue;
-    if (unicode::marksToSpaces(piece(id)) != unicode::marksToSpaces(embedded->piece(id)))
-      fail(sourceName, " does not belong to this model: its token ", id,
-           " differs from that of the model's own tokenizer");
-  }
+  for (int32_t id = 0; id < std::max(vocabSize(), other.vocabSize()); ++id)
+    if ((isOrdinary(*tables, id) || isOrdinary(*other.tables, id)) &&
+        unicode::marksToSpaces(piece(id)) != unicode::marksToSpaces(other.piece(id)))
+      return id;
+  return std::nullopt;
 }
 
 StreamDecoder::StreamDecoder(Tokenizer tokenizer) : tokenizer(std::move(tokenizer)) {}

@@ -52,6 +52,8 @@ public:
   /// of embedding. `embedded` is the model's own tokenizer, or null.
   void checkBelongsTo(int64_t modelVocabSize, const Tokenizer *embedded,
                       std::string_view sourceName) const;
+  /// The first id that stands for other text in `other`. Added tokens may differ.
+  std::optional<int32_t> firstDifference(const Tokenizer &other) const;
 
 private:
   friend class StreamDecoder;

@@ -44,6 +44,15 @@ inline Ids greedyAfter(Ids tokens, size_t count) {
   return {tokens.end() - static_cast<ptrdiff_t>(count), tokens.end()};
 }
 
+/// A draft that takes a twentieth of the usual model's time.
+inline std::unique_ptr<fake::PagedBackend> draftWith(ModelShape shape, uint32_t wrongPercent) {
+  auto draft = std::make_unique<fake::PagedBackend>(std::move(shape));
+  draft->wrongPercent = wrongPercent;
+  draft->leastSeconds /= 20;
+  draft->rowSeconds /= 20;
+  return draft;
+}
+
 struct Result {
   Ids tokens;
   std::vector<std::vector<float>> logits;
@@ -74,6 +83,7 @@ protected:
     const ModelShape shape = fake::PagedBackend::shapeWith(windows, contextLength, maxRows);
     const auto make = [this, shape](unsigned) {
       auto made = std::make_unique<fake::PagedBackend>(shape);
+      adjust(*made);
       paged = made.get();
       return made;
     };
@@ -132,6 +142,8 @@ protected:
   fake::Folder folder;
   IngotEngine *engine = nullptr;
   const fake::PagedBackend *paged = nullptr;
+  /// Applied to the back end of `startPaged`.
+  std::function<void(fake::PagedBackend &)> adjust = [](fake::PagedBackend &) {};
   uint64_t latest = 0;
   size_t steps = 0;
   std::map<uint64_t, Result> results;

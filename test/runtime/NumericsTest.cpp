@@ -1,4 +1,3 @@
-#include "runtime/engine/PromptLookup.h"
 #include "runtime/engine/Sampler.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Float16.h"
@@ -116,8 +115,9 @@ TEST(Sampler, DrawsFromTheFilteredDistribution) {
       {.temperature = 2, .topK = 20, .topP = 0.95F, .minP = 0.4F}};
   constexpr int Draws = 10000;
   Sampler sampler;
-  for (size_t index = 0; index < cases.size(); ++index) {
-    SamplingOptions options = cases[index];
+  for (size_t index = 0; index < 2 * cases.size(); ++index) {
+    SamplingOptions options = cases[index / 2];
+    options.usesGumbel = index % 2 != 0;
     std::vector<int> counts(logits.size());
     // Draws must be independent across seeds and across positions.
     const Ids history(100);
@@ -131,6 +131,18 @@ TEST(Sampler, DrawsFromTheFilteredDistribution) {
       EXPECT_NEAR(counts[id], mean, mean == 0 ? 0 : 4.5 * std::sqrt(mean) + 2)
           << "case " << index << ", token " << id;
     }
+  }
+}
+
+TEST(Sampler, GumbelNoiseStaysWithItsTokenWhateverElseIsRuledOut) {
+  const std::vector<float> logits = randomLogits(96, 1);
+  Sampler sampler;
+  for (uint64_t seed = 0; seed < 200; ++seed) {
+    const SamplingOptions options{.temperature = 2, .seed = seed, .usesGumbel = true};
+    const int32_t token = *sampler.sample(logits, {}, options);
+    std::array<uint32_t, 3> mask = {0x0f0f0f0f, 0, 0x12345678};
+    mask.at(token / 32) |= 1U << token % 32;
+    EXPECT_EQ(sampler.sample(logits, {}, options, mask), token);
   }
 }
 
@@ -179,42 +191,6 @@ TEST(Sampler, RefusesOptionsOutOfRange) {
                                                                      {.minP = -0.1F},
                                                                      {.repeatPenalty = -1}})
     EXPECT_THROW(options.verify(), Error);
-}
-
-Ids counting(int32_t first, int32_t count) {
-  Ids ids(count);
-  std::iota(ids.begin(), ids.end(), first);
-  return ids;
-}
-
-TEST(PromptLookup, DraftsWhatFollowedTheLongestMatch) {
-  Ids prompt = counting(0, 40);
-  prompt.insert(prompt.end(), {19, 20, 77});
-  PromptLookup lookup(prompt);
-  EXPECT_EQ(lookup.draft(100), Ids());
-  for (const int32_t token : counting(1, 20))
-    lookup.append(token);
-  EXPECT_EQ(lookup.draft(3), counting(21, 3));
-  EXPECT_GT(lookup.draft(100).size(), 3U);
-}
-
-TEST(PromptLookup, ContinuesARepeatingPattern) {
-  Ids prompt;
-  for (int i = 0; i < 40; ++i)
-    prompt.push_back(i % 2);
-  EXPECT_EQ(PromptLookup(prompt).draft(3), (Ids{0, 1, 0}));
-}
-
-TEST(PromptLookup, HardlyDraftsWhereMatchesMislead) {
-  std::mt19937 random(1);
-  PromptLookup lookup(Ids{0});
-  size_t drafted = 0;
-  for (int i = 0; i < 2000; ++i) {
-    lookup.append(static_cast<int32_t>(random() % 12));
-    drafted += lookup.draft(100).size();
-  }
-  // At a quarter of a step each, these cost under 3%.
-  EXPECT_LT(drafted, 240U);
 }
 
 } // namespace

@@ -31,6 +31,13 @@ public:
   explicit PagedBackend(ModelShape shape) : modelShape(std::move(shape)) {}
 
   ModelShape shape() const override { return modelShape; }
+  bool isInvariant() const override { return invariant; }
+  double now() const override { return *clock; }
+  std::unique_ptr<Backend> makeDraft() override {
+    if (draft)
+      draft->clock = clock;
+    return std::move(draft);
+  }
   void reserveCache(uint32_t blocks) override {
     cacheBlocks = blocks;
     slots.resize(size_t{blocks} * modelShape.pools.size() * BlockPositions);
@@ -54,6 +61,7 @@ public:
       for (size_t pool = 0; pool < batch.pools; ++pool)
         attend(pool, row);
     rowsRun += batch.tokens.size();
+    *clock += std::max(leastSeconds, rowSeconds * static_cast<double>(batch.tokens.size()));
   }
 
   std::span<const float> logits(size_t index) override {
@@ -61,8 +69,21 @@ public:
     for (const Text *text = rowTexts[batch.wanted[index]]; text; text = text->before)
       tokens.push_back(text->token);
     std::ranges::reverse(tokens);
-    return lastLogits = logitsAfter(tokens);
+    lastLogits = logitsAfter(tokens);
+    if (scramble(tokens.size() + tokens.back()) % 100 < wrongPercent)
+      std::ranges::rotate(lastLogits, lastLogits.begin() + 1 + std::ssize(tokens) % 40);
+    lastLogits.resize(modelShape.vocabSize, -100);
+    return lastLogits;
   }
+
+  bool invariant = true;
+  /// How often its logits have nothing to do with the fake model's.
+  uint32_t wrongPercent = 0;
+  std::unique_ptr<PagedBackend> draft;
+  /// Time passes only in steps, so that what depends on it is the same in every run.
+  std::shared_ptr<double> clock = std::make_shared<double>(0);
+  double leastSeconds = 1;
+  double rowSeconds = 0.2;
 
   Batch batch;
   size_t rowsRun = 0;

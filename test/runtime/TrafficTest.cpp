@@ -1,3 +1,4 @@
+#include "runtime/engine/Sampler.h"
 #include "test/runtime/ApiFixture.h"
 
 using namespace ingot;
@@ -27,6 +28,18 @@ protected:
     return startPaged(windows, drawOptions(windows.size()), 128);
   }
 
+  /// The draft has windows, a context, a batch and padding of its own.
+  IngotStatus startWithDraft(uint32_t wrongPercent) {
+    adjust = [this, wrongPercent](fake::PagedBackend &model) {
+      ModelShape shape = fake::PagedBackend::shapeWith({below(2) == 0 ? 0 : 2 + below(12)},
+                                                       below(3) == 0 ? 30 : 128, 2 + below(15));
+      shape.vocabSize += below(7) - 3;
+      model.draft = draftWith(shape, wrongPercent);
+    };
+    speculationKinds = 4;
+    return startWithWindows();
+  }
+
   Ids drawPrompt() {
     Ids prompt = randomIds(1 + below(20), below(2));
     if (!prompts.empty() && below(3) == 0) {
@@ -52,17 +65,23 @@ protected:
     for (int i = 0; i < 30 && !HasFailure(); ++i) {
       const Ids prompt = drawPrompt();
       const uint32_t flags = (below(4) == 0 ? INGOT_REQUEST_SCORE : INGOT_REQUEST_TOKEN_LOGITS) |
-                             (below(5) == 0 ? INGOT_REQUEST_NO_REUSE : 0);
+                             (below(5) == 0 ? INGOT_REQUEST_NO_REUSE : 0) |
+                             (below(3) == 0 ? INGOT_REQUEST_GUMBEL : 0);
       const IngotRequestOptions options{.flags = flags,
                                         .seed = below(2),
                                         .max_new_tokens = 1 + below(30),
-                                        .speculate = below(2),
-                                        .temperature = 1,
+                                        .speculate = below(speculationKinds),
+                                        .temperature = below(3) == 0 ? 0 : 1.0F,
+                                        .top_p = below(2) == 0 ? 0 : 0.8F,
                                         .group = below(3)};
       const uint32_t before = info().unfinished_requests;
       if (const IngotStatus status = call([&] { return submit(prompt, options); });
           status == INGOT_OK) {
         prompts[latest] = prompt;
+        samplings[latest] = {.temperature = options.temperature,
+                             .topP = options.top_p,
+                             .seed = options.seed,
+                             .usesGumbel = (flags & INGOT_REQUEST_GUMBEL) != 0};
       } else {
         ASSERT_TRUE(starving && status == INGOT_OUT_OF_MEMORY) << ingot_last_error();
         ASSERT_EQ(info().unfinished_requests, before);
@@ -89,6 +108,10 @@ protected:
       const size_t first = result.tokens.empty() ? 1 : prompt.size();
       for (size_t i = 0; i < result.logits.size(); ++i)
         ASSERT_EQ(result.logits[i], fake::logitsAfter(std::span(all).first(first + i)));
+      for (size_t i = 0; i < result.tokens.size(); ++i)
+        ASSERT_EQ(
+            result.tokens[i],
+            Sampler().sample(result.logits[i], std::span(all).first(first + i), samplings[id]));
       EXPECT_TRUE(result.ending.kind != 0 || cancelled.contains(id));
       if (result.ending.finish_reason == INGOT_FINISH_ERROR) {
         EXPECT_TRUE(std::strstr(result.ending.message, "out of memory"));
@@ -99,6 +122,8 @@ protected:
       }
       reused += result.ending.reused_tokens;
       accepted += result.ending.accepted_tokens;
+      rejected += result.ending.drafted_tokens - result.ending.accepted_tokens;
+      filledContexts += result.ending.finish_reason == INGOT_FINISH_CONTEXT ? 1 : 0;
     }
     cancelled.clear();
   }
@@ -113,10 +138,14 @@ protected:
 
   std::mt19937 random;
   std::map<uint64_t, Ids> prompts;
+  std::map<uint64_t, SamplingOptions> samplings;
   std::set<uint64_t> cancelled;
+  uint32_t speculationKinds = 2;
   uint64_t preemptions = 0;
   size_t reused = 0;
   size_t accepted = 0;
+  size_t rejected = 0;
+  size_t filledContexts = 0;
   size_t completed = 0;
   size_t failed = 0;
 };
@@ -144,9 +173,27 @@ TEST_F(Traffic, DoesNeitherWithWindows) {
   EXPECT_EQ(failed, 0U);
 }
 
+/// The model as its own draft, one that is often wrong, and a random one.
+TEST_F(Traffic, NoDraftChangesAToken) {
+  for (const uint32_t wrongPercent : {0, 30, 100})
+    forSeeds(60, [&] {
+      EXPECT_OK(startWithDraft(wrongPercent));
+      play(false);
+    });
+  EXPECT_GT(preemptions, 250U);
+  EXPECT_GT(accepted, 2000U);
+  EXPECT_GT(rejected, 1000U);
+  EXPECT_GT(filledContexts, 100U);
+  EXPECT_EQ(failed, 0U);
+}
+
 TEST_F(Traffic, AFailedAllocationCostsOneCallOrRequest) {
-  forSeeds(150, [&] {
+  forSeeds(75, [&] {
     EXPECT_OK(startWithWindows());
+    play(true);
+  });
+  forSeeds(75, [&] {
+    EXPECT_OK(startWithDraft(30));
     play(true);
   });
   EXPECT_GT(failed, 250U);

@@ -17,9 +17,6 @@ namespace {
 
 using Elf = llvm::object::ELF64LEFile;
 
-/// A huge page, so that the kernel may map the weights with them.
-constexpr uint64_t WeightsAlignment = uint64_t{2} << 20;
-
 template <typename Header>
 Header &writable(const Header &header) {
   return const_cast<Header &>(header);

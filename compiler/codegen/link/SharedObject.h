@@ -12,6 +12,9 @@ namespace ingot {
 /// to cover what is written after the image.
 class SharedObject {
 public:
+  /// A huge page, so that the kernel may map the weights with them.
+  static constexpr uint64_t WeightsAlignment = uint64_t{2} << 20;
+
   /// Links the objects of the kernels and of the stage table, in this process.
   explicit SharedObject(const std::vector<std::string> &objects);
 

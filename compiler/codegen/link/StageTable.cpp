@@ -17,7 +17,7 @@ using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
 static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 112 &&
-              sizeof(IngotProgram) == 40 && sizeof(IngotLaunch) == 40 &&
+              sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
               sizeof(IngotCollective) == 56);
 
 /// Fills in the fields that tell a profile how much work a stage does.
@@ -69,26 +69,38 @@ bool readsLookups(mlir::Operation *op) {
 
 class TableBuilder {
 public:
-  TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets)
-      : module(module), targets(targets), builder(module.getContext()) {}
+  TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets, llvm::StringRef prefix = "")
+      : module(module), targets(targets), prefix(prefix), builder(module.getContext()) {}
 
-  void build(mlir::func::FuncOp step, llvm::ArrayRef<cuda::GpuCode> gpuCode) {
-    llvm::SmallVector<Constant *> stages;
-    for (mlir::Operation &op : step.getOps())
-      if (mlir::isa<stage::Stage>(op))
-        stages.push_back(describe(&op));
+  void build(mlir::func::FuncOp step, mlir::func::FuncOp draftStep,
+             llvm::ArrayRef<cuda::GpuCode> gpuCode) {
     GlobalVariable *weights = global(builder.getInt64(0), "ingot.weights");
     weights->setSection(WeightsSection);
     const auto images =
         llvm::map_to_vector(gpuCode, [&](const cuda::GpuCode &code) { return text(code.image); });
-    defineQuery(
-        record({builder.getInt32(sizeof(IngotProgram)), builder.getInt32(stages.size()),
-                /*identity=*/builder.getInt64(0), record(stages), weights, recordOrNull(images)},
-               ProgramSymbol));
+    Constant *none = recordOrNull({});
+    Constant *draft = none;
+    if (draftStep)
+      draft =
+          record(TableBuilder(module, targets, DraftPrefix).program(draftStep, {none, none, none}));
+    defineQuery(record(program(step, {weights, recordOrNull(images), draft}), ProgramSymbol));
     defineNote();
   }
 
 private:
+  /// The fields of an IngotProgram, of which `rest` are those after its stages.
+  llvm::SmallVector<Constant *> program(mlir::func::FuncOp step, llvm::ArrayRef<Constant *> rest) {
+    llvm::SmallVector<Constant *> stages;
+    for (mlir::Operation &op : step.getOps())
+      if (mlir::isa<stage::Stage>(op))
+        stages.push_back(describe(&op));
+    llvm::SmallVector<Constant *> fields = {builder.getInt32(sizeof(IngotProgram)),
+                                            builder.getInt32(stages.size()),
+                                            /*identity=*/builder.getInt64(0), record(stages)};
+    llvm::append_range(fields, rest);
+    return fields;
+  }
+
   GlobalVariable *global(Constant *value, llvm::StringRef name = "") {
     auto *variable = new GlobalVariable(module, value->getType(), /*isConstant=*/true,
                                         name.empty() ? GlobalVariable::PrivateLinkage
@@ -121,7 +133,7 @@ private:
       for (const char *entry : {"count", "run"})
         entries.push_back(llvm::Function::Create(
             llvm::FunctionType::get(builder.getVoidTy(), false), llvm::Function::ExternalLinkage,
-            kernelSymbol(target.name, name, entry), module));
+            prefix + kernelSymbol(target.name, name, entry), module));
     return table = record(entries);
   }
 
@@ -205,18 +217,19 @@ private:
 
   llvm::Module &module;
   llvm::ArrayRef<CpuTarget> targets;
+  llvm::StringRef prefix;
   llvm::IRBuilder<> builder;
   llvm::StringMap<Constant *> kernels;
 };
 
 } // namespace
 
-std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step,
+std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step, mlir::func::FuncOp draftStep,
                                               llvm::ArrayRef<CpuTarget> targets,
                                               llvm::ArrayRef<cuda::GpuCode> gpuCode,
                                               llvm::LLVMContext &context) {
   auto module = std::make_unique<llvm::Module>("stages", context);
-  TableBuilder(*module, targets).build(step, gpuCode);
+  TableBuilder(*module, targets).build(step, draftStep, gpuCode);
   return module;
 }
 

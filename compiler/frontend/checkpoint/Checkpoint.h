@@ -15,6 +15,7 @@ struct Checkpoint : Model {
   std::vector<int32_t> stopIds;
   std::string sampling; ///< Serialized SamplingDefaults (runtime/text); may be empty.
   EmbeddingSettings embedding;
+  std::vector<int32_t> logitIds;    ///< The tokens of the head's rows, if it has not all.
   std::vector<std::string> notices; ///< What was assumed, to be shown to the user.
 };
 

@@ -72,7 +72,7 @@ public:
   }
 
   void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
-    forEachRun(firstRow, count, [&](int64_t row, int64_t length) {
+    forEachRunOf(std::span(order).subspan(firstRow, count), [&](int64_t row, int64_t length) {
       matrix->readFloats(order[firstRow + row], length,
                          values.subspan(row * columns, length * columns));
     });
@@ -80,23 +80,13 @@ public:
 
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
     QuantizedRows result(std::get<QuantFormat>(format), count, columns);
-    forEachRun(firstRow, count, [&](int64_t row, int64_t length) {
+    forEachRunOf(std::span(order).subspan(firstRow, count), [&](int64_t row, int64_t length) {
       result.copyRows(row, matrix->readQuantized(order[firstRow + row], length), 0, length);
     });
     return result;
   }
 
 private:
-  /// Visits the stretches of rows that are also consecutive in the matrix.
-  template <typename Visitor>
-  void forEachRun(int64_t firstRow, int64_t count, const Visitor &visit) const {
-    for (int64_t begin = 0, end = 1; begin < count; begin = end++) {
-      while (end < count && order[firstRow + end] == order[firstRow + end - 1] + 1)
-        ++end;
-      visit(begin, end - begin);
-    }
-  }
-
   SharedTensor matrix;
   std::vector<int64_t> order;
 };

@@ -28,6 +28,16 @@ public:
   void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const final;
 };
 
+/// Calls `visit(first, length)` for each stretch of `order` that counts up by one.
+template <typename Visit>
+void forEachRunOf(std::span<const int64_t> order, const Visit &visit) {
+  for (int64_t begin = 0, end = 1; begin < std::ssize(order); begin = end++) {
+    while (end < std::ssize(order) && order[end] == order[end - 1] + 1)
+      ++end;
+    visit(begin, end - begin);
+  }
+}
+
 /// Row i of the result is row order[i] of the matrix.
 SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order);
 

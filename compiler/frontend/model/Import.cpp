@@ -27,9 +27,8 @@ public:
   IrBuilder(ModuleOp module, const Model &model)
       : ModelBuilder(model.config), tensors(model.tensors), builder(module.getBodyRegion()) {
     const Type integers = RankedTensorType::get({ShapedType::kDynamic}, builder.getI32Type());
-    auto step = func::FuncOp::create(
-        builder, module.getLoc(), "step",
-        builder.getFunctionType({integers, integers, integers}, rows(config.vocabSize)));
+    auto step = func::FuncOp::create(builder, module.getLoc(), "step",
+                                     builder.getFunctionType({integers, integers, integers}, {}));
     builder.setInsertionPointToStart(step.addEntryBlock());
   }
 
@@ -117,6 +116,8 @@ public:
 
   void returnLogits(Value logits) override {
     Operation *end = func::ReturnOp::create(builder, unwrap(logits).getLoc(), unwrap(logits));
+    auto step = cast<func::FuncOp>(end->getParentOp());
+    step.setType(builder.getFunctionType(step.getArgumentTypes(), unwrap(logits).getType()));
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*builder.getBlock())))
       if (&op != end && op.use_empty())
         op.erase();

@@ -1,0 +1,79 @@
+#include "compiler/export/Draft.h"
+
+#include "compiler/frontend/files/Tensors.h"
+#include "compiler/transforms/quantize/Weights.h"
+#include "runtime/support/Error.h"
+#include "runtime/text/Tokenizer.h"
+
+namespace ingot {
+namespace {
+
+/// Some rows of a matrix that chooses its own codes.
+class CalibratedRows final : public CalibratedTensor {
+public:
+  CalibratedRows(std::shared_ptr<const CalibratedTensor> matrix, std::vector<int64_t> order)
+      : matrix(std::move(matrix)), order(std::move(order)),
+        selected(selectRows(this->matrix, this->order)) {
+    static_cast<Tensor &>(*this) = *selected;
+  }
+
+  void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
+    selected->readFloats(firstRow, count, values);
+  }
+
+  QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
+    return selected->readQuantized(firstRow, count);
+  }
+
+  QuantizedRows quantize(const QuantFormat &target, int64_t firstRow,
+                         int64_t count) const override {
+    QuantizedRows result(target, count, columns);
+    forEachRunOf(std::span(order).subspan(firstRow, count), [&](int64_t row, int64_t length) {
+      result.copyRows(row, matrix->quantize(target, order[firstRow + row], length), 0, length);
+    });
+    return result;
+  }
+
+private:
+  std::shared_ptr<const CalibratedTensor> matrix;
+  std::vector<int64_t> order;
+  SharedTensor selected;
+};
+
+} // namespace
+
+void checkDraft(const Checkpoint &draft, const Checkpoint &model) {
+  if (draft.embedding.lacksHead || model.embedding.lacksHead)
+    fail("--draft is for models that generate, but the ",
+         model.embedding.lacksHead ? "model" : "draft", " only makes embeddings");
+  if (!draft.tokenizer.empty() && !model.tokenizer.empty()) {
+    if (const auto id = Tokenizer(draft.tokenizer).firstDifference(Tokenizer(model.tokenizer)))
+      fail("the draft needs the same tokenizer as the model, but their token ", *id, " differs");
+  } else if (draft.config.vocabSize != model.config.vocabSize) {
+    fail("the draft has ", draft.config.vocabSize, " tokens and the model ", model.config.vocabSize,
+         ", and without both tokenizers nothing shows that the rest are padding");
+  }
+}
+
+void narrowHead(Checkpoint &draft, int64_t tokens) {
+  if (tokens == 0 || tokens >= draft.config.vocabSize)
+    return;
+  std::optional<Tokenizer> tokenizer;
+  if (!draft.tokenizer.empty())
+    tokenizer.emplace(draft.tokenizer);
+  std::vector<int64_t> order;
+  for (int32_t id = 0; id < draft.config.vocabSize; ++id)
+    if (id < tokens || (tokenizer && tokenizer->findAddedToken(tokenizer->piece(id)) == id))
+      order.push_back(id);
+  draft.logitIds.assign(order.begin(), order.end());
+
+  auto &tensors = draft.tensors;
+  const SharedTensor head = tensors.at(tensors.contains("head") ? "head" : "embedding");
+  const auto calibrated = std::dynamic_pointer_cast<const CalibratedTensor>(head);
+  tensors["head"] =
+      calibrated ? std::make_shared<CalibratedRows>(calibrated, order) : selectRows(head, order);
+  if (const auto bias = tensors.find("head.bias"); bias != tensors.end())
+    bias->second = selectElements(bias->second, order);
+}
+
+} // namespace ingot

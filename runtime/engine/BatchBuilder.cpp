@@ -1,0 +1,46 @@
+#include "runtime/engine/BatchBuilder.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+void BatchBuilder::clear() {
+  for (auto *list :
+       {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted, &batch.blockTables})
+    list->clear();
+  sequences.clear();
+  longest = 0;
+}
+
+size_t BatchBuilder::add(const Sequence &sequence, std::span<const int32_t> draft, size_t begin,
+                         size_t end, size_t firstLogits) {
+  const size_t length = sequence.tokens.size();
+  const size_t firstWanted = batch.wanted.size();
+  for (size_t position = begin; position < end; ++position) {
+    if (position >= firstLogits)
+      batch.wanted.push_back(static_cast<int32_t>(batch.tokens.size()));
+    batch.tokens.push_back(position < length ? sequence.tokens[position]
+                                             : draft[position - length]);
+    batch.positions.push_back(static_cast<int32_t>(position));
+    batch.sequences.push_back(static_cast<int32_t>(sequences.size()));
+  }
+  sequences.push_back(&sequence);
+  longest = std::max(longest, end);
+  return firstWanted;
+}
+
+const Batch &BatchBuilder::finish(const ModelShape &shape) {
+  const size_t stride = batch.blockTableStride = shape.blocksFor(longest);
+  batch.pools = shape.pools.size();
+  batch.blockTables.resize(batch.pools * sequences.size() * stride);
+  std::span<int32_t> rest = batch.blockTables;
+  for (size_t pool = 0; pool < batch.pools; ++pool)
+    for (const Sequence *sequence : sequences) {
+      const std::vector<int32_t> &pages = sequence->tables[pool].pages;
+      std::copy_n(pages.begin(), std::min(pages.size(), stride), rest.begin());
+      rest = rest.subspan(stride);
+    }
+  return batch;
+}
+
+} // namespace ingot

@@ -1,0 +1,35 @@
+#include "runtime/engine/drafters/Drafters.h"
+
+#include "runtime/engine/drafters/DraftModel.h"
+#include "runtime/engine/drafters/PromptLookup.h"
+#include "runtime/support/Error.h"
+
+namespace ingot {
+
+Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
+  Drafters drafters;
+  drafters.push_back(std::make_unique<PromptLookup>());
+  std::unique_ptr<Backend> draft = model.makeDraft();
+  if (!draft)
+    return drafters;
+
+  // Both models get the same number of blocks.
+  const uint64_t ownBlock = model.shape().kvBlockBytes;
+  const uint64_t draftBlock = draft->shape().kvBlockBytes;
+  const auto takeShare = [&](uint64_t &bytes) {
+    const uint64_t share = bytes / (ownBlock + draftBlock) * draftBlock;
+    bytes -= share;
+    return share;
+  };
+  if (options.kv_cache_bytes != 0 && options.kv_cache_bytes < ownBlock + draftBlock)
+    fail("a KV cache of ", options.kv_cache_bytes, " bytes is too small: one block needs ",
+         ownBlock, " bytes, and ", draftBlock,
+         " for the draft model (for ingot-serve, raise --kv-memory)");
+  const uint64_t cacheBytes = takeShare(options.kv_cache_bytes);
+  const uint64_t prefixBytes = takeShare(options.prefix_cache_bytes);
+  drafters.push_back(std::make_unique<DraftModel>(std::move(draft), model.shape().vocabSize,
+                                                  cacheBytes, prefixBytes));
+  return drafters;
+}
+
+} // namespace ingot
