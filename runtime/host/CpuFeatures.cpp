@@ -65,6 +65,7 @@ std::vector<Feature> detect() {
       {"bmi", has(extended.ebx, bit_BMI)},
       {"bmi2", has(extended.ebx, bit_BMI2)},
       {"lzcnt", has(cpuid(0x80000001).ecx, bit_LZCNT)},
+      {"sse4a", has(cpuid(0x80000001).ecx, bit_SSE4a)},
       {"avx", ymm && has(basic.ecx, bit_AVX)},
       {"fma", ymm && has(basic.ecx, bit_FMA)},
       {"f16c", ymm && has(basic.ecx, bit_F16C)},
@@ -76,6 +77,7 @@ std::vector<Feature> detect() {
       {"avx512dq", zmm && has(extended.ebx, bit_AVX512DQ)},
       {"avx512vl", zmm && has(extended.ebx, bit_AVX512VL)},
       {"avx512vnni", zmm && has(extended.ecx, bit_AVX512VNNI)},
+      {"avx512bf16", zmm && has(extendedMore.eax, bit_AVX512BF16)},
   };
 }
 

@@ -1,5 +1,7 @@
 #include "compiler/codegen/cpu/DotProduct.h"
 
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
 using namespace mlir;
 
 namespace ingot::cpu {
@@ -227,6 +229,19 @@ SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece) {
   if (k.target.dot == DotProduct::SignedMatrix && piece.tokens > 1)
     return multiplyInMatrices(k, piece);
   return multiplyInQuads(k, piece);
+}
+
+Val multiplyBf16Pairs(Kernel &k, Val weights, Val activations, Val sums) {
+  if (k.target.isEmulated) {
+    const auto upper = [](Val pairs) { return (pairs & 0xffff0000).as(F32); };
+    return k.fma(upper(weights << 16), upper(activations << 16),
+                 k.fma(upper(weights), upper(activations), sums));
+  }
+  const Type halves = VectorType::get({2 * sums.lanes()}, k.builder.getBF16Type());
+  return k.intrinsic("x86.avx512bf16.dpbf16ps." + std::to_string(k.target.vectorBits),
+                     sums.value.getType(),
+                     {sums, k.make<vector::BitCastOp>(halves, weights.value),
+                      k.make<vector::BitCastOp>(halves, activations.value)});
 }
 
 } // namespace ingot::cpu

@@ -1,4 +1,4 @@
-// Integer sums of weights times int8 activations: the only place where instruction sets differ.
+// Sums of weights times int8 or bf16 activations: the only place where instruction sets differ.
 #pragma once
 
 #include "compiler/codegen/cpu/Kernel.h"
@@ -25,5 +25,8 @@ int64_t levelShift(const CpuTarget &target, int64_t lowest, int64_t highest);
 
 /// The exact sums, as vectors of i32, by token and then vector.
 llvm::SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece);
+
+/// Adds to each f32 of `sums` the products of the two bf16 in that lane of both others.
+Val multiplyBf16Pairs(Kernel &k, Val weights, Val activations, Val sums);
 
 } // namespace ingot::cpu

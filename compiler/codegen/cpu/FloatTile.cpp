@@ -22,7 +22,8 @@ int64_t FloatTile::vectorsFor(const CpuTarget &target, int64_t scalars, int64_t 
   return 1;
 }
 
-void FloatTile::accumulate(function_ref<Val(int64_t)> scalar, function_ref<Val(int64_t)> vector) {
+void FloatTile::accumulate(function_ref<Val(int64_t)> scalar, function_ref<Val(int64_t)> vector,
+                           function_ref<Val(Val, Val, Val)> multiplyAdd) {
   SmallVector<Val> broadcasts(scalars);
   SmallVector<Val> loaded(vectors);
   for (int64_t n = 0; n < scalars * vectors; ++n) {
@@ -33,7 +34,8 @@ void FloatTile::accumulate(function_ref<Val(int64_t)> scalar, function_ref<Val(i
     if (!broadcasts[i])
       broadcasts[i] = scalar(i).splat(lanes);
     const Var &sum = sums[i * vectors + j];
-    const Val next = k.fma(loaded[j], broadcasts[i], sum.get());
+    const Val next = multiplyAdd ? multiplyAdd(loaded[j], broadcasts[i], sum.get())
+                                 : k.fma(loaded[j], broadcasts[i], sum.get());
     sum.set(lanes == k.target.lanes() ? k.pin(next) : next);
   }
 }

@@ -17,8 +17,9 @@ public:
   static int64_t vectorsFor(const CpuTarget &target, int64_t scalars, int64_t available,
                             int64_t extra = 0);
 
-  /// sum[i][j] += scalar(i) * vector(j)
-  void accumulate(llvm::function_ref<Val(int64_t)> scalar, llvm::function_ref<Val(int64_t)> vector);
+  /// sum[i][j] += scalar(i) * vector(j), by `multiplyAdd(vector, scalar, sum)` if that is given.
+  void accumulate(llvm::function_ref<Val(int64_t)> scalar, llvm::function_ref<Val(int64_t)> vector,
+                  llvm::function_ref<Val(Val, Val, Val)> multiplyAdd = nullptr);
   /// Multiplies each sum by its lane of a factor, which `vector` gives as for `accumulate`.
   void scale(llvm::function_ref<Val(int64_t)> vector) const;
   /// Writes the vectors of each scalar one after another, `stride` bytes from those of the last.

@@ -15,6 +15,7 @@ using stage::Q8Block;
 
 /// Columns of a float matrix between two prefetches.
 constexpr int64_t FloatRun = 16;
+constexpr int64_t Bf16Bytes = 2;
 
 /// A whole panel times a few tokens.
 struct Tile {
@@ -71,6 +72,30 @@ struct Tile {
       });
       tile.store(sums + firstRow * FloatBytes, PanelSumBytes);
     });
+  }
+
+  /// The input is pairs of bf16, as the weights are.
+  void multiplyPairs() const {
+    const PanelWalk walk(k, layout, FloatRun, panel, number, tiles);
+    FloatTile tile(k, tokens, PanelLayout::Rows / lanes(), lanes());
+    walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
+      walk.forEachRun(block, length, [&](Val lines, Val column, int64_t count) {
+        const Val values = input + (blockColumn + column) * Bf16Bytes;
+        for (int64_t n = 0; n < count; n += 2)
+          tile.accumulate(
+              [&](int64_t token) {
+                return (values + (token * inputStride + n * Bf16Bytes)).load(I32);
+              },
+              [&](int64_t vector) {
+                const int64_t offset = layout.bytesFor(n) + vector * lanes() * layout.laneBytes;
+                return (lines + offset).load(I32, lanes());
+              },
+              [&](Val weights, Val activations, Val sum) {
+                return multiplyBf16Pairs(k, weights, activations, sum);
+              });
+      });
+    });
+    tile.store(sums, PanelSumBytes);
   }
 
   /// The integer sums fill the registers, so the float sums stay in memory.
@@ -157,11 +182,27 @@ struct Tile {
   }
 };
 
+bool takesPairs(const CpuTarget &target, const PanelLayout &layout, stage::RowsType input) {
+  return target.multipliesBf16 && layout.element.isBF16() && input.getValueElement().isBF16() &&
+         layout.columns % PanelLayout::Rows == 0;
+}
+
+/// Rows hold bf16 in the upper halves of f32 slots, which suits every other target.
+void packPairs(Kernel &k, Val row, int64_t columns, Val packed) {
+  k.loop(0, columns, PanelLayout::Rows, [&](Val column) {
+    const Val slots = (row + column * FloatBytes).load(I16, 2 * PanelLayout::Rows);
+    SmallVector<int64_t> upperHalves;
+    for (int64_t lane = 1; lane < slots.lanes(); lane += 2)
+      upperHalves.push_back(lane);
+    (packed + column * Bf16Bytes).store(slots.shuffle(slots, upperHalves));
+  });
+}
+
 /// Equal names mean equal code.
 std::string functionName(const PanelLayout &layout, stage::RowsType input) {
   std::string name;
   llvm::raw_string_ostream(name) << "panel " << layout.columns << " " << layout.element << " "
-                                 << input.getElement();
+                                 << input.getValueElement();
   std::ranges::replace_if(name, [](char c) { return !std::isalnum(c) && c != '-'; }, '_');
   return name;
 }
@@ -183,17 +224,28 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow
   const Val start = k.row(matrix, panel);
   const Val rows = k.row(input, firstRow);
   const Val tiles = tokens.ceilDiv(most);
+  const bool inPairs = takesPairs(k.target, layout, type);
+  // The extra line keeps the rows out of each other's cache sets.
+  const int64_t stride =
+      inPairs ? layout.columns * Bf16Bytes + stage::CacheLine : Kernel::stride(input);
+  const Val packed = inPairs ? k.scratch(most * stride) : Val();
   k.loop(0, tiles, 1, [&](Val number) {
     // Tiles are as equal as can be, since each fetches an equal share of the next panel.
     const Val first = number * tokens / tiles;
-    k.forCount((number + 1) * tokens / tiles - first, most, [&](int64_t count) {
+    const Val size = (number + 1) * tokens / tiles - first;
+    const Val own = rows + first * Kernel::stride(input);
+    if (inPairs)
+      k.loop(0, size, 1, [&](Val row) {
+        packPairs(k, own + row * Kernel::stride(input), layout.columns, packed + row * stride);
+      });
+    k.forCount(size, most, [&](int64_t count) {
       k.call(functionName(layout, type) + "_by_" + std::to_string(count),
-             {start, rows + first * Kernel::stride(input), sums + first * PanelSumBytes, number,
-              tiles},
+             {start, inPairs ? packed : own, sums + first * PanelSumBytes, number, tiles},
              [&](ArrayRef<Val> in) {
-               const Tile tile{k,     layout, count, Kernel::stride(input), in[0], in[1],
-                               in[2], in[3],  in[4]};
-               if (type.getElement().isF32())
+               const Tile tile{k, layout, count, stride, in[0], in[1], in[2], in[3], in[4]};
+               if (inPairs)
+                 tile.multiplyPairs();
+               else if (type.getElement().isF32())
                  tile.multiplyFloats();
                else
                  tile.multiplyIntegers();

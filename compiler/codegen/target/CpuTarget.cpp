@@ -27,6 +27,9 @@ const std::vector<CpuTarget> &variants() {
   static const Features v3 = v2 + Features{"avx", "avx2", "fma", "f16c", "bmi", "bmi2"};
   static const Features v4 = v3 + Features{"avx512f", "avx512bw", "avx512dq", "avx512vl"};
   static const std::vector<CpuTarget> table = {
+      // Only AMD has SSE4a. Intel's vdpbf16ps is reported to be slower than its FMA.
+      {"x86-64-v4-zen", X86, 512, 32, UnsignedQuads,
+       v4 + Features{"avx512vnni", "avx512bf16", "sse4a"}, /*multipliesBf16=*/true},
       {"x86-64-v4-vnni", X86, 512, 32, UnsignedQuads, v4 + Features{"avx512vnni"}},
       {"x86-64-v4", X86, 512, 32, UnsignedPairs, v4},
       {"x86-64-v3-vnni", X86, 256, 16, UnsignedQuads, v3 + Features{"avxvnni"}},
@@ -63,6 +66,7 @@ CpuTarget emulate(std::string_view name, const CpuTarget &shape) {
   variant.vectorBits = shape.vectorBits;
   variant.registers = shape.registers;
   variant.dot = shape.dot;
+  variant.multipliesBf16 = shape.multipliesBf16;
   variant.isEmulated = true;
   return variant;
 }

@@ -30,6 +30,8 @@ struct CpuTarget {
   DotProduct dot;
   /// All that the code may use and the loader must check, in LLVM's spelling.
   std::vector<std::string> features;
+  /// Has a quick vdpbf16ps: two products of bf16, added to an f32.
+  bool multipliesBf16 = false;
   /// Uses no intrinsic, so that the tiles of any target can run on this machine.
   bool isEmulated = false;
   std::string tuneCpu = "generic";
