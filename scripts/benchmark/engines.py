@@ -125,6 +125,12 @@ class Peer:
         extras = [("-rtr", choice) for choice in repack] if self.is_ik() else [()]
         return [replace(self, settings=("-fa", f, *extra)) for f in flash for extra in extras]
 
+    def generation_settings(self) -> list[str]:
+        """The settings as the peer's other programs spell them."""
+        options = dict(zip(self.settings[::2], self.settings[1::2], strict=True))
+        flash = "on" if options["-fa"] == "1" else "off"
+        return ["-fa", flash, *(["-rtr"] if options.get("-rtr") == "1" else [])]
+
     def command(self, *flags: str | int) -> Command:
         cold = ["-w", "0"] if self.is_ik() else ["--no-warmup"]
         return [self.program, "-m", self.model, "-t", self.threads, *self.settings, *cold, *flags]
@@ -146,12 +152,10 @@ class Peer:
 
     def sweep(self, load: Load) -> Speeds:
         """ik_llama.cpp's llama-bench has no depth; the llama-sweep-bench beside it has."""
-        options = dict(zip(self.settings[::2], self.settings[1::2], strict=True))
         command: Command = [self.program.with_name("llama-sweep-bench"), "-m", self.model]
-        command += ["-t", self.threads, "-fa", options["-fa"], "--output-format", "jsonl"]
+        command += ["-t", self.threads, *self.generation_settings(), "--output-format", "jsonl"]
         command += ["-c", load.depth + load.prompt_tokens, "-ub", load.prompt_tokens]
         command += ["-n", load.new_tokens, "--sweep-stride", load.depth // load.prompt_tokens]
-        command += ["-rtr"] if options["-rtr"] == "1" else []
         lines = output_of(command, with_log=True).splitlines()
         rows = [json.loads(line) for line in lines if line.startswith('{"n_kv_max"')]
         row = next(row for row in rows if row["n_kv"] == load.depth)
@@ -162,14 +166,19 @@ def progress(*words: object) -> None:
     print(*words, file=sys.stderr, flush=True)
 
 
-def fastest(peers: list[Peer]) -> list[Peer]:
-    """The best settings for prefill and for decode, which may be the same."""
+def probe(peers: list[Peer]) -> dict[Peer, Speeds]:
+    """Of each peer with each of its settings, on a short run."""
     speeds = {peer: peer.measure(PROBE) for each in peers for peer in each.candidates()}
     for peer, speed in speeds.items():
         progress("  probe:", peer, speed)
+    return speeds
+
+
+def best_of(speeds: dict[Peer, Speeds]) -> list[Peer]:
+    """The best settings for prefill and for decode, which may be the same."""
     return list(dict.fromkeys(max(speeds, key=lambda peer: speeds[peer][p]) for p in PARTS))
 
 
-def memory_bandwidth(threads: int) -> float:
-    """In bytes a second."""
-    return float(output_of([BIN / "ingot-bandwidth", threads])) * 1e9
+def memory_bandwidth(threads: int, size: int) -> float:
+    """The most bytes a second at which a buffer of this size can be read."""
+    return float(output_of([BIN / "ingot-bandwidth", threads, size])) * 1e9

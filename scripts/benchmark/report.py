@@ -13,7 +13,7 @@ class Row:
     theirs: float
     peer: str
     ratio: float
-    # For decoding: the bytes that a token reads on each side, and what ingot-bandwidth read.
+    # For decoding: the bytes that a token reads on each side, and the most that ingot-bandwidth read.
     our_bytes: int = 0
     their_bytes: int = 0
     bandwidth: float = 0
@@ -22,19 +22,17 @@ class Row:
 def table(rows: list[Row]) -> str:
     lines = [
         "| Model | Weights | Test | Ingot, tok/s | Peer, tok/s | Ratio | Fastest peer "
-        "| MB a token | Ingot, GB/s |",
-        "|---|---|---|--:|--:|--:|---|--:|--:|",
+        "| MB a token | Ingot, GB/s | Of the ceiling |",
+        "|---|---|---|--:|--:|--:|---|--:|--:|--:|",
     ]
     for row in rows:
         cells = [row.model, row.recipe, row.test, f"{row.ours:.1f}", f"{row.theirs:.1f}"]
-        cells += [f"**{row.ratio:.2f}x**", row.peer, "", ""]
+        cells += [f"**{row.ratio:.2f}x**", row.peer, "", "", ""]
         if row.bandwidth:
-            cells[-2] = f"{row.our_bytes / 1e6:.0f} / {row.their_bytes / 1e6:.0f}"
-            cells[-1] = f"{row.ours * row.our_bytes / 1e9:.1f}"
+            rate = row.ours * row.our_bytes
+            cells[-3] = f"{row.our_bytes / 1e6:.0f} / {row.their_bytes / 1e6:.0f}"
+            cells[-2:] = [f"{rate / 1e9:.1f}", f"{rate / row.bandwidth:.0%}"]
         lines.append(f"| {' | '.join(cells)} |")
-    # The probe drifts apart from the runs, so a row's share of it would be no sound figure.
-    if probes := [row.bandwidth / 1e9 for row in rows if row.bandwidth]:
-        lines += ["", f"Plain reads of memory ran at {min(probes):.1f} to {max(probes):.1f} GB/s."]
     return "\n".join(lines)
 
 

@@ -11,6 +11,8 @@ using stage::PanelLayout;
 /// Two streams gain nothing in a smaller panel.
 constexpr int64_t LeastSplitBytes = 32768;
 constexpr int64_t PageBytes = 4096;
+/// Narrower matrices belong to models so small that the caches keep a useful part of them.
+constexpr int64_t LeastUncachedColumns = 2048;
 
 bool hasOneBlock(const PanelLayout &layout) { return layout.blockLength == layout.columns; }
 
@@ -74,7 +76,8 @@ void PanelWalk::prefetch(Val place) const {
       start = start + (here + distance > end).select(other, 0);
     }
     for (int64_t offset = 0; offset < runBytes; offset += CacheLine)
-      (start + offset).prefetch();
+      (start + offset)
+          .prefetch(k.target.bypassesCaches() && layout.columns >= LeastUncachedColumns);
   };
   const auto next = [&] {
     const Val start = cursor.get();

@@ -178,8 +178,9 @@ void Val::store(Val stored) const {
                         alignmentOf(*emitter, stored.element(), stored.lanes()));
 }
 
-void Val::prefetch() const {
-  LLVM::Prefetch::create(emitter->builder, value.getLoc(), value, /*rw=*/0, /*hint=*/3,
+void Val::prefetch(bool isReadOnce) const {
+  LLVM::Prefetch::create(emitter->builder, value.getLoc(), value, /*rw=*/0,
+                         /*hint=*/isReadOnce ? 0 : 3,
                          /*cache=*/1);
 }
 

@@ -74,7 +74,8 @@ public:
   /// Of an address.
   Val load(Element element, int64_t lanes = 0) const;
   void store(Val stored) const;
-  void prefetch() const;
+  /// What is read once need not take room in the outer caches.
+  void prefetch(bool isReadOnce = false) const;
   Val bytesFrom(Val origin) const;
 
   Emitter *emitter = nullptr;

@@ -43,6 +43,9 @@ struct CpuTarget {
   /// Whether a large panel is read as two streams. Zen 3 gains by it, and Zen 5, which stands in
   /// for CPUs with AVX-512 and VNNI, loses.
   bool readsTwoStreams() const { return vectorBits != 512 || dot != DotProduct::UnsignedQuads; }
+  /// Whether large weights are fetched past the outer caches. Zen 5 gains by it; others are
+  /// untried.
+  bool bypassesCaches() const { return has("avx512bf16"); }
   bool has(std::string_view feature) const {
     return std::ranges::find(features, feature) != features.end();
   }
