@@ -19,7 +19,7 @@ namespace {
 struct DraftFlags {
   std::string model;
   std::string recipe = "int4-quick";
-  uint32_t vocabulary = 32768;
+  uint32_t vocabulary = 65536;
 };
 
 struct ExportFlags {
