@@ -47,7 +47,10 @@ private:
     tokens.push_back(static_cast<int32_t>(++runs % vocabSize));
     appendRandom(promptTokens - 1);
     const auto start = std::chrono::steady_clock::now();
-    session.submit(tokens, {.flags = INGOT_REQUEST_IGNORE_STOP, .max_new_tokens = newTokens});
+    // No token comes twice: the same one would find its experts in the CPU's caches.
+    session.submit(tokens, {.flags = INGOT_REQUEST_IGNORE_STOP,
+                            .max_new_tokens = newTokens,
+                            .presence_penalty = 1e4F});
     const uint32_t reused = session.finish().reused_tokens;
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
     if (reused != depth)

@@ -65,6 +65,8 @@ std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
     if (!isa<llm::QuantType>(llm::elementOf(weight)) || weight.getCarried())
       continue;
     Matrix &matrix = matrices.emplace_back(Matrix{.name = weight.getLabel().str()});
+    if (auto linear = dyn_cast<llm::LinearOp>(*weight->user_begin()))
+      matrix.experts = static_cast<int64_t>(linear.getExperts().value_or(1));
     for (Operation *reader : weight->getUsers())
       matrix.readers.push_back({.label = llm::labelOf(reader).str(),
                                 .layer = llm::layerOf(reader),

@@ -29,6 +29,8 @@ struct Reader {
 struct Matrix {
   std::string name;
   std::vector<Reader> readers;
+  /// 1 for a plain matrix.
+  int64_t experts = 1;
   /// The recipe's format first, and then any wider ones, with the same groups.
   std::vector<Choice> choices;
 };

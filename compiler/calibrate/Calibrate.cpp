@@ -14,7 +14,7 @@ namespace {
 using namespace calibration;
 
 /// Saved steps of another version are not resumed from. It rises when their bytes change.
-constexpr int StepsVersion = 1;
+constexpr int StepsVersion = 2;
 
 /// What all tensors share, for as long as any is in use.
 struct Shared {
@@ -48,7 +48,8 @@ public:
       const int64_t start = row / Feedback::Rows * Feedback::Rows;
       eager::Rows values(std::min(Feedback::Rows, rows - start), columns);
       floatRows(*original, name, FloatType::F32, start, values.count, values.values);
-      const QuantizedRows block = roundings.at(target.groupLength(columns))(values.values, target);
+      const QuantizedRows block = roundings.at(target.groupLength(columns))(
+          values.values, target, start / (rows / experts));
       const int64_t taken = std::min(start + block.rows, firstRow + count) - row;
       result.copyRows(row - firstRow, block, row - start, taken);
       row += taken;
@@ -59,6 +60,7 @@ public:
 
   /// By the length of a group: a tied matrix may be held in two formats.
   std::map<int64_t, Rounding> roundings;
+  int64_t experts = 1;
 
 private:
   std::string name;
@@ -118,6 +120,7 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
       tensor = std::make_shared<TensorWithRounding>(matrix.name, checkpoint.tensors.at(matrix.name),
                                                     shared);
     tensor->roundings[matrix.choices.front().format.groupLength(tensor->columns)] = rounding;
+    tensor->experts = matrix.experts;
     weights += tensor->rows * tensor->columns;
   }
   for (const auto &[name, tensor] : calibrated)

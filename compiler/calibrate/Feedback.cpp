@@ -102,15 +102,21 @@ std::string Feedback::prepare(const Inputs &inputs, int64_t groupLength) {
         shares.push_back(narrowToBf16(last[-earlier] / pivot));
     }
   }
+  // An even count keeps what follows aligned.
+  shares.resize(shares.size() + shares.size() % 2);
   return concat(bytesOf(columns), bytesOf(costs), bytesOf(shares));
 }
 
-Feedback::Feedback(std::string_view prepared, int64_t size, int64_t groupLength)
+Feedback::Feedback(std::string_view &prepared, int64_t size, int64_t groupLength)
     : groupLength(groupLength), columns(takeFront<int32_t>(prepared, size)),
       costs(takeFront<float>(prepared, size)) {
   bands = cutIntoBands(columns, groupLength);
-  for (Band &band : bands)
+  size_t shares = 0;
+  for (Band &band : bands) {
     band.shares = takeFront<uint16_t>(prepared, sharesBefore(band.count()));
+    shares += band.shares.size();
+  }
+  takeFront<uint16_t>(prepared, shares % 2);
 }
 
 template <typename Search>

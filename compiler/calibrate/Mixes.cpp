@@ -28,6 +28,8 @@ Bits bitsOf(Operation *reader, Calibration::Mix mix, int64_t layers) {
   const int64_t layer = llm::layerOf(reader).value_or(0);
   if (role == llm::Role::Head)
     return Q6K;
+  if (role == llm::Role::Router)
+    return {32, 32};
   if (mix == Calibration::Mix::Q4KM) {
     const bool isWide =
         layer < layers / 8 || layer >= 7 * layers / 8 || (layer - layers / 8) % 3 == 2;

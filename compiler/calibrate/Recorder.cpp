@@ -23,7 +23,12 @@ constexpr size_t Streams = 16;
 
 int64_t lengthOf(const Start &start) { return std::ssize(start.ids) + start.newTokens; }
 
-/// One input of linears, and its place in a round's file.
+/// Of a route with so many choices.
+int64_t blocksInRoute(int64_t choices) {
+  return llvm::divideCeilSigned(2 * choices * int64_t{sizeof(float)}, int64_t{sizeof(Block)});
+}
+
+/// One input or route of linears, and its place in a round's file.
 struct Track {
   size_t stage;
   ResultEntry result;
@@ -33,14 +38,19 @@ struct Track {
 };
 
 /// With room for so many rows in each.
-std::vector<Track> tracksOf(const Description &description, int64_t rows) {
+std::vector<Track> tracksOf(const Description &description,
+                            const std::map<std::string, Operands> &operands, int64_t rows) {
   std::vector<Track> tracks;
   int64_t blocks = 0;
   for (const auto [stage, entry] : llvm::enumerate(description.stages)) {
     for (const ResultEntry &result : entry.results) {
-      if (result.type != "q8")
+      if (result.type == "q8")
+        tracks.push_back({stage, result, Inputs::blocksIn(result.width), blocks});
+      else if (llvm::any_of(operands,
+                            [&](const auto &each) { return each.second.route == result.label; }))
+        tracks.push_back({stage, result, blocksInRoute(result.width / 2), blocks});
+      else
         continue;
-      tracks.push_back({stage, result, Inputs::blocksIn(result.width), blocks});
       blocks += rows * tracks.back().width;
     }
   }
@@ -90,10 +100,15 @@ private:
   void write(Track &track, int64_t rows) {
     static_assert(offsetof(Block, scale) == stage::Q8Block::Scale);
     std::vector<Block> blocks(rows * track.width);
-    for (const auto [index, block] : llvm::enumerate(blocks))
-      block = load<Block>(arena.data() + track.result.offset +
-                          index / track.width * track.result.stride +
-                          index % track.width * stage::Q8Block::Bytes);
+    for (int64_t row = 0; row < rows; ++row) {
+      const auto *source = arena.data() + track.result.offset + row * track.result.stride;
+      Block *target = &blocks[row * track.width];
+      if (track.result.type != "q8")
+        std::memcpy(target, source, track.result.width * sizeof(float));
+      else
+        for (int64_t block = 0; block < track.width; ++block)
+          target[block] = load<Block>(source + block * stage::Q8Block::Bytes);
+    }
     file.write((track.firstBlock + track.rows * track.width) * sizeof(Block), bytesOf(blocks));
     track.rows += rows;
   }
@@ -163,8 +178,32 @@ Recorder::Recorder(const Checkpoint &checkpoint, std::vector<Start> given)
               folder.path("recorder.so"));
   model = std::make_shared<const RunnableModel>(folder.path("recorder.so"), "");
   const eager::ModelIr ir(checkpoint, recipe);
-  for (llm::LinearOp linear : ir.function().getOps<llm::LinearOp>())
-    inputOfLinear[linear.getLabel().str()] = llm::labelOf(linear.getInput().getDefiningOp());
+  for (llm::LinearOp linear : ir.function().getOps<llm::LinearOp>()) {
+    Operands &own = operands[linear.getLabel().str()];
+    own.input = llm::labelOf(linear.getInput().getDefiningOp());
+    if (const mlir::Value route = linear.getRoute()) {
+      own.route = llm::labelOf(route.getDefiningOp());
+      own.choices = llm::choicesOf(route);
+      own.hasParts = llm::widthOf(linear.getInput()) != llm::widthOf(linear.getWeight());
+    }
+  }
+}
+
+std::vector<Recording::Runs> Recording::inputsOfExperts(const Operands &of, int64_t columns,
+                                                        int64_t experts) const {
+  std::vector<Runs> byExpert(experts);
+  const int64_t width = Inputs::blocksIn(columns);
+  const int64_t routeWidth = blocksInRoute(of.choices);
+  for (const auto [inputs, routes] : llvm::zip_equal(values.at(of.input), values.at(of.route))) {
+    for (int64_t row = 0; row * routeWidth < std::ssize(routes); ++row) {
+      const auto *route = reinterpret_cast<const char *>(&routes[row * routeWidth]);
+      for (int64_t choice = 0; choice < of.choices; ++choice)
+        byExpert.at(static_cast<size_t>(load<float>(route + choice * sizeof(float))))
+            .push_back(
+                inputs.subspan((of.hasParts ? row * of.choices + choice : row) * width, width));
+    }
+  }
+  return byExpert;
 }
 
 uint64_t Recorder::identity() const {
@@ -183,11 +222,11 @@ Recording Recorder::record(SavedSteps &steps, const Notify &notify) const {
   const Description description =
       parseDescription(exported.description(), exported.weights().size(), exported.name());
 
-  Recording recording{.inputOfLinear = inputOfLinear};
+  Recording recording{.operands = operands};
   for (size_t first = 0; first < starts.size(); first += Streams) {
     const auto round = std::span(starts).subspan(first, std::min(Streams, starts.size() - first));
     const int64_t room = llvm::sum_of(llvm::map_range(round, lengthOf));
-    std::vector<Track> tracks = tracksOf(description, room);
+    std::vector<Track> tracks = tracksOf(description, operands, room);
     const int64_t allBlocks = tracks.back().firstBlock + room * tracks.back().width;
     std::string_view bytes = steps.take(concat("round ", first), [&](const OutputFile &file) {
       auto backend = std::make_unique<RecordingBackend>(*model, tracks, file);
@@ -206,7 +245,7 @@ Recording Recorder::record(SavedSteps &steps, const Notify &notify) const {
     const std::span blocks = takeFront<Block>(bytes, allBlocks);
     for (const auto [track, rows] :
          llvm::zip_equal(tracks, takeFront<int32_t>(bytes, tracks.size())))
-      recording.inputs[track.result.label].push_back(
+      recording.values[track.result.label].push_back(
           blocks.subspan(track.firstBlock, rows * track.width));
     for (const Start &start : round) {
       const std::span ids = takeFront<int32_t>(bytes, lengthOf(start));

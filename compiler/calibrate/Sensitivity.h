@@ -16,8 +16,8 @@ public:
   public:
     Builder(int64_t rows, int64_t columns) : rowCosts(rows), lookupEnergies(columns) {}
 
-    /// `slopes` are the gradients of a linear's results for these inputs.
-    void addLinear(const eager::Rows &inputs, const eager::Rows &slopes);
+    /// `slopes` are the gradients of a linear's results for these inputs, or of one expert's.
+    void addLinear(const eager::Rows &inputs, const eager::Rows &slopes, int64_t expert = 0);
     /// A lookup is a linear turned round: an error in a row meets that token's gradient.
     void addLookup(eager::Integers ids, const eager::Rows &slopes);
 
@@ -25,10 +25,12 @@ public:
     std::string serialize() const;
 
   private:
-    void addVector(std::span<const float> vector, double energy);
+    void addVector(std::span<const float> vector, double energy, int64_t expert);
 
     std::vector<uint16_t> vectors; ///< bf16
+    std::vector<int32_t> vectorExperts;
     std::vector<double> rowCosts;
+    int64_t expertRows = std::ssize(rowCosts);
     std::vector<float> lookupEnergies;
   };
 
@@ -45,6 +47,10 @@ public:
   float lookupShare;
 
 private:
+  /// A row meets only its own expert's vectors, and stands for that expert's share of the cost.
+  std::span<const int32_t> rowExperts;
+  std::span<const float> expertShares;
+  std::span<const int32_t> vectorExperts;
   std::span<const uint16_t> vectors;
 };
 

@@ -1,6 +1,7 @@
 #include "compiler/calibrate/Sweep.h"
 
 #include "compiler/calibrate/Arrays.h"
+#include "compiler/eager/Experts.h"
 #include "compiler/eager/Tape.h"
 #include "runtime/support/Text.h"
 
@@ -141,10 +142,16 @@ private:
     const Tensor &tensor = *checkpoint.tensors.at(name);
     Sensitivity::Builder &sensitivity =
         pending.try_emplace(name, tensor.rows, tensor.columns).first->second;
-    if (auto linear = dyn_cast<llm::LinearOp>(op))
+    auto linear = dyn_cast<llm::LinearOp>(op);
+    if (!linear)
+      sensitivity.addLookup(tape.idsOf(cast<llm::EmbeddingOp>(op)), slope);
+    else if (!linear.getRoute())
       sensitivity.addLinear(tape.inputOf(linear), slope);
     else
-      sensitivity.addLookup(tape.idsOf(cast<llm::EmbeddingOp>(op)), slope);
+      for (const eager::ExpertRows &own : eager::ExpertRows::of(tape.value(linear.getRoute())))
+        sensitivity.addLinear(own.gather(tape.inputOf(linear), tensor.columns),
+                              own.gather(slope, tensor.rows / linear.getExpertsAttr().getInt()),
+                              own.expert);
   }
 
   const Checkpoint &checkpoint;

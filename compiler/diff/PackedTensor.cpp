@@ -1,6 +1,7 @@
 #include "compiler/diff/PackedTensor.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -39,8 +40,10 @@ int numberAt(const uint8_t *first, int64_t stride, unsigned bits, int64_t i) {
   return lowPart | take(sharers * low + i % sharers * (bits - low), bits - low) << low;
 }
 
-float loadScale(FloatType type, const uint8_t *bytes) {
-  return type == FloatType::F32 ? load<float>(bytes) : widenF16(load<uint16_t>(bytes));
+float loadScale(const QuantFormat &format, const uint8_t *bytes) {
+  if (format.hasPowerScales)
+    return *bytes == 0 ? 0 : std::ldexp(1.0F, *bytes - 127);
+  return format.scaleType == FloatType::F32 ? load<float>(bytes) : widenF16(load<uint16_t>(bytes));
 }
 
 } // namespace
@@ -52,7 +55,7 @@ PackedTensor::PackedTensor(const TensorEntry &entry, std::string_view weights)
       start(reinterpret_cast<const uint8_t *>(weights.data()) + entry.offset),
       blockLength(groupLength) {
   if (quant) {
-    scaleBytes = byteWidth(quant->scaleType);
+    scaleBytes = quant->hasPowerScales ? 1 : byteWidth(quant->scaleType);
     if (quant->subScales) {
       blockLength = std::min(columns, quant->subScales->blockLength);
       fields = quant->offset == OffsetKind::None ? 1 : 2;
@@ -113,13 +116,13 @@ PackedTensor::Grid PackedTensor::grid(int64_t row, int64_t group) const {
         block + PanelRows * (scaleBytes + offsetBytes) + lane, PanelRows, quant->subScales->bits,
         group * groupLength % blockLength / groupLength * fields + number));
   };
-  Grid grid{.scale = loadScale(quant->scaleType, block + lane * scaleBytes)};
+  Grid grid{.scale = loadScale(*quant, block + lane * scaleBytes)};
   if (fields != 0) {
     grid.unit = grid.scale;
     grid.scale *= field(0) - static_cast<float>(quant->subScaleBias());
   }
   if (quant->offset == OffsetKind::Float)
-    grid.shift = loadScale(quant->scaleType, offset) * (fields != 0 ? field(1) : 1);
+    grid.shift = loadScale(*quant, offset) * (fields != 0 ? field(1) : 1);
   else if (quant->offset == OffsetKind::ZeroPoint)
     grid.lowestLevel =
         -(fields != 0 ? field(1) : static_cast<float>(*offset)) * quant->zeroPointStep();

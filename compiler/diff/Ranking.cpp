@@ -103,7 +103,7 @@ private:
   void measure(llm::LinearOp op, const Rows &slope) {
     llm::LinearOp theirs = counterpart(op);
     const Rows input = prepared(theirs.getInput(), tape.inputOf(op));
-    Rows result = eager::linear(input, *exportedWeights.at(theirs.getWeight()).tensor, workers);
+    Rows result = tape.product(op, input, *exportedWeights.at(theirs.getWeight()).tensor);
     if (const Value logits = theirs->getBlock()->getTerminator()->getOperand(0);
         op.getRole() == llm::Role::Head)
       result = eager::cast(std::move(result), floatTypeOf(logits));

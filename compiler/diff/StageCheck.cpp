@@ -31,8 +31,16 @@ public:
           return tolerance::shiftedRows(interpreter.integers(op.getIds()), table.rowSizes, result);
         })
         .Case([&](LinearOp op) {
-          return tolerance::linear(operand(op.getInput()), weights.at(op.getWeight()).rowSizes,
-                                   result);
+          const std::span<const float> sizes = weights.at(op.getWeight()).rowSizes;
+          if (!op.getRoute())
+            return tolerance::linear(operand(op.getInput()), sizes, result);
+          return tolerance::expertLinear(operand(op.getInput()), widthOf(op.getWeight()), sizes,
+                                         interpreter.rows(op.getRoute()), result);
+        })
+        .Case([&](RouteOp op) { return tolerance::route(operand(op.getScores()), result); })
+        .Case([&](ExpertBiasOp) { return tolerance::roundings(result, 0); })
+        .Case([&](CombineOp op) {
+          return tolerance::combine(operand(op.getInput()), operand(op.getRoute()));
         })
         .Case<BiasOp, AddOp>([&](Operation *op) {
           return tolerance::add(operand(op->getOperand(0)), operand(op->getOperand(1)));
@@ -145,6 +153,9 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
         return;
       }
       verdict.compare(label, *actual, result, bound);
+      // What a faulty route holds need not be the numbers of experts.
+      if (isa<llm::RouteOp>(op) && verdict.hasFaults())
+        return;
       if (op == last)
         logits = std::move(actual);
       else

@@ -1,5 +1,7 @@
 #include "compiler/diff/Tolerance.h"
 
+#include "compiler/eager/Experts.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -16,6 +18,10 @@ constexpr double Unit = 0x1p-24;
 constexpr double FunctionError = 4e-7;
 /// The relative error of a function such as tanh.
 constexpr double CurveError = 24 * Unit;
+/// The relative error of a sink's weight, whose exponent may be as large as 80.
+constexpr double SinkError = 80 * Unit + CurveError;
+/// Kernels take an exponential below e^-80 as 0.
+constexpr double LeastShare = 2e-35;
 
 double normOf(Values values) {
   double squares = 0;
@@ -62,6 +68,46 @@ Rows linear(Operand input, Values rowSizes, const Rows &result) {
     for (int64_t column = 0; column < result.width; ++column)
       target[column] += error * rowSizes[column];
   }
+  return bound;
+}
+
+Rows expertLinear(Operand input, int64_t length, Values rowSizes, const Rows &route,
+                  const Rows &result) {
+  const int64_t part = result.width / (route.width / 2);
+  Rows bound(result.count, result.width);
+  for (const eager::ExpertRows &own : eager::ExpertRows::of(route))
+    own.scatter(linear({own.gather(input.value, length), own.gather(input.bound, length)},
+                       rowSizes.subspan(own.expert * part, part), own.gather(result, part)),
+                bound);
+  return bound;
+}
+
+Rows route(Operand scores, const Rows &result) {
+  Rows bound(result.count, result.width);
+  for (int64_t row = 0; row < result.count; ++row) {
+    // Rounding the argument of an exponential changes it by as many units as that is large.
+    const auto [lowest, highest] = std::ranges::minmax(scores.value[row]);
+    const double relative = (32 + 2 * (highest - lowest) + scores.value.width) * Unit +
+                            std::expm1(2 * std::ranges::max(scores.bound[row]));
+    for (int64_t column = result.width / 2; column < result.width; ++column)
+      bound[row][column] = static_cast<float>(relative * result[row][column] + LeastShare);
+  }
+  return bound;
+}
+
+Rows combine(Operand results, Operand route) {
+  const int64_t choices = route.value.width / 2;
+  Rows bound(results.value.count, results.value.width / choices);
+  for (int64_t row = 0; row < bound.count; ++row)
+    for (int64_t column = 0; column < results.value.width; ++column) {
+      const int64_t place = choices + column / bound.width;
+      const double x = std::abs(results.value[row][column]);
+      const double share = route.value[row][place];
+      bound[row][column % bound.width] +=
+          static_cast<float>((x + results.bound[row][column]) * (share + route.bound[row][place]) *
+                                 (1 + (choices + 2) * Unit) -
+                             x * share);
+    }
   return bound;
 }
 
@@ -211,7 +257,8 @@ Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition
                                  normOf(query.bound[row].subspan(first, length)));
       // An error in the scores, like a rounding in the sums, reaches both numerator and
       // denominator.
-      const double relative = std::expm1(2 * scoreError) + 2 * (position + 16) * Unit;
+      const double relative = std::expm1(2 * scoreError) + 2 * (position + 16) * Unit +
+                              (op.sinks.empty() ? 0 : SinkError);
       for (float &size : bound[row].subspan(first, length))
         size *= static_cast<float>(relative);
     }

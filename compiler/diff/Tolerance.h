@@ -19,6 +19,12 @@ Rows roundings(const Rows &result, float count);
 /// Rows of a table with zero points. `rowSizes` comes from `checkTensor`, here and below.
 Rows shiftedRows(eager::Integers ids, std::span<const float> rowSizes, const Rows &result);
 Rows linear(Operand input, std::span<const float> rowSizes, const Rows &result);
+/// Each expert takes `length` inputs.
+Rows expertLinear(Operand input, int64_t length, std::span<const float> rowSizes, const Rows &route,
+                  const Rows &result);
+/// The experts must be the same. The scores are the kernel's own, so a near tie cannot part them.
+Rows route(Operand scores, const Rows &result);
+Rows combine(Operand results, Operand route);
 /// `right` may be a single row.
 Rows add(Operand left, Operand right);
 Rows multiply(Operand left, Operand right);

@@ -181,6 +181,9 @@ std::vector<float> checkTensor(const PackedTensor &packed, const Tensor &origina
     else
       whole.fault = {packed.entry.name, std::nullopt, std::string(Changed)};
   }
+  if (const int64_t experts = packed.entry.experts; whole.fault && whole.fault->row && experts != 0)
+    whole.fault->reason = concat("in expert ", *whole.fault->row / (packed.rows / experts), ", ",
+                                 whole.fault->reason);
   if (whole.fault)
     report.faults.push_back(*whole.fault);
   const double error = std::sqrt(whole.errorSquares / whole.weightSquares);

@@ -75,6 +75,9 @@ public:
       attendToBlock(first, count, begin, std::min(BlockPositions, end - begin));
   }
 
+  /// Comes after all of the row's positions.
+  void addSink(int64_t row, float score) { totals[row] += std::exp(double{score} - largest[row]); }
+
   /// Part 0 is the mean of the values, and part 1 that of their magnitudes.
   void finish(int64_t row, int64_t part, std::span<float> target) const {
     for (int64_t i = 0; i < op.headDim; ++i)
@@ -170,6 +173,8 @@ Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value
     for (int64_t row = 0; row < count; ++row) {
       tile.attend(row, 1, beginOf(row), sharedBegin);
       tile.attend(row, 1, std::max(beginOf(row), sharedEnd), endOf(row));
+      if (!sinks.empty())
+        tile.addSink(row, sinks[task % heads]);
       tile.finish(row, 0, result[first + row].subspan(column));
       if (magnitudes)
         tile.finish(row, 1, (*magnitudes)[first + row].subspan(column));

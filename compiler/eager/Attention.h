@@ -9,8 +9,10 @@ namespace ingot::eager {
 /// One `llm.attention`, with the keys and values of one sequence.
 class Attention {
 public:
-  Attention(int64_t headDim, float scale, int64_t window, std::optional<Curve> softcap)
-      : headDim(headDim), scale(scale), window(window), softcap(std::move(softcap)) {}
+  Attention(int64_t headDim, float scale, int64_t window, std::optional<Curve> softcap,
+            std::vector<float> sinks = {})
+      : headDim(headDim), scale(scale), window(window), softcap(std::move(softcap)),
+        sinks(std::move(sinks)) {}
 
   /// The rows are at consecutive positions from `firstPosition`; any later ones are forgotten.
   Rows operator()(const Rows &query, const Rows &key, const Rows &value, int64_t firstPosition,
@@ -20,6 +22,8 @@ public:
   const float scale;
   const int64_t window;
   const std::optional<Curve> softcap;
+  /// For each query head, or empty.
+  const std::vector<float> sinks;
   /// If it holds anything, each call also leaves here what the values' magnitudes would give.
   std::optional<Rows> magnitudes;
 

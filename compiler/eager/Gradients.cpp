@@ -11,9 +11,9 @@ namespace ingot::eager::gradient {
 namespace {
 
 /// In place. The floor keeps later products clear of subnormal numbers, which are slow.
-void softmax(std::span<float> scores) {
-  const float largest = std::ranges::max(scores);
-  double total = 0;
+void softmax(std::span<float> scores, float sink = -std::numeric_limits<float>::infinity()) {
+  const float largest = std::max(std::ranges::max(scores), sink);
+  double total = std::exp(sink - largest);
   for (float &score : scores)
     total += score = std::exp(std::max(score - largest, -40.0F));
   const auto inverse = static_cast<float>(1 / total);
@@ -155,7 +155,11 @@ Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Wo
           steepness[i] *= slopeAt(*op.softcap, weight[i]);
           weight[i] = static_cast<float>(op.softcap->at(weight[i]));
         }
-        softmax(weight.subspan(begin, row + 1 - begin));
+        const std::span visible = weight.subspan(begin, row + 1 - begin);
+        if (op.sinks.empty())
+          softmax(visible);
+        else
+          softmax(visible, op.sinks[head / length]);
         const float meanPull =
             std::transform_reduce(weight.begin(), weight.end(), pull.begin(), 0.0F);
         for (int64_t i = 0; i < count; ++i)

@@ -1,6 +1,7 @@
 #include "compiler/eager/Interpreter.h"
 
 #include "compiler/eager/Blas.h"
+#include "compiler/eager/Experts.h"
 #include "compiler/frontend/model/Types.h"
 #include "runtime/support/Error.h"
 
@@ -15,13 +16,23 @@ std::optional<Curve> curveOf(Operation *op) {
       })
       .Case([](llm::ScaleOp op) { return scale(op.getFactor().convertToDouble()); })
       .Case([](llm::SoftcapOp op) { return softcap(op.getCap().convertToDouble()); })
+      .Case([](llm::ClampOp op) {
+        return clamp(op.getLow().convertToDouble(), op.getHigh().convertToDouble());
+      })
       .Default(std::nullopt);
 }
 
-Attention attentionOf(llm::AttentionOp op) {
+Attention Interpreter::attentionOf(llm::AttentionOp op) const {
   const std::optional<APFloat> cap = op.getSoftcap();
   return {op.getHeadDimAttr().getInt(), op.getScale().convertToFloat(), op.getWindowAttr().getInt(),
-          cap ? std::optional(softcap(cap->convertToDouble())) : std::nullopt};
+          cap ? std::optional(softcap(cap->convertToDouble())) : std::nullopt,
+          op.getSinks() ? rows(op.getSinks()).values : std::vector<float>()};
+}
+
+Rows Interpreter::product(llm::LinearOp op, const Rows &input, const Weight &weight) const {
+  return op.getRoute() ? expertLinear(input, weight, rows(op.getRoute()),
+                                      op.getExpertsAttr().getInt(), workers)
+                       : linear(input, weight, workers);
 }
 
 Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &workers)
@@ -32,8 +43,6 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
     for (const Value operand : op.getOperands())
       if (!operand.getDefiningOp<llm::WeightOp>() && readLater.insert(operand).second)
         dying[&op].push_back(operand);
-  for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
-    attentions.emplace(op, attentionOf(op));
   for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
     const Weight &weight = source(op);
     if (cast<ShapedType>(op.getType()).getRank() == 2) {
@@ -43,6 +52,8 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
       weight.read(0, 1, vector.values);
     }
   }
+  for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
+    attentions.emplace(op, attentionOf(op));
 }
 
 Integers Interpreter::integers(Value value) const {
@@ -83,8 +94,16 @@ Rows Interpreter::evaluate(Operation *operation) {
         return embedding(integers(op.getIds()), *matrices.at(op.getTable()));
       })
       .Case([&](LinearOp op) {
-        return linear(rows(op.getInput()), *matrices.at(op.getWeight()), workers);
+        return product(op, rows(op.getInput()), *matrices.at(op.getWeight()));
       })
+      .Case([&](RouteOp op) {
+        return route(rows(op.getScores()), choicesOf(op), op.getNormalizes());
+      })
+      .Case([&](ExpertBiasOp op) {
+        return expertBias(rows(op.getRoute()), rows(op.getBias()).values,
+                          widthOf(op) / choicesOf(op.getRoute()));
+      })
+      .Case([&](CombineOp op) { return combine(rows(op.getInput()), rows(op.getRoute())); })
       .Case([&](BiasOp op) { return add(rows(op.getInput()), rows(op.getBias())); })
       .Case([&](AddOp op) { return add(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](MulOp op) { return multiply(rows(op.getLhs()), rows(op.getRhs())); })

@@ -26,6 +26,10 @@ public:
   void set(mlir::Value value, Rows rows) { live[value] = std::move(rows); }
   void compute(mlir::Operation *op) { set(op->getResult(0), evaluate(op)); }
   const Weight &matrix(mlir::Value value) const { return *matrices.at(value); }
+  /// What the op would give for another input and weight.
+  Rows product(llm::LinearOp op, const Rows &input, const Weight &weight) const;
+  /// With an empty cache.
+  Attention attentionOf(llm::AttentionOp op) const;
 
   // For an observer: the operands of its op.
   const Rows &rows(mlir::Value value) const { return live.at(value); }
@@ -47,8 +51,5 @@ private:
 
 /// Nothing unless the op is a function of one value that rounds nothing.
 std::optional<Curve> curveOf(mlir::Operation *op);
-
-/// With an empty cache.
-Attention attentionOf(llm::AttentionOp op);
 
 } // namespace ingot::eager

@@ -28,6 +28,10 @@ Curve softcap(double cap) {
   return {.at = [cap](double x) { return cap * std::tanh(x / cap); }};
 }
 
+Curve clamp(double low, double high) {
+  return {.at = [=](double x) { return std::min(std::max(x, low), high); }};
+}
+
 Rows apply(const Curve &curve, Rows input, Workers &workers) {
   workers.forEach(input.count, [&](int64_t row) {
     for (float &value : input[row])

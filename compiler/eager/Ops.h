@@ -20,6 +20,7 @@ struct Curve {
 Curve activation(Activation function);
 Curve scale(double factor);
 Curve softcap(double cap);
+Curve clamp(double low, double high);
 
 Rows apply(const Curve &curve, Rows input, Workers &workers);
 Rows embedding(Integers ids, const Weight &table);

@@ -1,5 +1,6 @@
 #include "compiler/eager/Tape.h"
 
+#include "compiler/eager/Experts.h"
 #include "compiler/eager/Gradients.h"
 #include "compiler/frontend/model/Types.h"
 #include "runtime/support/Error.h"
@@ -73,15 +74,29 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
     return;
   }
   TypeSwitch<Operation *>(operation)
-      .Case([](EmbeddingOp) {})
+      .Case<EmbeddingOp, ExpertBiasOp>([](Operation *) {})
       .Case([&](LinearOp op) {
-        addGradient(op.getInput(),
-                    gradient::linear(slope, interpreter.matrix(op.getWeight()), workers));
+        const Weight &weight = interpreter.matrix(op.getWeight());
+        addGradient(op.getInput(), op.getRoute()
+                                       ? gradient::expertLinear(slope, weight, value(op.getRoute()),
+                                                                op.getExpertsAttr().getInt(),
+                                                                widthOf(op.getInput()), workers)
+                                       : gradient::linear(slope, weight, workers));
+      })
+      .Case([&](RouteOp op) {
+        addGradient(op.getScores(),
+                    gradient::route(slope, value(op.getScores()), value(op), op.getNormalizes()));
+      })
+      .Case([&](CombineOp op) {
+        auto [ofResults, ofRoute] =
+            gradient::combine(slope, value(op.getInput()), value(op.getRoute()));
+        addGradient(op.getInput(), std::move(ofResults));
+        addGradient(op.getRoute(), std::move(ofRoute));
       })
       .Case([&](AttentionOp op) {
         gradient::Heads slopes = gradient::attention(
             slope, {value(op.getQuery()), value(op.getKey()), value(op.getValue())},
-            attentionOf(op), workers);
+            interpreter.attentionOf(op), workers);
         addGradient(op.getQuery(), std::move(slopes.query));
         addGradient(op.getKey(), std::move(slopes.key));
         addGradient(op.getValue(), std::move(slopes.value));

@@ -35,6 +35,10 @@ public:
   const Rows &value(mlir::Value value) const { return interpreter.rows(value); }
   /// In the model's own order of columns.
   const Rows &inputOf(llm::LinearOp op) const;
+  /// What the op would give for another input and weight.
+  Rows product(llm::LinearOp op, const Rows &input, const Weight &weight) const {
+    return interpreter.product(op, input, weight);
+  }
   Integers idsOf(llm::EmbeddingOp op) const { return interpreter.integers(op.getIds()); }
   /// Of a value that `backward` has not yet passed.
   const Rows &gradient(mlir::Value value) const { return gradients.at(value.getDefiningOp()); }

@@ -38,6 +38,12 @@ TensorEntry describeTensor(stage::WeightOp weight) {
     entry.panels = layout.panels();
     entry.panelBytes = layout.panelBytes();
   }
+  for (Operation *reader : weight->getUsers()) {
+    if (auto matmul = dyn_cast<stage::MatmulOp>(reader); matmul && matmul.getRoute()) {
+      entry.experts = matmul.getExpertsAttr().getInt();
+      entry.chosenExperts = matmul.getChoices();
+    }
+  }
   if (const ArrayAttr readers = weight.getReadersAttr())
     entry.ops = labelsIn(readers);
   else

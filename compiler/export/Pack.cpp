@@ -71,8 +71,11 @@ void packHeader(const PanelLayout &layout, const QuantizedRows &rows, int64_t fi
                 int64_t row, char *block) {
   const QuantFormat &format = rows.format;
   const bool hasUnits = format.subScales.has_value();
-  narrow(format.scaleType, &(hasUnits ? rows.scaleUnits : rows.scales)[first], 1,
-         block + row * layout.scaleBytes);
+  if (format.hasPowerScales)
+    block[row] = static_cast<char>(std::bit_cast<uint32_t>(rows.scales[first]) >> 23);
+  else
+    narrow(format.scaleType, &(hasUnits ? rows.scaleUnits : rows.scales)[first], 1,
+           block + row * layout.scaleBytes);
   char *offset = block + PanelLayout::Rows * layout.scaleBytes + row * layout.offsetBytes;
   if (format.offset == OffsetKind::Float)
     narrow(format.scaleType, &(hasUnits ? rows.offsetUnits : rows.offsets)[first], 1, offset);

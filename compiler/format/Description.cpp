@@ -34,6 +34,8 @@ Json toJson(const WeightFormat &format) {
     json["levels"] = *quant.levels;
   if (quant.subScales)
     json["sub_scales"] = {{"bits", quant.subScales->bits}, {"block", quant.subScales->blockLength}};
+  if (quant.hasPowerScales)
+    json["power_scales"] = true;
   return json;
 }
 
@@ -43,7 +45,8 @@ WeightFormat parseFormat(const Json &json) {
   QuantFormat quant{.bits = json.at("bits"),
                     .groupSize = json.at("group_size"),
                     .scaleType = parseName<FloatType>(FloatNames, json.at("scale")),
-                    .offset = parseName<OffsetKind>(OffsetNames, json.at("offset"))};
+                    .offset = parseName<OffsetKind>(OffsetNames, json.at("offset")),
+                    .hasPowerScales = json.value("power_scales", false)};
   if (json.contains("levels"))
     quant.levels = json["levels"].get<std::array<int8_t, 16>>();
   if (json.contains("sub_scales"))
@@ -54,6 +57,7 @@ WeightFormat parseFormat(const Json &json) {
            SubScales::UnitLength % sub.blockLength == 0;
   };
   if (quant.bits < 2 || quant.bits > 8 || quant.groupSize < 0 ||
+      (quant.hasPowerScales && (quant.subScales || quant.offset != OffsetKind::None)) ||
       (quant.levels && quant.bits != 4) || (quant.subScales && !isPossible(*quant.subScales)))
     fail("impossible format ", json.dump());
   return quant;
@@ -61,20 +65,23 @@ WeightFormat parseFormat(const Json &json) {
 
 Json toJson(const TensorEntry &tensor) {
   // A digest is text, since many readers of JSON keep only 53 bits of a number.
-  return {{"name", tensor.name},
-          {"ops", tensor.ops},
-          {"shape",
-           tensor.isMatrix ? Json{tensor.rows, tensor.columns} : Json::array({tensor.columns})},
-          {"first_row", tensor.firstRow},
-          {"first_column", tensor.firstColumn},
-          {"format", toJson(tensor.format)},
-          {"held_bits", tensor.heldBits},
-          {"carried", tensor.carried},
-          {"offset", tensor.offset},
-          {"stride", tensor.stride},
-          {"panels", tensor.panels},
-          {"panel_bytes", tensor.panelBytes},
-          {"digest", concat(std::hex, tensor.digest)}};
+  Json json = {{"name", tensor.name},
+               {"ops", tensor.ops},
+               {"shape", tensor.isMatrix ? Json{tensor.rows, tensor.columns}
+                                         : Json::array({tensor.columns})},
+               {"first_row", tensor.firstRow},
+               {"first_column", tensor.firstColumn},
+               {"format", toJson(tensor.format)},
+               {"held_bits", tensor.heldBits},
+               {"carried", tensor.carried},
+               {"offset", tensor.offset},
+               {"stride", tensor.stride},
+               {"panels", tensor.panels},
+               {"panel_bytes", tensor.panelBytes},
+               {"digest", concat(std::hex, tensor.digest)}};
+  if (tensor.experts != 0)
+    json.update({{"experts", tensor.experts}, {"chosen_experts", tensor.chosenExperts}});
+  return json;
 }
 
 TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
@@ -92,7 +99,11 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
                      .stride = json.at("stride"),
                      .panels = json.at("panels"),
                      .panelBytes = json.at("panel_bytes"),
-                     .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16)};
+                     .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16),
+                     .experts = json.value("experts", int64_t{0}),
+                     .chosenExperts = json.value("chosen_experts", int64_t{0})};
+  if (tensor.experts < 0 || (tensor.experts != 0 && tensor.rows % tensor.experts != 0))
+    fail("the tensor ", tensor.name, " cannot have ", tensor.experts, " experts");
   if (const auto *quant = std::get_if<QuantFormat>(&tensor.format)) {
     // An export that does not say holds its codes in nibbles or in bytes.
     tensor.heldBits = json.value("held_bits", quant->bits <= 4 ? 4U : 8U);

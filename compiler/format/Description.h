@@ -30,6 +30,9 @@ struct TensorEntry {
   uint64_t panelBytes = 0;
   /// XXH3-64 of the little-endian array of each panel's XXH3-64.
   uint64_t digest = 0;
+  /// Unless it is 0, the rows are those of so many experts, of which a token reads the chosen.
+  int64_t experts = 0;
+  int64_t chosenExperts = 0;
 };
 
 /// Where the result of an `llm` op can be read once its stage has run, and until the next has.

@@ -16,6 +16,8 @@ std::string describe(const WeightFormat &format) {
     text += quant.offset == OffsetKind::ZeroPoint ? ", zero point" : ", offset";
   if (quant.subScales)
     text += concat(", ", quant.subScales->bits, "-bit scales");
+  if (quant.hasPowerScales)
+    text += ", scales in powers of two";
   return text;
 }
 

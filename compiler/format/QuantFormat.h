@@ -40,6 +40,8 @@ struct QuantFormat {
   OffsetKind offset = OffsetKind::None;
   std::optional<std::array<int8_t, 16>> levels; ///< Only with 4 bits and no offset.
   std::optional<SubScales> subScales;           ///< Only with groups of 16, 32, 64 or 128.
+  /// Each scale is 0 or a power of two, in one byte. The scale type is then F32, with no offset.
+  bool hasPowerScales = false;
 
   bool operator==(const QuantFormat &) const = default;
 

@@ -46,6 +46,18 @@ Description descriptionOf(const ModelFile &file) {
   return parseDescription(file.description(), file.weights().size(), file.name());
 }
 
+/// What decoding one token reads of the weights: its experts, and no table that is only looked up.
+uint64_t activeBytes(const ModelFile &file, const Description &description) {
+  uint64_t total = 0;
+  for (const TensorEntry &tensor : description.tensors) {
+    const uint64_t bytes = tensor.panels * tensor.panelBytes;
+    if (tensor.offset < file.weights().size() - file.manifest().lookup_bytes)
+      total += tensor.chosenExperts < tensor.experts ? bytes / tensor.experts * tensor.chosenExperts
+                                                     : bytes;
+  }
+  return total;
+}
+
 size_t guessedTokens(const ModelFile &draft) {
   return draft.logitIds().empty() ? draft.manifest().vocab_size : draft.logitIds().size();
 }
@@ -104,6 +116,8 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
     line("weights") << format << ": " << total.first
                     << (total.first == 1 ? " tensor, " : " tensors, ") << total.second
                     << " bytes\n";
+  line("active") << "a token reads " << activeBytes(file, description) << " of the "
+                 << manifest.weights.size << " bytes of weights\n";
 }
 
 void printOps(std::ostream &out, const std::vector<OpEntry> &ops) {
@@ -158,6 +172,7 @@ void addInspectCommand(CLI::App &app) {
     if (*asJson) {
       Json json = summarize(file);
       json.update(toJson(description));
+      json["active_weight_bytes"] = activeBytes(file, description);
       json["draft"] = file.draft() ? summarizeDraft(*file.draft()) : Json();
       json["ops"] = jsonOf(listOps(description));
       out << json.dump(2) << "\n";

@@ -31,7 +31,8 @@ LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, un
     return emitError() << "expected 2 to 8 bits, got " << bits;
   if (group < 0)
     return emitError() << "expected a group size of 0 or more, got " << group;
-  if (!scale.isF16() && !scale.isF32())
+  if (!scale.isF16() && !scale.isF32() &&
+      !(isa<Float8E8M0FNUType>(scale) && offset == Offset::None && block == 0))
     return emitError() << "expected f16 or f32 scales, got " << scale;
   if (!levels.empty() && (levels.size() != 16 || bits != 4 || offset != Offset::None ||
                           !llvm::all_of(levels, llvm::isInt<8>)))
@@ -95,8 +96,18 @@ LogicalResult verifyCap(Operation *op, const APFloat &cap) {
   return op->emitOpError() << "expects a finite cap above 0, got " << cap.convertToDouble();
 }
 
+LogicalResult verifyAligned(Operation *op, int64_t part) {
+  if (part % ExpertAlignment == 0)
+    return success();
+  return op->emitOpError() << "expects each expert's part to be a multiple of " << ExpertAlignment
+                           << ", got " << part;
+}
+
 } // namespace
 
+int64_t RouteOp::getRunLength() { return widthOf(getScores()); }
+int64_t ExpertBiasOp::getRunLength() { return widthOf(*this); }
+int64_t CombineOp::getRunLength() { return widthOf(getInput()); }
 int64_t RmsNormOp::getRunLength() { return widthOf(getWeight()); }
 int64_t LayerNormOp::getRunLength() { return widthOf(*this); }
 int64_t AnglesOp::getRunLength() { return widthOf(*this); }
@@ -127,10 +138,53 @@ LogicalResult EmbeddingOp::verify() {
 LogicalResult LinearOp::verify() {
   if (isa<Q8Type>(elementOf(getInput())) && !takesInt8Activations(elementOf(getWeight())))
     return emitOpError() << "cannot multiply int8 activations by " << elementOf(getWeight());
-  if (failed(verifyBlock(*this, getInput(), Q8Type::BlockLength)) ||
-      failed(verifyEqual(*this, "an input width", widthOf(getInput()), widthOf(getWeight()))))
+  if (failed(verifyBlock(*this, getInput(), Q8Type::BlockLength)))
     return failure();
-  return verifyEqual(*this, "a result width", widthOf(*this), getWeight().getType().getDimSize(0));
+  if (getExperts().has_value() != static_cast<bool>(getRoute()))
+    return emitOpError("expects both a route and a number of experts, or neither");
+  FailureOr<int64_t> width = getWeight().getType().getDimSize(0);
+  if (getRoute())
+    width = verifyExperts(*this, getWeight(), getExpertsAttr().getInt(), choicesOf(getRoute()),
+                          widthOf(getInput()));
+  else if (failed(verifyEqual(*this, "an input width", widthOf(getInput()), widthOf(getWeight()))))
+    return failure();
+  return failed(width) ? failure() : verifyEqual(*this, "a result width", widthOf(*this), *width);
+}
+
+FailureOr<int64_t> verifyExperts(Operation *op, Value matrix, int64_t experts, int64_t chosen,
+                                 int64_t inputWidth) {
+  const int64_t rows = cast<ShapedType>(matrix.getType()).getDimSize(0);
+  if (failed(verifyDivides(op, "a number of experts", experts, rows)) ||
+      failed(verifyAligned(op, rows / experts)))
+    return failure();
+  if (inputWidth != widthOf(matrix) &&
+      (failed(verifyEqual(op, "an input width", inputWidth, chosen * widthOf(matrix))) ||
+       failed(verifyAligned(op, widthOf(matrix)))))
+    return failure();
+  return rows / experts * chosen;
+}
+
+LogicalResult RouteOp::verify() {
+  const int64_t experts = widthOf(getScores());
+  if (widthOf(*this) % 2 != 0 || choicesOf(*this) < 1 || choicesOf(*this) > experts)
+    return emitOpError() << "expects two columns for each of 1 to " << experts << " experts";
+  if (getFirst() + getHeld().value_or(experts) > static_cast<uint64_t>(experts))
+    return emitOpError() << "holds more than its " << experts << " experts";
+  return success();
+}
+
+LogicalResult ExpertBiasOp::verify() {
+  if (failed(verifyDivides(*this, "a number of choices", choicesOf(getRoute()), widthOf(*this))))
+    return failure();
+  const int64_t part = widthOf(*this) / choicesOf(getRoute());
+  return success(succeeded(verifyAligned(*this, part)) &&
+                 succeeded(verifyDivides(*this, "a part", part, widthOf(getBias()))));
+}
+
+LogicalResult CombineOp::verify() {
+  return success(succeeded(verifyAligned(*this, widthOf(*this))) &&
+                 succeeded(verifyEqual(*this, "an input width", widthOf(getInput()),
+                                       choicesOf(getRoute()) * widthOf(*this))));
 }
 
 LogicalResult BiasOp::verify() {
@@ -175,6 +229,9 @@ LogicalResult AttentionOp::verify() {
     return failure();
   if (failed(verifyBlock(*this, getKey(), getHeadDimAttr().getInt())) ||
       failed(verifyDivides(*this, "a head size", getHeadDimAttr().getInt(), widthOf(getKey()))))
+    return failure();
+  if (getSinks() && failed(verifyEqual(*this, "a number of sinks", widthOf(getSinks()),
+                                       widthOf(getQuery()) / getHeadDimAttr().getInt())))
     return failure();
   return verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()));
 }

@@ -49,6 +49,17 @@ inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
 
 inline int64_t blockOf(QuantizeOp op) { return mlir::cast<Q8Type>(elementOf(op)).getBlock(); }
 
+/// The experts that each row of a route names.
+inline int64_t choicesOf(mlir::Value route) { return widthOf(route) / 2; }
+
+/// The parts of a row that belong to different experts start at multiples of this.
+constexpr int64_t ExpertAlignment = 32;
+
+/// Checks the sizes of a product with `chosen` of the `experts` in a matrix, and gives the width of
+/// its result.
+llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, int64_t experts,
+                                       int64_t chosen, int64_t inputWidth);
+
 /// The tensor that a linear or a lookup reads; null for any other op.
 WeightOp matrixOf(mlir::Operation *op);
 

@@ -37,7 +37,8 @@ def Llm_QuantType : TypeDef<Llm_Dialect, "Quant"> {
   let description = [{
     A code q of `bits` bits. Each `group` weights of a row (0: all of them) share a scale s and an
     offset. The weight is `s * (q - 2^(bits-1))` with no offset, `s * (q - z)` with a zero point,
-    `s * q + m` with a float offset, and `s * levels[q]` with a table.
+    `s * q + m` with a float offset, and `s * levels[q]` with a table. A scale is an f16, an f32, or a
+    power of two in one byte (`f8E8M0FNU`), where the byte 0 stands for zero.
 
     Scales can have two levels. Then each `block` weights share one float, the unit, and a group's
     scale is the unit times an integer of `subBits` bits. Its offset is such an integer too.
@@ -97,10 +98,12 @@ def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
 
 def Llm_Role : I32EnumAttr<"Role", "what a matrix is for", [
   I32EnumAttrCase<"Embedding", 0, "embedding">, I32EnumAttrCase<"Head", 1, "head">,
-  I32EnumAttrCase<"Value", 2, "value">, I32EnumAttrCase<"Down", 3, "down">]> {
+  I32EnumAttrCase<"Value", 2, "value">, I32EnumAttrCase<"Down", 3, "down">,
+  I32EnumAttrCase<"Router", 4, "router">]> {
   let cppNamespace = "::ingot::llm";
 }
 def Llm_Layer : OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>;
+def Llm_Count : ConfinedAttr<I64Attr, [IntPositive]>;
 
 //===----------------------------------------------------------------------===//
 // Interfaces: what a value of the result depends on, which decides where fusion may put the op.
@@ -176,7 +179,12 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
   let description = [{
     `result[r][n] = sum over k of input[r][k] * weight[n][k]`, in f32: `(?xK, NxK) -> ?xN`.
     A `!llm.q8` input needs a quantized weight whose groups are multiples of 16. The role `head`
-    gives the logits, `value` the values of attention, and `down` the result of a feed-forward block.
+    gives the logits, `value` the values of attention, `down` the result of a feed-forward block, and
+    `router` the scores of experts.
+
+    With a `route` of C experts, the weight is the matrices of all `experts`, one below the other,
+    and the result is the products with the chosen ones, side by side: `(?xK, E*NxK, ?x2C) -> ?xC*N`.
+    An input of `?xC*K` has a part for each choice. N is a multiple of 32, and so is K if it is a part.
 
     ```mlir
     %y = llm.linear "layers.3.down" %x, %w as down {layer = 3}
@@ -184,7 +192,8 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
     ```
   }];
   let arguments = (ins StrAttr:$label, Llm_RowsOf<[F32, F16, BF16, Llm_Q8Type]>:$input,
-                       Llm_Matrix:$weight, OptionalAttr<Llm_Role>:$role, Llm_Layer:$layer);
+                       Llm_Matrix:$weight, Optional<Llm_Rows>:$route, OptionalAttr<Llm_Role>:$role,
+                       Llm_Layer:$layer, OptionalAttr<Llm_Count>:$experts);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = [{
     $label operands (`as` $role^)? attr-dict `:` functional-type(operands, results)
@@ -243,6 +252,13 @@ def Llm_SoftcapOp : Llm_RowOp<"softcap", Llm_ValueByValue> {
   let assemblyFormat = "$label $input attr-dict `:` type($result)";
 }
 
+def Llm_ClampOp : Llm_RowOp<"clamp", Llm_ValueByValue> {
+  let summary = "Holds each value between two bounds, which may be infinite";
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, F32Attr:$low, F32Attr:$high);
+  let assemblyFormat = "$label $input attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
 class Llm_BinaryOp<string mnemonic>
     : Llm_Op<mnemonic, [Pure, AllTypesMatch<["lhs", "rhs", "result"]>, Llm_ValueByValue]> {
   let arguments = (ins StrAttr:$label, Llm_Rows:$lhs, Llm_Rows:$rhs);
@@ -281,11 +297,13 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     Stores each row's key and value at its position, in their type. Each query head then takes
     `softmax(scale * q.k) . v` over the positions of its sequence up to its own: all of them, or the
     last `window` unless that is 0. Adjacent query heads share a key head. With `softcap`, the
-    scaled scores first go through `llm.softcap`.
+    scaled scores first go through `llm.softcap`. `sinks` has one more score for each query head,
+    which joins the softmax as it is, and whose value is zero.
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
+                       Optional<Llm_Vector>:$sinks,
                        ConfinedAttr<I64Attr, [IntPositive]>:$head_dim, F32Attr:$scale,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$window,
                        OptionalAttr<F32Attr>:$softcap, Llm_Layer:$layer);
@@ -330,6 +348,44 @@ def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape, Llm_R
   let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_RowsOf<[Llm_Q8Type]>:$result);
   let hasVerifier = 0;
+}
+
+//===----------------------------------------------------------------------===//
+// Mixtures of experts. Their products are `llm.linear` with a route.
+//===----------------------------------------------------------------------===//
+
+def Llm_RouteOp : Llm_Op<"route", [Pure, Llm_Runs]> {
+  let summary = "Chooses experts by their scores";
+  let description = [{
+    A row of the result, a *route*, is the numbers of the C experts with the highest scores, from
+    the highest down, and then their shares: `(?xE) -> ?x2C`. Among equal scores the lower number
+    comes first. The shares are the softmax of all scores or, with `normalizes`, of the chosen ones.
+
+    A shard has only the `held` experts from `first` on. Numbers then count from `first`, and any
+    other expert has the number -1. What ops give for such a choice may be anything, and
+    `llm.combine` leaves it out.
+
+    ```mlir
+    %r = llm.route "layers.0.route" %scores {normalizes} : (tensor<?x32xf32>) -> tensor<?x16xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$scores, UnitAttr:$normalizes, Llm_Start:$first,
+                       OptionalAttr<Llm_Count>:$held);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_ExpertBiasOp : Llm_Op<"expert_bias", [Pure, Llm_Runs]> {
+  let summary = "The chosen experts' parts of a vector, side by side";
+  let description = [{ `(?x2C, E*N) -> ?xC*N`, where N is a multiple of 32. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$route, Llm_Vector:$bias);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_CombineOp : Llm_Op<"combine", [Pure, Llm_Runs]> {
+  let summary = "Sums the chosen experts' results, each times its share";
+  let description = [{ `(?xC*N, ?x2C) -> ?xN`, where N is a multiple of 32. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Rows:$route);
+  let results = (outs Llm_Rows:$result);
 }
 
 //===----------------------------------------------------------------------===//

@@ -63,13 +63,15 @@ int64_t matrixBytes(Operation *function) {
   return bytes;
 }
 
-int64_t rowStride(RowsType type) {
+int64_t rowBytes(RowsType type) {
   const int64_t padded = roundUp(type.getWidth(), PanelLayout::Rows);
-  const int64_t bytes = isa<llm::Q8Type>(type.getElement())
-                            ? padded / Q8Block::Length * Q8Block::Bytes
-                            : padded * bytesOf(type.getElement());
+  return isa<llm::Q8Type>(type.getElement()) ? padded / Q8Block::Length * Q8Block::Bytes
+                                             : padded * bytesOf(type.getElement());
+}
+
+int64_t rowStride(RowsType type) {
   // An odd number of cache lines spreads the rows of a tile over all sets of the cache.
-  return (llvm::divideCeilSigned(bytes, CacheLine) | 1) * CacheLine;
+  return (llvm::divideCeilSigned(rowBytes(type), CacheLine) | 1) * CacheLine;
 }
 
 CacheLayout::CacheLayout(CacheType type)

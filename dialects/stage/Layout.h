@@ -135,7 +135,9 @@ struct Q8Block {
   static constexpr int64_t Bytes = 48;
 };
 
-/// From row to row. A row has room for a whole last panel.
+/// A row has room for a whole last panel.
+int64_t rowBytes(RowsType type);
+/// From row to row.
 int64_t rowStride(RowsType type);
 
 /// A block of the cache holds 32 positions. In it each layer has its heads in turn, and each head

@@ -83,7 +83,7 @@ bool areJoinable(RowsOp rows, MatmulOp matmul) {
   const auto isWritten = [&](Value memory) {
     return llvm::is_contained(rows.getOutputs(), memory);
   };
-  return !rows.getCache() && isWritten(matmul.getInput()) &&
+  return !rows.getCache() && !matmul.getRoute() && isWritten(matmul.getInput()) &&
          llvm::none_of(matmul.getExtras(), isWritten);
 }
 
@@ -100,6 +100,18 @@ SmallVector<size_t> MatmulOp::getProductsOf(size_t output) {
   return llvm::filter_to_vector(llvm::seq(getWeights().size()), [&](size_t number) {
     return sources.contains(getEpilogue().getArgument(number));
   });
+}
+
+int64_t MatmulOp::getChoices() { return getRoute() ? rowsOf(getRoute()).getWidth() / 2 : 1; }
+
+int64_t MatmulOp::getPartWidth(size_t output) {
+  return rowsOf(getOutputs()[output]).getWidth() / getChoices();
+}
+
+RowsType MatmulOp::getPartInput() {
+  const RowsType whole = rowsOf(getInput());
+  return RowsType::get(getContext(), whole.getSet(), llm::widthOf(getWeights().front()),
+                       whole.getElement(), whole.getRounded());
 }
 
 RowsOp JoinedOp::getRows() { return cast<RowsOp>(getBody().front().front()); }

@@ -193,15 +193,16 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
   let description = [{
     The epilogue takes the product with each matrix and then a row of each extra, such as a bias or
     the residual. It yields the outputs. Each output depends on one product, or on two of one shape,
-    and each product reaches one output.
+    and each product reaches one output. A `route` and `experts` are those of `llm.linear`.
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_RowsType>:$input,
     Stage_Read<Variadic<Stage_Matrix>>:$weights, Stage_Read<Variadic<Stage_Floats>>:$extras,
-    Stage_Written<Variadic<Stage_RowsType>>:$outputs));
+    Stage_Read<Optional<Stage_F32Rows>>:$route, Stage_Written<Variadic<Stage_RowsType>>:$outputs,
+    OptionalAttr<I64Attr>:$experts));
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
-    $label $input `by` $weights (`with` $extras^)? `into` $outputs attr-dict `:` type(operands)
-    $epilogue
+    $label $input `by` $weights (`with` $extras^)? (`route` $route^)? `into` $outputs attr-dict
+    `:` type(operands) $epilogue
   }];
   let hasVerifier = 0;
   let hasRegionVerifier = 1;
@@ -209,6 +210,11 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
     static constexpr size_t MostProductsOfAnOutput = 2;
     /// The numbers of the matrices that an output depends on, rising.
     ::llvm::SmallVector<size_t> getProductsOf(size_t output);
+    /// The experts that a row chooses; 1 without a route.
+    int64_t getChoices();
+    /// The outputs of one expert, or of the whole matrix, and the inputs that they take.
+    int64_t getPartWidth(size_t output);
+    RowsType getPartInput();
   }];
 }
 
@@ -248,20 +254,24 @@ def Stage_AttendOp : Stage_Op<"attend", [AllTypesMatch<["query", "output"]>]> {
     add in the same order.
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query,
-    Stage_Read<Stage_CacheType>:$cache, Stage_Written<Stage_PartialsType>:$partials,
-    Stage_Written<Stage_F32Rows>:$output, F32Attr:$scale,
+    Stage_Read<Stage_CacheType>:$cache, Stage_Read<Optional<Stage_Vector>>:$sinks,
+    Stage_Written<Stage_PartialsType>:$partials, Stage_Written<Stage_F32Rows>:$output, F32Attr:$scale,
     ConfinedAttr<I64Attr, [IntNonNegative]>:$window, OptionalAttr<F32Attr>:$softcap));
   let assemblyFormat = [{
-    $label $query `,` $cache `into` $partials `,` $output attr-dict `:` type(operands)
+    $label $query `,` $cache (`sinks` $sinks^)? `into` $partials `,` $output attr-dict `:`
+    type(operands)
   }];
 }
 
 def Stage_MergeOp : Stage_Op<"merge"> {
   let summary = "Completes the `stage.attend` before it";
   let arguments = !con(names, (ins Stage_Read<Stage_PartialsType>:$partials,
+                                   Stage_Read<Optional<Stage_Vector>>:$sinks,
                                    Stage_Written<Stage_F32Rows>:$output,
                                    ConfinedAttr<I64Attr, [IntNonNegative]>:$window));
-  let assemblyFormat = "$label $partials `into` $output attr-dict `:` type(operands)";
+  let assemblyFormat = [{
+    $label $partials (`sinks` $sinks^)? `into` $output attr-dict `:` type(operands)
+  }];
 }
 
 //===----------------------------------------------------------------------===//

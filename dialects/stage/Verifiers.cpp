@@ -134,10 +134,14 @@ LogicalResult MatmulOp::verifyRegions() {
             : input.isF32() && isa<Float32Type, Float16Type, BFloat16Type, llm::QuantType>(element);
     if (!multiplies)
       return emitOpError() << "cannot multiply " << input << " by " << element;
-    if (failed(verifyWidths(*this, widthOf(getInput()), {weight})))
+    FailureOr<int64_t> width = cast<ShapedType>(weight.getType()).getDimSize(0);
+    if (getRoute())
+      width = llm::verifyExperts(*this, weight, static_cast<int64_t>(getExperts().value_or(0)),
+                                 getChoices(), widthOf(getInput()));
+    const Value alike = getRoute() ? getWeights().front() : Value(getInput());
+    if (failed(width) || failed(verifyWidths(*this, widthOf(alike), {weight})))
       return failure();
-    takes.push_back(llm::rowsType(cast<ShapedType>(weight.getType()).getDimSize(0),
-                                  Float32Type::get(getContext())));
+    takes.push_back(llm::rowsType(*width, Float32Type::get(getContext())));
   }
   llvm::append_range(takes, llvm::map_range(getExtras(), valueTypeOf));
   if (failed(verifyRegion<llm::ValueByValue>(*this, takes,
@@ -178,6 +182,7 @@ LogicalResult AttendOp::verify() {
                          << " positions that its cache keeps";
   return success(
       succeeded(verifyWidths(*this, partials.getHeads() * partials.getHeadDim(), {getQuery()})) &&
+      succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})) &&
       succeeded(verifyHeads(*this, getQuery(), cache)));
 }
 
@@ -185,6 +190,7 @@ LogicalResult MergeOp::verify() {
   const PartialsType partials = getPartials().getType();
   return success(
       succeeded(verifyWidths(*this, partials.getHeads() * partials.getHeadDim(), {getOutput()})) &&
+      succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})) &&
       succeeded(verifyRowSet(*this, RowSet::All)));
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/backend/Profile.h"
 
 #include <algorithm>
+#include <set>
 
 namespace ingot {
 namespace {
@@ -10,12 +11,18 @@ std::string_view kindOf(std::string_view name) {
   return name.starts_with(Layers) ? name.substr(name.find('.', Layers.size()) + 1) : name;
 }
 
-void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch) {
+void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch,
+             std::optional<size_t> expertsRead) {
   const size_t rows = stage.only_wanted_rows ? batch.wanted.size() : batch.tokens.size();
   if (rows == 0)
     return;
   row.calls += 1;
-  row.bytes += static_cast<double>(stage.weight_bytes);
+  uint64_t weightBytes = stage.weight_bytes;
+  if (stage.experts != 0)
+    weightBytes =
+        weightBytes / stage.experts *
+        expertsRead.value_or(std::min<size_t>(stage.experts, rows * stage.experts_per_row));
+  row.bytes += static_cast<double>(weightBytes);
   row.macs += static_cast<double>(stage.macs_per_row * rows);
   if (stage.macs_per_position == 0 && stage.bytes_per_position == 0)
     return;
@@ -32,7 +39,7 @@ void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch) {
 
 } // namespace
 
-Profile::Profile(std::span<const IngotStage> stages) : stages(stages) {
+Profile::Profile(std::span<const IngotStage> stages) : stages(stages), expertsRead(stages.size()) {
   std::vector<Row> rows;
   for (const IngotStage &stage : stages) {
     const std::string_view kind = kindOf(stage.name);
@@ -43,12 +50,25 @@ Profile::Profile(std::span<const IngotStage> stages) : stages(stages) {
   phases.fill(rows);
 }
 
+void Profile::countExperts(size_t stage, const IngotStep &step) {
+  const IngotStage &routed = stages[stage];
+  std::set<float> chosen;
+  for (size_t row = 0; row < (routed.only_wanted_rows ? step.wanted_rows : step.rows); ++row) {
+    const void *route =
+        static_cast<const char *>(step.arena) + routed.route_offset + row * routed.route_stride;
+    const std::span numbers(static_cast<const float *>(route), routed.experts_per_row);
+    chosen.insert(numbers.begin(), numbers.end());
+  }
+  chosen.erase(-1);
+  expertsRead[stage] = chosen.size();
+}
+
 void Profile::add(const Batch &batch, std::span<const double> seconds) {
   std::vector<Row> &rows = phases[batch.wanted.size() == batch.tokens.size() ? 1 : 0];
   for (size_t index = 0; index < stages.size(); ++index) {
     Row &row = rows[rowOfStage[index]];
     row.seconds += seconds[index];
-    addWork(row, stages[index], batch);
+    addWork(row, stages[index], batch, expertsRead[index]);
   }
 }
 

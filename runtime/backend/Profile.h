@@ -4,6 +4,7 @@
 #include "runtime/include/ingot_abi.h"
 
 #include <array>
+#include <optional>
 #include <string>
 
 namespace ingot {
@@ -24,6 +25,9 @@ public:
   /// `stages` must outlive this object.
   explicit Profile(std::span<const IngotStage> stages);
 
+  /// Comes right after a stage with experts. Without it, the stage counts as reading as many as
+  /// its rows could choose.
+  void countExperts(size_t stage, const IngotStep &step);
   /// `seconds` has an entry for each stage.
   void add(const Batch &batch, std::span<const double> seconds);
 
@@ -34,6 +38,7 @@ public:
 private:
   std::span<const IngotStage> stages;
   std::vector<size_t> rowOfStage;
+  std::vector<std::optional<size_t>> expertsRead;
   std::array<std::vector<Row>, 2> phases;
 };
 

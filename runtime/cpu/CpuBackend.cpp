@@ -69,8 +69,10 @@ void CpuBackend::walk(std::span<double> seconds) {
   using Clock = std::chrono::steady_clock;
   size_t first = 0;
   const auto runUpTo = [&](size_t stop) {
-    walker->run(steps, std::span(stages).subspan(first, stop - first),
-                seconds.empty() ? seconds : seconds.subspan(first));
+    if (seconds.empty())
+      walker->run(steps, std::span(stages).subspan(first, stop - first));
+    else
+      timeStages(first, stop, seconds);
     first = stop + 1;
   };
   for (const size_t solo : solos) {
@@ -84,6 +86,18 @@ void CpuBackend::walk(std::span<double> seconds) {
       seconds[solo] = std::chrono::duration<double>(Clock::now() - start).count();
   }
   runUpTo(stages.size());
+}
+
+void CpuBackend::timeStages(size_t first, size_t end, std::span<double> seconds) {
+  for (size_t last = first; last < end; ++last) {
+    const bool hasExperts = model->stages()[last].experts != 0;
+    if (!hasExperts && last + 1 < end)
+      continue;
+    walker->run(steps, std::span(stages).subspan(first, last + 1 - first), seconds.subspan(first));
+    if (measured && hasExperts)
+      measured->countExperts(last, steps.front());
+    first = last + 1;
+  }
 }
 
 void CpuBackend::lookUp(const StageWalker::Stage &stage) {

@@ -40,6 +40,8 @@ private:
 
   /// `seconds` is empty, or gets the time of each stage.
   void walk(std::span<double> seconds);
+  /// Stops after each stage with experts, whose route the next may overwrite.
+  void timeStages(size_t first, size_t end, std::span<double> seconds);
   /// Runs the stage on this thread, with little of its table mapped at any time.
   void lookUp(const StageWalker::Stage &stage);
 

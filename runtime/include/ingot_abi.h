@@ -219,6 +219,13 @@ typedef struct IngotStage {
   uint32_t pool;
   /* Not 0 if it reads the manifest's lookup_bytes. In format 1, the stage "embedding" does. */
   uint32_t reads_lookups;
+  /* For profiles. Unless `experts` is 0, weight_bytes are those of so many, of which each row reads
+   * experts_per_row. Their numbers, or -1, are floats at arena + route_offset + row * route_stride,
+   * until the next stage starts. */
+  uint32_t experts;
+  uint32_t experts_per_row;
+  uint64_t route_offset;
+  uint64_t route_stride;
 } IngotStage;
 
 typedef struct IngotProgram {

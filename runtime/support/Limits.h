@@ -69,9 +69,11 @@ constexpr int64_t MaxGrammarCacheBytes = int64_t{64} << 20;
 
 // Checkpoints
 
-/// Each is several times the largest dense model's, and keeps products of sizes within 64 bits.
+/// Each is several times the largest model's, and keeps products of sizes within 64 bits.
 constexpr int64_t MaxLayers = 1024;
 constexpr int64_t MaxHeads = 1024;
+constexpr int64_t MaxExperts = 4096;
+constexpr int64_t MaxChosenExperts = 32;
 constexpr int64_t MaxHeadDim = 1024;
 constexpr int64_t MaxLayerWidth = int64_t{1} << 20;
 constexpr int64_t MaxVocabSize = int64_t{1} << 22;

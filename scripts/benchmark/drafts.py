@@ -122,7 +122,11 @@ def draft_figures(
     for request in REQUESTS:
         for name, (runner, flags, base) in cases.items():
             replies[name].append(ask_ingot(runner, flags, request))
-            if base and "--gumbel" not in flags and replies[name][-1].text != replies[base][-1].text:
+            if (
+                base
+                and "--gumbel" not in flags
+                and replies[name][-1].text != replies[base][-1].text
+            ):
                 raise SystemExit(f"speculation changed the reply, {name}: {request}")
         for rival in rivals:
             replies[rival].append(rival.ask(request, NEW_TOKENS))

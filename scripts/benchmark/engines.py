@@ -65,6 +65,11 @@ def warm(path: Path) -> None:
             pass
 
 
+def share_read(tensor: Any) -> float:
+    """Of a tensor of experts, a token reads only those that it chooses."""
+    return float(tensor.get("chosen_experts", 1) / tensor.get("experts", 1))
+
+
 @dataclass(frozen=True)
 class Ingot:
     model: Path
@@ -91,10 +96,12 @@ class Ingot:
         return [t for t in self.describe()["tensors"] if t["ops"] != ["embedding"]]
 
     def weights_read(self) -> int:
-        return sum(math.prod(tensor["shape"]) for tensor in self.tensors_read())
+        return round(sum(math.prod(t["shape"]) * share_read(t) for t in self.tensors_read()))
 
     def weight_bytes_read(self) -> int:
-        return sum(tensor["panels"] * tensor["panel_bytes"] for tensor in self.tensors_read())
+        return round(
+            sum(t["panels"] * t["panel_bytes"] * share_read(t) for t in self.tensors_read())
+        )
 
     def cache_bytes(self, positions: int) -> int:
         model = self.describe()

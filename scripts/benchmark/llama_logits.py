@@ -41,7 +41,9 @@ def logits_of(
     silence = ctypes.CFUNCTYPE(None, c_int32, c_void_p, c_void_p)(lambda *_: None)
     call("log_set", None, silence, None)
     call("backend_init", None)
-    model = call("model_load_from_file", c_void_p, bytes(gguf), call("model_default_params", Defaults))
+    model = call(
+        "model_load_from_file", c_void_p, bytes(gguf), call("model_default_params", Defaults)
+    )
     vocabulary = call("vocab_n_tokens", c_int32, call("model_get_vocab", c_void_p, model))
     context = call("init_from_model", c_void_p, model, call("context_default_params", Defaults))
     call("set_n_threads", None, context, threads, threads)

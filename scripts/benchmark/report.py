@@ -13,7 +13,7 @@ class Row:
     theirs: float
     peer: str
     ratio: float
-    # For decoding: the bytes that a token reads on each side, and the most that ingot-bandwidth read.
+    # For decoding: the bytes that a token reads on each side, and the ceiling of bandwidth.
     our_bytes: int = 0
     their_bytes: int = 0
     bandwidth: float = 0

@@ -30,7 +30,9 @@ def interrupt():
 
 
 def finish(seed=0):
-    log = subprocess.run(command("model.so", seed), check=True, capture_output=True, text=True).stderr
+    log = subprocess.run(
+        command("model.so", seed), check=True, capture_output=True, text=True
+    ).stderr
     written = Path("model.so").read_bytes()
     Path("model.so").unlink()
     return written, "going on from" in log

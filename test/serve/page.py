@@ -15,7 +15,9 @@ from playwright.sync_api import expect, sync_playwright
 
 KEY = "Authorization: Bearer k\r\n"
 CODE = '#include <a.h>\n\n\\(y\\) **z** "&amp;"'
-MARKUP = '<b>x</b> <img src="/x" onerror="document.title=1"> [a](javascript:alert(1)) snake_case_word'
+MARKUP = (
+    '<b>x</b> <img src="/x" onerror="document.title=1"> [a](javascript:alert(1)) snake_case_word'
+)
 MARKDOWN = [
     "# Title\n**bold *both*** `<i>` 2 * 3 * 4\n\n",
     "3. one\n   - inner\n4. ![pic](https://far.example/p.png)\n\n> quoted\n\n",

@@ -19,7 +19,18 @@ model, wanted = sys.argv[1], int(sys.argv[2])
 rng = random.Random(int(sys.argv[3]) if len(sys.argv) > 3 else 0)
 NAMES = ["a", "b", "name", "é", 'q"', "a\\b", "", "x y"]
 VALUES = [None, True, 0, -7, 2.5, "", "a", "é\n🙂", [], [1, "a"], {"a": 1}]
-FORMATS = "date time date-time duration email hostname ipv4 ipv6 uri uuid".split()
+FORMATS = [
+    "date",
+    "time",
+    "date-time",
+    "duration",
+    "email",
+    "hostname",
+    "ipv4",
+    "ipv6",
+    "uri",
+    "uuid",
+]
 TOKENIZER = Path(__file__).parents[1] / "fixtures/models/llama/tokenizer.json"
 # Left alone, the model would seldom end a string or a list.
 BIASES = {json.loads(TOKENIZER.read_text())["model"]["vocab"][mark]: 3 for mark in '"]}'}

@@ -74,9 +74,13 @@ public:
         [&] { merge(partial, total); });
   }
 
-  void finish(Val total, Value output, Val row, Val head) const {
-    const Val inverse = k.constant(F32, 1) / (total + layout.sumOffset).load(F32);
-    (k.row(output, row) + head * (type.getHeadDim() * FloatBytes))
+  /// `op` is the attend or the merge.
+  void finish(auto op, Val total, Val row, Val head) const {
+    const Val sum =
+        withSink(k, (total + layout.sumOffset).load(F32), (total + layout.maximumOffset).load(F32),
+                 op.getSinks() ? k.address(op.getSinks()) : Val(), head);
+    const Val inverse = k.constant(F32, 1) / sum;
+    (k.row(op.getOutput(), row) + head * (type.getHeadDim() * FloatBytes))
         .store(total.load(F32, type.getHeadDim()) * inverse);
   }
 
@@ -118,8 +122,7 @@ public:
              k.loop(0, count, tile, [&](Val first) { attendTile(span, first, horizon); });
            });
     k.loop(0, isSplit.select(0, count), 1, [&](Val query) {
-      partials.finish(totals + query * partials.bytes(), op.getOutput(), rowOf(query),
-                      headOf(query));
+      partials.finish(op, totals + query * partials.bytes(), rowOf(query), headOf(query));
     });
   }
 
@@ -229,7 +232,7 @@ void emitTask(Kernel &k, stage::MergeOp op, Val task) {
     k.loop(visible.begin / Span, visible.end.ceilDiv(Span), 1, [&](Val span) {
       partials.add(partials.stored(span, row, query % heads), total, span, visible);
     });
-    partials.finish(total, op.getOutput(), row, query % heads);
+    partials.finish(op, total, row, query % heads);
   });
 }
 

@@ -32,7 +32,7 @@ void defineKernel(Kernel &k, Op op, StringRef name) {
   k.define(kernelSymbol(k.target.name, name, "run"),
            {pointer, pointer, k.type(I64), k.type(I64), pointer}, [&](ArrayRef<Val> in) {
              k.enter(op, in[0], in[1], in[4]);
-             k.loop(in[2], in[3], 1, [&](Val task) { emitTask(k, op, task); });
+             emitTasks(k, op, in[2], in[3]);
              return Val();
            });
 }

@@ -60,8 +60,13 @@ Val countTasks(Kernel &k, stage::MergeOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
 void emitTask(Kernel &k, stage::RowsOp op, Val task);
-void emitTask(Kernel &k, stage::MatmulOp op, Val task);
 void emitTask(Kernel &k, stage::AttendOp op, Val task);
 void emitTask(Kernel &k, stage::MergeOp op, Val task);
+
+/// A run of tasks, which most kernels take one by one.
+void emitTasks(Kernel &k, auto op, Val begin, Val end) {
+  k.loop(begin, end, 1, [&](Val task) { emitTask(k, op, task); });
+}
+void emitTasks(Kernel &k, stage::MatmulOp op, Val begin, Val end);
 
 } // namespace ingot::cpu

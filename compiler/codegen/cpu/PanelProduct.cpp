@@ -216,27 +216,25 @@ int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
   return target.registers / 4;
 }
 
-void multiplyPanel(Kernel &k, Value matrix, Val panel, Value input, Val firstRow, Val tokens,
-                   Val sums) {
+void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, Val sums) {
   const PanelLayout layout(matrix.getType());
-  const stage::RowsType type = stage::rowsOf(input);
+  const auto [type, rows, tokens] = input;
   const int64_t most = tokensPerTile(k.target, type);
   const Val start = k.row(matrix, panel);
-  const Val rows = k.row(input, firstRow);
   const Val tiles = tokens.ceilDiv(most);
   const bool inPairs = takesPairs(k.target, layout, type);
   // The extra line keeps the rows out of each other's cache sets.
   const int64_t stride =
-      inPairs ? layout.columns * Bf16Bytes + stage::CacheLine : Kernel::stride(input);
+      inPairs ? layout.columns * Bf16Bytes + stage::CacheLine : stage::rowStride(type);
   const Val packed = inPairs ? k.scratch(most * stride) : Val();
   k.loop(0, tiles, 1, [&](Val number) {
     // Tiles are as equal as can be, since each fetches an equal share of the next panel.
     const Val first = number * tokens / tiles;
     const Val size = (number + 1) * tokens / tiles - first;
-    const Val own = rows + first * Kernel::stride(input);
+    const Val own = rows + first * stage::rowStride(type);
     if (inPairs)
       k.loop(0, size, 1, [&](Val row) {
-        packPairs(k, own + row * Kernel::stride(input), layout.columns, packed + row * stride);
+        packPairs(k, own + row * stage::rowStride(type), layout.columns, packed + row * stride);
       });
     k.forCount(size, most, [&](int64_t count) {
       k.call(functionName(layout, type) + "_by_" + std::to_string(count),

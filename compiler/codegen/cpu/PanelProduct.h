@@ -10,8 +10,14 @@ constexpr int64_t PanelSumBytes = stage::PanelLayout::Rows * FloatBytes;
 /// The tokens that one tile multiplies; a whole number of tiles is fastest.
 int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input);
 
-/// Multiplies one panel of `matrix` by `tokens` rows of `input`, from `firstRow`, into `sums`.
-void multiplyPanel(Kernel &k, mlir::Value matrix, Val panel, mlir::Value input, Val firstRow,
-                   Val tokens, Val sums);
+/// Rows of input, which are stage::rowStride apart.
+struct InputRows {
+  stage::RowsType type;
+  Val first;
+  Val count;
+};
+
+/// Multiplies one panel of `matrix` by the rows, into `sums`.
+void multiplyPanel(Kernel &k, mlir::Value matrix, Val panel, const InputRows &input, Val sums);
 
 } // namespace ingot::cpu

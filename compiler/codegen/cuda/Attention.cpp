@@ -232,6 +232,8 @@ void attendToSpans(Kernel &k, stage::AttendOp op, int64_t spanBlocks) {
   });
 }
 
+Val sinksOf(Kernel &k, auto op) { return op.getSinks() ? k.address(op.getSinks()) : Val(); }
+
 } // namespace
 
 void emitKernels(Kernel &k, stage::AttendOp op) {
@@ -255,9 +257,9 @@ void emitKernels(Kernel &k, stage::AttendOp op) {
     attention.loadQueries();
     k.loop(attention.firstSpan(), attention.endSpan(), 1,
            [&](Val span) { attention.addSpan(span); });
-    attention.finish([&](Val head, Val i, Val total, Val, Val sum) {
+    attention.finish([&](Val head, Val i, Val total, Val maximum, Val sum) {
       (k.row(op.getOutput(), k.firstRow()) + (head * type.getHeadDim() + i) * FloatBytes)
-          .store(total / sum);
+          .store(total / withSink(k, sum, maximum, sinksOf(k, op), head));
     });
   });
 }
@@ -289,7 +291,9 @@ void emitKernels(Kernel &k, stage::MergeOp op) {
         total.set(k.fma((partial + column % size * FloatBytes).load(F32), share, total.get()));
         sum.set(k.fma((partial + layout.sumOffset).load(F32), share, sum.get()));
       });
-      (k.row(op.getOutput(), k.firstRow()) + column * FloatBytes).store(total.get() / sum.get());
+      (k.row(op.getOutput(), k.firstRow()) + column * FloatBytes)
+          .store(total.get() /
+                 withSink(k, sum.get(), largest.get(), sinksOf(k, op), column / size));
     });
   });
 }

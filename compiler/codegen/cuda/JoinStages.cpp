@@ -17,7 +17,7 @@ constexpr int64_t ProductBytes = 2048;
 constexpr int64_t ReductionBytes = 2048;
 
 bool paysToJoin(stage::MatmulOp matmul) {
-  const int64_t blocks = llvm::sum_of(llvm::map_range(matmul.getOutputs(), kernels::panelsOf));
+  const int64_t blocks = kernels::panelsOf(matmul);
   const int64_t bytes = stage::rowStride(stage::rowsOf(matmul.getInput())) + ReductionBytes +
                         ProductBytes * static_cast<int64_t>(matmul.getWeights().size());
   return blocks <= MostBlocks && bytes <= cuda::MostSharedBytes;

@@ -1,6 +1,7 @@
 // stage.matmul and stage.joined. A block of threads takes one panel of an output, and some rows.
 #include "compiler/codegen/cuda/Product.h"
 #include "compiler/codegen/kernels/Epilogue.h"
+#include "compiler/codegen/kernels/Routing.h"
 
 using namespace mlir;
 
@@ -13,14 +14,14 @@ constexpr int64_t FewRows = 4;
 constexpr int64_t LeastTensorRows = 17;
 
 void emitPanel(Kernel &k, stage::MatmulOp op, const Launch &launch, Product &product, size_t output,
-               Val panel) {
+               Val panel, Val firstColumn) {
   const auto products = llvm::map_to_vector(op.getProductsOf(output), [&](size_t number) {
     return product.multiply(op.getWeights()[number], panel);
   });
   const Val endRow = k.rowCount().min(k.firstRow() + launch.rowsPerBlock);
   for (size_t number = 0; number < products.front().size(); ++number) {
     const Val row = k.firstRow() + products.front()[number].row;
-    const Val column = panel * PanelLayout::Rows + products.front()[number].column;
+    const Val column = firstColumn + products.front()[number].column;
     const auto sums =
         llvm::map_to_vector(products, [&](ArrayRef<Sum> all) { return all[number].value; });
     // A vector has a stride of 0, and so is the same for every row.
@@ -36,15 +37,31 @@ void emitKernel(Kernel &k, stage::MatmulOp op, StringRef name, Launch launch, in
   launch.set = stage::rowsOf(op.getInput()).getSet();
   launch.leastRows = leastRows;
   launch.mostRows = mostRows;
-  launch.blocksY = llvm::sum_of(llvm::map_range(op.getOutputs(), panelsOf));
+  launch.blocksY = panelsOf(op);
   k.kernel(name, launch, [&] {
     const std::unique_ptr<Product> product = makeProduct();
-    Val panel = k.blockY();
-    for (const auto [number, output] : llvm::enumerate(op.getOutputs())) {
-      k.when((panel > -1) & (panel < panelsOf(output)),
-             [&] { emitPanel(k, op, launch, *product, number, panel); });
-      panel = panel - panelsOf(output);
-    }
+    locatePanel(k, op, k.blockY(), [&](size_t output, Val panel) {
+      emitPanel(k, op, launch, *product, output, panel, panel * PanelLayout::Rows);
+    });
+  });
+}
+
+/// A block takes one row and one of its choices, and finds the expert in the route. So the host
+/// launches the same grid whatever was chosen.
+void emitExperts(Kernel &k, stage::MatmulOp op) {
+  Launch launch = streamLaunch(op, 1);
+  launch.set = stage::rowsOf(op.getInput()).getSet();
+  launch.blocksY = panelsOf(op);
+  launch.blocksZ = op.getChoices();
+  k.kernel("experts", launch, [&] {
+    const Val choice = k.blockZ();
+    const Val expert = chosenExpert(k.row(op.getRoute(), k.firstRow()), choice);
+    const std::unique_ptr<Product> product =
+        streamProduct(k, op, launch, k.address(op.getInput()) + inputOffset(op, choice));
+    locatePanel(k, op, k.blockY(), [&](size_t output, Val panel) {
+      emitPanel(k, op, launch, *product, output, expert * panelsOf(op, output) + panel,
+                choice * op.getPartWidth(output) + panel * PanelLayout::Rows);
+    });
   });
 }
 
@@ -67,7 +84,12 @@ void emitProducts(Kernel &k, stage::MatmulOp op, stage::RowsOp joined) {
 
 } // namespace
 
-void emitKernels(Kernel &k, stage::MatmulOp op) { emitProducts(k, op, /*joined=*/nullptr); }
+void emitKernels(Kernel &k, stage::MatmulOp op) {
+  if (op.getRoute())
+    emitExperts(k, op);
+  else
+    emitProducts(k, op, /*joined=*/nullptr);
+}
 
 void emitKernels(Kernel &k, stage::JoinedOp op) {
   emitKernels(k, op.getRows(), /*leastRows=*/2);

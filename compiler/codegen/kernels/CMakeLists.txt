@@ -1,2 +1,3 @@
 ingot_mlir_library(IngotKernels Emitter.cpp Epilogue.cpp Lowerings.cpp Math.cpp PanelReader.cpp
-                   RowStage.cpp RowWalk.cpp Signature.cpp USES IngotStageDialect IngotModel)
+                   Routing.cpp RowStage.cpp RowWalk.cpp Signature.cpp
+                   USES IngotStageDialect IngotModel)

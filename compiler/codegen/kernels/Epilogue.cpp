@@ -28,4 +28,18 @@ void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> 
   storeFloats(k, result, stage::rowsOf(buffer), rowOf(buffer), columns.first);
 }
 
+int64_t panelsOf(stage::MatmulOp op) {
+  int64_t total = 0;
+  for (size_t output = 0; output < op.getOutputs().size(); ++output)
+    total += panelsOf(op, output);
+  return total;
+}
+
+void locatePanel(Emitter &k, stage::MatmulOp op, Val panel, function_ref<void(size_t, Val)> body) {
+  for (size_t output = 0; output < op.getOutputs().size(); ++output) {
+    k.when((panel > -1) & (panel < panelsOf(op, output)), [&] { body(output, panel); });
+    panel = panel - panelsOf(op, output);
+  }
+}
+
 } // namespace ingot::kernels

@@ -1,6 +1,7 @@
 #include "compiler/codegen/kernels/Lowerings.h"
 
 #include "compiler/codegen/kernels/Math.h"
+#include "compiler/codegen/kernels/Routing.h"
 #include "runtime/support/Error.h"
 
 #include <numeric>
@@ -72,6 +73,9 @@ Val lower(Emitter &k, llm::ValueByValue operation, ArrayRef<Val> operands) {
       .Case([&](MulOp) { return x * operands[1]; })
       .Case([&](ScaleOp op) { return x * op.getFactor().convertToDouble(); })
       .Case([&](SoftcapOp op) { return softcap(k, x, op.getCap()); })
+      .Case([&](ClampOp op) {
+        return x.max(op.getLow().convertToDouble()).min(op.getHigh().convertToDouble());
+      })
       .Case([&](ActivationOp op) { return activate(k, op.getFunction(), x); })
       .Case([&](CastOp) { return x; })
       .Default([](Operation *op) -> Val { failWithout(op); });
@@ -97,6 +101,9 @@ Values lower(RowWalk &walk, llm::AlongRow operation, ArrayRef<Values> operands, 
         const int64_t first = op.getFirstAttr().getInt();
         return inRuns(width, first, [=](Columns c) { return input(c.from(c.first + first)); });
       })
+      .Case([&](RouteOp op) { return route(walk, op, input); })
+      .Case([&](ExpertBiasOp op) { return expertBias(op, input, operands[1]); })
+      .Case([&](CombineOp op) { return combine(walk.k, op, input, operands[1]); })
       .Case([&](QuantizeOp) { return input; })
       .Default([](Operation *op) -> Values { failWithout(op); });
 }

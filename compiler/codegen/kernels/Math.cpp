@@ -100,7 +100,16 @@ Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, const APFloat &epsil
   return k.constant(F32, 1) / (sumOfSquares / count + epsilon.convertToDouble()).squareRoot();
 }
 
+Val withSink(Emitter &k, Val sum, Val maximum, Val sinks, Val head) {
+  // A sink that is so far above every score leaves nothing of the values anyway.
+  constexpr double MostLead = 80;
+  return sinks ? sum + exp(k, ((sinks + head * FloatBytes).load(F32) - maximum).min(MostLead))
+               : sum;
+}
+
 Val loadFloats(Emitter &k, Val address, Type type, int64_t lanes) {
+  if (isa<Float8E8M0FNUType>(type))
+    return (address.load(I8, lanes).zeroExtend(I32) << 23).as(F32);
   return widen(k, address.load(type.isF32() ? F32 : I16, lanes), type);
 }
 

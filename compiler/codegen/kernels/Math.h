@@ -19,7 +19,11 @@ std::pair<Val, Val> cosineAndSine(Emitter &k, Val angle);
 /// 1 / sqrt(sumOfSquares / count + epsilon)
 Val inverseRms(Emitter &k, Val sumOfSquares, int64_t count, const llvm::APFloat &epsilon);
 
-/// Loads values of `type`, which is f32, f16 or bf16, as f32.
+/// The sum of a softmax's weights, which are relative to the score `maximum`, with that of a head's
+/// sink. `sinks` is the address of those, or null.
+Val withSink(Emitter &k, Val sum, Val maximum, Val sinks, Val head);
+
+/// Loads values of `type`, which is f32, f16, bf16 or a power of two, as f32.
 Val loadFloats(Emitter &k, Val address, mlir::Type type, int64_t lanes);
 /// Keys or values as f32. Those of int8 come without their scale.
 Val loadCached(Emitter &k, Val address, stage::CacheType cache, int64_t lanes);

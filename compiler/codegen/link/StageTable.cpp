@@ -16,7 +16,7 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 112 &&
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 136 &&
               sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
               sizeof(IngotCollective) == 56);
 
@@ -30,6 +30,13 @@ IngotStage workOf(mlir::Operation *op) {
       const stage::PanelLayout layout(matrix.getType());
       work.weight_bytes += layout.panels() * layout.panelBytes();
       work.macs_per_row += layout.rows * layout.columns;
+    }
+    if (const mlir::Value route = matmul.getRoute()) {
+      work.experts = matmul.getExpertsAttr().getInt();
+      work.experts_per_row = matmul.getChoices();
+      work.route_offset = stage::placementOf(route)->offset;
+      work.route_stride = stage::placementOf(route)->stride;
+      work.macs_per_row = work.macs_per_row / work.experts * work.experts_per_row;
     }
     work.only_wanted_rows = stage::rowsOf(matmul.getInput()).getSet() == stage::RowSet::Wanted;
   } else if (auto attend = mlir::dyn_cast<stage::AttendOp>(op)) {
@@ -179,16 +186,28 @@ private:
       for (const auto launch : list.getAsRange<mlir::DictionaryAttr>())
         launches.push_back(describeLaunch(launch));
     const auto cpuKernel = op->getAttrOfType<mlir::StringAttr>(KernelName);
-    return record({builder.getInt32(sizeof(IngotStage)), builder.getInt32(kindOf(op)),
-                   text(llm::labelOf(op)), text(llvm::join(llvm::to_vector(ops), " ")),
-                   record(offsets), cpuKernel ? kernelsNamed(cpuKernel) : recordOrNull({}),
-                   builder.getInt64(work.weight_bytes), builder.getInt64(work.macs_per_row),
+    return record({builder.getInt32(sizeof(IngotStage)),
+                   builder.getInt32(kindOf(op)),
+                   text(llm::labelOf(op)),
+                   text(llvm::join(llvm::to_vector(ops), " ")),
+                   record(offsets),
+                   cpuKernel ? kernelsNamed(cpuKernel) : recordOrNull({}),
+                   builder.getInt64(work.weight_bytes),
+                   builder.getInt64(work.macs_per_row),
                    builder.getInt64(work.macs_per_position),
-                   builder.getInt64(work.bytes_per_position), builder.getInt32(work.window),
-                   builder.getInt32(work.only_wanted_rows), recordOrNull(launches),
-                   builder.getInt32(launches.size()), builder.getInt32(offsets.size()),
+                   builder.getInt64(work.bytes_per_position),
+                   builder.getInt32(work.window),
+                   builder.getInt32(work.only_wanted_rows),
+                   recordOrNull(launches),
+                   builder.getInt32(launches.size()),
+                   builder.getInt32(offsets.size()),
                    stage::isCollective(op) ? describeCollective(op) : recordOrNull({}),
-                   builder.getInt32(poolOf(op)), builder.getInt32(readsLookups(op) ? 1 : 0)});
+                   builder.getInt32(poolOf(op)),
+                   builder.getInt32(readsLookups(op) ? 1 : 0),
+                   builder.getInt32(work.experts),
+                   builder.getInt32(work.experts_per_row),
+                   builder.getInt64(work.route_offset),
+                   builder.getInt64(work.route_stride)});
   }
 
   void defineQuery(Constant *program) {

@@ -7,6 +7,7 @@
 #include "compiler/frontend/checkpoint/ScaledLinears.h"
 #include "compiler/frontend/checkpoint/SentenceTransformers.h"
 #include "compiler/frontend/families/Families.h"
+#include "compiler/frontend/files/Mxfp4.h"
 
 namespace ingot {
 namespace {
@@ -34,6 +35,8 @@ FoundTensors takeQuantized(StoredArrays &arrays, const Quantization &quantizatio
     return takePackedLinears(arrays, *packing);
   if (std::holds_alternative<FourBitBlocks>(quantization))
     return takeFourBitLinears(arrays);
+  if (std::holds_alternative<Microscaling>(quantization))
+    return takeMxfp4(arrays);
   std::erase_if(arrays, [](const auto &entry) { return isScaleOfActivations(entry.first); });
   return takeScaledLinears(arrays, std::get<Scaling>(quantization), plainTypeOf(arrays));
 }

@@ -16,7 +16,7 @@ constexpr std::string_view WayOut =
 /// weights at run time.
 constexpr auto StoringMethods = std::to_array<std::string_view>(
     {"aqlm", "auto-round", "awq", "bitsandbytes", "compressed-tensors", "eetq", "exl2",
-     "fbgemm_fp8", "fp8", "gptq", "hqq", "mlx", "quanto", "torchao"});
+     "fbgemm_fp8", "fp8", "gptq", "hqq", "mlx", "mxfp4", "quanto", "torchao"});
 
 constexpr auto CompressedFormats = std::to_array<std::string_view>(
     {"float-quantized", "int-quantized", "mixed-precision", "naive-quantized", "pack-quantized"});
@@ -32,7 +32,7 @@ bool isQuantizersTensor(std::string_view name) {
   const std::string_view last = name.substr(dot + 1);
   const bool isOfALinear =
       name.find("_proj.") != std::string_view::npos || name.find(".c_") != std::string_view::npos;
-  return last == "qweight" || last == "weight_packed" ||
+  return last == "qweight" || last == "weight_packed" || last.ends_with("_proj_blocks") ||
          (isOfALinear && last != "weight" && last != "bias");
 }
 
@@ -185,10 +185,12 @@ std::optional<Quantization> readQuantization(const JsonValue &config,
     return Scaling{{{.blockRows = 1}}};
   if (method == "bitsandbytes")
     return FourBitBlocks();
+  if (method == "mxfp4")
+    return Microscaling();
   if (method != "fp8" && method != "fbgemm_fp8" && method != "compressed-tensors")
     settings["quant_method"].refuse("is ", quote(method),
                                     ", which is not implemented; Ingot has gptq, awq, fp8, "
-                                    "fbgemm_fp8, bitsandbytes and compressed-tensors",
+                                    "fbgemm_fp8, mxfp4, bitsandbytes and compressed-tensors",
                                     WayOut);
   bool quantizesActivations = true;
   Scaling scaling = method == "compressed-tensors"

@@ -38,7 +38,10 @@ struct Scaling {
 /// bitsandbytes' NF4 and FP4, where each linear has its settings in a tensor.
 struct FourBitBlocks {};
 
-using Quantization = std::variant<Packing, Scaling, FourBitBlocks>;
+/// gpt-oss's experts, whose shapes say all.
+struct Microscaling {};
+
+using Quantization = std::variant<Packing, Scaling, FourBitBlocks, Microscaling>;
 
 /// Empty if the tensors are plain, as in a merged model that has kept its base's settings. Those
 /// are in `config` or in a file of their own in `folder`. Refuses other quantizers by name.

@@ -1,10 +1,11 @@
-// Granite, dense: Llama with four multipliers.
+// Granite, dense or with experts: Llama with four multipliers.
 #include "compiler/frontend/families/Llama.h"
 
 namespace ingot {
 namespace {
 
-class Granite final : public Llama {
+class Granite : public Llama {
+protected:
   ModelConfig readConfig(ConfigJson &json) override {
     const auto factor = [&](const char *key) { return static_cast<float>(json[key].positive(1)); };
     embeddingFactor = factor("embedding_multiplier");
@@ -42,14 +43,29 @@ class Granite final : public Llama {
     m.returnLogits(m.scale("logits", m.head(m.rmsNorm("norm", m.wantedRows(x))), 1 / logitDivisor));
   }
 
+private:
   float embeddingFactor = 1;
   ModelBuilder::Scores scores;
   float residualFactor = 1;
   float logitDivisor = 1;
 };
 
+class GraniteMoe final : public Granite {
+  ModelConfig readConfig(ConfigJson &json) override {
+    ModelConfig config = Granite::readConfig(json);
+    json.readMixture(config, {.experts = 8, .chosen = 2});
+    return config;
+  }
+
+  ModelConfig readGguf(GgufKeys &keys) override {
+    keys.readsExperts = true;
+    return Granite::readGguf(keys);
+  }
+};
+
 } // namespace
 
 const FamilyEntry GraniteFamily{{"granite"}, "granite", makeFamily<Granite>};
+const FamilyEntry GraniteMoeFamily{{"granitemoe"}, "granitemoe", makeFamily<GraniteMoe>};
 
 } // namespace ingot

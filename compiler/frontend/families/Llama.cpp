@@ -1,6 +1,8 @@
 // Llama 1 to 3.3, Code Llama, SmolLM 1 and 2, and TinyLlama.
 #include "compiler/frontend/families/Llama.h"
 
+#include "compiler/frontend/model/Experts.h"
+
 namespace ingot {
 
 const FamilyEntry LlamaFamily{{"llama"}, "llama", makeFamily<Llama>};
@@ -39,8 +41,10 @@ ModelConfig Llama::readConfig(ConfigJson &json) {
 }
 
 ModelConfig Llama::readGguf(GgufKeys &keys) {
+  // Mistral's and Mixtral's files pass for Llama's.
+  keys.readsExperts = true;
   ModelConfig config = readBasics(keys);
-  config.windows.assign(config.layers, keys.window()); // Mistral's files pass for Llama's.
+  config.windows.assign(config.layers, keys.window());
   return config;
 }
 
@@ -87,6 +91,10 @@ void Llama::mapAttention(TensorMap &t) const {
 }
 
 void Llama::mapFeedForward(TensorMap &t) const {
+  if (t.layerHasExperts()) {
+    mapExperts(t);
+    return;
+  }
   const int64_t dim = t.config.dim;
   const int64_t ffnDim = t.config.ffnDim;
   t.linear("gate", {"mlp.gate_proj", "ffn_gate", "feed_forward.w1"}, {ffnDim, dim, ffnBias});
@@ -94,7 +102,9 @@ void Llama::mapFeedForward(TensorMap &t) const {
   t.linear("down", {"mlp.down_proj", "ffn_down", "feed_forward.w2"}, {dim, ffnDim, ffnBias});
 }
 
-Family::Value Llama::feedForward(ModelBuilder &m, Value input) {
+Family::Value Llama::feedForward(ModelBuilder &m, Value input) const {
+  if (m.layerHasExperts())
+    return mixExperts(m, input);
   const Value gate = m.activation(m.linear("gate", input));
   return m.linear("down", m.mul("gated", gate, m.linear("up", input)), Role::Down);
 }

@@ -24,9 +24,9 @@ protected:
   virtual void mapLayer(TensorMap &t) const;
   static void mapNorms(TensorMap &t);
   void mapAttention(TensorMap &t) const;
+  /// These two take experts, in a layer that has them.
   void mapFeedForward(TensorMap &t) const;
-
-  static Value feedForward(ModelBuilder &m, Value input);
+  virtual Value feedForward(ModelBuilder &m, Value input) const;
 
   bool qkvBias = false;
   bool outputBias = false;

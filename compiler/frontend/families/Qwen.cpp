@@ -1,4 +1,5 @@
-// Qwen2 and 2.5 are Llama with biases on q, k and v. Qwen3 has norms on q and k instead.
+// Qwen2 and 2.5 are Llama with biases on q, k and v. Qwen3 has norms on q and k instead, and
+// may have experts.
 #include "compiler/frontend/families/Llama.h"
 
 namespace ingot {
@@ -35,7 +36,8 @@ protected:
   }
 };
 
-class Qwen3 final : public Qwen2 {
+class Qwen3 : public Qwen2 {
+protected:
   ModelConfig readConfig(ConfigJson &json) override {
     readAttentionBias(json);
     return readQwen(json, /*headDim=*/128);
@@ -64,9 +66,43 @@ class Qwen3 final : public Qwen2 {
   }
 };
 
+class Qwen3Moe final : public Qwen3 {
+  ModelConfig readConfig(ConfigJson &json) override {
+    readAttentionBias(json);
+    ModelConfig config = readBasics(json, {.dim = 2048,
+                                           .ffnDim = 6144,
+                                           .layers = 24,
+                                           .heads = 32,
+                                           .kvHeads = 4,
+                                           .vocabSize = 151936,
+                                           .contextLength = 32768,
+                                           .normEpsilon = 1e-6F});
+    // Unlike in the dense model, every layer slides or none does.
+    config.windows.assign(config.layers,
+                          json["use_sliding_window"].flag(false) ? json.window(4096) : 0);
+
+    Mixture usual{.experts = 128, .chosen = 8, .ffnDim = 768};
+    usual.normalizes = json["norm_topk_prob"].flag(false);
+    for (const JsonValue &layer : json["mlp_only_layers"].elements())
+      usual.denseLayers.insert(layer.integer(0, INT32_MAX));
+    const int64_t period = json["decoder_sparse_step"].count(INT32_MAX, 1);
+    for (int64_t layer = 0; layer < config.layers; ++layer)
+      if ((layer + 1) % period != 0)
+        usual.denseLayers.insert(layer);
+    json.readMixture(config, usual);
+    return config;
+  }
+
+  ModelConfig readGguf(GgufKeys &keys) override {
+    keys.readsExperts = true;
+    return readBasics(keys);
+  }
+};
+
 } // namespace
 
 const FamilyEntry Qwen2Family{{"qwen2"}, "qwen2", makeFamily<Qwen2>};
 const FamilyEntry Qwen3Family{{"qwen3"}, "qwen3", makeFamily<Qwen3>};
+const FamilyEntry Qwen3MoeFamily{{"qwen3_moe"}, "qwen3moe", makeFamily<Qwen3Moe>};
 
 } // namespace ingot

@@ -5,6 +5,7 @@ ingot_library(IngotFiles
   GgufFile.cpp
   JsonValue.cpp
   LowRank.cpp
+  Mxfp4.cpp
   Pickle.cpp
   Safetensors.cpp
   StoredArray.cpp

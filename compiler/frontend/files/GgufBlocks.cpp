@@ -1,6 +1,7 @@
 #include "compiler/frontend/files/GgufBlocks.h"
 
 #include "compiler/frontend/files/GgufCodebooks.h"
+#include "compiler/frontend/files/Mxfp4.h"
 #include "runtime/support/Bytes.h"
 
 #include <algorithm>
@@ -56,6 +57,11 @@ void unpackSmall(const uint8_t *block, Unpacked &out) {
   if constexpr (Bits == 5)
     for (int i = 0; i < 32; ++i)
       out.codes[i] |= (payload[i / 8] >> i % 8 & 1) << 4;
+}
+
+void unpackMxfp4(const uint8_t *block, Unpacked &out) {
+  *out.scales = mxfp4Scale(block[0]);
+  splitNibbles<16>(block + 1, out.codes);
 }
 
 void unpackQ8(const uint8_t *block, Unpacked &out) {
@@ -207,6 +213,7 @@ constexpr auto BlockTypes = std::to_array<BlockType>({
     {21, "IQ3_S", 256, 110, {4, 32, F16, None, Iq3SLevels, SubScales{6}}, unpackIq3S},
     {20, "IQ4_NL", 32, 18, {4, 32, F16, None, Iq4Levels}, unpackSmall<4, false>},
     {23, "IQ4_XS", 256, 136, {4, 32, F16, None, Iq4Levels, SubScales{6}}, unpackIq4Xs},
+    {39, "MXFP4", 32, 17, Mxfp4Format, unpackMxfp4},
 });
 
 constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{16, "IQ2_XXS"},
@@ -215,8 +222,7 @@ constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>
                                                                                   {22, "IQ2_S"},
                                                                                   {29, "IQ1_M"},
                                                                                   {34, "TQ1_0"},
-                                                                                  {35, "TQ2_0"},
-                                                                                  {39, "MXFP4"}});
+                                                                                  {35, "TQ2_0"}});
 
 class BlockTensor final : public QuantizedTensor {
 public:
@@ -269,6 +275,9 @@ const BlockType &findType(const StoredArray &array, uint32_t id) {
 
 SharedTensor takeGgufTensor(StoredArray array, uint32_t typeId, ByteReader &data) {
   const BlockType &type = findType(array, typeId);
+  // The matrices of experts lie one after the other.
+  if (array.shape.size() == 3)
+    array.shape = {elementCount(std::span(array.shape).first(2)), array.shape.back()};
   if (array.shape.size() > 2 || array.shape.back() % type.values != 0)
     array.refuse("has the shape ", describeShape(array.shape),
                  ", not that of a vector or matrix of ", type.name);

@@ -15,6 +15,14 @@ std::optional<FloatType> StoredArray::floatType() const {
   return std::nullopt;
 }
 
+StoredArray StoredArray::at(int64_t index) const {
+  StoredArray result = *this;
+  result.data += index * strides.front() * static_cast<int64_t>(elementWidth(type));
+  result.shape.erase(result.shape.begin());
+  result.strides.erase(result.strides.begin());
+  return result;
+}
+
 StoredArray StoredArray::transposed() const {
   StoredArray result = *this;
   std::ranges::reverse(result.shape);

@@ -21,6 +21,8 @@ struct StoredArray {
   const char *data = nullptr;
 
   std::optional<FloatType> floatType() const;
+  /// One entry of its first axis.
+  StoredArray at(int64_t index) const;
   /// With its axes in reverse order.
   StoredArray transposed() const;
 

@@ -111,28 +111,60 @@ private:
   std::vector<int64_t> order;
 };
 
-class Joined final : public Tensor {
+class Stacked final : public Tensor {
 public:
-  Joined(std::vector<SharedTensor> parts, Axis axis)
-      : Tensor(*parts.front()), parts(std::move(parts)), axis(axis) {
-    (axis == Axis::Rows ? rows : columns) *= std::ssize(this->parts);
+  explicit Stacked(std::vector<SharedTensor> given)
+      : Tensor(*given.front()), parts(std::move(given)), height(rows) {
+    rows *= std::ssize(parts);
+    isFinerThanFormat = std::ranges::any_of(parts, &Tensor::isFinerThanFormat);
   }
 
   void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
-    const int64_t height = parts.front()->rows;
-    const int64_t width = parts.front()->columns;
-    for (int64_t row = firstRow; row < firstRow + count; ++row) {
-      for (int64_t column = 0; column < columns; column += width) {
-        const Tensor &part = *parts[axis == Axis::Rows ? row / height : column / width];
-        part.readFloats(row % height, 1,
-                        values.subspan((row - firstRow) * columns + column, width));
-      }
+    forEachPart(firstRow, count, [&](const Tensor &part, int64_t own, int64_t row, int64_t length) {
+      part.readFloats(own, length, values.subspan(row * columns, length * columns));
+    });
+  }
+
+  QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
+    QuantizedRows result(std::get<QuantFormat>(format), count, columns);
+    forEachPart(firstRow, count, [&](const Tensor &part, int64_t own, int64_t row, int64_t length) {
+      result.copyRows(row, part.readQuantized(own, length), 0, length);
+    });
+    return result;
+  }
+
+private:
+  /// Visits the stretches of rows in one part, with their start in it and among those asked for.
+  void forEachPart(int64_t firstRow, int64_t count, const auto &visit) const {
+    for (int64_t row = 0; row < count;) {
+      const int64_t own = (firstRow + row) % height;
+      const int64_t length = std::min(count - row, height - own);
+      visit(*parts[(firstRow + row) / height], own, row, length);
+      row += length;
     }
+  }
+
+  std::vector<SharedTensor> parts;
+  int64_t height;
+};
+
+class SideBySide final : public Tensor {
+public:
+  explicit SideBySide(std::vector<SharedTensor> given)
+      : Tensor(*given.front()), parts(std::move(given)) {
+    columns *= std::ssize(parts);
+  }
+
+  void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
+    const int64_t width = parts.front()->columns;
+    for (int64_t row = 0; row < count; ++row)
+      for (int64_t column = 0; column < columns; column += width)
+        parts[column / width]->readFloats(firstRow + row, 1,
+                                          values.subspan(row * columns + column, width));
   }
 
 private:
   std::vector<SharedTensor> parts;
-  Axis axis;
 };
 
 } // namespace
@@ -179,7 +211,11 @@ SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order) {
 }
 
 SharedTensor join(std::vector<SharedTensor> parts, Axis axis) {
-  return parts.size() == 1 ? parts.front() : std::make_shared<Joined>(std::move(parts), axis);
+  if (parts.size() == 1)
+    return parts.front();
+  if (axis == Axis::Rows)
+    return std::make_shared<Stacked>(std::move(parts));
+  return std::make_shared<SideBySide>(std::move(parts));
 }
 
 std::vector<float> readAll(const Tensor &tensor) {

@@ -46,7 +46,7 @@ SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order);
 
 enum class Axis : uint8_t { Rows, Columns };
 
-/// Joins float matrices of one shape and type.
+/// Joins matrices of one shape and format. Side by side, they must be of floats.
 SharedTensor join(std::vector<SharedTensor> parts, Axis axis);
 
 std::vector<float> readAll(const Tensor &tensor);

@@ -76,6 +76,20 @@ ModelConfig ConfigJson::sizes(const ModelConfig &defaults) {
   return config;
 }
 
+void ConfigJson::readMixture(ModelConfig &config, Mixture usual) {
+  const JsonValue local = (*this)["num_local_experts"];
+  const JsonValue plain = (*this)["num_experts"];
+  usual.experts = local.count(limits::MaxExperts, plain.count(limits::MaxExperts, usual.experts));
+  if (plain.count(limits::MaxExperts, usual.experts) != usual.experts)
+    plain.refuse("differs from 'num_local_experts'");
+  usual.chosen = json["num_experts_per_tok"].count(limits::MaxExperts, usual.chosen);
+  usual.ffnDim = usual.ffnDim == 0
+                     ? config.ffnDim
+                     : json["moe_intermediate_size"].count(limits::MaxLayerWidth, usual.ffnDim);
+  config.mixture = std::move(usual);
+  completeConfig(config, origin());
+}
+
 Activation ConfigJson::activation(std::string_view key, std::string_view fallback) {
   const std::string name = json[key].string(fallback);
   if (name == "silu" || name == "swish")

@@ -21,6 +21,9 @@ public:
 
   /// Reads the sizes, the norms' epsilon and the tying, as Llama's relatives spell them.
   ModelConfig sizes(const ModelConfig &defaults);
+  /// Reads the numbers of experts into `config`, whose feed-forward width they take unless `usual`
+  /// has one, which "moe_intermediate_size" may then change.
+  void readMixture(ModelConfig &config, Mixture usual);
   Activation activation(std::string_view key, std::string_view fallback);
   /// A number above zero that null turns off, which gives 0.
   float unlessNull(std::string_view key, float fallback);

@@ -36,11 +36,17 @@ ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
                      .vocabSize = integer("vocab_size").value_or(embedding->second.tensor->rows),
                      .contextLength = size("context_length"),
                      .normEpsilon = factor(epsilonKey)};
+  if (readsExperts)
+    config.mixture = {.experts = integer("expert_count").value_or(0),
+                      .chosen = integer("expert_used_count").value_or(0),
+                      .ffnDim = integer("expert_feed_forward_length").value_or(config.ffnDim)};
   completeConfig(config, file.origin());
   expect("attention.value_length", static_cast<double>(config.headDim));
   expect("attention.causal", 1);
-  expect("expert_count", 0);
-  expect("expert_used_count", 0);
+  if (!readsExperts) {
+    expect("expert_count", 0);
+    expect("expert_used_count", 0);
+  }
   file.string(prefix + "tensor_data_layout");
   return config;
 }
@@ -98,7 +104,7 @@ RopeTable GgufKeys::readScaling(const RopeBase &rope) {
                    .originalContext = factor("rope.scaling.original_context_length", rope.context)};
   yarn.betaFast = factor("rope.scaling.yarn_beta_fast", yarn.betaFast);
   yarn.betaSlow = factor("rope.scaling.yarn_beta_slow", yarn.betaSlow);
-  yarn.truncate = flag("rope.scaling.yarn_truncate").value_or(true);
+  yarn.truncate = flag("rope.scaling.yarn_truncate").value_or(truncatesYarn);
   flag("rope.scaling.finetuned");
   expect("rope.scaling.yarn_ext_factor", 1);
   if (type == "longrope" || file.tensors.contains("rope_factors_long.weight"))

@@ -40,6 +40,11 @@ public:
     file.refuse(prefix + key, parts...);
   }
 
+  // A family sets these before it reads the sizes and RoPE.
+  bool readsExperts = false;
+  /// Unless the file says.
+  bool truncatesYarn = true;
+
 private:
   std::vector<float> takeFactors(const std::string &name, const RopeBase &rope);
   RopeTable readScaling(const RopeBase &rope);

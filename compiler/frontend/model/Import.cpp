@@ -22,6 +22,12 @@ mlir::Value unwrap(ModelBuilder::Value value) {
   return mlir::Value::getFromOpaquePointer(value.opaque);
 }
 
+std::optional<llm::Role> marked(ModelBuilder::Role role) {
+  if (role == ModelBuilder::Role::Other)
+    return std::nullopt;
+  return role == ModelBuilder::Role::Values ? llm::Role::Value : llm::Role::Down;
+}
+
 class IrBuilder final : public ModelBuilder {
 public:
   IrBuilder(ModuleOp module, const Model &model)
@@ -53,10 +59,32 @@ public:
   }
 
   Value linear(std::string_view name, Value input, Role role) override {
-    std::optional<llm::Role> marked;
-    if (role != Role::Other)
-      marked = role == Role::Values ? llm::Role::Value : llm::Role::Down;
-    return multiply(scoped(name), scoped(name), input, marked);
+    return multiply(scoped(name), scoped(name), input, marked(role));
+  }
+
+  Value route(Value input) override {
+    const Value scores = multiply(scoped("router"), scoped("router"), input, llm::Role::Router);
+    return emit<llm::RouteOp>(rows(2 * config.mixture.chosen), scoped("route"), unwrap(scores),
+                              config.mixture.normalizes, /*first=*/0, /*held=*/IntegerAttr());
+  }
+
+  Value experts(std::string_view name, Value input, Value route, Role role) override {
+    const std::string label = scoped(name);
+    const Mixture &mixture = config.mixture;
+    const Type type = rows(tensors.at(label)->rows / mixture.experts * mixture.chosen);
+    const Value product = emit<llm::LinearOp>(
+        type, label, unwrap(input), matrix(label), unwrap(route), roleAttribute(marked(role)),
+        layerAttribute(), builder.getI64IntegerAttr(mixture.experts));
+    const std::string bias = label + ".bias";
+    if (!tensors.contains(bias))
+      return product;
+    const Value chosen = emit<llm::ExpertBiasOp>(type, bias, unwrap(route), vector(bias));
+    return add(concat(name, ".biased"), product, chosen);
+  }
+
+  Value combine(Value results, Value route) override {
+    return emit<llm::CombineOp>(rows(width(results) / config.mixture.chosen), scoped("combine"),
+                                unwrap(results), unwrap(route));
   }
 
   Value rmsNorm(std::string_view name, Value input) override {
@@ -77,9 +105,11 @@ public:
 
   Value attention(Value query, Value key, Value value, const Scores &scores) override {
     const float scale = scores.scale.value_or(static_cast<float>(1 / std::sqrt(config.headDim)));
+    const mlir::Value sinks =
+        tensors.contains(scoped("sinks")) ? vector(scoped("sinks")) : mlir::Value();
     return map<llm::AttentionOp>(
-        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions), config.headDim,
-        APFloat(scale), config.windows.at(layer()),
+        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions), sinks,
+        config.headDim, APFloat(scale), config.windows.at(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute());
   }
@@ -95,6 +125,10 @@ public:
 
   Value softcap(std::string_view name, Value input, float cap) override {
     return cap == 0 ? input : map<llm::SoftcapOp>(name, input, APFloat(cap));
+  }
+
+  Value clamp(std::string_view name, Value input, float low, float high) override {
+    return map<llm::ClampOp>(name, input, APFloat(low), APFloat(high));
   }
 
   Value add(std::string_view name, Value lhs, Value rhs) override {
@@ -194,7 +228,8 @@ private:
                                     ? unwrap(input)
                                     : permuted(label, unwrap(input), weight.inputOrder);
     const Value product = emit<llm::LinearOp>(rows(weight.rows), label, ordered, matrix(tensor),
-                                              roleAttribute(role), layerAttribute());
+                                              /*route=*/mlir::Value(), roleAttribute(role),
+                                              layerAttribute(), /*experts=*/IntegerAttr());
     const std::string bias = label + ".bias";
     if (!tensors.contains(bias))
       return product;

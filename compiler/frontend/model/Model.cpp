@@ -29,6 +29,18 @@ void completeConfig(ModelConfig &config, const std::string &origin) {
   }
   check("the size of a head", config.headDim, limits::MaxHeadDim);
   config.windows.resize(config.layers);
+  const Mixture &mixture = config.mixture;
+  if (mixture.experts == 0)
+    return;
+  check("the number of experts", mixture.experts, limits::MaxExperts);
+  check("the number of experts for each token", mixture.chosen,
+        std::min(mixture.experts, limits::MaxChosenExperts));
+  check("the width of an expert", mixture.ffnDim, limits::MaxLayerWidth);
+  // Each expert starts a panel, and a block of int8 activations.
+  constexpr int64_t Alignment = 32;
+  if (config.dim % Alignment != 0 || mixture.ffnDim % Alignment != 0)
+    fail(origin, ": experts need widths that are multiples of ", Alignment, ", and these are ",
+         config.dim, " and ", mixture.ffnDim);
 }
 
 std::optional<std::string> extendContext(ModelConfig &config, int64_t length) {

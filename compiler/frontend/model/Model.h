@@ -2,13 +2,15 @@
 //
 // Tensors go by the names that the forward pass uses, such as "layers.3.q". Matrices are
 // [outputs, inputs] and vectors [1, length]. A bias is its owner's name and ".bias". RoPE pairs are
-// the halves of a head's turning part. A tied model has an "embedding" and no "head".
+// the halves of a head's turning part. A tied model has an "embedding" and no "head". The
+// matrices of a layer's experts are one tensor, each below the last, and so are their biases.
 #pragma once
 
 #include "compiler/frontend/files/Tensor.h"
 
 #include <functional>
 #include <map>
+#include <set>
 
 namespace ingot {
 
@@ -22,6 +24,18 @@ struct RopeTable {
   int64_t context = 0;            ///< What the scaling makes of the model's context; 0 keeps it.
   int64_t longestContext = 0;     ///< How far a user may extend that.
   std::vector<float> longFrequencies; ///< LongRoPE's, for an extended context.
+};
+
+/// The feed-forward blocks of a mixture of experts.
+struct Mixture {
+  int64_t experts = 0; ///< 0 in a dense model.
+  int64_t chosen = 0;  ///< For each token.
+  int64_t ffnDim = 0;  ///< Of one expert.
+  /// Whether the shares of the chosen experts add up to 1, rather than those of all.
+  bool normalizes = true;
+  std::set<int64_t> denseLayers;
+
+  bool isIn(int64_t layer) const { return experts != 0 && !denseLayers.contains(layer); }
 };
 
 /// What all families have. Each keeps its further settings to itself.
@@ -40,6 +54,7 @@ struct ModelConfig {
   bool tiesHead = false;        ///< One of embedding and head may stand for both.
   std::vector<int64_t> windows; ///< For each layer: positions attended to, or 0 for all.
   RopeTable rope;               ///< Empty without RoPE.
+  Mixture mixture;
 
   int64_t queryDim() const { return heads * headDim; }
   int64_t keyDim() const { return kvHeads * headDim; }

@@ -27,6 +27,7 @@ public:
   virtual void forEachLayer(const std::function<void()> &body) = 0;
   virtual int64_t layer() const = 0;
   bool layerSlides() const { return config.windows.at(layer()) != 0; }
+  bool layerHasExperts() const { return config.mixture.isIn(layer()); }
   virtual int64_t width(Value value) const = 0;
 
   virtual Value embedTokens() = 0;
@@ -35,11 +36,17 @@ public:
   /// With its bias, if the model has one.
   virtual Value linear(std::string_view name, Value input, Role role) = 0;
   Value linear(std::string_view name, Value input) { return linear(name, input, Role::Other); }
+  /// Scores the experts with the linear "router", and chooses among them.
+  virtual Value route(Value input) = 0;
+  /// A linear of the chosen experts, whose results lie side by side.
+  virtual Value experts(std::string_view name, Value input, Value route, Role role) = 0;
+  /// Sums such results by their experts' shares.
+  virtual Value combine(Value results, Value route) = 0;
   /// Over each run of the weight's length: the whole row, or each head.
   virtual Value rmsNorm(std::string_view name, Value input) = 0;
   virtual Value layerNorm(std::string_view name, Value input) = 0;
   virtual Value rope(std::string_view name, Value input, Value angles) = 0;
-  /// Within the layer's window.
+  /// Within the layer's window, and with its "sinks" if it has any.
   virtual Value attention(Value query, Value key, Value value, const Scores &scores) = 0;
   Value attention(Value query, Value key, Value value) { return attention(query, key, value, {}); }
   virtual Value activation(std::string_view name, Value input, Activation function) = 0;
@@ -47,6 +54,7 @@ public:
   /// A factor of 1 and a cap of 0 emit nothing.
   virtual Value scale(std::string_view name, Value input, float factor) = 0;
   virtual Value softcap(std::string_view name, Value input, float cap) = 0;
+  virtual Value clamp(std::string_view name, Value input, float low, float high) = 0;
   virtual Value add(std::string_view name, Value lhs, Value rhs) = 0;
   virtual Value mul(std::string_view name, Value lhs, Value rhs) = 0;
   virtual Value wantedRows(Value input) = 0;

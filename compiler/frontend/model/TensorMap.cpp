@@ -185,6 +185,48 @@ void TensorMap::linear(std::string_view name, const StoredName &stored, const Li
   }
 }
 
+void TensorMap::vector(std::string_view name, const StoredName &stored, int64_t length) {
+  tensors[scoped(name)] = take(stem(stored), 1, length);
+}
+
+void TensorMap::stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
+                               const StoredName &bias) {
+  const int64_t experts = config.mixture.experts;
+  if (const auto entry = found.find(stem(stored)); entry != found.end() && !entry->second.tensor) {
+    StoredArray array = entry->second.array;
+    std::vector<int64_t> expected = {experts, shape.outputs, shape.inputs};
+    if (shape.isTransposed)
+      std::swap(expected[1], expected[2]);
+    if (array.shape != expected)
+      array.refuse("has the shape ", describeShape(array.shape), ", but ", configOrigin,
+                   " implies ", describeShape(expected));
+    std::vector<SharedTensor> parts;
+    for (int64_t expert = 0; expert < experts; ++expert)
+      parts.push_back(
+          floatTensor(shape.isTransposed ? array.at(expert).transposed() : array.at(expert)));
+    entry->second.tensor = join(std::move(parts), Axis::Rows);
+  }
+  tensors[scoped(name)] = take(stem(stored), experts * shape.outputs, shape.inputs);
+  if (shape.hasBias)
+    tensors[scoped(name) + ".bias"] = tensorOf(readAll(*take(stem(bias), experts, shape.outputs)));
+}
+
+void TensorMap::separateExperts(std::string_view name, std::string_view before,
+                                std::string_view after, const Linear &shape) {
+  std::vector<SharedTensor> parts;
+  for (int64_t expert = 0; expert < config.mixture.experts; ++expert) {
+    const std::string stored = concat(before, expert, after);
+    linear(name, {stored}, shape);
+    parts.push_back(tensors.at(scoped(name)));
+    if (parts.back()->format != parts.front()->format || !parts.back()->inputOrder.empty() ||
+        tensors.contains(scoped(name) + ".bias"))
+      fail(weightsOrigin,
+           ": the experts of a layer need one type, with no act-order and no bias, but ",
+           quote(stem({stored})), " has another");
+  }
+  tensors[scoped(name)] = join(std::move(parts), Axis::Rows);
+}
+
 void TensorMap::ignore(const StoredName &stored) { found.erase(stem(stored)); }
 
 void TensorMap::selectOutputs(std::string_view name, std::string_view source,

@@ -43,12 +43,22 @@ public:
   /// Calls `body` for each layer. `layers` is what comes before a layer's number.
   void forEachLayer(const StoredName &layers, const std::function<void()> &body);
   bool has(const StoredName &stored) const;
+  /// Here and for experts and vectors, the name is a whole one.
+  bool holds(const StoredName &stored) const { return found.contains(stem(stored)); }
+  bool layerHasExperts() const { return config.mixture.isIn(layer.value_or(0)); }
 
   void table(std::string_view name, const StoredName &stored, int64_t rows);
   /// As wide as the model, unless `width` is given.
   void rmsNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
   void layerNorm(std::string_view name, const StoredName &stored);
   void linear(std::string_view name, const StoredName &stored, const Linear &shape);
+  void vector(std::string_view name, const StoredName &stored, int64_t length);
+  /// The linears of all experts, from one array of three dimensions. `shape` is that of each.
+  void stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
+                      const StoredName &bias = {});
+  /// The same from a linear for each, whose name has its number between these two.
+  void separateExperts(std::string_view name, std::string_view before, std::string_view after,
+                       const Linear &shape);
   /// Drops a table that follows from the config, if it is there. This name is a whole one.
   void ignore(const StoredName &stored);
 
@@ -56,7 +66,7 @@ public:
   void split(std::string_view name, std::initializer_list<Part> parts, int64_t blocks = 1);
   /// Reorders a linear whose RoPE pairs are the outputs (2i, 2i + 1).
   void pairsToHalves(std::string_view name);
-  /// For a norm that is stored less one.
+  /// For a vector that is stored less one.
   void addOne(std::string_view name);
 
   /// Refuses what is left over within the model. What lies outside it only gets a notice.

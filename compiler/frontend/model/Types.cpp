@@ -32,19 +32,22 @@ Type elementType(MLIRContext *context, const WeightFormat &format) {
   if (quant.levels)
     levels.assign(quant.levels->begin(), quant.levels->end());
   const SubScales sub = quant.subScales.value_or(SubScales{0, 0});
-  return llm::QuantType::get(context, quant.bits, quant.groupSize, toMlir(context, quant.scaleType),
-                             sub.blockLength, sub.bits, static_cast<llm::Offset>(quant.offset),
-                             levels);
+  const Type scale =
+      quant.hasPowerScales ? Float8E8M0FNUType::get(context) : toMlir(context, quant.scaleType);
+  return llm::QuantType::get(context, quant.bits, quant.groupSize, scale, sub.blockLength, sub.bits,
+                             static_cast<llm::Offset>(quant.offset), levels);
 }
 
 WeightFormat formatOf(Type element) {
   const auto quant = dyn_cast<llm::QuantType>(element);
   if (!quant)
     return fromMlir(element);
+  const bool hasPowerScales = isa<Float8E8M0FNUType>(quant.getScale());
   QuantFormat format{.bits = quant.getBits(),
                      .groupSize = quant.getGroup(),
-                     .scaleType = fromMlir(quant.getScale()),
-                     .offset = static_cast<OffsetKind>(quant.getOffset())};
+                     .scaleType = hasPowerScales ? FloatType::F32 : fromMlir(quant.getScale()),
+                     .offset = static_cast<OffsetKind>(quant.getOffset()),
+                     .hasPowerScales = hasPowerScales};
   if (!quant.getLevels().empty())
     llvm::copy(quant.getLevels(), format.levels.emplace().begin());
   if (quant.getSubBits() != 0)

@@ -107,6 +107,8 @@ private:
     return stored.at({value, form});
   }
 
+  Value optionalMemory(Value value) { return value ? memory(value) : Value(); }
+
   SmallVector<Value> memories(ArrayRef<Value> values) {
     return llvm::map_to_vector(values, [&](Value value) { return memory(value); });
   }
@@ -160,6 +162,7 @@ private:
     for (const Value extra : product.epilogue.inputs)
       if (!llvm::is_contained(byProducts, extra))
         memory(extra);
+    const Value route = optionalMemory(op.getRoute());
     const Value input = memory(op.getInput(), op);
     const SmallVector<Value> extras = memories(product.epilogue.inputs.getArrayRef());
     SmallVector<Operation *> ops = product.epilogue.ops;
@@ -174,7 +177,7 @@ private:
       return allocate(result, formFor(result.use_empty() ? nullptr : *result.user_begin(), result));
     });
     auto matmul = stage::MatmulOp::create(builder, joinedLabel(product.linears), fuse(ops), input,
-                                          weights, extras, outputs);
+                                          weights, extras, route, outputs, op.getExpertsAttr());
     product.epilogue.outline(matmul.getEpilogue(), products);
   }
 
@@ -209,11 +212,12 @@ private:
                                  contextLength),
         (op.getLabel() + ".partials").str(), nullptr, nullptr);
     const Value output = allocate(op);
+    const Value sinks = optionalMemory(op.getSinks());
     stage::AttendOp::create(builder, op.getLabelAttr(), fuse({op}), memory(op.getQuery()), cache,
-                            partials, output, op.getScaleAttr(), op.getWindowAttr(),
+                            sinks, partials, output, op.getScaleAttr(), op.getWindowAttr(),
                             op.getSoftcapAttr());
-    stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, output,
-                           op.getWindow());
+    stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, sinks,
+                           output, op.getWindow());
   }
 
   void lower(llm::AllReduceOp op) {

@@ -72,7 +72,9 @@ SmallVector<Operation *> findEpilogue(Operation *exit, const Ops &candidates) {
 
 Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStored isStored) {
   auto siblings = llvm::filter_to_vector(first.getInput().getUsers(), [&](Operation *user) {
-    return isa<llm::LinearOp>(user) && !fused.contains(user);
+    auto linear = dyn_cast<llm::LinearOp>(user);
+    return linear && !fused.contains(user) && linear.getInput() == first.getInput() &&
+           linear.getRoute() == first.getRoute() && linear.getExperts() == first.getExperts();
   });
   sortByPlace(siblings);
   siblings.truncate(std::min(siblings.size(), MostLinears));

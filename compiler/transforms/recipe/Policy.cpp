@@ -16,11 +16,12 @@ const recipe::Names Kinds = {"embedding",  "linear",  "attention", "norm",      
 
 bool isKind(std::string_view name) { return std::ranges::count(Kinds, name) != 0; }
 
-/// Null if no rule quantizes this op. A table of positions never is.
+/// Null if no rule quantizes this op. A table of positions never is, nor a router, whose errors
+/// would send tokens to other experts.
 const WeightRule *weightRuleFor(const Rules &rules, OpName op) {
   if (op.isTokenTable && rules.embedding)
     return &*rules.embedding;
-  if (op.kind == "linear" && rules.linear &&
+  if (op.kind == "linear" && !op.isRouter && rules.linear &&
       rules.linear->claims != (op.isHead ? Linears::Body : Linears::Head))
     return &*rules.linear;
   return nullptr;
@@ -115,8 +116,10 @@ void Policy::checkPatterns(std::span<const OpName> ops) const {
             ops, [&](OpName op) { return matches(op) && appliesTo(override.rules, op); }))
       fail("'", key, "' is ", quote(override.match),
            ", which matches only ops that its keys do not apply to, such as the ", first->kind,
-           " '", first->label,
-           "'. All but linears, embeddings and the cache of attention are always in fp32");
+           " '", first->label, "'. ",
+           first->isRouter
+               ? "A router is never quantized"
+               : "All but linears, embeddings and the cache of attention are always in fp32");
   }
 }
 

@@ -16,6 +16,7 @@ struct OpName {
   // From the op's role.
   bool isTokenTable = false;
   bool isHead = false;
+  bool isRouter = false;
 };
 
 struct OpTypes {

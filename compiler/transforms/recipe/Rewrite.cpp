@@ -25,7 +25,8 @@ OpName nameOf(Operation *op) {
   return {.kind = op->getName().stripDialect(),
           .label = llm::labelOf(op),
           .isTokenTable = llm::roleOf(op) == llm::Role::Embedding,
-          .isHead = llm::roleOf(op) == llm::Role::Head};
+          .isHead = llm::roleOf(op) == llm::Role::Head,
+          .isRouter = llm::roleOf(op) == llm::Role::Router};
 }
 
 void readRounded(OpOperand &operand, Value input, Type element) {

@@ -67,7 +67,7 @@ Cuts Axis::cut(int64_t ranks) const {
   if (runLength != 0)
     return cutAmongHeads(*this, ranks);
   int64_t step = std::lcm(groupLength, PreferredStep);
-  if (stepsIn(width, step) < ranks)
+  if (isOfExperts || stepsIn(width, step) < ranks)
     step = groupLength;
   Cuts cuts;
   for (int64_t rank = 0; rank < ranks; ++rank)

@@ -17,6 +17,8 @@ struct Axis {
   /// either whole runs of them, or a part of one run and its own copy of that KV head.
   int64_t runLength = 0;
   int64_t width = 0;
+  /// Its columns are whole experts, so that no cut is better than another.
+  bool isOfExperts = false;
 
   /// Every number of ranks up to this one fits.
   int64_t mostRanks() const;

@@ -21,8 +21,8 @@ struct Span {
   int64_t count;
 };
 
-/// Where the ranks' parts meet again: at the lookup of tokens, at a linear whose input is split, or
-/// at the return of the logits.
+/// Where the ranks' parts meet again: at the lookup of tokens, at a linear whose input is split,
+/// where experts are combined, or at the return of the logits.
 struct Joint {
   Operation *op;
   Axis axis;
@@ -73,7 +73,13 @@ SmallVector<Joint> findJoints(Block &step) {
     const bool readsSplit =
         llvm::any_of(op.getOperands(), [&](Value operand) { return split.contains(operand); });
     auto linear = dyn_cast<llm::LinearOp>(op);
-    if (looksUpTokens(&op))
+    // Every rank routes, and holds whole experts.
+    if (linear && (linear.getRoute() || linear.getRole() == llm::Role::Router))
+      continue;
+    if (auto combine = dyn_cast<llm::CombineOp>(op)) {
+      if (auto route = combine.getRoute().getDefiningOp<llm::RouteOp>())
+        joints.push_back({&op, {.width = widthOf(route.getScores()), .isOfExperts = true}});
+    } else if (looksUpTokens(&op))
       joints.push_back(
           {&op, {.width = cast<llm::EmbeddingOp>(op).getTable().getType().getDimSize(0)}});
     else if (readsSplit && linear)
@@ -84,6 +90,12 @@ SmallVector<Joint> findJoints(Block &step) {
       split.insert_range(op.getResults());
   }
   return joints;
+}
+
+const char *nameOfColumns(const Joint &joint) {
+  if (joint.axis.isOfExperts)
+    return " experts";
+  return isa<llm::LinearOp>(joint.op) ? " inputs" : " tokens";
 }
 
 LogicalResult checkFit(ArrayRef<Joint> joints, int64_t ranks) {
@@ -97,7 +109,7 @@ LogicalResult checkFit(ArrayRef<Joint> joints, int64_t ranks) {
     error << axis.width / axis.headDim << " heads of size " << axis.headDim << " with "
           << axis.width / axis.runLength << " KV heads";
   else
-    error << axis.width << (isa<llm::LinearOp>(tightest->op) ? " inputs" : " tokens");
+    error << axis.width << nameOfColumns(*tightest);
   if (axis.groupLength > 1)
     error << ", quantized in groups of " << axis.groupLength << ",";
   error << " cannot be split over " << ranks << " ranks; --tensor-parallel can be 1";
@@ -120,6 +132,9 @@ public:
     } else if (auto linear = dyn_cast<llm::LinearOp>(joint.op)) {
       if (failed(narrow(linear.getInputMutable(), own)) ||
           failed(slice(linear.getWeightMutable(), Columns, own)))
+        return failure();
+    } else if (auto combine = dyn_cast<llm::CombineOp>(joint.op)) {
+      if (failed(holdExperts(combine.getRoute().getDefiningOp<llm::RouteOp>(), own)))
         return failure();
     } else {
       return gather(joint.op->getOpOperand(0), cuts, own);
@@ -150,6 +165,25 @@ private:
     }
     operand.set(part);
     return success();
+  }
+
+  /// Leaves all that read the route only these of its experts.
+  LogicalResult holdExperts(llm::RouteOp route, Span experts) {
+    route.setFirst(experts.first);
+    route.setHeld(experts.count);
+    const auto keep = [&](OpOperand &weight, Direction direction) {
+      const int64_t each =
+          cast<ShapedType>(weight.get().getType()).getDimSize(0) / widthOf(route.getScores());
+      return slice(weight, direction, {experts.first * each, experts.count * each});
+    };
+    return success(llvm::all_of(route->getUsers(), [&](Operation *user) {
+      if (auto bias = dyn_cast<llm::ExpertBiasOp>(user))
+        return succeeded(keep(bias.getBiasMutable(), Columns));
+      auto linear = dyn_cast<llm::LinearOp>(user);
+      if (linear)
+        linear.setExperts(experts.count);
+      return !linear || succeeded(keep(linear.getWeightMutable(), Rows));
+    }));
   }
 
   /// Makes the operand hold only these of its columns. The ops that lead to it then compute only
@@ -220,6 +254,9 @@ private:
     const int64_t run = queriesOfOneKey(attention);
     const Span keys{.first = queries.first / run * headDim,
                     .count = std::max<int64_t>(queries.count / run, 1) * headDim};
+    for (OpOperand &sinks : attention.getSinksMutable())
+      if (failed(slice(sinks, Columns, {queries.first / headDim, queries.count / headDim})))
+        return failure();
     return success(succeeded(narrow(attention.getQueryMutable(), queries)) &&
                    succeeded(narrow(attention.getKeyMutable(), keys)) &&
                    succeeded(narrow(attention.getValueMutable(), keys)));

@@ -64,7 +64,8 @@ protected:
     const int64_t length = format.groupLength(columns);
     const std::string prepared =
         Feedback::prepare(Inputs(columns, std::array{std::span<const Block>(blocks)}), length);
-    return Feedback(prepared, columns, length).quantize(weights.values, format);
+    std::string_view bytes = prepared;
+    return Feedback(bytes, columns, length).quantize(weights.values, format);
   }
 
   const QuantFormat &format = GetParam().first;

@@ -22,6 +22,11 @@ TEST(Families, AKeyIsRefusedUnlessTheFamilyImplementsIt) {
       {"phi4", R"("rope_parameters": {"partial_rotary_factor": 2})", "must not be above 1"},
       {"phi4", R"("rope_scaling": {"type": "longrope", "short_factor": [1]})", "has 1 entries"},
       {"phi3", R"("layer_types": ["full_attention"])", "slides in every layer"},
+      {"mixtral", R"("num_experts_per_tok": 5)", "the number of experts for each token"},
+      {"mixtral", R"("num_experts": 3)", "'num_experts' differs from 'num_local_experts'"},
+      {"mixtral", R"("num_local_experts": 3)", "has the shape [4, 64], but"},
+      {"mixtral", R"("intermediate_size": 40)", "multiples of 32, and these are 64 and 40"},
+      {"gpt-oss", R"("swiglu_limit": 5)", "'swiglu_limit' other than 7"},
       {"gpt2", R"("add_cross_attention": true)", "'add_cross_attention'"},
       {"gpt2", R"("n_inner": 64)", "has the shape [48, 80], but"},
       {"bigcode", R"("scale_attn_by_inverse_layer_idx": true)", "inverse_layer_idx"},
@@ -32,6 +37,21 @@ TEST(Families, AKeyIsRefusedUnlessTheFamilyImplementsIt) {
               HasSubstr("'granite.rope.scaling.finetuned' is 0"));
   EXPECT_THAT(Scratch("gguf-smollm3").addGgufKey("smollm3.logit_scale", 2).refusal(),
               HasSubstr("'smollm3.logit_scale' is not implemented"));
+}
+
+TEST(Families, ExpertsMayLieApartOrStacked) {
+  for (const std::string name : {"mixtral", "granitemoe"})
+    expectSameWeights(readFixture(name + "-stacked"), readFixture(name));
+}
+
+TEST(Families, AMissingExpertIsNamed) {
+  const std::array<std::array<std::string, 2>, 3> cases = {{
+      {"mixtral", "model.layers.1.block_sparse_moe.experts.2.w3.weight"},
+      {"mixtral-stacked", "model.layers.1.mlp.experts.gate_up_proj"},
+      {"gpt-oss", "model.layers.0.mlp.experts.down_proj_bias"},
+  }};
+  for (const auto &[name, tensor] : cases)
+    EXPECT_THAT(Scratch(name).renameTensors(tensor, "elsewhere").refusal(), HasSubstr(tensor));
 }
 
 TEST(Families, GemmaSlidesByItsPatternWithoutLayerTypes) {

@@ -61,13 +61,14 @@ TEST_P(EagerModel, MatchesTransformersInFp32) {
   ASSERT_GT(tokens.size(), 16);
   const auto expected = transformersLogits(GetParam(), tokens.size() * checkpoint.config.vocabSize);
   // One backend serves all three, so each run also overwrites the cache of the one before.
-  const auto backend = backendOf(checkpoint, parseRecipe("", "fp32"));
+  const auto backend =
+      backendOf(checkpoint, parseRecipe(R"({"precision": {"activations": "float"}})", "fp32"));
   for (const size_t batchSize : {512, 7, 1})
     EXPECT_LT(largestDifference(expected, logitsOf(*backend, tokens, batchSize)), 1e-4)
         << batchSize;
 }
 
-/// Those whose weights are floats; the others come with checksums.
+/// Those without checksums, by which the quantized ones are checked.
 std::vector<std::string> floatFixtures() {
   std::vector<std::string> names;
   for (const std::filesystem::path &folder : std::filesystem::directory_iterator(Models))

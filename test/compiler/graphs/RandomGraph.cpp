@@ -23,7 +23,7 @@ constexpr int MostFactors = 3;
 class Graph {
 public:
   Graph(Checkpoint &checkpoint, uint64_t seed, Value tokens)
-      : checkpoint(checkpoint), random(seed),
+      : checkpoint(checkpoint), random(seed), hasExperts(seed % 2 == 1),
         builder(OpBuilder::atBlockEnd(tokens.getParentBlock())), values{tokens} {}
 
   /// Ops on all rows, and then on the wanted ones. Returns the sum of all that no op reads.
@@ -110,7 +110,31 @@ private:
   Value linear(Value input, int64_t width, llm::RoleAttr role = {}) {
     const float size = std::sqrt(3.0F / llm::widthOf(input));
     const Value matrix = weight({width, llm::widthOf(input)}, -size, size);
-    return emit<llm::LinearOp>(rows(width), input, matrix, role, IntegerAttr());
+    return emit<llm::LinearOp>(rows(width), input, matrix, /*route=*/Value(), role, IntegerAttr(),
+                               /*experts=*/IntegerAttr());
+  }
+
+  /// One or two linears of the chosen experts, and their sum.
+  Value mixture(Value input) {
+    const int64_t experts = 1 + below(40);
+    const int64_t chosen = 1 + below(std::min<int64_t>(experts, 5));
+    const Value scores = linear(any(), experts, llm::RoleAttr::get(context(), llm::Role::Router));
+    const Value route = emit<llm::RouteOp>(rows(2 * chosen), scores, /*normalizes=*/below(2) == 0,
+                                           /*first=*/0, /*held=*/IntegerAttr());
+    int64_t width = llm::widthOf(input);
+    for (int64_t count = 1 + below(2); count > 0; --count) {
+      const int64_t part = llm::ExpertAlignment * (1 + below(2));
+      const float size = std::sqrt(3.0F / width);
+      const Value matrix = weight({experts * part, width}, -size, size);
+      input = emit<llm::LinearOp>(rows(chosen * part), input, matrix, route, llm::RoleAttr(),
+                                  IntegerAttr(), builder.getI64IntegerAttr(experts));
+      if (below(2) == 0) {
+        const Value bias = weight({experts * part}, -1, 1);
+        input = like<llm::AddOp>(input, input, like<llm::ExpertBiasOp>(input, route, bias));
+      }
+      width = part;
+    }
+    return emit<llm::CombineOp>(rows(width), input, route);
   }
 
   Value rope(Value input) {
@@ -136,7 +160,9 @@ private:
     const Value value = anyOfWidth(keyWidth);
     const int64_t window = below(2) == 0 ? 0 : 1 + below(40);
     const FloatAttr cap = below(3) == 0 ? builder.getF32FloatAttr(1.5F) : FloatAttr();
-    return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), head,
+    const Value sinks =
+        hasExperts && below(2) == 0 ? weight({llm::widthOf(query) / head}, -2, 2) : Value();
+    return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), sinks, head,
                                   APFloat(1 / std::sqrt(static_cast<float>(head))), window, cap,
                                   IntegerAttr());
   }
@@ -144,7 +170,7 @@ private:
   /// Null if the op that was drawn cannot be used here.
   Value drawOp(Value x, bool hasAllRows) {
     const int64_t width = llm::widthOf(x);
-    switch (below(17)) {
+    switch (below(hasExperts ? 20 : 17)) {
     case 0:
     case 1:
       return linear(x, Widths.at(below(Widths.size())));
@@ -190,6 +216,11 @@ private:
                                           weight({checkpoint.config.contextLength, width}, -1, 1),
                                           IntegerAttr(), llm::RoleAttr())
                  : Value();
+    case 17:
+      return like<llm::ClampOp>(x, x, APFloat(-0.5F), APFloat(between(0, 1)));
+    case 18:
+    case 19:
+      return mixture(x);
     default:
       return hasAllRows && width % 2 == 0 ? attention(x) : Value();
     }
@@ -204,6 +235,8 @@ private:
 
   Checkpoint &checkpoint;
   std::mt19937_64 random;
+  /// With them come sinks and clamps.
+  bool hasExperts;
   OpBuilder builder;
   SmallVector<Value> values;
   DenseMap<Value, int> factors;

@@ -1,0 +1,25 @@
+// What the kernels of a plain matmul and of one with experts share.
+#pragma once
+
+#include "compiler/codegen/cpu/PanelProduct.h"
+
+namespace ingot::cpu {
+
+/// A block's activations stay in cache while every panel passes by. A multiple of every tile.
+constexpr int64_t BlockRows = 96;
+
+/// Where the sums for one row of input go.
+struct Destination {
+  Val row;
+  Val column;
+};
+
+/// Computes what one panel of the matrices gives of an output, for a block of rows.
+void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const InputRows &input,
+               llvm::function_ref<Destination(Val number)> destinationOf);
+
+// For a matmul with a route.
+Val countExpertTasks(Kernel &k, stage::MatmulOp op);
+void emitExpertTasks(Kernel &k, stage::MatmulOp op, Val begin, Val end);
+
+} // namespace ingot::cpu

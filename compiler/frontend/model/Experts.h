@@ -1,0 +1,15 @@
+// The usual mixture of experts: each is Llama's feed-forward block, without biases.
+#pragma once
+
+#include "compiler/frontend/model/ModelBuilder.h"
+#include "compiler/frontend/model/TensorMap.h"
+
+namespace ingot {
+
+/// Takes a layer's "router", "gate", "up" and "down", in any layout that transformers or llama.cpp
+/// has saved.
+void mapExperts(TensorMap &t);
+
+ModelBuilder::Value mixExperts(ModelBuilder &m, ModelBuilder::Value input);
+
+} // namespace ingot
