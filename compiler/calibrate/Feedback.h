@@ -23,8 +23,9 @@ public:
 
   /// What the constructor takes.
   static std::string prepare(const Inputs &inputs, int64_t groupLength);
-  /// Takes that from the front of `prepared`, whose bytes must outlive this object.
-  Feedback(std::string_view &prepared, int64_t columns, int64_t groupLength);
+  /// Takes that from the front of `prepared`, whose bytes must outlive this object. A row has
+  /// `size` weights.
+  Feedback(std::string_view &prepared, int64_t size, int64_t groupLength);
 
   /// `weights` are at most `Rows` rows, and the format's groups have this object's length.
   QuantizedRows quantize(std::span<const float> weights, const QuantFormat &format) const;

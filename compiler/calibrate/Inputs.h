@@ -29,8 +29,8 @@ public:
   /// Each of `runs` is whole inputs. With none, or only zeros, H is the identity.
   Inputs(int64_t columns, Runs runs);
 
-  /// Makes H the mean of itself and of a diagonal one, which counts for `share`.
-  void blend(std::span<const float> diagonal, float share);
+  /// Makes H the mean of itself and of another, diagonal one, which counts for `share`.
+  void blend(std::span<const float> other, float share);
 
   /// H's diagonal.
   std::span<const float> energies() const { return diagonal; }

@@ -24,8 +24,7 @@ struct Recording {
   using Runs = std::vector<std::span<const Inputs::Block>>;
 
   /// The inputs, of so many columns, that each of the experts was given.
-  std::vector<Runs> inputsOfExperts(const Operands &operands, int64_t columns,
-                                    int64_t experts) const;
+  std::vector<Runs> inputsOfExperts(const Operands &of, int64_t columns, int64_t experts) const;
 
   Text text;
   /// By the label of the op that made it. A row of a route is its floats, padded to whole blocks.
@@ -38,7 +37,7 @@ struct Recording {
 /// the recording costs nothing more.
 class Recorder {
 public:
-  Recorder(const Checkpoint &checkpoint, std::vector<Start> starts);
+  Recorder(const Checkpoint &checkpoint, std::vector<Start> given);
 
   /// Differs if the weights, the kernels or the text do.
   uint64_t identity() const;

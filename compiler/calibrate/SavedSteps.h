@@ -15,8 +15,8 @@ namespace ingot::calibration {
 class SavedSteps {
 public:
   /// `key` stands for all that the results depend on; those of another key are removed. With an
-  /// empty `folder`, they go in a temporary one.
-  SavedSteps(std::filesystem::path folder, uint64_t key);
+  /// empty path, they go in a temporary folder.
+  SavedSteps(std::filesystem::path given, uint64_t key);
 
   /// Removes the files of every key, and then the folder if nothing else is in it.
   static void discard(const std::filesystem::path &folder);

@@ -34,7 +34,7 @@ Text excerptOf(const Text &text, int64_t contextLength) {
   for (Ids &ids : excerpt) {
     ids = {text[source].front()};
     for (; ids.size() < length; source = (source + 1) % text.size()) {
-      const size_t count = std::min<size_t>({SnippetLength, left[source], length - ids.size()});
+      const auto count = std::min<size_t>({SnippetLength, left[source], length - ids.size()});
       llvm::append_range(ids, std::span(text[source]).subspan(left[source] -= count, count));
     }
   }

@@ -1,6 +1,7 @@
 #include "compiler/diff/PackedTensor.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <utility>
@@ -17,7 +18,7 @@ constexpr int64_t LineBytes = PanelRows * 4;
 int64_t divideUp(int64_t value, int64_t divisor) { return (value + divisor - 1) / divisor; }
 
 /// The bits of a number that are in the first lines of its bundle.
-unsigned lowBitsOf(unsigned bits) { return bits == 8 ? 8 : bits < 4 ? 2 : 4; }
+unsigned lowBitsOf(unsigned bits) { return std::bit_floor(bits); }
 
 /// How many numbers share the bytes of a bundle: as many as fill one byte of its last line.
 int64_t sharersOf(unsigned bits) {

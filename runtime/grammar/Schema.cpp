@@ -48,7 +48,7 @@ Json parse(const Form &form) {
 bool isSchema(const Json &value) { return value.is_object() || value.is_boolean(); }
 
 bool isListOf(const Json &value, bool (*fits)(const Json &)) {
-  return value.is_array() && std::all_of(value.begin(), value.end(), fits);
+  return value.is_array() && std::ranges::all_of(value, fits);
 }
 
 } // namespace
@@ -208,7 +208,7 @@ private:
 
   void readObject() {
     const auto isMap = [](const Json &value) {
-      return value.is_object() && std::all_of(value.begin(), value.end(), isSchema);
+      return value.is_object() && std::ranges::all_of(value, isSchema);
     };
     if (const Json *properties = find("properties", isMap, "an object of schemas", Object))
       for (const auto &[name, value] : properties->items()) {

@@ -56,7 +56,7 @@ Value Tool::completed() const {
 Value Tool::parameters() const {
   const Value given = function().field("parameters");
   const auto describesArguments = [&](const char *key) { return given.field(key).truthy(); };
-  const Value object = withDefault(given, "type", Value::string("object"));
+  Value object = withDefault(given, "type", Value::string("object"));
   if (std::ranges::any_of(std::array{"properties", "required", "patternProperties", "$ref", "allOf",
                                      "anyOf", "oneOf"},
                           describesArguments))

@@ -36,6 +36,7 @@ const std::vector<Conversation> &conversations() {
     for (const auto &entry : std::filesystem::directory_iterator("templates"))
       paths.insert(entry.path());
     std::vector<Conversation> all;
+    all.reserve(paths.size());
     for (const std::filesystem::path &path : paths)
       all.emplace_back(readTextFile(path), vocabulary());
     return all;

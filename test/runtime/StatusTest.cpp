@@ -2,6 +2,7 @@
 #include "test/runtime/ApiFixture.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace ingot::test {
 namespace {
@@ -51,7 +52,8 @@ TEST_F(Status, OfAChat) {
 }
 
 TEST(Logprobs, AreNormalisedAndOrdered) {
-  const float logits[] = {std::log(2.0F), std::log(5.0F), 0, std::log(2.0F)};
+  const float logTwo = std::numbers::ln2_v<float>;
+  const float logits[] = {logTwo, std::log(5.0F), 0, logTwo};
   float logprob = 0;
   IngotTokenScore best[5];
   EXPECT_OK(ingot_logprobs(logits, 4, 2, &logprob, best, 3));

@@ -200,10 +200,10 @@ void TensorMap::stackedExperts(std::string_view name, const StoredName &stored, 
     if (array.shape != expected)
       array.refuse("has the shape ", describeShape(array.shape), ", but ", configOrigin,
                    " implies ", describeShape(expected));
-    std::vector<SharedTensor> parts;
+    std::vector<SharedTensor> parts(experts);
     for (int64_t expert = 0; expert < experts; ++expert)
-      parts.push_back(
-          floatTensor(shape.isTransposed ? array.at(expert).transposed() : array.at(expert)));
+      parts[expert] =
+          floatTensor(shape.isTransposed ? array.at(expert).transposed() : array.at(expert));
     entry->second.tensor = join(std::move(parts), Axis::Rows);
   }
   tensors[scoped(name)] = take(stem(stored), experts * shape.outputs, shape.inputs);

@@ -74,7 +74,8 @@ inline std::pair<Lanes, Lanes> rangeOf(Group group) {
 /// model then loses as much as with no search at all. That matters less where costs are known, and
 /// not at all unless the search `clips`.
 inline void findImportances(Group group, Costs costs, bool clips, std::vector<Lanes> &importances) {
-  const float sizeCounts = !clips ? 0 : costs.empty() ? 1 : 0.25F;
+  const float whenClipping = costs.empty() ? 1 : 0.25F;
+  const float sizeCounts = clips ? whenClipping : 0;
   Lanes energy{};
   for (const Lanes weight : group)
     energy += weight * weight;

@@ -123,10 +123,11 @@ public:
     const std::vector<Keyed> items = keyed(elements(), given[1], given[0]);
     // A dict keeps each key's first place and its last value, which so is made its first item.
     std::vector<std::pair<Value, Value>> entries;
+    entries.reserve(2 * items.size());
     for (const Keyed &each : items)
       entries.emplace_back(each.key, None{});
-    for (auto each = items.rbegin(); each != items.rend(); ++each)
-      entries.emplace_back(each->key, each->item);
+    for (size_t index = items.size(); index-- > 0;)
+      entries.emplace_back(items[index].key, items[index].item);
     return Value::list(callMethod("values", Value::dict(entries), {}).elements(),
                        Collection::Generator);
   }
