@@ -57,6 +57,8 @@ for name, value in os.environ.items():
         config.environment[name] = value
 
 config.available_features.add(platform.machine())
+if "INGOT_SLOW_TESTS" in os.environ:
+    config.available_features.add("slow")
 if config.is_sanitized:
     config.available_features.add("sanitizers")
 for line in Path("/proc/cpuinfo").read_text().splitlines():

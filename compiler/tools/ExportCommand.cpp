@@ -104,6 +104,9 @@ void run(const ExportFlags &flags) {
   Checkpoint checkpoint = flags.model.read();
   options.contextLength = contextLengthOf(flags, checkpoint.config);
   const auto start = std::chrono::steady_clock::now();
+  if (const auto &calibration = options.recipe.calibration;
+      calibration && !calibration->textPath.empty())
+    noteInput(calibration->textPath);
   // An unwritable path should not come to light only after calibration.
   if (flags.emit.empty() && (options.recipe.calibration || !flags.draft.model.empty()))
     std::ignore = OutputFile(flags.output, OutputFile::Code);

@@ -235,8 +235,11 @@ void Dispatcher::start(const Task &task) {
   options.logit_bias_count = completion.biases.size();
   options.group = task.mailbox->group;
   uint64_t request = 0;
-  check(ingot_engine_submit(engine.get(), prompt.tokens.data(), prompt.tokens.size(), &options,
-                            &request));
+  const IngotStatus status = ingot_engine_submit(engine.get(), prompt.tokens.data(),
+                                                 prompt.tokens.size(), &options, &request);
+  if (status == INGOT_UNSUPPORTED)
+    throw Refusal(400, ingot_last_error());
+  check(status);
   try {
     tasks.emplace(request, task);
   } catch (const std::bad_alloc &) {

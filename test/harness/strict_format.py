@@ -8,8 +8,9 @@ import lit.formats
 from lit.Test import FAIL, UNSUPPORTED, Result
 
 # What no script can install: a kind of processor, rights in the kernel, and large downloads.
+# Nor does CI have the time for slow tests.
 MAY_BE_MISSING = re.compile(
-    r"x86_64|aarch64|fma|avx\w*|several-cores|gpu|private-mounts|cuda-toolkit|download-[\w-]+"
+    r"x86_64|aarch64|fma|avx\w*|several-cores|gpu|private-mounts|cuda-toolkit|download-[\w-]+|slow"
 )
 
 

@@ -2,7 +2,7 @@
 
 Saves a Llama with seeded bf16 weights and no tokenizer, and tokens.txt with ids that fill its
 context. Each KEY=VALUE sets a key of config.json to a JSON value; blank=true leaves a hole in the
-file in place of the weights.
+file in place of the weights. With num_experts, it has the tensors of a Qwen3-MoE.
 """
 
 import json
@@ -32,6 +32,13 @@ queries, keys = head * config["num_attention_heads"], head * config["num_key_val
 shapes = {"model.embed_tokens": [vocab, dim], "model.norm": [dim]}
 if not config["tie_word_embeddings"]:
     shapes["lm_head"] = [vocab, dim]
+experts = config.get("num_experts", 0)
+blocks = [f"mlp.experts.{number}" for number in range(experts)] or ["mlp"]
+ffn = config.get("moe_intermediate_size", ffn)
+linears = {"gate_proj": [ffn, dim], "up_proj": [ffn, dim], "down_proj": [dim, ffn]}
+rest = {f"{block}.{name}": shape for block in blocks for name, shape in linears.items()}
+if experts:
+    rest |= {"mlp.gate": [experts, dim], "self_attn.q_norm": [head], "self_attn.k_norm": [head]}
 for layer in range(config["num_hidden_layers"]):
     for name, shape in {
         "input_layernorm": [dim],
@@ -40,9 +47,7 @@ for layer in range(config["num_hidden_layers"]):
         "self_attn.v_proj": [keys, dim],
         "self_attn.o_proj": [dim, queries],
         "post_attention_layernorm": [dim],
-        "mlp.gate_proj": [ffn, dim],
-        "mlp.up_proj": [ffn, dim],
-        "mlp.down_proj": [dim, ffn],
+        **rest,
     }.items():
         shapes[f"model.layers.{layer}.{name}"] = shape
 

@@ -62,7 +62,7 @@ TEST(Formats, AnyRangeOfRowsAgreesWithTheWhole) {
   constexpr int64_t Count = 5;
   for (const fs::directory_entry &entry : fs::directory_iterator(fixture(""))) {
     for (const auto &[name, tensor] : readCheckpoint({entry}).tensors) {
-      if (tensor->rows == 1)
+      if (tensor->rows < First + Count)
         continue;
       SCOPED_TRACE(concat(entry.path(), " ", name));
       const int64_t columns = tensor->columns;
