@@ -57,6 +57,7 @@ for name, shape in shapes.items():
     header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": offsets}
 
 generator = random.Random(0)
+PIECE = 1 << 24
 
 
 def values(count, exponent, signed):
@@ -82,4 +83,6 @@ with (folder / "model.safetensors").open("wb") as file:
     for shape in shapes.values():
         is_matrix = len(shape) == 2
         exponent = -round(math.log2(shape[-1]) / 2) if is_matrix else 0
-        file.write(values(math.prod(shape), exponent, is_matrix))
+        # randbytes gives less than 256 MiB at a time.
+        for left in range(math.prod(shape), 0, -PIECE):
+            file.write(values(min(left, PIECE), exponent, is_matrix))
