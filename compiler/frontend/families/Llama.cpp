@@ -109,17 +109,19 @@ Family::Value Llama::feedForward(ModelBuilder &m, Value input) const {
   return m.linear("down", m.mul("gated", gate, m.linear("up", input)), Role::Down);
 }
 
+void Llama::prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const {
+  heads.q = m.rope("q_rope", heads.q, angles);
+  heads.k = m.rope("k_rope", heads.k, angles);
+}
+
 void Llama::forward(ModelBuilder &m) const {
   const Value angles = m.ropeAngles("angles", m.config.rope);
   Value x = m.embedTokens();
   m.forEachLayer([&] {
     const Value h = m.rmsNorm("attention_norm", x);
-    Value q = m.linear("q", h);
-    Value k = m.linear("k", h);
-    const Value v = m.linear("v", h, Role::Values);
-    q = m.rope("q_rope", q, angles);
-    k = m.rope("k_rope", k, angles);
-    x = m.add("attention_residual", x, m.linear("o", m.attention(q, k, v)));
+    Heads heads{m.linear("q", h), m.linear("k", h), m.linear("v", h, Role::Values)};
+    prepareHeads(m, heads, angles);
+    x = m.add("attention_residual", x, m.linear("o", m.attention(heads.q, heads.k, heads.v)));
     x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
   });
   m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));

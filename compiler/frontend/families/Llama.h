@@ -13,6 +13,12 @@ public:
   void forward(ModelBuilder &m) const override;
 
 protected:
+  struct Heads {
+    Value q;
+    Value k;
+    Value v;
+  };
+
   /// The sizes of Llama 7B, which are also transformers' defaults for many of its relatives.
   static ModelConfig defaults();
   /// The sizes, the activation and RoPE.
@@ -27,6 +33,8 @@ protected:
   /// These two take experts, in a layer that has them.
   void mapFeedForward(TensorMap &t) const;
   virtual Value feedForward(ModelBuilder &m, Value input) const;
+  /// All between the linears of attention and attention itself, which in Llama is RoPE.
+  virtual void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const;
 
   bool qkvBias = false;
   bool outputBias = false;

@@ -35,23 +35,13 @@ class Olmoe final : public Llama {
     mapFeedForward(t);
   }
 
-  void forward(ModelBuilder &m) const override {
+  void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const override {
     const auto clipped = [&](std::string_view name, Value value) {
       return clip == 0 ? value : m.clamp(name, value, -clip, clip);
     };
-    const Value angles = m.ropeAngles("angles", m.config.rope);
-    Value x = m.embedTokens();
-    m.forEachLayer([&] {
-      const Value h = m.rmsNorm("attention_norm", x);
-      Value q = m.linear("q", h);
-      Value k = m.linear("k", h);
-      const Value v = clipped("v_clip", m.linear("v", h, Role::Values));
-      q = m.rope("q_rope", clipped("q_clip", m.rmsNorm("q_norm", q)), angles);
-      k = m.rope("k_rope", clipped("k_clip", m.rmsNorm("k_norm", k)), angles);
-      x = m.add("attention_residual", x, m.linear("o", m.attention(q, k, v)));
-      x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
-    });
-    m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));
+    heads.v = clipped("v_clip", heads.v);
+    heads.q = m.rope("q_rope", clipped("q_clip", m.rmsNorm("q_norm", heads.q)), angles);
+    heads.k = m.rope("k_rope", clipped("k_clip", m.rmsNorm("k_norm", heads.k)), angles);
   }
 
   float clip = 0;

@@ -49,20 +49,9 @@ protected:
     t.rmsNorm("k_norm", {"self_attn.k_norm", "attn_k_norm"}, t.config.headDim);
   }
 
-  void forward(ModelBuilder &m) const override {
-    const Value angles = m.ropeAngles("angles", m.config.rope);
-    Value x = m.embedTokens();
-    m.forEachLayer([&] {
-      const Value h = m.rmsNorm("attention_norm", x);
-      Value q = m.linear("q", h);
-      Value k = m.linear("k", h);
-      const Value v = m.linear("v", h, Role::Values);
-      q = m.rope("q_rope", m.rmsNorm("q_norm", q), angles);
-      k = m.rope("k_rope", m.rmsNorm("k_norm", k), angles);
-      x = m.add("attention_residual", x, m.linear("o", m.attention(q, k, v)));
-      x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
-    });
-    m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));
+  void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const override {
+    heads.q = m.rope("q_rope", m.rmsNorm("q_norm", heads.q), angles);
+    heads.k = m.rope("k_rope", m.rmsNorm("k_norm", heads.k), angles);
   }
 };
 

@@ -41,22 +41,9 @@ class SmolLm3 final : public Llama {
     return config;
   }
 
-  void forward(ModelBuilder &m) const override {
-    const Value angles = m.ropeAngles("angles", m.config.rope);
-    Value x = m.embedTokens();
-    m.forEachLayer([&] {
-      const Value h = m.rmsNorm("attention_norm", x);
-      Value q = m.linear("q", h);
-      Value k = m.linear("k", h);
-      const Value v = m.linear("v", h, Role::Values);
-      if (hasRope[m.layer()]) {
-        q = m.rope("q_rope", q, angles);
-        k = m.rope("k_rope", k, angles);
-      }
-      x = m.add("attention_residual", x, m.linear("o", m.attention(q, k, v)));
-      x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
-    });
-    m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));
+  void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const override {
+    if (hasRope[m.layer()])
+      Llama::prepareHeads(m, heads, angles);
   }
 
   std::vector<bool> hasRope;
