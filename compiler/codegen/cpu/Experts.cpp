@@ -78,14 +78,10 @@ private:
   void multiply(Val expert, Val firstPanel, Val endPanel) {
     members.clear();
     forEachChoice([&](Val number, Val chosen) { members.appendIf(chosen.equals(expert), number); });
-    const int64_t tile = tokensPerTile(k.target, part);
-    const Val blocks = members.size().ceilDiv(BlockRows);
-    const auto startOf = [&](Val block) {
-      return (block * members.size().ceilDiv(tile) / blocks * tile).min(members.size());
-    };
-    k.loop(0, blocks, 1, [&](Val block) {
-      const Val first = startOf(block);
-      const InputRows input{part, gathered, startOf(block + 1) - first};
+    const Val rows = members.size();
+    k.loop(0, rows.ceilDiv(BlockRows), 1, [&](Val block) {
+      const Val first = firstRowOf(k, op, block, rows);
+      const InputRows input{part, gathered, firstRowOf(k, op, block + 1, rows) - first};
       k.loop(0, input.count, 1, [&](Val number) { gather(members[first + number], number); });
       k.loop(firstPanel, endPanel, 1, [&](Val amongAll) {
         locatePanel(k, op, amongAll, [&](size_t output, Val panel) {

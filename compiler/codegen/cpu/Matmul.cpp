@@ -15,16 +15,11 @@ Val rowCount(Kernel &k, stage::MatmulOp op) {
 }
 
 void emitBlockTask(Kernel &k, stage::MatmulOp op, Val task) {
-  // Blocks are as equal as whole tiles allow, so that equal runs of tasks take equal time.
-  const int64_t tile = tokensPerTile(k.target, stage::rowsOf(op.getInput()));
   const Val rows = rowCount(k, op);
-  const Val blocks = rows.ceilDiv(BlockRows);
-  const auto startOf = [&](Val block) {
-    return (block * rows.ceilDiv(tile) / blocks * tile).min(rows);
-  };
   const Val block = task / panelsOf(op);
-  const Val first = startOf(block);
-  const InputRows input{op.getPartInput(), k.row(op.getInput(), first), startOf(block + 1) - first};
+  const Val first = firstRowOf(k, op, block, rows);
+  const InputRows input{op.getPartInput(), k.row(op.getInput(), first),
+                        firstRowOf(k, op, block + 1, rows) - first};
   locatePanel(k, op, task % panelsOf(op), [&](size_t output, Val panel) {
     emitPanel(k, op, output, panel, input,
               [&](Val number) { return Destination{first + number, panel * PanelLayout::Rows}; });
@@ -32,6 +27,11 @@ void emitBlockTask(Kernel &k, stage::MatmulOp op, Val task) {
 }
 
 } // namespace
+
+Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val rows) {
+  const int64_t tile = tokensPerTile(k.target, op.getPartInput());
+  return (block * rows.ceilDiv(tile) / rows.ceilDiv(BlockRows) * tile).min(rows);
+}
 
 void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const InputRows &input,
                function_ref<Destination(Val)> destinationOf) {
