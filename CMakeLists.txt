@@ -5,6 +5,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
 option(INGOT_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR 22" ON)
 option(INGOT_BUILD_RUNNERS "Build ingot-run and its kin; the compiler and the tests need them" ON)
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(INGOT_STATIC_RUNNERS "Link libedit, PCRE2 and utf8proc into the programs" ON)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Ingot.cmake)

@@ -37,11 +37,18 @@ function(ingot_library name)
   target_link_libraries(${name} PUBLIC ${ARG_USES})
 endfunction()
 
-# ingot_install_runner(<target> <component>). It finds libingot wherever the prefix is moved.
-function(ingot_install_runner target component)
-  file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-  set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/${libraries})
-  install(TARGETS ${target} COMPONENT ${component})
+# ingot_find_archives(<NAME> <pkg-config module> [<library that it needs>...]) makes the target
+# Archives::<NAME> of static libraries, so that a runner is one file that can be copied anywhere.
+function(ingot_find_archives name module)
+  pkg_check_modules(${name} REQUIRED ${module})
+  add_library(Archives::${name} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(Archives::${name} INTERFACE ${${name}_INCLUDE_DIRS})
+  target_link_directories(Archives::${name} INTERFACE ${${name}_LIBRARY_DIRS})
+  set(libraries ${${name}_LIBRARIES} ${ARGN})
+  if(INGOT_STATIC_RUNNERS)
+    list(TRANSFORM libraries REPLACE ".+" "-l:lib\\0.a")
+  endif()
+  target_link_libraries(Archives::${name} INTERFACE ${libraries})
 endfunction()
 
 # ingot_unit_test(<name> <source>... [USES <library>...])

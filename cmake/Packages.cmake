@@ -18,6 +18,6 @@ set(CPACK_DEBIAN_MPI_DESCRIPTION "ingot-run-mpi, for a model that is split over 
 set(runtime "ingot-runtime (= ${PROJECT_VERSION})")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "ca-certificates, libopenblas0")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS ${runtime})
-set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "${runtime}, openmpi-bin")
+set(CPACK_DEBIAN_MPI_PACKAGE_DEPENDS "openmpi-bin")
 
 include(CPack)

@@ -27,4 +27,4 @@ endif()
 target_link_options(XGrammar INTERFACE LINKER:--gc-sections)
 
 install(FILES ${INGOT_XGRAMMAR_DIR}/LICENSE ${INGOT_XGRAMMAR_DIR}/NOTICE
-        DESTINATION ${CMAKE_INSTALL_DOCDIR}/xgrammar COMPONENT runtime)
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices/xgrammar COMPONENT runtime)

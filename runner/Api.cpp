@@ -2,12 +2,14 @@
 
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/Spelling.h"
 #include "runtime/support/Terminal.h"
 
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
 #include <unistd.h>
+#include <utility>
 
 namespace ingot::runner {
 namespace {
@@ -46,7 +48,11 @@ ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
   watchInput(path);
   const std::string chatTemplate = readChatTemplate(options);
   const IngotModelOptions given = modelOptionsOf(options, chatTemplate);
-  return create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+  try {
+    return create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+  } catch (const Error &error) {
+    fail(error.what(), pathSuggestion(path));
+  }
 }
 
 IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate) {
@@ -136,7 +142,7 @@ Session::Session(const IngotModel &model, const FrontendOptions &options, uint32
     : engine(createEngine(
           model,
           {.threads = options.threads, .batch_rows = batchRows, .profile = options.profile})),
-      profiling(options.profile) {}
+      profiling(options.profile), promptCachePath(options.promptCachePath) {}
 
 IngotEngineInfo Session::info() const {
   IngotEngineInfo info{.size = sizeof info};
@@ -154,6 +160,8 @@ IngotEvent Session::finish(const std::function<void(const IngotEvent &)> &onEven
   while (true) {
     IngotEvent event{.size = sizeof event};
     check(ingot_engine_next_event(engine.get(), &event));
+    if (event.kind != INGOT_EVENT_NONE)
+      reusedTokens = event.reused_tokens;
     if (event.kind == INGOT_EVENT_FINISHED) {
       if (event.finish_reason == INGOT_FINISH_ERROR)
         fail("stopped at position ", event.position, ": ", event.message);
@@ -169,6 +177,27 @@ IngotEvent Session::finish(const std::function<void(const IngotEvent &)> &onEven
       check(ingot_engine_step(engine.get()));
     }
   }
+}
+
+void Session::loadPromptCache() {
+  std::error_code ignored;
+  if (promptCachePath.empty() || !std::filesystem::exists(promptCachePath, ignored))
+    return;
+  if (size_t tokens = 0;
+      ingot_engine_load_prompt(engine.get(), promptCachePath.c_str(), &tokens) != INGOT_OK)
+    tell(concat("note: ", ingot_last_error(), "; computing the whole prompt"));
+}
+
+void Session::savePromptCache(std::span<const int32_t> prompt) {
+  const std::string path = std::exchange(promptCachePath, "");
+  if (path.empty())
+    return;
+  tell(concat("prompt cache: reused ", reusedTokens, " of ", prompt.size(), " tokens"));
+  // The last token is always computed again, for its logits.
+  if (reusedTokens + 1 < prompt.size() &&
+      ingot_engine_save_prompt(engine.get(), prompt.data(), prompt.size(), path.c_str()) !=
+          INGOT_OK)
+    tell(concat("note: the prompt was not saved: ", ingot_last_error()));
 }
 
 void Session::reportProfile() const {

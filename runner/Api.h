@@ -71,13 +71,21 @@ public:
   IngotEvent finish(const std::function<void(const IngotEvent &)> &onEvent = {},
                     const std::function<bool()> &isCancelled = {});
 
+  // These two serve --prompt-cache, if it was given. A failure costs only a notice.
+  void loadPromptCache();
+  /// Comes after the prompt's request.
+  void savePromptCache(std::span<const int32_t> prompt);
+
   /// Prints the table of --profile, if that was asked for.
   void reportProfile() const;
 
 private:
   Handle<IngotEngine> engine;
   bool profiling;
+  std::string promptCachePath;
   uint64_t request = 0;
+  /// Of the latest request.
+  size_t reusedTokens = 0;
 };
 
 } // namespace ingot::runner

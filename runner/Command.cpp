@@ -8,13 +8,41 @@
 namespace ingot::runner {
 namespace {
 
-void addFlags(CLI::App &app, Command &options) {
-  app.add_option("model", options.modelPath, "A .so that `ingot export` made")->required();
+/// A prompt that the mode would not read is refused, lest its answer pass for one to that prompt.
+void refuseUnreadPrompts(const Command &command) {
+  const std::string &mode = command.mode;
+  const FrontendOptions &common = command.common;
+  if (mode != "chat" && !common.systemPrompt.value_or("").empty())
+    fail("-y is the system prompt of a chat, and -m ", mode, " would not read it; give -m chat");
+  if (mode != "chat" && !(common.toolsPath + common.templateVariables).empty())
+    fail("--tools and --chat-template-kwargs are for a chat, and -m ", mode,
+         " would not read them; give -m chat");
+  if (mode != "chat" && mode != "generate" && !common.schemaPath.empty())
+    fail("--json-schema is for a reply, and -m ", mode, " makes none");
+  if (mode != "chat" && mode != "generate" && !common.promptCachePath.empty())
+    fail("--prompt-cache is for a reply, and -m ", mode, " makes none");
+  if (mode != "logits" && !command.logits.tokensPath.empty())
+    fail("--tokens is for -m logits, and -m ", mode, " would not read it");
+  if ((mode == "logits" || mode == "bench") && (common.prompt || !common.promptPath.empty()))
+    fail("-m ", mode, " would not read the prompt of -i or -f; it takes ",
+         mode == "logits" ? "ids from --tokens, which -m tokenize prints"
+                          : "random tokens, as many as --prompt-tokens says");
+}
+
+void printIds(const IngotModel &model, const FrontendOptions &options) {
+  std::string line;
+  for (const int32_t id : tokenizePrompt(model, promptText(options)))
+    line.append(line.empty() ? "" : " ").append(std::to_string(id));
+  print(line + '\n');
+}
+
+} // namespace
+
+void addCommandFlags(CLI::App &app, Command &options) {
   app.add_option("-m,--mode", options.mode)
       ->transform(
           CLI::IsMember({"generate", "chat", "tokenize", "logits", "bench"}, CLI::ignore_case))
       ->capture_default_str();
-  app.add_option("-z,--tokenizer-path", options.common.tokenizerPath, "Default: the model's own");
   app.add_option("--variant", options.common.variant, "The code to run; default: the best");
   app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
   addPromptFlags(app, options.common);
@@ -36,33 +64,10 @@ void addFlags(CLI::App &app, Command &options) {
   app.add_flag("--json", options.bench.json, "Print JSON");
 }
 
-/// A prompt that the mode would not read is refused, lest its answer pass for one to that prompt.
-void refuseUnreadPrompts(const Command &command) {
-  const std::string &mode = command.mode;
-  const FrontendOptions &common = command.common;
-  if (mode != "chat" && !common.systemPrompt.value_or("").empty())
-    fail("-y is the system prompt of a chat, and -m ", mode, " would not read it; give -m chat");
-  if (mode != "chat" && !(common.toolsPath + common.templateVariables).empty())
-    fail("--tools and --chat-template-kwargs are for a chat, and -m ", mode,
-         " would not read them; give -m chat");
-  if (mode != "chat" && mode != "generate" && !common.schemaPath.empty())
-    fail("--json-schema is for a reply, and -m ", mode, " makes none");
-  if (mode != "logits" && !command.logits.tokensPath.empty())
-    fail("--tokens is for -m logits, and -m ", mode, " would not read it");
-  if ((mode == "logits" || mode == "bench") && (common.prompt || !common.promptPath.empty()))
-    fail("-m ", mode, " would not read the prompt of -i or -f; it takes ",
-         mode == "logits" ? "ids from --tokens, which -m tokenize prints"
-                          : "random tokens, as many as --prompt-tokens says");
+void completeCommand(Command &command) {
+  refuseUnreadPrompts(command);
+  command.bench.batchSize = command.logits.batchSize;
 }
-
-void printIds(const IngotModel &model, const FrontendOptions &options) {
-  std::string line;
-  for (const int32_t id : tokenizePrompt(model, promptText(options)))
-    line.append(line.empty() ? "" : " ").append(std::to_string(id));
-  print(line + '\n');
-}
-
-} // namespace
 
 std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
                                     std::ostream &help) {
@@ -70,17 +75,18 @@ std::optional<Command> parseCommand(const Program &program, int argc, char **arg
   CLI::App app(program.summary, program.name);
   app.footer(program.examples);
   app.set_version_flag("--version", versionLine(program.name));
-  addFlags(app, command);
+  app.add_option("model", command.modelPath, "A .so that `ingot export` made")->required();
+  app.add_option("-z,--tokenizer-path", command.common.tokenizerPath, "Default: the model's own");
+  addCommandFlags(app, command);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
     app.exit(request, help);
     return std::nullopt;
   } catch (const CLI::ParseError &error) {
-    fail(error.what(), "; --help lists the flags");
+    refuseUsage(app, error, argc, argv);
   }
-  refuseUnreadPrompts(command);
-  command.bench.batchSize = command.logits.batchSize;
+  completeCommand(command);
   return command;
 }
 

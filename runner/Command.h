@@ -6,6 +6,10 @@
 
 #include <iosfwd>
 
+namespace CLI { // NOLINT(readability-identifier-naming)
+class App;
+} // namespace CLI
+
 namespace ingot::runner {
 
 struct Command {
@@ -23,6 +27,11 @@ struct Program {
   const char *summary;
   const char *examples;
 };
+
+/// All but those that name the model and its tokenizer.
+void addCommandFlags(CLI::App &app, Command &options);
+/// Comes after parsing. Refuses flags that the mode would not read.
+void completeCommand(Command &command);
 
 /// Nothing after --help or --version, which are answered on `help`.
 std::optional<Command> parseCommand(const Program &program, int argc, char **argv,

@@ -20,6 +20,7 @@ struct FrontendOptions {
   // For its engine.
   uint32_t threads = 0;
   bool profile = false;
+  std::string promptCachePath;
 
   std::optional<std::string> prompt;
   std::string promptPath;
@@ -74,5 +75,8 @@ void generate(const IngotModel &model, const FrontendOptions &options);
 /// Takes the prompt, if one is given, as the first user turn, and then one turn a line from the
 /// standard input, until its end or "/bye".
 void chat(const IngotModel &model, const FrontendOptions &options);
+
+/// Replies to the prompt as a chat's only turn.
+void answer(const IngotModel &model, const FrontendOptions &options);
 
 } // namespace ingot::runner

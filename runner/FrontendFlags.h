@@ -2,6 +2,7 @@
 // includes CLI11 is slow to compile: include this where a tool already does.
 #pragma once
 
+#include "runner/Advice.h"
 #include "runner/Frontend.h"
 #include "runtime/support/Error.h"
 
@@ -13,6 +14,25 @@
 #include <cmath>
 
 namespace ingot::runner {
+
+/// Every spelling of the flags, with its dashes.
+inline std::vector<std::string> flagsOf(const CLI::App &app) {
+  std::vector<std::string> flags;
+  for (const CLI::Option *option : app.get_options()) {
+    for (const std::string &name : option->get_lnames())
+      flags.push_back("--" + name);
+    for (const std::string &name : option->get_snames())
+      flags.push_back("-" + name);
+  }
+  return flags;
+}
+
+/// Fails with the parser's message and with advice. `app` is the command that was being parsed.
+[[noreturn]] inline void refuseUsage(const CLI::App &app, const CLI::ParseError &error, int argc,
+                                     char **argv) {
+  fail(error.what(), "; --help lists the flags",
+       adviseOnFlags(std::vector<std::string>(argv + 1, argv + argc), flagsOf(app)));
+}
 
 /// Adds an option that takes a decimal whole number of at least `least`. CLI11 alone would read
 /// "010" as octal and wrap "-1" around.
@@ -93,6 +113,8 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
   app.add_flag("--special", options.showsControlTokens, "Print control tokens too");
   addCount(app, "--logprobs", options.topLogprobs,
            "Report each token's log-probability, and those of the N likeliest");
+  app.add_option("--prompt-cache", options.promptCachePath,
+                 "A file that keeps the prompt's state for the next run");
   addCount(app, "--threads", options.threads, "Default: the cores that this process may use");
 }
 

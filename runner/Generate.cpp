@@ -46,6 +46,7 @@ void generateOne(const IngotModel &model, const FrontendOptions &options, const 
   request.max_new_tokens =
       std::min(replyLimit(options), newTokensWithin(stepLimit(options, session), prompt.size()));
   request.grammar = grammar;
+  session.loadPromptCache();
   session.submit(prompt, request);
   announceSampling(options, request);
 
@@ -59,6 +60,7 @@ void generateOne(const IngotModel &model, const FrontendOptions &options, const 
       },
       [&] { return printer.hasStopped(); });
   printer.finish();
+  session.savePromptCache(prompt);
 
   if (grammar && ending.finish_reason == INGOT_FINISH_LENGTH)
     note("stopped: the JSON was cut at ", request.max_new_tokens, " tokens; see --max-new-tokens");

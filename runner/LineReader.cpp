@@ -12,6 +12,38 @@
 #include "runtime/support/Text.h"
 
 namespace ingot::runner {
+namespace {
+
+/// In this mode a terminal puts marks around what is pasted.
+constexpr const char *MarkPastes = "\x1b[?2004h";
+constexpr const char *StopMarkingPastes = "\x1b[?2004l";
+constexpr std::wstring_view PasteEnd = L"\x1b[201~";
+
+/// Adds a paste to the line as text, its line breaks and tabs included.
+unsigned char insertPaste(EditLine *editor, wint_t /*key*/) {
+  std::wstring text;
+  wchar_t previous = 0;
+  for (wchar_t next = 0; !text.ends_with(PasteEnd); previous = next) {
+    if (el_wgetc(editor, &next) != 1)
+      return CC_ERROR;
+    if (previous != L'\r' || next != L'\n')
+      text += next == L'\r' ? L'\n' : next;
+  }
+  text.resize(text.size() - PasteEnd.size());
+  el_winsertstr(editor, text.c_str());
+  return CC_REFRESH;
+}
+
+FILE *screen() { return isatty(STDOUT_FILENO) ? stdout : stderr; }
+
+void setMode(const char *code) {
+  if (const char *terminal = std::getenv("TERM"); terminal && std::string_view(terminal) == "dumb")
+    return;
+  std::fputs(code, screen());
+  std::fflush(screen());
+}
+
+} // namespace
 
 LineReader::LineReader() {
   if (!isatty(STDIN_FILENO))
@@ -19,7 +51,7 @@ LineReader::LineReader() {
   // libedit drops the bytes that the locale cannot decode, and models read UTF-8.
   std::setlocale(LC_CTYPE, "C.UTF-8");
   // Prompts are no results, so they stay out of a redirected output.
-  editor = el_init("ingot", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr);
+  editor = el_init("ingot", stdin, screen(), stderr);
   pastLines = history_init();
   if (!editor || !pastLines)
     throw std::bad_alloc();
@@ -35,6 +67,8 @@ LineReader::LineReader() {
   el_set(editor, EL_EDITOR, "emacs");
   el_set(editor, EL_HIST, history, pastLines);
   el_set(editor, EL_SIGNAL, 1);
+  el_wset(editor, EL_ADDFN, L"ingot-paste", L"Insert a pasted block", insertPaste);
+  el_set(editor, EL_BIND, "\x1b[200~", "ingot-paste", nullptr);
   el_source(editor, nullptr);
 }
 
@@ -71,8 +105,12 @@ std::optional<std::string> LineReader::readPiped() {
 std::optional<std::string> LineReader::edit() {
   while (true) {
     int count = 0;
+    setMode(MarkPastes);
     errno = 0;
-    if (const char *typed = el_gets(editor, &count)) {
+    const char *typed = el_gets(editor, &count);
+    const bool interrupted = errno == EINTR;
+    setMode(StopMarkingPastes);
+    if (typed) {
       std::string line = typed;
       if (line.ends_with('\n'))
         line.pop_back();
@@ -81,7 +119,6 @@ std::optional<std::string> LineReader::edit() {
         history(pastLines, &event, H_ENTER, line.c_str());
       return line;
     }
-    const bool interrupted = errno == EINTR;
     std::fputc('\n', stderr);
     if (!interrupted)
       return std::nullopt;

@@ -20,7 +20,7 @@ public:
   bool isInteractive() const { return editor != nullptr; }
 
   /// A line without its ending, or nothing at the end of the input. Only a terminal is shown the
-  /// prompt, and there Ctrl-C discards what was typed.
+  /// prompt, and there Ctrl-C discards what was typed, and a paste may bring line breaks.
   std::optional<std::string> read(std::string prompt);
 
 private:

@@ -4,6 +4,7 @@
 #include "runtime/support/Text.h"
 
 #include <algorithm>
+#include <cmath>
 #include <random>
 
 namespace ingot::runner {
@@ -50,6 +51,10 @@ IngotRequestOptions samplingOf(const IngotModel &model, const FrontendOptions &o
 
 void announceSampling(const FrontendOptions &options, const IngotRequestOptions &sampling) {
   announceModelsChoices(options, sampling);
+  if (const float given = options.temperature.value_or(0);
+      given >= 2 && given == std::floor(given) && options.threads == 0)
+    note("note: -t sets the temperature, and at ", given, " the text is close to random; for ",
+         given, " threads, give --threads ", given);
   if (!options.seed && sampling.temperature > 0)
     note("seed: ", sampling.seed);
 }

@@ -6,9 +6,23 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <unistd.h>
 #include <utility>
 
 namespace ingot::runner {
+namespace {
+
+std::string dimmed(const std::string &text) {
+  static const bool isStyled = [] {
+    const char *refusal = std::getenv("NO_COLOR");
+    const char *terminal = std::getenv("TERM");
+    return isatty(STDERR_FILENO) != 0 && (!refusal || *refusal == '\0') &&
+           (!terminal || std::string_view(terminal) != "dumb");
+  }();
+  return isStyled ? "\x1b[2m" + text + "\x1b[0m" : text;
+}
+
+} // namespace
 
 ReplyPrinter::ReplyPrinter(const IngotModel &model, const FrontendOptions &options,
                            const IngotChat *chat, std::span<const int32_t> prompt)
@@ -51,7 +65,7 @@ void ReplyPrinter::printParts() {
       print(more);
     } else if (part.kind == INGOT_PART_REASONING) {
       reasoning += more;
-      std::fputs(printable(more).c_str(), stderr);
+      std::fputs(dimmed(printable(more)).c_str(), stderr);
     } else if (part.kind == INGOT_PART_CALL) {
       calls.push_back({part.call_id, std::string(more)});
       print(concat(R"({"name": ")", more, R"(", "arguments": )"));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/Api.h"
+#include "runner/Transcript.h"
 
 namespace ingot::runner {
 
@@ -8,10 +8,6 @@ namespace ingot::runner {
 /// each, go to the standard output; reasoning and log-probabilities to the standard error.
 class ReplyPrinter {
 public:
-  struct Call {
-    std::string id, name, arguments;
-  };
-
   /// For the next reply of `chat` or, if that is null, the continuation of `prompt`.
   ReplyPrinter(const IngotModel &model, const FrontendOptions &options, const IngotChat *chat,
                std::span<const int32_t> prompt);

@@ -1,6 +1,7 @@
 ingot_library(IngotSupport support/Encoding.cpp support/FileGuard.cpp support/FileStamp.cpp
               support/Float16.cpp support/MappedFile.cpp support/MemoryLimits.cpp
-              support/OutputFile.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
+              support/OutputFile.cpp support/Quantities.cpp support/Spelling.cpp
+              support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
 add_subdirectory(text)
 add_subdirectory(grammar)
 add_subdirectory(reply)
@@ -20,6 +21,8 @@ ingot_library(IngotRuntime
   cache/Pages.cpp
   cache/Pool.cpp
   cache/PrefixTree.cpp
+  cache/PromptFile.cpp
+  cache/States.cpp
   cpu/CpuBackend.cpp
   cpu/StageWalker.cpp
   cuda/CudaBackend.cpp

@@ -56,6 +56,10 @@ for name, value in os.environ.items():
     if name == "HOME" or name.startswith(prefixes):
         config.environment[name] = value
 
+# The default's portable variant would add a quarter to every export, and few tests run it.
+config.environment["INGOT_TARGET"] = "native"
+config.environment["INGOT_CACHE"] = str(build / "test/cache")
+
 config.available_features.add(platform.machine())
 if "INGOT_SLOW_TESTS" in os.environ:
     config.available_features.add("slow")
@@ -64,7 +68,9 @@ if config.is_sanitized:
 for line in Path("/proc/cpuinfo").read_text().splitlines():
     if line.startswith(("flags", "Features")):
         config.available_features.update(line.partition(":")[2].split())
-config.available_features.update(filter(shutil.which, ["chromium", "qemu-x86_64", "qemu-aarch64"]))
+config.available_features.update(
+    filter(shutil.which, ["chromium", "qemu-x86_64", "qemu-aarch64", "zsh"])
+)
 if not subprocess.getstatusoutput("unshare --map-root-user --mount mount -t tmpfs none /tmp")[0]:
     config.available_features.add("private-mounts")
 

@@ -7,6 +7,7 @@
 #include "compiler/eager/Rows.h"
 #include "compiler/format/Digests.h"
 #include "compiler/transforms/quantize/Weights.h"
+#include "dialects/stage/Layout.h"
 
 namespace ingot {
 namespace {
@@ -70,6 +71,13 @@ private:
 
 } // namespace
 
+int64_t plannedBytes(const Checkpoint &checkpoint, const Recipe &recipe) {
+  const eager::ModelIr ir(checkpoint, recipe);
+  const bool hasBudget = recipe.calibration && recipe.calibration->budget;
+  return stage::matrixBytes(ir.function()) +
+         (hasBudget ? spareBytes(ir.function(), checkpoint, *recipe.calibration) : 0);
+}
+
 void discardCalibrationProgress(const std::filesystem::path &folder) {
   SavedSteps::discard(folder);
 }
@@ -127,7 +135,7 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
     checkpoint.tensors[name] = tensor;
   llvm::append_range(recipe.overrides, spend(matrices, spare));
   calibration.budget.reset();
-  shared->rounding.emplace(options.notify, "rounding the weights", weights);
+  shared->rounding.emplace(options.notify, "calibration: rounding the weights", weights);
 }
 
 } // namespace ingot

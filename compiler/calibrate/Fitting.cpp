@@ -169,7 +169,7 @@ std::vector<Rounding> fitMatrices(std::span<Matrix> matrices, const Checkpoint &
         measureSensitivities(checkpoint, recording.text, weighed, steps, workers, notify);
 
   std::vector<Rounding> roundings(matrices.size());
-  Progress progress(notify, "summing the inputs", std::ssize(kins));
+  Progress progress(notify, "calibration: summing the inputs", std::ssize(kins));
   workers.forEach(std::ssize(kins), [&](int64_t index) {
     const auto &[kin, members] = *std::next(kins.begin(), index);
     const Rounding rounding = learnRounding(

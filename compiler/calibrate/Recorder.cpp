@@ -66,6 +66,8 @@ public:
         walker(defaultThreadCount(), model.manifest().scratch_bytes) {
     for (const IngotStage &stage : model.stages())
       stages.push_back({model.kernel(stage), stage.arguments, stage.pool});
+    if (modelShape.stateBytes != 0)
+      RecordingBackend::reserveStates(1);
   }
 
   ModelShape shape() const override { return modelShape; }
@@ -74,10 +76,14 @@ public:
     cache = LazyMemory(bytes, bytes, "the KV cache");
   }
 
+  void reserveStates(uint32_t slots) override {
+    states = LazyMemory(slots * modelShape.stateBytes, 0, "the recurrent states");
+  }
+
   void run(const Batch &batch) override {
     std::vector<IngotStep> steps(modelShape.pools.size());
     for (const auto [pool, step] : llvm::enumerate(steps))
-      step = batch.asStep(pool, model.weights(), arena.data(), cache.data());
+      step = batch.asStep(pool, model.weights(), arena.data(), cache.data(), states.data());
     size_t next = 0;
     const auto runUpTo = [&](size_t end) {
       walker.run(steps, std::span(stages).subspan(next, end - next));
@@ -120,6 +126,7 @@ private:
   std::vector<StageWalker::Stage> stages;
   LazyMemory arena;
   LazyMemory cache;
+  LazyMemory states;
   StageWalker walker;
 };
 
@@ -136,7 +143,11 @@ Text feed(std::unique_ptr<Backend> backend, std::span<const Start> starts, uint3
 
 Text sample(std::unique_ptr<Backend> backend, std::span<const Start> starts, uint32_t blocks,
             Progress &progress) {
-  const uint64_t cacheBytes = starts.size() * backend->shape().cacheBytes(blocks);
+  // Half goes to states, if there are any. A preempted sequence would be recorded twice.
+  const ModelShape shape = backend->shape();
+  const uint64_t cacheBytes =
+      2 * starts.size() *
+      std::max(shape.cacheBytes(blocks), States::SlotsOfSequence * shape.stateBytes);
   Engine engine(std::move(backend), {}, {.kv_cache_bytes = cacheBytes});
   Text text(starts.size());
   std::map<uint64_t, Ids *> unfinished;
@@ -216,8 +227,9 @@ uint64_t Recorder::identity() const {
 Recording Recorder::record(SavedSteps &steps, const Notify &notify) const {
   const int64_t tokens = llvm::sum_of(llvm::map_range(starts, lengthOf));
   const bool isSampled = starts.front().newTokens != 0;
-  Progress progress(notify, concat(isSampled ? "sampling " : "running ", tokens, " tokens"),
-                    tokens);
+  Progress progress(
+      notify, concat("calibration: ", isSampled ? "sampling " : "running ", tokens, " tokens"),
+      tokens);
   const ModelFile &exported = model->file();
   const Description description =
       parseDescription(exported.description(), exported.weights().size(), exported.name());

@@ -89,7 +89,8 @@ public:
   }
 
   void forward(const Notify &notify) {
-    Progress progress(notify, "running an excerpt exactly", (parts.size() - 1) * text.size());
+    Progress progress(notify, "calibration: running an excerpt exactly",
+                      (parts.size() - 1) * text.size());
     for (size_t index = 0; index + 1 < parts.size(); ++index) {
       const int64_t width = llm::widthOf(parts[index].output());
       std::vector<uint16_t> outputs(starts.back() * width);
@@ -103,7 +104,8 @@ public:
   }
 
   void backward(const Notify &notify, Measured measured) {
-    Progress progress(notify, "measuring what errors cost", parts.size() * text.size());
+    Progress progress(notify, "calibration: measuring what errors cost",
+                      parts.size() * text.size());
     for (const Part &part : llvm::reverse(parts)) {
       for (size_t sequence = 0; sequence < text.size(); ++sequence, progress.advance()) {
         run(part, sequence);

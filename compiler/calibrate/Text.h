@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/calibrate/Progress.h"
+#include "compiler/export/Progress.h"
 #include "compiler/frontend/checkpoint/Checkpoint.h"
 #include "compiler/transforms/recipe/Recipe.h"
 

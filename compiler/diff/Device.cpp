@@ -21,12 +21,13 @@ public:
     return std::make_unique<HostMemory>(pages);
   }
 
-  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) override {
+  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *states) override {
     const IngotStage &entry = model.stages()[stage];
     const StageWalker::Stage work{model.kernel(entry), entry.arguments};
     const IngotStep input =
         step.asStep(entry.pool, model.weights(), static_cast<HostMemory &>(arena).pages.data(),
-                    static_cast<HostMemory &>(cache).pages.data());
+                    static_cast<HostMemory &>(cache).pages.data(),
+                    states ? static_cast<HostMemory *>(states)->pages.data() : nullptr);
     walker.run({&input, 1}, {&work, 1});
   }
 
@@ -54,7 +55,7 @@ public:
     return memory;
   }
 
-  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) override {
+  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *) override {
     batch.write(step, stream);
     model.onGpu().launch(stage, batch, static_cast<GpuMemory &>(arena).bytes,
                          static_cast<GpuMemory &>(cache).bytes, stream);

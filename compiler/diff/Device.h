@@ -26,7 +26,9 @@ public:
   /// `purpose` names the memory if it cannot be had.
   virtual std::unique_ptr<Memory> allocate(size_t size, uint8_t filler,
                                            std::string_view purpose) = 0;
-  virtual void run(size_t stage, const Batch &step, Memory &arena, Memory &cache) = 0;
+  /// `states` is null for a model that has none.
+  virtual void run(size_t stage, const Batch &step, Memory &arena, Memory &cache,
+                   Memory *states) = 0;
 };
 
 std::unique_ptr<Device> openDevice(const RunnableModel &model, unsigned threads);

@@ -5,6 +5,8 @@
 #include "compiler/frontend/model/Types.h"
 #include "runtime/support/Error.h"
 
+#include <numeric>
+
 using namespace mlir;
 
 namespace ingot::diff {
@@ -19,6 +21,10 @@ public:
       : interpreter(interpreter), weights(weights) {
     for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
       attentions.emplace(op, interpreter.attention(op));
+    for (llm::ConvolveOp op : function.getOps<llm::ConvolveOp>())
+      convolutions.emplace(op, interpreter.rows(op.getTaps()));
+    for (const llm::DeltaRuleOp op : function.getOps<llm::DeltaRuleOp>())
+      deltaRules.emplace(op, interpreter.deltaRule(op));
   }
 
   Rows of(Operation *operation, const Rows &result) {
@@ -45,9 +51,15 @@ public:
         .Case<BiasOp, AddOp>([&](Operation *op) {
           return tolerance::add(operand(op->getOperand(0)), operand(op->getOperand(1)));
         })
-        .Case([&](MulOp op) {
-          return tolerance::multiply(operand(op.getLhs()), operand(op.getRhs()));
+        .Case<GainOp, MulOp>([&](Operation *op) {
+          return tolerance::multiply(operand(op->getOperand(0)), operand(op->getOperand(1)));
         })
+        .Case([&](SpreadOp op) { return eager::spread(operand(op.getInput()).bound, widthOf(op)); })
+        .Case([&](ConvolveOp op) {
+          return convolutions.at(op)(interpreter.rows(op.getInput()),
+                                     interpreter.integers(op.getPositions()).front());
+        })
+        .Case([&](DeltaRuleOp op) { return deltaRules.at(op)(interpreter.inputsOf(op)); })
         .Case([&](RmsNormOp op) {
           return tolerance::norm(operand(op.getInput()), interpreter.rows(op.getWeight()), nullptr,
                                  op.getEpsilon().convertToFloat());
@@ -95,6 +107,30 @@ public:
         });
   }
 
+  /// Compares the state that a recurrence has left with eager's, which then goes on from it.
+  void checkState(Operation *op, const std::string &label, const Snapshot &actual,
+                  Verdict &verdict) {
+    if (auto convolve = dyn_cast<llm::ConvolveOp>(op)) {
+      const Rows expected = interpreter.convolution(convolve).state();
+      verdict.compare(label, actual, expected, tolerance::roundings(expected, 0));
+      return;
+    }
+    eager::DeltaRule &rule = interpreter.deltaRule(cast<llm::DeltaRuleOp>(op));
+    Rows expected(1, std::ssize(rule.state));
+    Rows bound = expected;
+    // As dialects/stage/Layout.h describes it.
+    const int64_t strip = std::gcd(rule.valueDim, int64_t{32});
+    const bool fits = actual.rows.width == expected.width;
+    for (int64_t index = 0; fits && index < expected.width; ++index) {
+      const int64_t column = index / (strip * rule.keyDim) * strip + index % strip;
+      const int64_t line = column / rule.valueDim * rule.keyDim + index / strip % rule.keyDim;
+      double &own = rule.state[line * rule.valueDim + column % rule.valueDim];
+      expected.values[index] = static_cast<float>(std::exchange(own, actual.rows.values[index]));
+      bound.values[index] = static_cast<float>(deltaRules.at(op).stateErrors[column]);
+    }
+    verdict.compare(label, actual, expected, bound);
+  }
+
   /// A value whose bound is not kept is exact.
   void keep(Operation *op, Rows bound) { bounds[op] = std::move(bound); }
 
@@ -111,10 +147,12 @@ private:
     return {rows, bounds.try_emplace(value.getDefiningOp(), rows.count, rows.width).first->second};
   }
 
-  const eager::Interpreter &interpreter;
+  eager::Interpreter &interpreter;
   const ExportedWeights &weights;
   std::map<Operation *, Rows> bounds;
   std::map<Operation *, tolerance::Attention> attentions;
+  std::map<Operation *, tolerance::Convolution> convolutions;
+  std::map<Operation *, tolerance::DeltaRule> deltaRules;
 };
 
 } // namespace
@@ -127,6 +165,8 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
   const std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
   const uint32_t blocks = sweeps.front().front().blockTableStride;
   backend->reserveCache(blocks);
+  if (backend->shape().stateBytes != 0)
+    backend->reserveStates(StateSlots);
   Tracer tracer(*model, description, blocks, backend->threads());
 
   eager::Workers workers(threads);
@@ -153,6 +193,9 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
         return;
       }
       verdict.compare(label, *actual, result, bound);
+      if (isa<llm::ConvolveOp, llm::DeltaRuleOp>(op))
+        if (const std::optional<Snapshot> state = tracer.take(label + ".state"))
+          bounds.checkState(op, label + ".state", *state, verdict);
       // What a faulty route holds need not be the numbers of experts.
       if (isa<llm::RouteOp>(op) && verdict.hasFaults())
         return;

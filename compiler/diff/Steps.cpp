@@ -56,6 +56,11 @@ public:
     step.blockTables = table;
     step.pools = shape.pools.size();
     step.blockTableStride = table.size() / step.pools;
+    if (shape.stateBytes == 0)
+      return;
+    step.stateSources = {step.positions.front() == 0 ? NoSlot : slot};
+    step.stateTargets.assign(rows, NoSlot);
+    step.stateTargets.back() = slot = 1 - slot;
   }
 
   std::vector<Sweep> sweeps;
@@ -66,6 +71,7 @@ private:
   std::span<const int32_t> tokens;
   std::vector<int32_t> table;
   size_t sent = 0;
+  int32_t slot = 0;
   size_t sweepRows = 0;
   int64_t sweepBytes = 0;
 };

@@ -4,6 +4,9 @@
 
 namespace ingot::diff {
 
+/// Each step reads the recurrent state in one, and writes that in the other.
+constexpr uint32_t StateSlots = 2;
+
 /// Steps at consecutive positions, which eager takes as one batch so that it unpacks each weight
 /// only once.
 using Sweep = std::vector<Batch>;

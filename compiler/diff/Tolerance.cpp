@@ -35,6 +35,12 @@ double normOf(Values values) {
 /// at most Unit * sqrt(length / 3).
 double dotError(int64_t length) { return 4 * (std::sqrt(length) + 2) * Unit; }
 
+std::vector<float> magnitudesOf(std::vector<float> values) {
+  for (float &value : values)
+    value = std::abs(value);
+  return values;
+}
+
 template <typename Function>
 Rows forEachValue(const Rows &shape, const Function &function) {
   Rows bound(shape.count, shape.width);
@@ -123,8 +129,9 @@ Rows add(Operand left, Operand right) {
 Rows multiply(Operand left, Operand right) {
   return forEachValue(left.value, [&](size_t i) {
     const double x = std::abs(left.value.values[i]);
-    const double y = std::abs(right.value.values[i]);
-    return (x + left.bound.values[i]) * (y + right.bound.values[i]) * (1 + 2 * Unit) - x * y;
+    const size_t j = i % right.value.values.size();
+    const double y = std::abs(right.value.values[j]);
+    return (x + left.bound.values[i]) * (y + right.bound.values[j]) * (1 + 2 * Unit) - x * y;
   });
 }
 
@@ -166,8 +173,10 @@ Rows activation(Operand input, Activation function, const Rows &result) {
   return forEachValue(result, [&](size_t i) {
     const double x = std::abs(input.value.values[i]);
     // Rounding the argument of an exponential changes it by x units. It ends at about e^-87.
-    const double own = (12 + x) * Unit * std::abs(result.values[i]) +
-                       x * (function == Activation::Silu ? 1e-37 : FunctionError);
+    const double own =
+        (12 + x) * Unit * std::abs(result.values[i]) +
+        x * (function == Activation::Silu || function == Activation::Sigmoid ? 1e-37
+                                                                             : FunctionError);
     return steepestSlope * input.bound.values[i] + own;
   });
 }
@@ -261,6 +270,48 @@ Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition
                               (op.sinks.empty() ? 0 : SinkError);
       for (float &size : bound[row].subspan(first, length))
         size *= static_cast<float>(relative);
+    }
+  }
+  return bound;
+}
+
+Convolution::Convolution(const Rows &taps)
+    : allTaps(taps.width), magnitudes(magnitudesOf(taps.values)) {}
+
+Rows Convolution::operator()(Rows input, int64_t firstPosition) {
+  input.values = magnitudesOf(std::move(input.values));
+  const int64_t terms = allTaps / input.width;
+  return roundings(magnitudes(input, firstPosition), static_cast<float>(terms + 2));
+}
+
+/// A row multiplies each value column of the state by decay * (1 - strength * k k'), and so its
+/// error by at most that matrix's norm. To that come the row's own roundings.
+Rows DeltaRule::operator()(const eager::DeltaRule::Inputs &inputs) {
+  // Kernels take a decay below e^-40 as 0.
+  constexpr double LeastDecay = 5e-18;
+  const Rows norms = std::exchange(op.norms, Rows()).value_or(Rows());
+  Rows bound(norms.count, norms.width);
+  stateErrors.assign(norms.width, 0);
+  for (int64_t row = 0; row < bound.count; ++row) {
+    for (int64_t head = 0; head < op.heads; ++head) {
+      const int64_t keyColumn = op.keyHeadOf(head) * op.keyDim;
+      const double query = normOf(inputs.query[row].subspan(keyColumn, op.keyDim));
+      const double key = normOf(inputs.key[row].subspan(keyColumn, op.keyDim));
+      const double strength = inputs.strength[row][head];
+      const double exponent = op.exponentAt(head, inputs.pace[row][head]);
+      const double decay = std::exp(exponent);
+      const double decayError = decay * (1 + 2 * std::abs(exponent)) * CurveError + LeastDecay;
+      const double stretch = std::max(1.0, std::abs(1 - strength * key * key));
+      for (int64_t column = head * op.valueDim; column < (head + 1) * op.valueDim; ++column) {
+        double &error = stateErrors[column];
+        const double before = norms[row][column] + error;
+        const double added =
+            std::abs(strength) * key * (std::abs(inputs.value[row][column]) + key * decay * before);
+        error = stretch * (decay * error + decayError * before) +
+                (dotError(op.keyDim) + 4 * Unit) * added + 3 * Unit * (decay * before + added);
+        bound[row][column] =
+            static_cast<float>(query * (error + dotError(op.keyDim) * (decay * before + added)));
+      }
     }
   }
   return bound;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "compiler/eager/Attention.h"
+#include "compiler/eager/Recurrence.h"
 
 namespace ingot::diff::tolerance {
 
@@ -25,7 +26,7 @@ Rows expertLinear(Operand input, int64_t length, std::span<const float> rowSizes
 /// The experts must be the same. The scores are the kernel's own, so a near tie cannot part them.
 Rows route(Operand scores, const Rows &result);
 Rows combine(Operand results, Operand route);
-/// `right` may be a single row.
+/// In these two, `right` may be a single row.
 Rows add(Operand left, Operand right);
 Rows multiply(Operand left, Operand right);
 /// With a bias, it is a layer norm.
@@ -50,6 +51,35 @@ private:
   eager::Attention &op;
   /// [position][key head]: the largest norm of a key up to there.
   std::vector<double> largestKeys;
+};
+
+/// Follows one `llm.convolve`, whose input must be the kernel's own.
+class Convolution {
+public:
+  explicit Convolution(const Rows &taps);
+
+  Rows operator()(Rows input, int64_t firstPosition);
+
+private:
+  int64_t allTaps;
+  /// Of the magnitudes of the taps and the inputs.
+  eager::Convolution magnitudes;
+};
+
+/// Follows one `llm.delta_rule`, whose inputs must be the kernel's own. Unless a call starts at
+/// position 0, so must the state that it starts from.
+class DeltaRule {
+public:
+  explicit DeltaRule(eager::DeltaRule &op) : op(op) { op.norms.emplace(); }
+
+  /// Comes after each call of the op, with its operands.
+  Rows operator()(const eager::DeltaRule::Inputs &inputs);
+
+  /// For each value column of the state: how long its error may be after that call.
+  std::vector<double> stateErrors;
+
+private:
+  eager::DeltaRule &op;
 };
 
 } // namespace ingot::diff::tolerance

@@ -83,6 +83,8 @@ Tracer::Tracer(const RunnableModel &model, const Description &description, uint3
       writers[result.label] = stage;
   // NaN in every type, which a kernel that reads an unwritten slot must survive.
   cache = device->allocate(cacheBlocks * model.manifest().kv_block_bytes, 0xff, "the KV cache");
+  if (const uint64_t bytes = model.manifest().state_bytes)
+    states = device->allocate(StateSlots * bytes, 0xff, "the recurrent states");
 }
 
 void Tracer::start(const Sweep &steps) {
@@ -119,7 +121,7 @@ void Tracer::runNextStage() {
                                     " crashed at position ", step.positions.front(),
                                     "; its ops: ", stage.ops, "\n"));
     try {
-      device->run(nextStage, step, *arenas[index], *cache);
+      device->run(nextStage, step, *arenas[index], *cache, states.get());
     } catch (const KernelFault &fault) {
       tell(concat("ingot: ", fault.what()));
       CrashReport::exit();
@@ -127,7 +129,7 @@ void Tracer::runNextStage() {
   }
   for (const ResultEntry &result : description.stages[nextStage].results)
     if (writers.at(result.label) == nextStage)
-      waiting.emplace(result.label, read(result));
+      waiting.emplace(result.label, result.place == "state" ? readState(result) : read(result));
   ++nextStage;
 }
 
@@ -166,6 +168,20 @@ void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t po
         widen(floatTypeOf(result), stored, 1, &row[head * length + i]);
     }
   }
+}
+
+Snapshot Tracer::readState(const ResultEntry &result) const {
+  const Batch &step = sweep->back();
+  if (!states)
+    fail(model.file().name(), " is damaged: it describes a recurrent state, and has none");
+  const size_t bytes = result.width * sizeof(float);
+  const char *stored =
+      bytesAt(*states, step.stateTargets.back() * result.stride + result.offset, bytes);
+  Snapshot snapshot{.stage = nextStage,
+                    .rows = {1, result.width},
+                    .origins = {{step.positions.back(), std::ssize(step.tokens)}}};
+  std::memcpy(snapshot.rows.values.data(), stored, bytes);
+  return snapshot;
 }
 
 Snapshot Tracer::read(const ResultEntry &result) const {

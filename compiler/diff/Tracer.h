@@ -10,7 +10,8 @@
 
 namespace ingot::diff {
 
-/// What a stage wrote for one op, over all steps of a sweep.
+/// What a stage wrote for one op, over all steps of a sweep. A recurrent state is one row, as the
+/// last step left it.
 struct Snapshot {
   struct Origin {
     int64_t position;
@@ -42,6 +43,7 @@ public:
 private:
   void runNextStage();
   Snapshot read(const ResultEntry &result) const;
+  Snapshot readState(const ResultEntry &result) const;
   void readCached(const ResultEntry &result, const Batch &step, int64_t position,
                   std::span<float> row) const;
   const char *bytesAt(Device::Memory &memory, uint64_t offset, uint64_t size) const;
@@ -51,6 +53,7 @@ private:
   std::map<std::string, size_t> writers;
   std::unique_ptr<Device> device;
   std::unique_ptr<Device::Memory> cache;
+  std::unique_ptr<Device::Memory> states;
 
   const Sweep *sweep = nullptr;
   std::vector<std::unique_ptr<Device::Memory>> arenas;

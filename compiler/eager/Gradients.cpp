@@ -126,6 +126,13 @@ Rows slice(const Rows &result, int64_t first, int64_t inputWidth) {
   return input;
 }
 
+Rows spread(const Rows &result) {
+  Rows input(result.count, 1);
+  for (int64_t row = 0; row < result.count; ++row)
+    input.values[row] = std::reduce(result[row].begin(), result[row].end());
+  return input;
+}
+
 Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers) {
   const int64_t count = result.count;
   const int64_t length = op.headDim;

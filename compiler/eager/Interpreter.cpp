@@ -54,6 +54,16 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
   }
   for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
     attentions.emplace(op, attentionOf(op));
+  for (llm::ConvolveOp op : function.getOps<llm::ConvolveOp>())
+    convolutions.try_emplace(op, rows(op.getTaps()).values);
+  for (llm::DeltaRuleOp op : function.getOps<llm::DeltaRuleOp>())
+    deltaRules.try_emplace(op, llm::widthOf(op.getKey()), op.getKeyDimAttr().getInt(),
+                           llm::widthOf(op), rows(op.getRates()).values, op.getTiled());
+}
+
+DeltaRule::Inputs Interpreter::inputsOf(llm::DeltaRuleOp op) const {
+  return {rows(op.getQuery()), rows(op.getKey()), rows(op.getValue()), rows(op.getPace()),
+          rows(op.getStrength())};
 }
 
 Integers Interpreter::integers(Value value) const {
@@ -105,6 +115,14 @@ Rows Interpreter::evaluate(Operation *operation) {
       })
       .Case([&](CombineOp op) { return combine(rows(op.getInput()), rows(op.getRoute())); })
       .Case([&](BiasOp op) { return add(rows(op.getInput()), rows(op.getBias())); })
+      .Case([&](GainOp op) { return multiply(rows(op.getInput()), rows(op.getGain())); })
+      .Case([&](SpreadOp op) { return spread(rows(op.getInput()), widthOf(op)); })
+      .Case([&](ConvolveOp op) {
+        return convolution(op)(rows(op.getInput()), integers(op.getPositions()).front());
+      })
+      .Case([&](DeltaRuleOp op) {
+        return deltaRule(op)(inputsOf(op), integers(op.getPositions()).front(), workers);
+      })
       .Case([&](AddOp op) { return add(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](MulOp op) { return multiply(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](RmsNormOp op) {

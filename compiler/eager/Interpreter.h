@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/eager/Attention.h"
+#include "compiler/eager/Recurrence.h"
 #include "dialects/llm/Llm.h"
 #include "runtime/backend/Backend.h"
 
@@ -35,6 +36,9 @@ public:
   const Rows &rows(mlir::Value value) const { return live.at(value); }
   Integers integers(mlir::Value value) const;
   Attention &attention(llm::AttentionOp op) { return attentions.at(op); }
+  Convolution &convolution(llm::ConvolveOp op) { return convolutions.at(op); }
+  DeltaRule &deltaRule(llm::DeltaRuleOp op) { return deltaRules.at(op); }
+  DeltaRule::Inputs inputsOf(llm::DeltaRuleOp op) const;
 
 private:
   Rows evaluate(mlir::Operation *op);
@@ -46,6 +50,8 @@ private:
   /// The values that each op is the last to read.
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> dying;
   std::map<mlir::Operation *, Attention> attentions;
+  std::map<mlir::Operation *, Convolution> convolutions;
+  std::map<mlir::Operation *, DeltaRule> deltaRules;
   const Batch *batch = nullptr;
 };
 

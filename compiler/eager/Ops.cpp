@@ -13,6 +13,8 @@ Curve activation(Activation function) {
   const auto at = [function](double x) {
     if (function == Activation::Silu)
       return x / (1 + std::exp(-x));
+    if (function == Activation::Sigmoid)
+      return 1 / (1 + std::exp(-x));
     if (function == Activation::Gelu)
       return x * std::erfc(-x / sqrt2) / 2;
     return x * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
@@ -72,7 +74,9 @@ Rows add(Rows left, const Rows &right) {
 }
 
 Rows multiply(Rows left, const Rows &right) {
-  std::ranges::transform(left.values, right.values, left.values.begin(), std::multiplies());
+  for (int64_t row = 0; row < left.count; ++row)
+    std::ranges::transform(left[row], right[row % right.count], left[row].begin(),
+                           std::multiplies());
   return left;
 }
 
@@ -148,6 +152,13 @@ Rows slice(const Rows &input, int64_t first, int64_t width) {
   Rows result(input.count, width);
   for (int64_t row = 0; row < input.count; ++row)
     std::ranges::copy(input[row].subspan(first, width), result[row].begin());
+  return result;
+}
+
+Rows spread(const Rows &input, int64_t width) {
+  Rows result(input.count, width);
+  for (int64_t row = 0; row < input.count; ++row)
+    std::ranges::fill(result[row], input[row].front());
   return result;
 }
 

@@ -25,7 +25,7 @@ Curve clamp(double low, double high);
 Rows apply(const Curve &curve, Rows input, Workers &workers);
 Rows embedding(Integers ids, const Weight &table);
 Rows linear(const Rows &input, const Weight &weight, Workers &workers);
-/// `right` may be a single row, for all rows of `left`.
+/// In these two, `right` may be a single row, for all rows of `left`.
 Rows add(Rows left, const Rows &right);
 Rows multiply(Rows left, const Rows &right);
 Rows rmsNorm(Rows input, const Rows &weight, float epsilon);
@@ -35,6 +35,7 @@ Rows rope(Rows input, const Rows &angles, int64_t headDim);
 Rows selectRows(const Rows &input, Integers rows);
 Rows permute(const Rows &input, Integers order);
 Rows slice(const Rows &input, int64_t first, int64_t width);
+Rows spread(const Rows &input, int64_t width);
 Rows cast(Rows input, FloatType type);
 Rows quantize(Rows input, int64_t blockLength);
 

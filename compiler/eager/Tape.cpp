@@ -101,6 +101,20 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
         addGradient(op.getKey(), std::move(slopes.key));
         addGradient(op.getValue(), std::move(slopes.value));
       })
+      .Case([&](ConvolveOp op) {
+        addGradient(op.getInput(), interpreter.convolution(op).gradient(slope));
+      })
+      .Case([&](DeltaRuleOp op) {
+        DeltaRule::Inputs slopes =
+            interpreter.deltaRule(op).gradient(slope, interpreter.inputsOf(op), workers);
+        addGradient(op.getQuery(), std::move(slopes.query));
+        addGradient(op.getKey(), std::move(slopes.key));
+        addGradient(op.getValue(), std::move(slopes.value));
+        addGradient(op.getPace(), std::move(slopes.pace));
+        addGradient(op.getStrength(), std::move(slopes.strength));
+      })
+      .Case([&](GainOp op) { addGradient(op.getInput(), multiply(slope, value(op.getGain()))); })
+      .Case([&](SpreadOp op) { addGradient(op.getInput(), gradient::spread(slope)); })
       .Case<BiasOp, SelectRowsOp>([&](auto op) { addGradient(op.getInput(), slope); })
       .Case([&](AddOp op) {
         addGradient(op.getLhs(), slope);

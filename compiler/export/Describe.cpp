@@ -68,6 +68,12 @@ void addResults(Value memory, std::vector<ResultEntry> &results) {
     add(cache.getValues(), "values");
     return;
   }
+  if (auto state = memory.getDefiningOp<stage::StateOp>()) {
+    entry.type = "fp32";
+    entry.width = state.getType().getSize();
+    add(state.getLabel(), "state");
+    return;
+  }
   const stage::RowsType type = stage::rowsOf(memory);
   entry.type = spell(type.getElement());
   entry.width = type.getWidth();

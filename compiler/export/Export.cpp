@@ -8,6 +8,7 @@
 #include "compiler/export/Pack.h"
 #include "compiler/export/Pieces.h"
 #include "compiler/export/Pipeline.h"
+#include "compiler/export/Progress.h"
 #include "compiler/format/Digests.h"
 #include "compiler/frontend/model/Types.h"
 #include "compiler/frontend/model/Widening.h"
@@ -20,6 +21,7 @@
 #include "llvm/IR/Module.h"
 
 #include <deque>
+#include <future>
 
 using namespace mlir;
 
@@ -52,7 +54,8 @@ IngotManifest manifestOf(const Pipeline &pipeline, const Checkpoint &checkpoint,
                          .arena_bytes = integerOf(step, stage::ArenaBytes),
                          .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
                          .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride),
-                         .lookup_bytes = integerOf(step, stage::LookupBytes)};
+                         .lookup_bytes = integerOf(step, stage::LookupBytes),
+                         .state_bytes = integerOf(step, stage::StateBytes)};
   if (Operation *exit = step.front().getTerminator(); exit->getNumOperands() > 1) {
     const Value hidden = exit->getOperand(1);
     manifest.hidden_offset = stage::placementOf(hidden)->offset;
@@ -111,15 +114,19 @@ ExportOptions optionsOfDraft(const ExportOptions &options) {
 /// `draft` may be null.
 SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> gpuCode) {
   const ArrayRef<CpuTarget> targets = model.options.targets;
-  llvm::LLVMContext context;
-  std::vector<std::string> objects;
+  // Each module has a context and a thread of its own, so further variants take little longer.
+  std::deque<llvm::LLVMContext> contexts;
+  std::vector<std::future<std::string>> jobs;
   const auto compile = [&](std::unique_ptr<llvm::Module> module, const CpuTarget &target) {
-    optimize(*module, target);
-    objects.push_back(generateCode(*module, target, CodeForm::Object));
+    jobs.push_back(std::async([module = std::move(module), &target] {
+      optimize(*module, target);
+      return generateCode(*module, target, CodeForm::Object);
+    }));
   };
   const auto compileKernels = [&](const Part &part, StringRef prefix) {
     for (const CpuTarget &target : targets) {
-      std::unique_ptr<llvm::Module> module = lowerToLlvm(part.pipeline.kernels(target), context);
+      std::unique_ptr<llvm::Module> module =
+          lowerToLlvm(part.pipeline.kernels(target), contexts.emplace_back());
       for (llvm::Function &function : *module)
         if (!function.isDeclaration())
           function.setName((prefix + function.getName()).str());
@@ -131,19 +138,21 @@ SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> 
   if (draft)
     compileKernels(*draft, DraftPrefix);
   compile(buildStageTable(model.pipeline.step(), draft ? draft->pipeline.step() : func::FuncOp(),
-                          targets, gpuCode, context),
+                          targets, gpuCode, contexts.emplace_back()),
           targets.back());
+  std::vector<std::string> objects(jobs.size());
+  std::ranges::transform(jobs, objects.begin(), [](auto &job) { return job.get(); });
   return SharedObject(objects);
 }
 
 Description writeTensors(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
-                         uint64_t base, bool omitsTensors) {
+                         uint64_t base, const ExportOptions &options) {
   Description description = describeStep(step);
   std::vector<std::vector<uint64_t>> panelDigests(description.tensors.size());
   std::vector<Piece> pieces;
   for (auto [weight, entry, digests] :
        llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors, panelDigests)) {
-    digests.resize(omitsTensors ? 0 : entry.panels);
+    digests.resize(options.omitsTensors ? 0 : entry.panels);
     for (uint64_t number = 0; number < digests.size(); ++number)
       pieces.push_back(
           {entry.offset + number * entry.stride, entry.panelBytes,
@@ -157,7 +166,15 @@ Description writeTensors(func::FuncOp step, const Checkpoint &checkpoint, const 
     pieces.push_back({static_cast<uint64_t>(stage::placementOf(constant)->offset), bytes.size(),
                       [bytes](char *target) { llvm::copy(bytes, target); }});
   }
-  writePieces(std::move(pieces), file, base);
+  // A calibration tells of its own rounding.
+  std::optional<Progress> progress;
+  if (!options.recipe.calibration)
+    progress.emplace(options.notify, "writing the weights", integerOf(step, stage::WeightBytes),
+                     /*tellsStart=*/false);
+  writePieces(std::move(pieces), file, base, [&](uint64_t bytes) {
+    if (progress)
+      progress->advance(static_cast<int64_t>(bytes));
+  });
   for (auto [entry, digests] : llvm::zip_equal(description.tensors, panelDigests))
     entry.digest = digestOfPanels(digests);
   return description;
@@ -180,7 +197,7 @@ struct Head {
 uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool notifies) {
   func::FuncOp step = part.pipeline.step();
   part.manifest.weights = {.offset = offset, .size = integerOf(step, stage::WeightBytes)};
-  part.description = writeTensors(step, part.checkpoint, file, offset, part.options.omitsTensors);
+  part.description = writeTensors(step, part.checkpoint, file, offset, part.options);
   if (const auto notice = describeWidening(part.description.tensors, part.checkpoint);
       notice && notifies)
     part.options.notify(*notice);
@@ -260,6 +277,13 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
 }
 
 } // namespace
+
+void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options) {
+  if (!checkpoint.config.recurrentLayers.empty() && (options.gpu || options.ranks > 1))
+    fail(checkpoint.config.family, " models have a recurrent state, which ",
+         options.gpu ? "cuda cannot run yet; give --device cpu"
+                     : "--tensor-parallel cannot split yet");
+}
 
 void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
                  const std::filesystem::path &output) {

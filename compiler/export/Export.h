@@ -34,6 +34,9 @@ struct ExportOptions {
   std::function<void(std::string_view)> notify;
 };
 
+/// Refuses a model that cannot run where the options say. It is quick, unlike a calibration.
+void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options);
+
 /// Writes the .so, or one for each rank. Files that are there stay until all the new are whole.
 void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
                  const std::filesystem::path &output);

@@ -28,7 +28,8 @@ void fill(std::span<const Piece> pieces, char *slab, uint64_t slabOffset) {
 
 } // namespace
 
-void writePieces(std::vector<Piece> pieces, const OutputFile &file, uint64_t base) {
+void writePieces(std::vector<Piece> pieces, const OutputFile &file, uint64_t base,
+                 const std::function<void(uint64_t bytes)> &onWritten) {
   std::ranges::sort(pieces, {}, &Piece::offset);
   // The last piece of a slab may reach into the next, and then stays here for that.
   std::string slab;
@@ -39,6 +40,7 @@ void writePieces(std::vector<Piece> pieces, const OutputFile &file, uint64_t bas
       slab.resize(end[-1].offset + end[-1].bytes - offset);
     fill({next, end}, slab.data(), offset);
     file.write(base + offset, std::string_view(slab).substr(0, SlabBytes));
+    onWritten(std::min(slab.size(), SlabBytes));
     slab.erase(0, SlabBytes);
     next = end;
   }

@@ -17,6 +17,7 @@ struct Piece {
 
 /// Fills the pieces on every core and writes them, with offsets counted from `base`, holding only a
 /// slab of the file at a time. Of several failures, the first in the file is the one thrown.
-void writePieces(std::vector<Piece> pieces, const OutputFile &file, uint64_t base);
+void writePieces(std::vector<Piece> pieces, const OutputFile &file, uint64_t base,
+                 const std::function<void(uint64_t bytes)> &onWritten);
 
 } // namespace ingot

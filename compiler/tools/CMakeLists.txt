@@ -1,7 +1,8 @@
-add_executable(ingot DiffCommand.cpp EvalCommand.cpp ExportCommand.cpp GenerateCommand.cpp
-               InspectCommand.cpp ModelFlags.cpp RunFlags.cpp ingot.cpp)
-target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotDiff IngotExport
-                      IngotFrontend IngotHub IngotRuntime)
+add_executable(ingot CacheCommand.cpp CompletionCommand.cpp DiffCommand.cpp EvalCommand.cpp
+               ExportCommand.cpp ExportFlags.cpp GenerateCommand.cpp InspectCommand.cpp
+               ModelFlags.cpp Room.cpp RunCommand.cpp RunFlags.cpp ingot.cpp)
+target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotCommand IngotDiff IngotExport
+                      IngotHub IngotServer)
 # These files only parse flags and print, and optimising CLI11 is slow.
 target_compile_options(ingot PRIVATE -O0)
 target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)

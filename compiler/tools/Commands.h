@@ -19,10 +19,18 @@ public:
   void addTo(CLI::App &command);
   /// Downloads the model if need be, reads it, and shows its notices.
   Checkpoint read() const;
+  /// Changes whenever `read` might give another model. Downloads it if need be.
+  std::string fingerprint() const;
+  /// As it was typed.
+  const std::string &name() const { return model.empty() ? checkpointPath : model; }
+  /// With `--checkpoint-path`, the first argument is no model. Removes it and returns it.
+  std::string takeSpareArgument() { return checkpointPath.empty() ? "" : std::exchange(model, ""); }
   const std::filesystem::path &tokenizerPath() const { return source.tokenizerPath; }
   bool hasAdapter() const { return !adapter.empty(); }
 
 private:
+  CheckpointSource resolve() const;
+
   std::string model;
   std::string checkpointPath;
   std::string adapter;
@@ -30,12 +38,10 @@ private:
 };
 
 /// `--dtype` and `--quantize`.
-class RecipeFlags {
-public:
+struct RecipeFlags {
   void addTo(CLI::App &command);
   Recipe read() const { return parseRecipe(quantize, dtype); }
 
-private:
   std::string quantize;
   std::string dtype;
 };
@@ -61,5 +67,11 @@ void addEvalCommand(CLI::App &app);
 /// `generate` and `chat`.
 void addGenerateCommands(CLI::App &app);
 void addInspectCommand(CLI::App &app);
+/// `run` and `serve`.
+void addRunCommands(CLI::App &app);
+/// `list` and `remove`.
+void addCacheCommands(CLI::App &app);
+/// Comes after all the others, whose flags it lists.
+void addCompletionCommand(CLI::App &app);
 
 } // namespace ingot::tools

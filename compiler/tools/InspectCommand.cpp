@@ -35,6 +35,7 @@ Json summarize(const ModelFile &file) {
           {"kv_block_positions", manifest.kv_block_positions},
           {"kv_block_bytes", manifest.kv_block_bytes},
           {"pools", pools},
+          {"state_bytes", manifest.state_bytes},
           {"has_tokenizer", !file.tokenizer().empty()},
           {"has_chat_template", !file.chatTemplate().empty()},
           {"stop_ids", file.stopIds()},
@@ -96,6 +97,8 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
   for (const auto [window, bytes] : bytesByWindow)
     line("window") << bytes / manifest.kv_block_positions << " of those bytes are kept for only "
                    << window << " positions\n";
+  if (manifest.state_bytes != 0)
+    line("state") << manifest.state_bytes << " bytes for each sequence, whatever its length\n";
   line("tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
   line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded") << "\n";
   line("stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";

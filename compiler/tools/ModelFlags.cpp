@@ -1,3 +1,4 @@
+#include "compiler/frontend/hub/Fingerprint.h"
 #include "compiler/frontend/hub/Hub.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/support/Error.h"
@@ -20,7 +21,7 @@ void ModelFlags::addTo(CLI::App &command) {
                      "A tokenizer, in place of the checkpoint's");
 }
 
-Checkpoint ModelFlags::read() const {
+CheckpointSource ModelFlags::resolve() const {
   if (model.empty() == checkpointPath.empty())
     fail("name the model once: as MODEL, with --checkpoint-path or with --gguf-path");
   CheckpointSource resolved = source;
@@ -29,7 +30,21 @@ Checkpoint ModelFlags::read() const {
     resolved.adapterPath = resolveModel(adapter);
   resolved.findBase = [](const std::string &base) { return resolveModel(base); };
   resolved.path = model.empty() ? std::filesystem::path(checkpointPath) : resolveModel(model);
-  Checkpoint checkpoint = readCheckpoint(resolved);
+  return resolved;
+}
+
+std::string ModelFlags::fingerprint() const {
+  const CheckpointSource resolved = resolve();
+  std::string text = fingerprintOfFile(resolved.paramsPath);
+  for (const auto &path : {resolved.path, resolved.adapterPath, resolved.tokenizerPath})
+    text += "\n" + (path.empty() ? "" : fingerprintOfModel(path));
+  if (const std::optional<std::string> base = baseOfLoneAdapter(resolved.path))
+    text += fingerprintOfModel(resolveModel(*base));
+  return text;
+}
+
+Checkpoint ModelFlags::read() const {
+  Checkpoint checkpoint = readCheckpoint(resolve());
   std::ranges::for_each(checkpoint.notices, notify);
   return checkpoint;
 }

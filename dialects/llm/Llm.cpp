@@ -114,6 +114,7 @@ int64_t AnglesOp::getRunLength() { return widthOf(*this); }
 int64_t RopeOp::getRunLength() { return getHeadDim().value_or(widthOf(getAngles())); }
 int64_t PermuteOp::getRunLength() { return widthOf(*this); }
 int64_t SliceOp::getRunLength() { return widthOf(getInput()); }
+int64_t SpreadOp::getRunLength() { return widthOf(*this); }
 int64_t QuantizeOp::getRunLength() { return blockOf(*this); }
 
 LogicalResult verifyCuts(Operation *op, ArrayRef<int64_t> cuts, uint64_t rank, int64_t part,
@@ -189,6 +190,37 @@ LogicalResult CombineOp::verify() {
 
 LogicalResult BiasOp::verify() {
   return verifyEqual(*this, "a bias length", widthOf(getBias()), widthOf(*this));
+}
+
+LogicalResult GainOp::verify() {
+  return verifyEqual(*this, "a gain length", widthOf(getGain()), widthOf(*this));
+}
+
+LogicalResult SpreadOp::verify() {
+  return verifyEqual(*this, "an input width", widthOf(getInput()), 1);
+}
+
+LogicalResult verifyTaps(Operation *op, int64_t width, int64_t taps) {
+  if (width > 0 && taps % width == 0 && taps / width >= 2 && taps / width <= MostTaps)
+    return success();
+  return op->emitOpError() << "expects 2 to " << MostTaps << " taps for each of " << width
+                           << " columns, got " << taps << " in all";
+}
+
+LogicalResult ConvolveOp::verify() { return verifyTaps(*this, widthOf(*this), widthOf(getTaps())); }
+
+LogicalResult verifyDeltaHeads(Operation *op, int64_t keyWidth, int64_t keyDim, int64_t valueWidth,
+                               int64_t heads) {
+  return success(succeeded(verifyDivides(op, "a key size", keyDim, keyWidth)) &&
+                 succeeded(verifyDivides(op, "a number of key heads", keyWidth / keyDim, heads)) &&
+                 succeeded(verifyDivides(op, "a number of heads", heads, valueWidth)));
+}
+
+LogicalResult DeltaRuleOp::verify() {
+  const int64_t heads = widthOf(getPace());
+  return success(succeeded(verifyEqual(*this, "a number of rates", widthOf(getRates()), heads)) &&
+                 succeeded(verifyDeltaHeads(*this, widthOf(getKey()), getKeyDimAttr().getInt(),
+                                            widthOf(*this), heads)));
 }
 
 LogicalResult RmsNormOp::verify() {

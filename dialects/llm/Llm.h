@@ -60,6 +60,14 @@ constexpr int64_t ExpertAlignment = 32;
 llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, int64_t experts,
                                        int64_t chosen, int64_t inputWidth);
 
+/// Kernels unroll a convolution.
+constexpr int64_t MostTaps = 16;
+
+/// These check the sizes of `llm.convolve` and `llm.delta_rule`, and of their stages.
+mlir::LogicalResult verifyTaps(mlir::Operation *op, int64_t width, int64_t taps);
+mlir::LogicalResult verifyDeltaHeads(mlir::Operation *op, int64_t keyWidth, int64_t keyDim,
+                                     int64_t valueWidth, int64_t heads);
+
 /// The tensor that a linear or a lookup reads; null for any other op.
 WeightOp matrixOf(mlir::Operation *op);
 

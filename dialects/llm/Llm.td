@@ -92,7 +92,7 @@ def Llm_Start : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNeg
 
 def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
   I32EnumAttrCase<"Silu", 0, "silu">, I32EnumAttrCase<"Gelu", 1, "gelu">,
-  I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">]> {
+  I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">, I32EnumAttrCase<"Sigmoid", 3, "sigmoid">]> {
   let cppNamespace = "::ingot::llm";
 }
 
@@ -180,7 +180,7 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
     `result[r][n] = sum over k of input[r][k] * weight[n][k]`, in f32: `(?xK, NxK) -> ?xN`.
     A `!llm.q8` input needs a quantized weight whose groups are multiples of 16. The role `head`
     gives the logits, `value` the values of attention, `down` the result of a feed-forward block, and
-    `router` the scores of experts.
+    `router` the scores or shares of experts.
 
     With a `route` of C experts, the weight is the matrices of all `experts`, one below the other,
     and the result is the products with the chosen ones, side by side: `(?xK, E*NxK, ?x2C) -> ?xC*N`.
@@ -206,6 +206,12 @@ def Llm_BiasOp : Llm_RowOp<"bias", Llm_ValueByValue> {
   let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$bias);
 }
 
+def Llm_GainOp : Llm_RowOp<"gain", Llm_ValueByValue> {
+  let summary = "Multiplies each row by a vector";
+  let description = [{ `result[r] = input[r] * gain`: `(?xN, N) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$gain);
+}
+
 def Llm_RmsNormOp : Llm_RowOp<"rms_norm", Llm_Runs> {
   let summary = "Root-mean-square normalisation";
   let description = [{
@@ -227,7 +233,8 @@ def Llm_LayerNormOp : Llm_RowOp<"layer_norm", Llm_Runs> {
 def Llm_ActivationOp : Llm_RowOp<"activation", Llm_ValueByValue> {
   let summary = "A nonlinear function of each value";
   let description = [{
-    `silu` is `x / (1 + exp(-x))`, `gelu` is `x * Phi(x)`, and `gelu_tanh` is its tanh form.
+    `sigmoid` is `1 / (1 + exp(-x))` and `silu` is x times that. `gelu` is `x * Phi(x)`, and
+    `gelu_tanh` is its tanh form.
 
     ```mlir
     %y = llm.activation "layers.0.activation" silu %x : tensor<?x1536xf32>
@@ -292,14 +299,15 @@ def Llm_RopeOp : Llm_RowOp<"rope", Llm_Runs> {
 
 def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
                                            AllTypesMatch<["key", "value"]>, Llm_AcrossRows]> {
-  let summary = "Causal attention over this op's own cache";
+  let summary = "Causal attention over a cache";
   let description = [{
     Stores each row's key and value at its position, in their type. Each query head then takes
     `softmax(scale * q.k) . v` over the positions of its sequence up to its own: all of them, or the
     last `window` unless that is 0. Adjacent query heads share a key head. With `softcap`, the
     scaled scores first go through `llm.softcap`. `sinks` has one more score for each query head,
     which joins the softmax as it is, and whose value is zero.
-    `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H.
+    `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H. Ops with the same key, value and window
+    share one cache.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
@@ -331,6 +339,13 @@ def Llm_SliceOp : Llm_Op<"slice", [Pure, Llm_Runs]> {
   let results = (outs Llm_Rows:$result);
 }
 
+def Llm_SpreadOp : Llm_Op<"spread", [Pure, Llm_Runs]> {
+  let summary = "A row's one value, in every column";
+  let description = [{ `result[r][j] = input[r][0]`: `(?x1) -> ?xN`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
+  let results = (outs Llm_Rows:$result);
+}
+
 def Llm_CastOp : Llm_Op<"cast", [Pure, SameOperandsAndResultShape, Llm_ValueByValue]> {
   let summary = "Rounds to a 16-bit type";
   let description = [{ To the nearest value, ties to even. It cannot take ids or positions. }];
@@ -348,6 +363,41 @@ def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape, Llm_R
   let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_RowsOf<[Llm_Q8Type]>:$result);
   let hasVerifier = 0;
+}
+
+//===----------------------------------------------------------------------===//
+// Recurrences. Each sequence has a state of a fixed size, in f32, which is zero before position 0.
+//===----------------------------------------------------------------------===//
+
+def Llm_ConvolveOp : Llm_Op<"convolve", [AllTypesMatch<["input", "result"]>, Llm_AcrossRows]> {
+  let summary = "A causal convolution of each column";
+  let description = [{
+    `taps` is K rows of N, the oldest first, with K from 2 to 16. The result at position p is
+    `sum over i of taps[i] * input[p - (K - 1) + i]`: `(?xN, K*N, ?) -> ?xN`. The state is the last
+    K - 1 rows of the input.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Vector:$taps, Llm_Integers:$positions);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_DeltaRuleOp : Llm_Op<"delta_rule", [AllTypesMatch<["value", "result"]>,
+                                            AllTypesMatch<["query", "key"]>,
+                                            AllTypesMatch<["pace", "strength"]>, Llm_AcrossRows]> {
+  let summary = "The gated delta rule";
+  let description = [{
+    Each of H value heads has a state S of K x V, where K is `key_dim`. At each position,
+
+        S = exp(rate * softplus(pace)) * S
+        S = S + k * (strength * (v - k . S))
+        result = q . S
+
+    `(?xG*K, ?xG*K, ?xH*V, ?xH, ?xH, H, ?) -> ?xH*V`, where G divides H. Adjacent value heads share a
+    head of queries and keys; with `tiled`, head h has the head h mod G.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_Rows:$key, Llm_Rows:$value,
+                       Llm_Rows:$pace, Llm_Rows:$strength, Llm_Vector:$rates,
+                       Llm_Integers:$positions, Llm_Count:$key_dim, UnitAttr:$tiled);
+  let results = (outs Llm_Rows:$result);
 }
 
 //===----------------------------------------------------------------------===//

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <numeric>
 
 namespace ingot::stage {
 
@@ -156,6 +157,11 @@ struct CacheLayout {
   int64_t headBytes;
   int64_t layerBytes;
 };
+
+/// The state of a convolution is its latest rows, the oldest first. That of the delta rule is cut
+/// into strips of so many of a head's value columns, and stored as [strip][key column][value
+/// column].
+inline int64_t stripWidth(int64_t valueDim) { return std::gcd(valueDim, int64_t{32}); }
 
 /// Attention is summed in spans of 256 positions, counted from position 0, so that a result does
 /// not depend on who computes it. A partial is the weighted sum of a span's values, then its

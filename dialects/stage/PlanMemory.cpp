@@ -89,6 +89,7 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     Builder builder(&getContext());
     getOperation()->setAttr(ArenaBytes, builder.getI64IntegerAttr(arenaBytes));
     planCaches(builder);
+    planStates(builder);
   }
 
   /// Places the buffers from `base` on, and returns their end.
@@ -118,6 +119,20 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
           arena.release(offsets[memory]);
     }
     return base + arena.size();
+  }
+
+  void planStates(Builder builder) {
+    const auto bytesOfState = [](StateOp state) -> int64_t {
+      return llvm::alignTo(state.getType().getSize() * sizeof(float), CacheLine);
+    };
+    const auto states = getOperation().getOps<StateOp>();
+    const int64_t total = llvm::sum_of(llvm::map_range(states, bytesOfState));
+    int64_t offset = 0;
+    for (const StateOp state : states) {
+      place(state->getResult(0), {.offset = offset, .stride = total});
+      offset += bytesOfState(state);
+    }
+    getOperation()->setAttr(StateBytes, builder.getI64IntegerAttr(total));
   }
 
   void planCaches(Builder builder) {

@@ -37,7 +37,7 @@ SmallVector<Value> affectedBy(Operation *stage) {
 } // namespace
 
 void StageDialect::initialize() {
-  addTypes<RowsType, CacheType, PartialsType>();
+  addTypes<RowsType, CacheType, StateType, PartialsType>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/stage/Stage.op.cpp.inc"

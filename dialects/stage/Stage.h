@@ -18,6 +18,7 @@ namespace ingot::stage {
 /// Attributes that the passes leave on the function: the bytes of each kind of memory.
 constexpr llvm::StringLiteral ArenaBytes = "stage.arena_bytes";
 constexpr llvm::StringLiteral CacheBlockBytes = "stage.cache_block_bytes";
+constexpr llvm::StringLiteral StateBytes = "stage.state_bytes";
 constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
 /// For each pool of the KV cache, its window, or 0 if it keeps every position.
 constexpr llvm::StringLiteral PoolWindows = "stage.pool_windows";

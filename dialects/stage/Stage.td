@@ -48,6 +48,13 @@ def Stage_CacheType : TypeDef<Stage_Dialect, "Cache"> {
   let assemblyFormat = "`<` $heads `x` $head_dim `x` $element `>`";
 }
 
+def Stage_StateType : TypeDef<Stage_Dialect, "State"> {
+  let mnemonic = "state";
+  let summary = "so many floats of one op's recurrent state";
+  let parameters = (ins "int64_t":$size);
+  let assemblyFormat = "`<` $size `>`";
+}
+
 def Stage_PartialsType : TypeDef<Stage_Dialect, "Partials"> {
   let mnemonic = "partials";
   let summary = "attention over each span of positions, before the spans are merged";
@@ -103,6 +110,17 @@ def Stage_CacheOp : Stage_MemoryOp<"cache"> {
                        (ins Stage_Start:$window, Stage_Start:$pool));
   let results = (outs Stage_CacheType:$result);
   let assemblyFormat = "$keys `,` $values " # placementFormat # "`:` qualified(type($result))";
+}
+
+def Stage_StateOp : Stage_MemoryOp<"state"> {
+  let summary = "One op's part of a sequence's recurrent state";
+  let description = [{
+    It lies in each slot of the states, and the stride is from slot to slot. The step says which slot
+    a sequence starts from, and which gets the state after each row.
+  }];
+  let arguments = !con((ins StrAttr:$label), placement);
+  let results = (outs Stage_StateType:$result);
+  let assemblyFormat = "$label " # placementFormat # "`:` qualified(type($result))";
 }
 
 def Stage_WeightOp : Stage_MemoryOp<"weight"> {
@@ -271,6 +289,28 @@ def Stage_MergeOp : Stage_Op<"merge"> {
                                    ConfinedAttr<I64Attr, [IntNonNegative]>:$window));
   let assemblyFormat = [{
     $label $partials (`sinks` $sinks^)? `into` $output attr-dict `:` type(operands)
+  }];
+}
+
+def Stage_ConvolveOp : Stage_Op<"convolve", [AllTypesMatch<["input", "output"]>]> {
+  let summary = "`llm.convolve`";
+  let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$input, Stage_Read<Stage_Vector>:$taps,
+    Stage_Written<Stage_StateType>:$state, Stage_Written<Stage_F32Rows>:$output));
+  let assemblyFormat = "$label $input `by` $taps `into` $state `,` $output attr-dict `:` type(operands)";
+}
+
+def Stage_DeltaRuleOp : Stage_Op<"delta_rule", [AllTypesMatch<["value", "output"]>,
+    AllTypesMatch<["query", "key"]>, AllTypesMatch<["pace", "strength"]>]> {
+  let summary = "`llm.delta_rule`";
+  let description = [{ It reads a sequence's state once, however many of its rows the step has. }];
+  let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query, Stage_Read<Stage_F32Rows>:$key,
+    Stage_Read<Stage_F32Rows>:$value, Stage_Read<Stage_F32Rows>:$pace,
+    Stage_Read<Stage_F32Rows>:$strength, Stage_Read<Stage_Vector>:$rates,
+    Stage_Written<Stage_StateType>:$state, Stage_Written<Stage_F32Rows>:$output,
+    I64Attr:$key_dim, UnitAttr:$tiled));
+  let assemblyFormat = [{
+    $label $query `,` $key `,` $value `with` $pace `,` $strength `,` $rates `into` $state `,` $output
+    attr-dict `:` type(operands)
   }];
 }
 

@@ -35,6 +35,12 @@ LogicalResult verifyHeads(Operation *op, Value query, CacheType cache) {
   return verifyRowSet(op, RowSet::All);
 }
 
+LogicalResult verifyState(Operation *op, TypedValue<StateType> state, int64_t size) {
+  if (state.getType().getSize() != size)
+    return op->emitOpError() << "expects a state of " << size << " floats, got " << state.getType();
+  return verifyRowSet(op, RowSet::All);
+}
+
 /// The type of the `llm` value that this memory holds.
 Type valueTypeOf(Value memory) {
   const auto rows = dyn_cast<RowsType>(memory.getType());
@@ -192,6 +198,21 @@ LogicalResult MergeOp::verify() {
       succeeded(verifyWidths(*this, partials.getHeads() * partials.getHeadDim(), {getOutput()})) &&
       succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})) &&
       succeeded(verifyRowSet(*this, RowSet::All)));
+}
+
+LogicalResult ConvolveOp::verify() {
+  const int64_t width = widthOf(getInput());
+  return success(succeeded(llm::verifyTaps(*this, width, widthOf(getTaps()))) &&
+                 succeeded(verifyState(*this, getState(), widthOf(getTaps()) - width)));
+}
+
+LogicalResult DeltaRuleOp::verify() {
+  const int64_t keyDim = getKeyDimAttr().getInt();
+  const int64_t heads = widthOf(getPace());
+  return success(succeeded(verifyWidths(*this, heads, {getRates()})) &&
+                 succeeded(llm::verifyDeltaHeads(*this, widthOf(getKey()), keyDim,
+                                                 widthOf(getValue()), heads)) &&
+                 succeeded(verifyState(*this, getState(), keyDim * widthOf(getValue()))));
 }
 
 LogicalResult GatherOp::verify() {

@@ -1,4 +1,7 @@
 find_package(Boost 1.74 CONFIG QUIET)
+if(NOT Boost_FOUND AND INGOT_BUILD_COMPILER)
+  message(FATAL_ERROR "`ingot serve` needs the headers of Boost (libboost-dev)")
+endif()
 if(NOT Boost_FOUND)
   message(STATUS "ingot-serve is not built: it needs the headers of Boost (libboost-dev)")
   return()
@@ -18,7 +21,7 @@ foreach(name index.html page.css icon.svg chat.js client.js markdown.js)
 endforeach()
 configure_file(Page.cpp.in Page.cpp @ONLY)
 
-add_executable(ingot-serve
+ingot_library(IngotServer
   ${CMAKE_CURRENT_BINARY_DIR}/Page.cpp
   ChatRequest.cpp
   ChoiceText.cpp
@@ -39,13 +42,16 @@ add_executable(ingot-serve
   Response.cpp
   ResponsesRequest.cpp
   Scoring.cpp
+  Server.cpp
+  ServerFlags.cpp
   Service.cpp
-  ingot-serve.cpp)
-target_link_libraries(ingot-serve PRIVATE IngotFrontend libingot Boost::headers
-                      nlohmann_json::nlohmann_json Threads::Threads)
+  USES IngotFrontend Boost::headers nlohmann_json::nlohmann_json Threads::Threads)
 # Boost is slow to optimise, and little time is spent in it.
 set_source_files_properties(HttpConnection.cpp HttpServer.cpp PROPERTIES
   COMPILE_DEFINITIONS BOOST_BEAST_USE_STD_STRING_VIEW COMPILE_OPTIONS -O1)
 # It only parses flags, and CLI11 is slow to optimise.
-set_source_files_properties(ingot-serve.cpp PROPERTIES COMPILE_OPTIONS -O0)
-ingot_install_runner(ingot-serve runtime)
+set_source_files_properties(ServerFlags.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_executable(ingot-serve ingot-serve.cpp)
+target_link_libraries(ingot-serve PRIVATE IngotServer)
+install(TARGETS ingot-serve COMPONENT runtime)

@@ -16,6 +16,8 @@ struct Model {
   /// For an exported model, `makeBackend` keeps the file mapped, and the tokenizer is read there.
   HostedModel parts;
   std::string variant;
+  /// Of the export and the variant, which together decide every bit of the cache.
+  uint64_t identity = 0;
   bool hasDraft = false;
   std::string givenTokenizerBlob;
   std::optional<Tokenizer> tokenizer;

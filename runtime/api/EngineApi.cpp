@@ -31,6 +31,11 @@ IngotProfileRow profileRow(const Profile &profile, size_t index) {
           .macs = row.macs};
 }
 
+PromptFile promptFileOf(IngotEngine *engine, const char *path) {
+  IngotEngine &target = required(engine, "engine");
+  return target.engine.promptFile(&required(path, "path"), target.model->identity);
+}
+
 } // namespace
 
 IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
@@ -89,6 +94,18 @@ IngotStatus ingot_engine_step(IngotEngine *engine) {
 IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event) {
   return guarded([&] {
     writeResult(event, "event", [&] { return required(engine, "engine").engine.nextEvent(); });
+  });
+}
+
+IngotStatus ingot_engine_save_prompt(IngotEngine *engine, const int32_t *prompt,
+                                     size_t prompt_count, const char *path) {
+  return guarded([&] { promptFileOf(engine, path).save(arrayOf(prompt, prompt_count, "prompt")); });
+}
+
+IngotStatus ingot_engine_load_prompt(IngotEngine *engine, const char *path, size_t *token_count) {
+  return guarded([&] {
+    size_t &result = required(token_count, "token_count");
+    result = promptFileOf(engine, path).load();
   });
 }
 

@@ -75,6 +75,7 @@ IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) m
                   .stopIds = loaded.file().stopIds(),
                   .sampling = std::string(loaded.file().sampling())};
   model->variant = loaded.variant().name;
+  model->identity = loaded.manifest().identity ^ std::hash<std::string>()(model->variant);
   model->hasDraft = loaded.draft() != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
   return finish(model, loaded.file().tokenizer(), options);
@@ -177,7 +178,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .variant = shared.variant.c_str(),
                             .assumed_chat_format = assumedChatFormat(shared),
                             .hidden_size = shape.hiddenSize,
-                            .has_draft = shared.hasDraft};
+                            .has_draft = shared.hasDraft,
+                            .state_bytes = shape.stateBytes};
     });
   });
 }

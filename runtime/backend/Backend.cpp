@@ -16,6 +16,23 @@ void checkIndex(const char *what, int32_t index, size_t count) {
     fail("a batch has the ", what, " ", index, ", but there are only ", count);
 }
 
+void checkStates(const Batch &batch, uint32_t slots) {
+  if (batch.stateTargets.size() != batch.tokens.size())
+    fail("a batch's lists disagree in length");
+  for (size_t row = 0; row < batch.tokens.size(); ++row) {
+    if (batch.stateTargets[row] != NoSlot)
+      checkIndex("state", batch.stateTargets[row], slots);
+    const int32_t sequence = batch.sequences[row];
+    if (row != 0 && sequence == batch.sequences[row - 1])
+      continue;
+    checkIndex("sequence", sequence, batch.stateSources.size());
+    if (batch.positions[row] != 0)
+      checkIndex("state", batch.stateSources[sequence], slots);
+    else if (batch.stateSources[sequence] != NoSlot)
+      fail("a batch starts a sequence from the state of another");
+  }
+}
+
 std::vector<int32_t> countingFrom(uint32_t first, size_t count) {
   std::vector<int32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), first);
@@ -39,7 +56,8 @@ ModelShape shapeOf(const ModelFile &file) {
           .kvBlockBytes = manifest.kv_block_bytes,
           .pools = file.pools(),
           .hiddenSize = manifest.hidden_size,
-          .embedding = file.embedding()};
+          .embedding = file.embedding(),
+          .stateBytes = manifest.state_bytes};
 }
 
 Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
@@ -50,16 +68,22 @@ Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens
   for (uint32_t pool = 0; pool < pools; ++pool)
     for (uint32_t block = 0; block < blocks; ++block)
       tables.push_back(static_cast<int32_t>(block * pools + pool));
-  return {.tokens = {tokens.begin(), tokens.end()},
-          .positions = countingFrom(firstPosition, tokens.size()),
-          .sequences = std::vector<int32_t>(tokens.size(), 0),
-          .wanted = countingFrom(0, tokens.size()),
-          .blockTables = std::move(tables),
-          .blockTableStride = blocks,
-          .pools = pools};
+  Batch batch{.tokens = {tokens.begin(), tokens.end()},
+              .positions = countingFrom(firstPosition, tokens.size()),
+              .sequences = std::vector<int32_t>(tokens.size(), 0),
+              .wanted = countingFrom(0, tokens.size()),
+              .blockTables = std::move(tables),
+              .blockTableStride = blocks,
+              .pools = pools};
+  if (shape.stateBytes != 0 && !tokens.empty()) {
+    batch.stateSources = {firstPosition == 0 ? NoSlot : 0};
+    batch.stateTargets.assign(tokens.size(), NoSlot);
+    batch.stateTargets.back() = 0;
+  }
+  return batch;
 }
 
-void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks) const {
+void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t stateSlots) const {
   const size_t rows = tokens.size();
   if (rows == 0 || rows > shape.maxRows)
     fail("a batch has ", rows, " rows, but the model takes 1 to ", shape.maxRows);
@@ -79,9 +103,12 @@ void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks) const {
     checkIndex("wanted row", row, rows);
   for (const int32_t page : blockTables)
     checkIndex("page", page, size_t{cacheBlocks} * pools);
+  if (shape.stateBytes != 0)
+    checkStates(*this, stateSlots);
 }
 
-IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cache) const {
+IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cache,
+                        void *states) const {
   return {.size = sizeof(IngotStep),
           .rows = static_cast<uint32_t>(tokens.size()),
           .wanted_rows = static_cast<uint32_t>(wanted.size()),
@@ -93,7 +120,10 @@ IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cac
           .block_tables = tablesOf(pool).data(),
           .kv_cache = cache,
           .arena = arena,
-          .weights = weights};
+          .weights = weights,
+          .states = states,
+          .state_sources = stateSources.data(),
+          .state_targets = stateTargets.data()};
 }
 
 double Backend::now() const {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct ModelShape {
   /// 0 if the model gives no hidden states.
   uint32_t hiddenSize = 0;
   EmbeddingSettings embedding;
+  /// Of one sequence's recurrent state; 0 if there is none.
+  uint64_t stateBytes = 0;
 
   uint32_t blocksFor(size_t positions) const {
     return static_cast<uint32_t>((positions + kvBlockPositions - 1) / kvBlockPositions);
@@ -45,6 +48,14 @@ struct MemoryUse {
   uint64_t taken;
 };
 
+/// A cache that lies in this process's memory.
+struct HostCache {
+  char *pages;
+  char *states;
+};
+
+constexpr int32_t NoSlot = -1;
+
 /// One step's input; IngotStep in ingot_abi.h describes the fields.
 struct Batch {
   std::vector<int32_t> tokens;
@@ -55,14 +66,17 @@ struct Batch {
   std::vector<int32_t> blockTables;
   uint32_t blockTableStride = 0;
   uint32_t pools = 1;
+  /// Both are empty for a model without a recurrent state.
+  std::vector<int32_t> stateSources;
+  std::vector<int32_t> stateTargets;
 
   /// `tokens` from `firstPosition` on, of a lone sequence that fills the cache from its start.
-  /// Every row wants logits.
+  /// Every row wants logits. Its recurrent state is in slot 0, and so can only go on or start anew.
   static Batch ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
                           uint32_t firstPosition);
 
-  /// Fails unless a model of `shape` with `cacheBlocks` blocks can run this batch.
-  void verify(const ModelShape &shape, uint32_t cacheBlocks) const;
+  /// Fails unless a model of `shape` with so many blocks and states can run this batch.
+  void verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t stateSlots = 0) const;
 
   std::span<const int32_t> tablesOf(size_t pool) const {
     const size_t entries = blockTables.size() / pools;
@@ -70,7 +84,8 @@ struct Batch {
   }
 
   /// For the stages of one pool. It points into this batch.
-  IngotStep asStep(size_t pool, const void *weights, void *arena, void *cache) const;
+  IngotStep asStep(size_t pool, const void *weights, void *arena, void *cache,
+                   void *states = nullptr) const;
 };
 
 /// Owns a KV cache and runs batches on it. A batch may go back to positions that an earlier one
@@ -95,6 +110,10 @@ public:
 
   /// Called once, before any batch. Memory should be committed only as blocks are written.
   virtual void reserveCache(uint32_t blocks) = 0;
+  /// Likewise, if the model has a recurrent state. Without a call there is one slot.
+  virtual void reserveStates(uint32_t /*slots*/) {}
+  /// Nothing unless all of the cache is in this process.
+  virtual std::optional<HostCache> hostCache() { return std::nullopt; }
 
   virtual void run(const Batch &batch) = 0;
 

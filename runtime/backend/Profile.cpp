@@ -24,7 +24,7 @@ void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch,
         expertsRead.value_or(std::min<size_t>(stage.experts, rows * stage.experts_per_row));
   row.bytes += static_cast<double>(weightBytes);
   row.macs += static_cast<double>(stage.macs_per_row * rows);
-  if (stage.macs_per_position == 0 && stage.bytes_per_position == 0)
+  if (stage.macs_per_position == 0 && stage.bytes_per_position == 0 && stage.state_bytes == 0)
     return;
 
   const auto rowAt = [&](size_t i) { return stage.only_wanted_rows ? batch.wanted[i] : i; };
@@ -33,7 +33,7 @@ void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch,
     const uint64_t attended = stage.window ? std::min<uint64_t>(visible, stage.window) : visible;
     row.macs += static_cast<double>(attended * stage.macs_per_position);
     if (i + 1 == rows || batch.sequences[rowAt(i + 1)] != batch.sequences[rowAt(i)])
-      row.bytes += static_cast<double>(attended * stage.bytes_per_position);
+      row.bytes += static_cast<double>(attended * stage.bytes_per_position + stage.state_bytes);
   }
 }
 

@@ -21,8 +21,10 @@ KvCache::KvCache(const ModelShape &shape, uint64_t budgetBytes, uint64_t prefixB
       longest(longestSequence(shape, totalBlocks)), keepsPrefixes(prefixBytes != 0),
       tree(shape.pools.size()),
       pages(tree, totalBlocks * shape.pools.size(),
-            keepsPrefixes ? std::optional(blocksWithin(shape, prefixBytes) * shape.pools.size())
-                          : std::nullopt) {
+            keepsPrefixes ? std::optional(keptBlocks(shape, prefixBytes) * shape.pools.size())
+                          : std::nullopt),
+      states(stateSlots(shape, budgetBytes), keptStates(shape, prefixBytes),
+             shape.kvBlockPositions) {
   for (const IngotPool &pool : shape.pools)
     pools.emplace_back(pools.size(), Reach(pool, shape.kvBlockPositions), pages);
 }
@@ -65,6 +67,7 @@ KvCache::Match KvCache::match(const Sequence &sequence, size_t reusable) {
     before = found.position;
     for (const Pool &pool : pools)
       found.position = pool.resumable(found.path, found.position);
+    found.position = states.resumable(sequence.tokens, found.position, found.agreed);
   }
   if (!keepsPrefixes || found.position > found.agreed)
     found.branch = branch;
@@ -91,8 +94,10 @@ void KvCache::open(Sequence &sequence, size_t reusable) try {
 void KvCache::fork(Sequence &sequence, const Match &from) {
   const std::vector<int32_t> givenUp =
       from.branch ? tree.pagesFrom(*from.branch) : std::vector<int32_t>();
+  sequence.states.reserve(1);
   sequence.tables.resize(pools.size());
   sequence.cached = from.position;
+  states.open(sequence);
   const auto wholeBlocks = std::span(from.path).first(from.position / shape.kvBlockPositions);
   sequence.path.assign(wholeBlocks.begin(), wholeBlocks.end());
   for (PrefixTree::Node *node : sequence.path)
@@ -128,12 +133,13 @@ size_t KvCache::grow(Sequence &sequence, size_t positions) {
        ++block)
     for (Pool &pool : pools)
       if (!pool.reserve(sequence, block + 1))
-        return block * shape.kvBlockPositions;
-  return positions;
+        return states.plan(sequence, block * shape.kvBlockPositions);
+  return states.plan(sequence, positions);
 }
 
 void KvCache::settle(Sequence &sequence) noexcept {
   publish(sequence, sequence.cached / shape.kvBlockPositions);
+  states.settle(sequence);
   for (Pool &pool : pools) {
     pool.advance(sequence);
     pool.rollBack(sequence, pool.dueBlocks(sequence.cached, sequence.tokens.size()));
@@ -142,6 +148,8 @@ void KvCache::settle(Sequence &sequence) noexcept {
 
 void KvCache::close(Sequence &sequence) noexcept {
   publish(sequence, shape.blocksFor(sequence.cached));
+  if (!sequence.tables.empty())
+    states.close(sequence);
   // From the end, so that a block is given up before those that it depends on.
   for (size_t end = shape.blocksFor(sequence.tokens.size()); sequence.heldPages() != 0; --end)
     for (Pool &pool : pools)
@@ -150,6 +158,39 @@ void KvCache::close(Sequence &sequence) noexcept {
     tree.removeUser(*sequence.path.back());
   sequence.tables.clear();
   sequence.cached = 0;
+}
+
+KvCache::Contents KvCache::find(std::span<const int32_t> prompt) {
+  const Match found = match({.tokens = {prompt.begin(), prompt.end()}}, prompt.size() - 1);
+  Contents contents{.position = found.position, .state = states.find(prompt.first(found.position))};
+  for (size_t pool = 0; pool < pools.size(); ++pool)
+    for (size_t block = pools[pool].reach.firstBlock(found.position);
+         block < shape.blocksFor(found.position); ++block)
+      contents.pages.push_back(found.path[block]->pages[pool]);
+  return contents;
+}
+
+std::optional<KvCache::Contents> KvCache::openToFill(Sequence &sequence) {
+  Contents contents{.position = sequence.tokens.size()};
+  const size_t end = shape.blocksFor(contents.position);
+  size_t needed = 0;
+  for (const Pool &pool : pools)
+    needed += end - pool.reach.firstBlock(contents.position);
+  if (needed > freePages() || !states.canOpen())
+    return std::nullopt;
+  sequence.tables.resize(pools.size());
+  states.open(sequence);
+  for (size_t pool = 0; pool < pools.size(); ++pool) {
+    Table &table = sequence.tables[pool];
+    table.pages.resize(pools[pool].reach.firstBlock(contents.position));
+    table.first = table.pages.size();
+    pools[pool].reserve(sequence, end);
+    std::ranges::copy(std::span(table.pages).subspan(table.first),
+                      std::back_inserter(contents.pages));
+  }
+  states.plan(sequence, contents.position);
+  contents.state = sequence.states.empty() ? NoSlot : sequence.states.back().slot;
+  return contents;
 }
 
 void KvCache::publish(Sequence &sequence, size_t endBlock) noexcept try {

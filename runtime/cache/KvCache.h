@@ -2,11 +2,12 @@
 
 #include "runtime/backend/Backend.h"
 #include "runtime/cache/Pool.h"
+#include "runtime/cache/States.h"
 
 namespace ingot {
 
-/// Decides which pages of a backend's cache belong to which sequences, by asking the same of every
-/// pool. A call that runs out of memory leaves everything in order.
+/// Decides which pages and recurrent states of a backend's cache belong to which sequences, by
+/// asking the same of every pool. A call that runs out of memory leaves everything in order.
 class KvCache {
 public:
   /// With a `budgetBytes` of 0, there is room for one sequence as long as the context. Idle pages
@@ -18,6 +19,7 @@ public:
 
   /// A block is as many pages as there are pools.
   uint32_t blockCount() const { return totalBlocks; }
+  uint32_t stateCount() const { return states.slotCount(); }
   size_t poolCount() const { return pools.size(); }
   /// Those that no sequence holds, the idle ones included.
   uint32_t freePages() const { return pages.freeCount(); }
@@ -33,20 +35,41 @@ public:
 
   /// The free pages that `open` would use now.
   size_t pagesToOpen(const Sequence &sequence, size_t reusable);
-  /// Forks it from what is cached, and reserves its pages. There must be enough.
+  /// Whether there is room for one more sequence's recurrent states.
+  bool hasSpareStates() const { return states.canOpen(); }
+  /// Forks it from what is cached, and reserves its pages. There must be enough of both.
   void open(Sequence &sequence, size_t reusable);
   /// Whether the `open` sequence is about to fill a block that the closed one could then share.
   bool isAboutToShare(const Sequence &open, const Sequence &closed, size_t reusable) const;
 
   /// Gives it the pages for its next row, and returns whether there were enough.
   bool reserve(Sequence &sequence);
-  /// Adds pages for up to `positions`, and returns for how many of them there is room.
+  /// Adds pages and states for up to `positions`, and returns for how many of them there is room.
   size_t grow(Sequence &sequence, size_t positions);
+  /// Whether `sequence.cached` may be set to this position, which has been fed.
+  bool canGoOnFrom(const Sequence &sequence, size_t position) const {
+    return states.hasStateAt(sequence, position);
+  }
   /// After a step: offers the blocks that it has filled, and releases those that its windows have
   /// passed and those of a rejected draft.
   void settle(Sequence &sequence) noexcept;
   /// Leaves it only its tokens. It may be opened again.
   void close(Sequence &sequence) noexcept;
+
+  // Saving and restoring.
+
+  /// All that a sequence needs to go on from a position.
+  struct Contents {
+    size_t position = 0;
+    /// Of each pool in turn.
+    std::vector<int32_t> pages;
+    int32_t state = NoSlot;
+  };
+  /// What a request with this prompt would start from. It is valid until the next change.
+  Contents find(std::span<const int32_t> prompt);
+  /// Opens a sequence with room for the state after all of its tokens, or gives nothing if that is
+  /// not free. Once that is filled, set `cached` to offer it, and close the sequence.
+  std::optional<Contents> openToFill(Sequence &sequence);
 
 private:
   /// Where a sequence meets the tree.
@@ -72,6 +95,7 @@ private:
   PrefixTree tree;
   Pages pages;
   std::vector<Pool> pools;
+  States states;
 };
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 #include "runtime/cache/MemoryBudget.h"
 
 #include "runtime/cache/Pool.h"
+#include "runtime/cache/States.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
@@ -10,10 +11,18 @@
 namespace ingot {
 namespace {
 
+/// Enough for a chat: the ends of its last two prompts and replies.
+constexpr size_t LeastKeptStates = 4;
+/// For one sequence, its longest draft, and its snapshots.
+constexpr uint32_t UsualStateSlots = 16;
+
 std::string blockArithmetic(const ModelShape &shape) {
-  return concat("one block needs ", shape.kvBlockPositions, " positions x ",
-                shape.kvBlockBytes / shape.kvBlockPositions, " bytes = ", shape.kvBlockBytes,
-                " bytes");
+  return concat(
+      "one block needs ", shape.kvBlockPositions, " positions x ",
+      shape.kvBlockBytes / shape.kvBlockPositions, " bytes = ", shape.kvBlockBytes, " bytes",
+      shape.stateBytes == 0 ? ""
+                            : concat(", beside ", States::SlotsOfSequence, " recurrent states of ",
+                                     shape.stateBytes, " bytes"));
 }
 
 } // namespace
@@ -27,7 +36,7 @@ uint64_t cacheBudget(const ModelShape &shape, const MemoryUse &memory, float sha
   const std::string arithmetic =
       concat(share, " x ", memory.total, " bytes of ", memory.device, " memory - ", memory.taken,
              " taken with the model = ", left, " bytes");
-  if (left < static_cast<int64_t>(shape.kvBlockBytes))
+  if (left < static_cast<int64_t>(leastCacheBytes(shape)))
     fail("there is no room for a KV cache: ", arithmetic, ", but ", blockArithmetic(shape),
          share < 1 ? " (for ingot-serve, raise --memory-utilization)"
                    : " (quantize the model further)");
@@ -42,12 +51,35 @@ uint32_t blocksWithin(const ModelShape &shape, uint64_t bytes) {
                             limits::MaxIndex / shape.pools.size());
 }
 
+uint32_t stateSlots(const ModelShape &shape, uint64_t budgetBytes) {
+  if (shape.stateBytes == 0)
+    return 0;
+  if (budgetBytes == 0)
+    return UsualStateSlots;
+  const uint64_t spare = budgetBytes - std::min(budgetBytes, shape.kvBlockBytes);
+  return std::clamp<uint64_t>(std::min(budgetBytes / 2, spare) / shape.stateBytes,
+                              States::SlotsOfSequence,
+                              UsualStateSlots + uint64_t{States::SlotsOfSequence} * shape.maxRows);
+}
+
+size_t keptStates(const ModelShape &shape, uint64_t prefixBytes) {
+  return std::max(LeastKeptStates, prefixBytes / 4 / std::max<uint64_t>(shape.stateBytes, 1));
+}
+
+uint32_t keptBlocks(const ModelShape &shape, uint64_t prefixBytes) {
+  return blocksWithin(shape, prefixBytes - (shape.stateBytes != 0 ? prefixBytes / 4 : 0));
+}
+
+uint64_t leastCacheBytes(const ModelShape &shape) {
+  return shape.kvBlockBytes + States::SlotsOfSequence * shape.stateBytes;
+}
+
 uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes) {
   if (budgetBytes != 0) {
-    if (blocksWithin(shape, budgetBytes) == 0)
+    if (budgetBytes < leastCacheBytes(shape))
       fail("a KV cache of ", budgetBytes, " bytes is too small: ", blockArithmetic(shape),
            " (for ingot-serve, raise --kv-memory)");
-    return blocksWithin(shape, budgetBytes);
+    return blocksWithin(shape, budgetBytes - stateSlots(shape, budgetBytes) * shape.stateBytes);
   }
   uint64_t pages = 0;
   for (const IngotPool &pool : shape.pools) {

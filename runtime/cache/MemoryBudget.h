@@ -12,7 +12,17 @@ uint64_t cacheBudget(const ModelShape &shape, const MemoryUse &memory, float sha
 
 uint32_t blocksWithin(const ModelShape &shape, uint64_t bytes);
 
-/// The blocks of a cache of `budgetBytes`, which must hold one. With 0 bytes, enough for one
+/// The recurrent states of a cache of `budgetBytes`. They get up to half of it.
+uint32_t stateSlots(const ModelShape &shape, uint64_t budgetBytes);
+
+/// How `prefixBytes` are divided: into snapshots of recurrent states, and blocks.
+size_t keptStates(const ModelShape &shape, uint64_t prefixBytes);
+uint32_t keptBlocks(const ModelShape &shape, uint64_t prefixBytes);
+
+/// The least budget: one block, and the states of one sequence.
+uint64_t leastCacheBytes(const ModelShape &shape);
+
+/// The blocks that those states leave room for, which must be one. With 0 bytes, enough for one
 /// sequence as long as the context, of which a sliding pool keeps only its window, a step's rows,
 /// and the window at the end of the prompt.
 uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes);

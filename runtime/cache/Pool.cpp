@@ -57,6 +57,9 @@ bool Pool::reserve(Sequence &sequence, size_t endBlock) {
 }
 
 void Pool::share(Sequence &sequence, size_t block, PrefixTree::Node &node) noexcept {
+  // A restored sequence has nothing of what lies before its window.
+  if (block < sequence.tables[index].first)
+    return;
   int32_t &own = sequence.tables[index].pages[block];
   const int32_t known = node.pages[index];
   if (known == NoPage) {

@@ -13,6 +13,12 @@ struct Table {
   size_t first = 0;
 };
 
+/// The slot that holds a recurrent state after so many tokens.
+struct Snapshot {
+  size_t position;
+  int32_t slot;
+};
+
 /// Tokens, and the pages that hold the state of the first `cached` of them.
 struct Sequence {
   size_t pending() const { return tokens.size() - cached; }
@@ -34,6 +40,9 @@ struct Sequence {
   std::vector<Table> tables;
   /// These blocks are in the tree, and are never written again.
   Path path;
+  /// By position: its recurrent state at `cached`, unless that is 0, and those that the next step
+  /// is to write.
+  std::vector<Snapshot> states;
 };
 
 } // namespace ingot

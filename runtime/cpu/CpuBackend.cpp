@@ -44,6 +44,8 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
     stages.push_back(
         {hasKernel ? model->kernel(stage) : IngotKernel{}, stage.arguments, stage.pool});
   }
+  if (modelShape.stateBytes != 0)
+    CpuBackend::reserveStates(1);
 }
 
 std::unique_ptr<Backend> CpuBackend::makeDraft() {
@@ -63,6 +65,18 @@ void CpuBackend::reserveCache(uint32_t blocks) {
   const uint64_t bytes = modelShape.cacheBytes(blocks);
   cacheMemory = LazyMemory(bytes, bytes, "the KV cache");
   cacheBlocks = blocks;
+}
+
+void CpuBackend::reserveStates(uint32_t slots) {
+  const uint64_t bytes = slots * modelShape.stateBytes;
+  stateMemory = LazyMemory(bytes, bytes, "the recurrent states");
+  stateSlots = slots;
+}
+
+std::optional<HostCache> CpuBackend::hostCache() {
+  if (collectives)
+    return std::nullopt;
+  return HostCache{.pages = cacheMemory.data(), .states = stateMemory.data()};
 }
 
 void CpuBackend::walk(std::span<double> seconds) {
@@ -114,7 +128,8 @@ void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
   verify(batch);
   for (size_t pool = 0; pool < steps.size(); ++pool)
-    steps[pool] = batch.asStep(pool, model->weights(), arenaMemory.data(), cacheMemory.data());
+    steps[pool] = batch.asStep(pool, model->weights(), arenaMemory.data(), cacheMemory.data(),
+                               stateMemory.data());
   model->checkFile();
   walk(seconds);
   model->checkFile();

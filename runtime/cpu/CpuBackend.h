@@ -27,13 +27,15 @@ public:
   MemoryUse memoryUse() const override;
   const Profile &startProfile() override { return measured.emplace(model->stages()); }
   void reserveCache(uint32_t blocks) override;
+  void reserveStates(uint32_t slots) override;
+  std::optional<HostCache> hostCache() override;
   void run(const Batch &batch) override;
   std::span<const float> logits(size_t index) override;
   std::span<const float> hidden(size_t index) override;
 
 protected:
   /// Fails if the model cannot run this batch.
-  void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks); }
+  void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks, stateSlots); }
 
 private:
   CpuBackend(std::shared_ptr<const LoadedModel> loaded, std::shared_ptr<StageWalker> walker);
@@ -56,6 +58,8 @@ private:
   LazyMemory lookupScratch;
   LazyMemory cacheMemory;
   uint32_t cacheBlocks = 0;
+  LazyMemory stateMemory;
+  uint32_t stateSlots = 0;
   std::vector<float> widenedLogits;
   /// Of the whole vocabulary, if the model scores only a part of it.
   std::vector<float> spreadLogits;

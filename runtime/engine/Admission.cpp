@@ -63,18 +63,18 @@ bool Scheduler::admitNewcomers() {
   return allHadPages;
 }
 
-/// Takes pages from the largest group, for as long as that has more requests and more pages than
-/// this one would.
+/// Takes pages and states from the largest group, for as long as that has more requests and more
+/// pages than this one would.
 bool Scheduler::tryToStart(Group &group) {
   const Request &request = group.waiting.front();
-  while (const size_t lacking = lackingPages(request)) {
+  for (size_t lacking = 0; (lacking = lackingPages(request)) != 0 || !cache.hasSpareStates();) {
     Group *largest = largestOfSeveral();
     if (!largest || largest->running.size() <= group.running.size() + 1)
       return false;
     const size_t spared = largest->heldPages() - largest->running.front().sequence.heldPages();
     const size_t own =
         group.heldPages() + cache.pagesToOpen(request.sequence, request.firstLogits());
-    if (spared < lacking || largest->heldPages() <= own)
+    if (spared < lacking || (lacking != 0 && largest->heldPages() <= own))
       return false;
     preemptYoungest(*largest);
   }

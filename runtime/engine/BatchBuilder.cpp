@@ -5,8 +5,8 @@
 namespace ingot {
 
 void BatchBuilder::clear() {
-  for (auto *list :
-       {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted, &batch.blockTables})
+  for (auto *list : {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted,
+                     &batch.blockTables, &batch.stateSources, &batch.stateTargets})
     list->clear();
   sequences.clear();
   longest = 0;
@@ -24,9 +24,23 @@ size_t BatchBuilder::add(const Sequence &sequence, std::span<const int32_t> draf
     batch.positions.push_back(static_cast<int32_t>(position));
     batch.sequences.push_back(static_cast<int32_t>(sequences.size()));
   }
+  if (!sequence.states.empty())
+    addStates(sequence, begin, end);
   sequences.push_back(&sequence);
   longest = std::max(longest, end);
   return firstWanted;
+}
+
+void BatchBuilder::addStates(const Sequence &sequence, size_t begin, size_t end) {
+  batch.stateSources.push_back(NoSlot);
+  batch.stateTargets.resize(batch.tokens.size(), NoSlot);
+  const auto targets = std::span(batch.stateTargets).last(end - begin);
+  for (const auto [position, slot] : sequence.states) {
+    if (position == begin)
+      batch.stateSources.back() = slot;
+    else if (position > begin && position <= end)
+      targets[position - begin - 1] = slot;
+  }
 }
 
 const Batch &BatchBuilder::finish(const ModelShape &shape) {

@@ -9,9 +9,9 @@ namespace ingot {
 class BatchBuilder {
 public:
   void clear();
-  /// Adds the positions from `begin` to `end`, for which the sequence must have pages. Those past
-  /// its tokens take theirs from `draft`. Returns the index of the logits of `firstLogits`, from
-  /// where on each row wants them.
+  /// Adds the positions from `begin` to `end`, for which the sequence must have pages and states.
+  /// Those past its tokens take theirs from `draft`. Returns the index of the logits of
+  /// `firstLogits`, from where on each row wants them.
   size_t add(const Sequence &sequence, std::span<const int32_t> draft, size_t begin, size_t end,
              size_t firstLogits);
   size_t rows() const { return batch.tokens.size(); }
@@ -19,6 +19,8 @@ public:
   const Batch &finish(const ModelShape &shape);
 
 private:
+  void addStates(const Sequence &sequence, size_t begin, size_t end);
+
   Batch batch;
   std::vector<const Sequence *> sequences;
   size_t longest = 0;

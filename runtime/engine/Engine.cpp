@@ -80,6 +80,8 @@ Engine::Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
       speculator(std::move(drafters)), scheduler(cache, batchRows),
       outOfMemory(outOfMemoryMessage()) {
   model->reserveCache(cache.blockCount());
+  if (cache.stateCount() != 0)
+    model->reserveStates(cache.stateCount());
 }
 
 IngotEngineInfo Engine::info() const {
@@ -90,7 +92,8 @@ IngotEngineInfo Engine::info() const {
           .unfinished_requests = static_cast<uint32_t>(scheduler.unfinishedCount()),
           .waiting_requests = static_cast<uint32_t>(scheduler.waitingCount()),
           .reusable_kv_blocks = static_cast<uint32_t>(cache.idlePages() / cache.poolCount()),
-          .preemptions = scheduler.preemptionCount()};
+          .preemptions = scheduler.preemptionCount(),
+          .state_slots = cache.stateCount()};
 }
 
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,

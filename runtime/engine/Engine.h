@@ -1,6 +1,7 @@
 // The one generation loop. ingot.h describes requests and events as users see them.
 #pragma once
 
+#include "runtime/cache/PromptFile.h"
 #include "runtime/engine/BatchBuilder.h"
 #include "runtime/engine/Scheduler.h"
 #include "runtime/engine/Speculator.h"
@@ -24,6 +25,9 @@ public:
   IngotEvent nextEvent();
 
   IngotEngineInfo info() const;
+  PromptFile promptFile(const char *path, uint64_t identity) {
+    return {path, identity, *model, cache};
+  }
 
 private:
   struct QueuedEvent {

@@ -77,6 +77,8 @@ typedef struct IngotModelInfo {
   uint32_t hidden_size;
   /* Not 0 if it was exported with a draft model. */
   uint32_t has_draft;
+  /* Of one sequence's recurrent state; 0 if the model has only attention. */
+  uint64_t state_bytes;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -214,8 +216,8 @@ typedef struct IngotEngineOptions {
   uint32_t size;
   /* Default: the cores that the process may use. */
   uint32_t threads;
-  /* The most memory for the KV cache, a draft model's included, committed as it is used. Default:
-   * enough for one request as long as the context. */
+  /* The most memory for the KV cache, committed as it is used. Recurrent states and a draft model's
+   * cache are included. Default: enough for one request as long as the context. */
   uint64_t kv_cache_bytes;
   /* The most rows in one step. The default and the ceiling is the model's max_batch_rows. */
   uint32_t batch_rows;
@@ -245,6 +247,8 @@ typedef struct IngotEngineInfo {
   uint32_t reusable_kv_blocks;
   /* How often a request has had to give up its blocks. */
   uint64_t preemptions;
+  /* The recurrent states that there is room for. A running request needs two. */
+  uint64_t state_slots;
 } IngotEngineInfo;
 
 IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
@@ -364,6 +368,15 @@ typedef struct IngotEvent {
 } IngotEvent;
 
 IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event);
+
+/* Writes what the cache holds of this prompt to a file, for ingot_engine_load_prompt in a later
+ * run. Call it once the prompt's request has ended. It replaces no file of another kind. Both
+ * functions are INGOT_UNSUPPORTED on a GPU and for a model that is split over ranks. */
+IngotStatus ingot_engine_save_prompt(IngotEngine *engine, const int32_t *prompt,
+                                     size_t prompt_count, const char *path);
+/* Puts such a file into the cache, for requests that begin alike, and gives its number of tokens.
+ * A file that is damaged, or of another export or variant, is INGOT_BAD_MODEL and adds nothing. */
+IngotStatus ingot_engine_load_prompt(IngotEngine *engine, const char *path, size_t *token_count);
 
 /* One kind of stage in one phase, summed over layers and steps. */
 typedef struct IngotProfileRow {

@@ -118,6 +118,8 @@ typedef struct IngotManifest {
   IngotExtent draft;
   /* int32_t each. If it is there, a row of logits has only these tokens', in this order. */
   IngotExtent logit_ids;
+  /* Of one sequence's recurrent state in all layers; 0 if the model has none. */
+  uint64_t state_bytes;
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
@@ -137,6 +139,13 @@ typedef struct IngotStep {
   void *kv_cache; /* the pages; unwritten slots may hold NaN */
   void *arena;
   const void *weights; /* IngotProgram.weights */
+  /* Recurrent states, of state_bytes each, are in numbered slots. The first row of sequence s
+   * starts from the slot state_sources[s], or from zeros if that is -1. The state after row r is
+   * written to the slot state_targets[r], unless that is -1. No slot is the target of one sequence
+   * and the source of another. */
+  void *states;
+  const int32_t *state_sources;
+  const int32_t *state_targets;
 } IngotStep;
 
 /* The tasks of a stage are independent, and give the same bits on any thread in any order. Tasks
@@ -226,6 +235,8 @@ typedef struct IngotStage {
   uint32_t experts_per_row;
   uint64_t route_offset;
   uint64_t route_stride;
+  /* For profiles: the bytes of recurrent state that it reads for each sequence. */
+  uint64_t state_bytes;
 } IngotStage;
 
 typedef struct IngotProgram {

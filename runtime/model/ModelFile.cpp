@@ -224,6 +224,7 @@ private:
     check("kv_block_bytes", manifest.kv_block_bytes, 1, limits::MaxBufferBytes);
     check("arena_bytes", manifest.arena_bytes, 1, limits::MaxBufferBytes);
     check("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
+    check("state_bytes", manifest.state_bytes, 0, limits::MaxStateBytes);
     check("logits_type", manifest.logits_type, INGOT_F32, INGOT_BF16);
     check("lookup_bytes", manifest.lookup_bytes, 0, manifest.weights.size);
     check("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);

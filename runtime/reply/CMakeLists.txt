@@ -4,6 +4,7 @@ ingot_library(IngotReply
   Conversation.cpp
   HarmonyParser.cpp
   JsonCalls.cpp
+  LiteralCalls.cpp
   Logprobs.cpp
   Messages.cpp
   Parts.cpp

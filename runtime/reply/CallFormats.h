@@ -17,6 +17,8 @@ enum class Mark {
   CallClose,
   CallId,
   CallArguments,
+  /// Stands on either side of a string.
+  Quote,
   // The parts of a message in gpt-oss's format, Harmony.
   Start,
   Channel,
@@ -39,6 +41,10 @@ struct CallFormat {
     /// Likewise, or a name and then its arguments.
     NamedJson,
     Xml,
+    /// name(key=value), with Python's literals.
+    Python,
+    /// call:name{key:value}, with a marker for quotes.
+    Gemma,
     Harmony,
   };
 

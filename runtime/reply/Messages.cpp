@@ -116,14 +116,29 @@ private:
     return content;
   }
 
-  static void spell(MarkedText &out, std::string_view pattern, const Call &call) {
+  /// As JSON or, for Python, as keywords with values in JSON.
+  void spellArguments(MarkedText &out, const Value &arguments) const {
+    const jinja::Collection *dict = arguments.collection(jinja::Collection::Dict);
+    if (conventions.format->kind != CallFormat::Python || dict == nullptr) {
+      out.append(dumpJson(arguments));
+      return;
+    }
+    for (size_t i = 0; i < dict->keys.size(); ++i) {
+      out.append(i == 0 ? "" : ", ");
+      out.append(dict->keys[i].text());
+      out.append("=");
+      out.append(dumpJson(dict->items[i]));
+    }
+  }
+
+  void spell(MarkedText &out, std::string_view pattern, const Call &call) const {
     for (size_t at = 0; (at = pattern.find('$')) != std::string_view::npos;
          pattern.remove_prefix(at + 2)) {
       out.append(pattern.substr(0, at));
       if (pattern[at + 1] == 'N')
         out.append(call.name, Origin::Outsider);
       else if (pattern[at + 1] == 'A')
-        out.append(dumpJson(argumentsOf(call)));
+        spellArguments(out, argumentsOf(call));
     }
     out.append(pattern);
   }

@@ -43,5 +43,6 @@ std::unique_ptr<CallReader> makeJsonCallReader(const Syntax &syntax, Parts &part
                                                std::string_view opener, bool isNoMarker);
 std::unique_ptr<CallReader> makeXmlCallReader(const Syntax &syntax, Parts &parts,
                                               std::string_view opener);
+std::unique_ptr<CallReader> makeLiteralCallReader(Parts &parts, std::string_view opener);
 
 } // namespace ingot::reply

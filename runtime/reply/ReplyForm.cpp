@@ -32,16 +32,16 @@ Form callId() {
   return Form::sequence(std::vector(CallIdSize, Form::choice(std::move(characters))));
 }
 
-/// With its closing tag. A string has no quotes here, so a schema of JSON cannot describe it.
-Form xmlValue(const Tool &tool, const Value &schema) {
-  const Form end = Form::text("\n</parameter>");
-  if (!typesOf(schema).contains("string")) {
-    Value rooted = schema;
-    for (const char *key : {"$defs", "definitions"})
-      if (const Value definitions = tool.parameters().field(key); !definitions.isAbsent())
-        rooted = withField(rooted, key, definitions);
-    return Form::sequence({jsonFor(tool, std::string(dumpJson(rooted).view())), end});
-  }
+Form jsonValue(const Tool &tool, Value schema) {
+  for (const char *key : {"$defs", "definitions"})
+    if (const Value definitions = tool.parameters().field(key); !definitions.isAbsent())
+      schema = withField(schema, key, definitions);
+  return jsonFor(tool, std::string(dumpJson(schema).view()));
+}
+
+/// A string without escapes, which a schema of JSON cannot describe, and then `end`. `untilEnd` is
+/// any such string.
+Form rawString(const Tool &tool, const Value &schema, Form end, Form untilEnd) {
   const Value constant = schema.field("const");
   const Value options = constant.isAbsent() ? schema.field("enum") : Value::list({constant});
   if (options.sequence() != nullptr) {
@@ -49,30 +49,59 @@ Form xmlValue(const Tool &tool, const Value &schema) {
     for (const Value &option : options.sequence()->items)
       texts.push_back(
           Form::text(std::string((option.isString() ? option.text() : dumpJson(option)).view())));
-    return Form::sequence({Form::choice(std::move(texts)), end});
+    return Form::sequence({Form::choice(std::move(texts)), std::move(end)});
   }
   const std::string spelled(dumpJson(schema).view());
   for (const char *keyword : {"pattern", "format", "minLength", "maxLength", "enum", "const"})
     if (tool.isStrict() && spelled.find(concat('"', keyword, "\": ")) != std::string::npos)
       failAs<Unsupported>("'", keyword, "' cannot be enforced on a string of the tool ",
                           quote(tool.name), " in this model's format");
-  return Form::untilText("</parameter>");
+  return untilEnd;
 }
 
-Form xmlParameters(const Tool &tool) {
+Form xmlParameter(const Tool &tool, std::string_view key, const Value &schema) {
+  const Form end = Form::text("\n</parameter>");
+  return Form::sequence({Form::text(concat("<parameter=", key, ">\n")),
+                         typesOf(schema).contains("string")
+                             ? rawString(tool, schema, end, Form::untilText("</parameter>"))
+                             : Form::sequence({jsonValue(tool, schema), end}),
+                         Form::text("\n")});
+}
+
+/// The reader takes JSON too, which is how all but plain strings are held to their schemas.
+Form gemmaParameter(const Tool &tool, std::string_view key, const Value &schema,
+                    const Marker &quote) {
+  const Form name = Form::text(concat(key, ":"));
+  if (typesOf(schema) != std::set<std::string>{"string"})
+    return Form::sequence({name, jsonValue(tool, schema)});
+  return Form::sequence(
+      {name, formOf(quote), rawString(tool, schema, formOf(quote), until(quote))});
+}
+
+/// The parameters in their order, less any that are not required, with `separator` between.
+Form parameterList(
+    const Tool &tool, const std::string &separator,
+    const std::function<Form(std::string_view key, const Value &schema)> &formOfOne) {
   const Value properties = tool.parameters().field("properties");
   const Value required = tool.parameters().field("required");
   const Collection *dict = properties.collection(Collection::Dict);
-  std::vector<Form> parameters;
-  for (size_t i = 0; dict != nullptr && i < dict->keys.size(); ++i) {
-    Form parameter =
-        Form::sequence({Form::text(concat("<parameter=", dict->keys[i].text().view(), ">\n")),
-                        xmlValue(tool, dict->items[i]), Form::text("\n")});
+  // For the parameters from the last back to this one: all that may follow an earlier one, and all
+  // that may stand alone.
+  std::vector<Form> following;
+  std::vector<Form> alone = {Form::sequence({})};
+  for (size_t i = dict != nullptr ? dict->keys.size() : 0; i-- > 0;) {
+    const Form parameter = formOfOne(dict->keys[i].text().view(), dict->items[i]);
     const bool isRequired = required.sequence() != nullptr &&
                             std::ranges::count(required.sequence()->items, dict->keys[i]) != 0;
-    parameters.push_back(isRequired ? std::move(parameter) : Form::optional(std::move(parameter)));
+    if (isRequired)
+      alone.clear();
+    if (!separator.empty())
+      alone.push_back(Form::sequence({parameter, Form::sequence(following)}));
+    const Form later =
+        separator.empty() ? parameter : Form::sequence({Form::text(separator), parameter});
+    following.insert(following.begin(), isRequired ? later : Form::optional(later));
   }
-  return Form::sequence(std::move(parameters));
+  return separator.empty() ? Form::sequence(std::move(following)) : Form::choice(std::move(alone));
 }
 
 class FormBuilder {
@@ -142,6 +171,23 @@ private:
     return Form::sequence(std::move(all));
   }
 
+  Form arguments(const Tool &tool) const {
+    switch (syntax.format->kind) {
+    case CallFormat::Xml:
+      return parameterList(tool, "", std::bind_front(xmlParameter, std::cref(tool)));
+    case CallFormat::Python:
+      return parameterList(tool, ", ", [&](std::string_view key, const Value &schema) {
+        return Form::sequence({Form::text(concat(key, "=")), jsonValue(tool, schema)});
+      });
+    case CallFormat::Gemma:
+      return parameterList(tool, ",", [&](std::string_view key, const Value &schema) {
+        return gemmaParameter(tool, key, schema, *syntax.find(Mark::Quote));
+      });
+    default:
+      return jsonFor(tool, std::string(dumpJson(tool.parameters()).view()));
+    }
+  }
+
   /// For a pattern of a CallFormat. Text that is next to a name stays one piece with it.
   Form spell(std::string_view pattern, const Tool *tool = nullptr) const {
     std::vector<Form> pieces;
@@ -160,9 +206,7 @@ private:
       } else if (pattern.starts_with("$N")) {
         addText(tool->name);
       } else if (pattern.starts_with("$A")) {
-        pieces.push_back(syntax.format->kind == CallFormat::Xml
-                             ? xmlParameters(*tool)
-                             : jsonFor(*tool, std::string(dumpJson(tool->parameters()).view())));
+        pieces.push_back(arguments(*tool));
       } else if (pattern[0] == '$') {
         pieces.push_back(pattern[1] == 'I' ? callId() : Form::space());
       } else {

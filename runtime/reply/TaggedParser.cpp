@@ -63,7 +63,7 @@ private:
         state = BeforeAnswer;
       return mark == Mark::ReasoningClose;
     }
-    if (state == Calls && calls->isInValue())
+    if (state == Calls && calls->isInValue() && mark != Mark::Quote)
       return false;
     switch (mark) {
     case Mark::ReasoningOpen:
@@ -76,15 +76,21 @@ private:
       return true;
     case Mark::CallOpen:
       endCalls();
-      beginCalls(syntax.format->kind == CallFormat::Xml
-                     ? makeXmlCallReader(syntax, parts, shown)
-                     : makeJsonCallReader(syntax, parts, shown, false));
+      beginCalls(readerAfter(shown));
       return true;
     case Mark::CallClose:
       return state == Calls && endCalls(/*dropsSpace=*/true);
     default:
       return mark == Mark::Wrapper || (state == Calls && calls->read(mark));
     }
+  }
+
+  std::unique_ptr<CallReader> readerAfter(std::string_view opener) {
+    const CallFormat::Kind kind = syntax.format->kind;
+    if (kind == CallFormat::Python || kind == CallFormat::Gemma)
+      return makeLiteralCallReader(parts, opener);
+    return kind == CallFormat::Xml ? makeXmlCallReader(syntax, parts, opener)
+                                   : makeJsonCallReader(syntax, parts, opener, false);
   }
 
   void beginCalls(std::unique_ptr<CallReader> reader) {

@@ -75,6 +75,8 @@ constexpr int64_t MaxHeads = 1024;
 constexpr int64_t MaxExperts = 4096;
 constexpr int64_t MaxChosenExperts = 32;
 constexpr int64_t MaxHeadDim = 1024;
+/// Of a convolution over positions. Models have 3 or 4, and kernels are unrolled.
+constexpr int64_t MaxTaps = 16;
 constexpr int64_t MaxLayerWidth = int64_t{1} << 20;
 constexpr int64_t MaxVocabSize = int64_t{1} << 22;
 /// RoPE angles are f32, which holds every position up to here.
@@ -111,6 +113,10 @@ constexpr unsigned MaxThreads = 1024;
 constexpr uint32_t MaxIndex = INT32_MAX;
 /// Of each buffer that a manifest asks for: the address space of a process is 2^47 bytes.
 constexpr uint64_t MaxBufferBytes = uint64_t{1} << 46;
+/// Of one sequence's recurrent state. The largest models have about 200 MB.
+constexpr uint64_t MaxStateBytes = uint64_t{1} << 34;
+/// A chat that /load reads: far more than any context holds.
+constexpr size_t MaxSavedChatBytes = size_t{64} << 20;
 
 // Serving
 

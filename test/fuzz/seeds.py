@@ -72,6 +72,8 @@ def reply():
         f"[TOOL_CALLS][{call}][TOOL_CALLS]f[CALL_ID]a[ARGS]{{}}<|tool_call|>[{call}]<|/tool_call|>",
         "</think><tool_call><function=f><parameter=s>\né\n</parameter><parameter=n>1</parameter>"
         "</function></tool_call>",
+        "<|tool_call_start|>[f(s='é\\n', n=[1, (None,)], o={'k': True}), g()]<|tool_call_end|>",
+        '<|tool_call>call:f{s:<|"|>é<|"|>,o:{k:[1,true]}}<tool_call|>',
         "<|channel|>analysis<|message|>a<|end|><|start|>to=functions.f<|constrain|><|message|>{}",
     ]
     return in_every_format(texts)

@@ -4,6 +4,7 @@ Chats on a pseudo-terminal, with editing keys and Ctrl-C, and compares with a ch
 Then checks that a terminal is never sent the control characters that a model writes.
 """
 
+import json
 import os
 import pty
 import re
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import termios
 import time
+from pathlib import Path
 
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -52,6 +54,17 @@ read_through(b"User: ")
 os.write(terminal, "é34\x7f\x011\n".encode())
 shown = read_through(b"User: ")
 assert b"Assistant: " + spelled(expected) in shown, (expected, shown)
+
+# A pasted block is one turn, and a command that fails costs nothing.
+saved = Path(sys.argv[1] + ".json")
+saved.unlink(missing_ok=True)
+for line in "/clear", "\x1b[200~a\r\tb\r\x1b[201~c", "/svae", f"/save {saved}":
+    os.write(terminal, line.encode() + b"\n")
+    read_through(b"\x1b[?2004l")
+    shown += read_through(b"User: ")
+assert b"did you mean '/save'" in shown, shown
+messages = json.loads(saved.read_text())["messages"]
+assert [message["content"] for message in messages[:-1]] == ["0", "a\n\tb\nc"], messages
 os.write(terminal, b"\x04")
 assert os.waitpid(child, 0)[1] == 0
 

@@ -80,7 +80,8 @@ protected:
   /// With a pool for each of the `windows`, where 0 is a full one.
   IngotStatus startPaged(const std::vector<uint32_t> &windows, IngotEngineOptions options = {},
                          uint32_t contextLength = 4096, uint32_t maxRows = fake::MaxRows) {
-    const ModelShape shape = fake::PagedBackend::shapeWith(windows, contextLength, maxRows);
+    ModelShape shape = fake::PagedBackend::shapeWith(windows, contextLength, maxRows);
+    shape.stateBytes = stateBytes;
     const auto make = [this, shape](unsigned) {
       auto made = std::make_unique<fake::PagedBackend>(shape);
       adjust(*made);
@@ -144,6 +145,8 @@ protected:
   const fake::PagedBackend *paged = nullptr;
   /// Applied to the back end of `startPaged`.
   std::function<void(fake::PagedBackend &)> adjust = [](fake::PagedBackend &) {};
+  /// Of that back end's recurrent state.
+  uint64_t stateBytes = 0;
   uint64_t latest = 0;
   size_t steps = 0;
   std::map<uint64_t, Result> results;

@@ -11,7 +11,7 @@ set_target_properties(IngotFakeKernels PROPERTIES
 
 ingot_unit_test(RuntimeTests ApiTest.cpp CpuTest.cpp FairnessTest.cpp LoaderTest.cpp
                 NumericsTest.cpp OverwriteTest.cpp ProfileTest.cpp SpeculationTest.cpp
-                StatusTest.cpp TrafficTest.cpp WindowTest.cpp USES IngotRuntime)
+                StateTest.cpp StatusTest.cpp TrafficTest.cpp WindowTest.cpp USES IngotRuntime)
 target_link_options(RuntimeTests PRIVATE LINKER:--wrap=_Znwm) # TrafficTest.cpp says why.
 add_dependencies(RuntimeTests IngotFakeKernels)
 target_compile_definitions(RuntimeTests PRIVATE

@@ -11,7 +11,7 @@ namespace ingot::fake {
 
 /// The fake model, with pools. Each slot of its cache names its pool and the whole text up to its
 /// position, and a row checks every slot that it may read. So a page that is lost, stale or wrongly
-/// shared fails the step, even if its tokens are right.
+/// shared fails the step, even if its tokens are right. The same goes for recurrent states.
 class PagedBackend : public Backend {
 public:
   /// A page of any pool has this many bytes.
@@ -43,8 +43,10 @@ public:
     slots.resize(size_t{blocks} * modelShape.pools.size() * BlockPositions);
   }
 
+  void reserveStates(uint32_t count) override { states.resize(count); }
+
   void run(const Batch &given) override {
-    given.verify(modelShape, cacheBlocks);
+    given.verify(modelShape, cacheBlocks, states.size());
     batch = given;
     rowTexts.clear();
     // As in a layer, all rows are stored before any attends.
@@ -60,6 +62,8 @@ public:
     for (size_t row = 0; row < batch.tokens.size(); ++row)
       for (size_t pool = 0; pool < batch.pools; ++pool)
         attend(pool, row);
+    if (modelShape.stateBytes != 0)
+      advanceStates();
     rowsRun += batch.tokens.size();
     *clock += std::max(leastSeconds, rowSeconds * static_cast<double>(batch.tokens.size()));
   }
@@ -122,10 +126,25 @@ private:
     }
   }
 
+  /// Sequences run in any order, so all states are written before any is read.
+  void advanceStates() {
+    for (size_t row = 0; row < batch.tokens.size(); ++row)
+      if (batch.stateTargets[row] != NoSlot)
+        states[batch.stateTargets[row]] = rowTexts[row];
+    for (size_t row = 0; row < batch.tokens.size(); ++row) {
+      if (row != 0 && batch.sequences[row] == batch.sequences[row - 1])
+        continue;
+      const int32_t source = batch.stateSources[batch.sequences[row]];
+      if ((source == NoSlot ? nullptr : states[source]) != rowTexts[row]->before)
+        fail("position ", batch.positions[row], " goes on from the state of another text");
+    }
+  }
+
   ModelShape modelShape;
   uint32_t cacheBlocks = 0;
   std::set<Text> texts;
   std::vector<Slot> slots;
+  std::vector<const Text *> states;
   std::vector<const Text *> rowTexts;
   std::vector<float> lastLogits;
 };

@@ -34,6 +34,7 @@ protected:
       ModelShape shape = fake::PagedBackend::shapeWith({below(2) == 0 ? 0 : 2 + below(12)},
                                                        below(3) == 0 ? 30 : 128, 2 + below(15));
       shape.vocabSize += below(7) - 3;
+      shape.stateBytes = stateBytes != 0 && below(2) == 0 ? stateBytes : 0;
       model.draft = draftWith(shape, wrongPercent);
     };
     speculationKinds = 4;
@@ -187,12 +188,30 @@ TEST_F(Traffic, NoDraftChangesAToken) {
   EXPECT_EQ(failed, 0U);
 }
 
+TEST_F(Traffic, GivesNoRequestTheStateOfAnother) {
+  forSeeds(150, [&] {
+    stateBytes = 1 + below(24);
+    EXPECT_OK(below(2) == 0 ? startWithWindows() : startWithDraft(30));
+    play(false);
+  });
+  EXPECT_GT(preemptions, 100U);
+  EXPECT_GT(reused, 2000U);
+  EXPECT_GT(accepted, 500U);
+  EXPECT_GT(rejected, 200U);
+  EXPECT_EQ(failed, 0U);
+}
+
 TEST_F(Traffic, AFailedAllocationCostsOneCallOrRequest) {
   forSeeds(75, [&] {
     EXPECT_OK(startWithWindows());
     play(true);
   });
   forSeeds(75, [&] {
+    EXPECT_OK(startWithDraft(30));
+    play(true);
+  });
+  forSeeds(75, [&] {
+    stateBytes = 1 + below(24);
     EXPECT_OK(startWithDraft(30));
     play(true);
   });

@@ -41,8 +41,8 @@ def wait_until(condition):
 
 
 class Server:
-    def __init__(self, model, *flags, address_space=None):
-        command = ["ingot-serve", model, "--port", 0, *flags]
+    def __init__(self, model, *flags, address_space=None, program=("ingot-serve",)):
+        command = [*program, model, "--port", 0, *flags]
         if address_space:
             command = ["prlimit", f"--as={address_space}", *command]
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True)

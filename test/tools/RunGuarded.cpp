@@ -58,6 +58,7 @@ void runSteps(const RunnableModel &model, GuardedMemory memory) {
   std::memcpy(weights, model.weights(), manifest.weights.size);
   void *arena = memory.allocate("arena", manifest.arena_bytes);
   void *cache = memory.allocate("cache", shape.blocksFor(context) * shape.kvBlockBytes);
+  void *states = memory.allocate("states", shape.stateBytes);
   void *scratch = memory.allocate("scratch", manifest.scratch_bytes);
 
   // The ends of the vocabulary and of the context, at sizes of batch that take each kind of tile.
@@ -77,7 +78,10 @@ void runSteps(const RunnableModel &model, GuardedMemory memory) {
                      .wanted = memory.copy(batch.wanted),
                      .kv_cache = cache,
                      .arena = arena,
-                     .weights = weights};
+                     .weights = weights,
+                     .states = states,
+                     .state_sources = memory.copy(batch.stateSources),
+                     .state_targets = memory.copy(batch.stateTargets)};
       std::vector<const int32_t *> tables(batch.pools);
       for (size_t pool = 0; pool < tables.size(); ++pool)
         tables[pool] = memory.copy(batch.tablesOf(pool));

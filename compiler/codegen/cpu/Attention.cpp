@@ -199,15 +199,8 @@ void emitTask(Kernel &k, stage::AttendOp op, Val task) {
   const Val part = task % perHead;
   const Val firstRow = storesPartials(k).select(0, part * RowsPerTask);
   const Val endRow = (firstRow + RowsPerTask).min(k.rowCount());
-  const Var runStart(firstRow);
-  k.loop(firstRow, endRow, 1, [&](Val row) {
-    const Val next = row + 1;
-    const Val continues =
-        (next < endRow) & k.sequence(next.min(endRow - 1)).equals(k.sequence(row));
-    k.when(continues ^ 1, [&] {
-      QueryRun(k, op, task / perHead, runStart.get(), next).attend(part);
-      runStart.set(next);
-    });
+  k.forEachRun(firstRow, endRow, [&](Val first, Val end) {
+    QueryRun(k, op, task / perHead, first, end).attend(part);
   });
 }
 

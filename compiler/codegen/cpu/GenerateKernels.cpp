@@ -65,7 +65,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       if (!name) {
         name = builder.getStringAttr(op->getName().stripDialect() + Twine(names.size() - 1));
         TypeSwitch<Operation *>(op)
-            .Case<stage::EmbedOp, stage::RowsOp, stage::MatmulOp, stage::AttendOp, stage::MergeOp>(
+            .Case<stage::EmbedOp, stage::RowsOp, stage::MatmulOp, stage::AttendOp, stage::MergeOp,
+                  stage::ConvolveOp, stage::DeltaRuleOp>(
                 [&](auto typed) { defineKernel(k, typed, name); });
       }
       op->setAttr(KernelName, name);

@@ -29,12 +29,34 @@ Val Kernel::position(Val row) { return integer(offsetof(IngotStep, positions), r
 Val Kernel::sequence(Val row) { return integer(offsetof(IngotStep, sequences), row); }
 Val Kernel::wantedRow(Val number) { return integer(offsetof(IngotStep, wanted), number); }
 
+Val Kernel::stateSource(Val sequence) {
+  return integer(offsetof(IngotStep, state_sources), sequence).to(I32).to(I64);
+}
+
+Val Kernel::stateTarget(Val row) {
+  return integer(offsetof(IngotStep, state_targets), row).to(I32).to(I64);
+}
+
+void Kernel::forEachRun(Val firstRow, Val endRow, function_ref<void(Val, Val)> body) {
+  const Var runStart(firstRow);
+  loop(firstRow, endRow, 1, [&](Val row) {
+    const Val next = row + 1;
+    const Val continues = (next < endRow) & sequence(next.min(endRow - 1)).equals(sequence(row));
+    when(continues ^ 1, [&] {
+      body(runStart.get(), next);
+      runStart.set(next);
+    });
+  });
+}
+
 Val Kernel::address(Value operand) {
   size_t base = offsetof(IngotStep, weights);
   if (operand.getDefiningOp<stage::BufferOp>())
     base = offsetof(IngotStep, arena);
   else if (operand.getDefiningOp<stage::CacheOp>())
     base = offsetof(IngotStep, kv_cache);
+  else if (operand.getDefiningOp<stage::StateOp>())
+    base = offsetof(IngotStep, states);
   const auto number = llvm::find(memory, operand) - memory.begin();
   return (step + base).load(Pointer) + (arguments + number * sizeof(int64_t)).load(I64);
 }

@@ -22,8 +22,14 @@ public:
   Val position(Val row);
   Val sequence(Val row);
   Val wantedRow(Val number);
+  /// Slots of recurrent states; below 0 if there is none.
+  Val stateSource(Val sequence);
+  Val stateTarget(Val row);
+  /// Visits the adjacent rows of each sequence.
+  void forEachRun(Val firstRow, Val endRow, llvm::function_ref<void(Val first, Val end)> body);
 
-  /// The first byte of one of the stage's operands; for a cache, within block 0.
+  /// The first byte of one of the stage's operands; for a cache or a state, within the first page
+  /// or slot.
   Val address(mlir::Value operand);
   static int64_t stride(mlir::Value operand) { return stage::placementOf(operand)->stride; }
   /// A row of a buffer, or a panel of a matrix.
@@ -57,11 +63,15 @@ Val countTasks(Kernel &k, stage::RowsOp op);
 Val countTasks(Kernel &k, stage::MatmulOp op);
 Val countTasks(Kernel &k, stage::AttendOp op);
 Val countTasks(Kernel &k, stage::MergeOp op);
+Val countTasks(Kernel &k, stage::ConvolveOp op);
+Val countTasks(Kernel &k, stage::DeltaRuleOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
 void emitTask(Kernel &k, stage::RowsOp op, Val task);
 void emitTask(Kernel &k, stage::AttendOp op, Val task);
 void emitTask(Kernel &k, stage::MergeOp op, Val task);
+void emitTask(Kernel &k, stage::ConvolveOp op, Val task);
+void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task);
 
 /// A run of tasks, which most kernels take one by one.
 void emitTasks(Kernel &k, auto op, Val begin, Val end) {

@@ -22,6 +22,8 @@ using namespace cuda;
 LogicalResult checkSupported(Operation *op) {
   if (stage::isCollective(op))
     return op->emitError("cuda cannot yet run a model that is split over several ranks");
+  if (isa<stage::ConvolveOp, stage::DeltaRuleOp>(op))
+    return op->emitError("cuda cannot yet run a model with a recurrent state");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
         size > limits::MaxGpuHeadSize || size % 2 != 0)

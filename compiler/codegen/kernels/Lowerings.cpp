@@ -70,7 +70,7 @@ Val lower(Emitter &k, llm::ValueByValue operation, ArrayRef<Val> operands) {
   const Val x = operands.front();
   return TypeSwitch<Operation *, Val>(operation)
       .Case<AddOp, BiasOp>([&](Operation *) { return x + operands[1]; })
-      .Case([&](MulOp) { return x * operands[1]; })
+      .Case<MulOp, GainOp>([&](Operation *) { return x * operands[1]; })
       .Case([&](ScaleOp op) { return x * op.getFactor().convertToDouble(); })
       .Case([&](SoftcapOp op) { return softcap(k, x, op.getCap()); })
       .Case([&](ClampOp op) {
@@ -100,6 +100,9 @@ Values lower(RowWalk &walk, llm::AlongRow operation, ArrayRef<Values> operands, 
       .Case([&](SliceOp op) {
         const int64_t first = op.getFirstAttr().getInt();
         return inRuns(width, first, [=](Columns c) { return input(c.from(c.first + first)); });
+      })
+      .Case([&](SpreadOp) -> Values {
+        return [=, &k = walk.k](Columns c) { return input({k.index(0), 0}).splat(c.lanes); };
       })
       .Case([&](RouteOp op) { return route(walk, op, input); })
       .Case([&](ExpertBiasOp op) { return expertBias(op, input, operands[1]); })

@@ -62,11 +62,21 @@ Val exp(Emitter &k, Val x) {
 Val activate(Emitter &k, llm::Activation function, Val x) {
   if (function == llm::Activation::Silu)
     return timesSigmoid(k, x, x);
+  if (function == llm::Activation::Sigmoid)
+    return timesSigmoid(k, k.constant(F32, 1, x.lanes()), x);
   if (function == llm::Activation::Gelu)
     return x * cumulativeProbability(k, x);
   // (1 + tanh(u)) / 2 is sigmoid(2u).
   const double factor = 2 * std::sqrt(2 / std::numbers::pi);
   return timesSigmoid(k, x, x * k.fma(x * x, factor * 0.044715, factor));
+}
+
+Val softplus(Emitter &k, Val x) {
+  // log(1 + u) is 2 * atanh(u / (2 + u)), whose argument is at most a third.
+  const Val u = exp(k, x.min(-x));
+  const Val s = u / (u + 2);
+  return x.max(0) +
+         s * polynomial(k, s * s, {2, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15});
 }
 
 Val softcap(Emitter &k, Val x, const APFloat &cap) {

@@ -12,6 +12,8 @@ constexpr double RoundingShift = 0x1.8p23;
 /// Exactly 1 at 0, and 0 below -80, so that no subnormal arises. `x` must not exceed 88.
 Val exp(Emitter &k, Val x);
 Val activate(Emitter &k, llm::Activation function, Val x);
+/// log(1 + exp(x))
+Val softplus(Emitter &k, Val x);
 /// cap * tanh(x / cap)
 Val softcap(Emitter &k, Val x, const llvm::APFloat &cap);
 /// Accurate for any angle that a position can give.

@@ -16,7 +16,7 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 136 &&
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 144 &&
               sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
               sizeof(IngotCollective) == 56);
 
@@ -44,6 +44,12 @@ IngotStage workOf(mlir::Operation *op) {
     work.bytes_per_position = stage::CacheLayout(attend.getCache().getType()).layerBytes /
                               stage::CacheLayout::BlockPositions;
     work.window = attend.getWindow();
+  } else if (auto convolve = mlir::dyn_cast<stage::ConvolveOp>(op)) {
+    work.macs_per_row = llm::widthOf(convolve.getTaps());
+    work.state_bytes = convolve.getState().getType().getSize() * sizeof(float);
+  } else if (auto rule = mlir::dyn_cast<stage::DeltaRuleOp>(op)) {
+    work.macs_per_row = 4 * rule.getState().getType().getSize();
+    work.state_bytes = rule.getState().getType().getSize() * sizeof(float);
   } else if (stage::isCollective(op)) {
     work.only_wanted_rows = stage::rowsOf(op->getOperand(0)).getSet() == stage::RowSet::Wanted;
   }
@@ -207,7 +213,8 @@ private:
                    builder.getInt32(work.experts),
                    builder.getInt32(work.experts_per_row),
                    builder.getInt64(work.route_offset),
-                   builder.getInt64(work.route_stride)});
+                   builder.getInt64(work.route_stride),
+                   builder.getInt64(work.state_bytes)});
   }
 
   void defineQuery(Constant *program) {

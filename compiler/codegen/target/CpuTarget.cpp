@@ -9,6 +9,8 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/TargetParser/Host.h"
 
+#include <mutex>
+
 namespace ingot {
 namespace {
 
@@ -96,6 +98,9 @@ std::optional<CpuTarget> findCpu(const std::string &cpu) {
 std::vector<CpuTarget> resolve(const std::string &name) {
   if (name == "native")
     return {nativeVariant()};
+  // Atoms and Pentiums went without AVX until 2021.
+  if (name == "portable")
+    return {*findVariant(nativeVariant().machine == Machine::X86 ? "x86-64-v2" : "aarch64")};
   // A level also brings the variants that add only a better dot product to it.
   std::vector<CpuTarget> found;
   for (const char *suffix : {"", "-vnni", "-dotprod", "-i8mm"})
@@ -106,7 +111,8 @@ std::vector<CpuTarget> resolve(const std::string &name) {
   if (const auto variant = findCpu(name))
     return {*variant};
   fail("unknown target '", name,
-       "'; expected native, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or an LLVM CPU name");
+       "'; expected native, portable, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or an LLVM "
+       "CPU name");
 }
 
 } // namespace
@@ -146,6 +152,10 @@ std::vector<CpuTarget> resolveTargets(const std::vector<std::string> &names) {
 }
 
 void initializeBackEnds() {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (static bool isDone = false; std::exchange(isDone, true))
+    return;
   LLVMInitializeX86TargetInfo();
   LLVMInitializeX86Target();
   LLVMInitializeX86TargetMC();

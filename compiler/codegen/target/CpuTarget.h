@@ -61,7 +61,7 @@ std::optional<CpuTarget> findVariant(std::string_view name);
 /// names of two machines.
 std::vector<CpuTarget> resolveTargets(const std::vector<std::string> &names);
 
-/// Readies LLVM's back ends. Any number of calls is fine.
+/// Readies LLVM's back ends. Any number of calls is fine, from any thread.
 void initializeBackEnds();
 
 } // namespace ingot

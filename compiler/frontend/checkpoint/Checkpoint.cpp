@@ -189,6 +189,13 @@ Checkpoint readAdapted(Place base, const Place &place, const CheckpointSource &s
 
 } // namespace
 
+std::optional<std::string> baseOfLoneAdapter(const fs::path &path) {
+  const Place place(path);
+  if (!place.bringsAdapter() || !isAdapterAlone(place.names))
+    return std::nullopt;
+  return AdapterConfig(place.folder / "adapter_config.json").baseModel();
+}
+
 Checkpoint readCheckpoint(const CheckpointSource &source) {
   const Place place(source.path);
   if (!source.adapterPath.empty())

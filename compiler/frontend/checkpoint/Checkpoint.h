@@ -28,6 +28,9 @@ struct CheckpointSource {
   std::function<std::filesystem::path(const std::string &)> findBase;
 };
 
+/// If the path is that of an adapter without its model, the name that it has for that.
+std::optional<std::string> baseOfLoneAdapter(const std::filesystem::path &path);
+
 /// Recognises the format by content. Fails with the name of the file or key at fault.
 Checkpoint readCheckpoint(const CheckpointSource &source);
 

@@ -59,27 +59,19 @@ protected:
     return config;
   }
 
-  /// Gemma's norms multiply by 1 + w, which GGUF files hold already added up.
-  static void mapNorm(TensorMap &t, std::string_view name, const StoredName &stored,
-                      int64_t width = 0) {
-    t.rmsNorm(name, stored, width);
-    if (t.naming == Naming::HuggingFace)
-      t.addOne(name);
-  }
-
   void mapTensors(TensorMap &t) const override {
     t.embeddingAndHead({"model.embed_tokens", "token_embd"}, {"lm_head", "output"});
     t.forEachLayer({"model.layers", "blk"}, [&] { mapLayer(t); });
-    mapNorm(t, "norm", {"model.norm", "output_norm"});
+    t.offsetNorm("norm", {"model.norm", "output_norm"});
   }
 
   void mapLayer(TensorMap &t) const override {
-    mapNorm(t, "attention_norm", {"input_layernorm", "attn_norm"});
+    t.offsetNorm("attention_norm", {"input_layernorm", "attn_norm"});
     mapAttention(t);
-    mapNorm(t, "post_attention_norm", {"post_attention_layernorm", "post_attention_norm"});
-    mapNorm(t, "ffn_norm", {"pre_feedforward_layernorm", "ffn_norm"});
+    t.offsetNorm("post_attention_norm", {"post_attention_layernorm", "post_attention_norm"});
+    t.offsetNorm("ffn_norm", {"pre_feedforward_layernorm", "ffn_norm"});
     mapFeedForward(t);
-    mapNorm(t, "post_ffn_norm", {"post_feedforward_layernorm", "post_ffw_norm"});
+    t.offsetNorm("post_ffn_norm", {"post_feedforward_layernorm", "post_ffw_norm"});
   }
 
   /// All but what becomes of q and k on their way to attention.
@@ -142,8 +134,8 @@ class Gemma3 final : public Gemma2 {
 
   void mapLayer(TensorMap &t) const override {
     Gemma2::mapLayer(t);
-    mapNorm(t, "q_norm", {"self_attn.q_norm", "attn_q_norm"}, t.config.headDim);
-    mapNorm(t, "k_norm", {"self_attn.k_norm", "attn_k_norm"}, t.config.headDim);
+    t.offsetNorm("q_norm", {"self_attn.q_norm", "attn_q_norm"}, t.config.headDim);
+    t.offsetNorm("k_norm", {"self_attn.k_norm", "attn_k_norm"}, t.config.headDim);
   }
 
   void forward(ModelBuilder &m) const override {

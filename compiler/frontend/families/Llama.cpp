@@ -114,14 +114,17 @@ void Llama::prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const {
   heads.k = m.rope("k_rope", heads.k, angles);
 }
 
+Family::Value Llama::mixPositions(ModelBuilder &m, Value input, Value angles) const {
+  Heads heads{m.linear("q", input), m.linear("k", input), m.linear("v", input, Role::Values)};
+  prepareHeads(m, heads, angles);
+  return m.linear("o", m.attention(heads.q, heads.k, heads.v));
+}
+
 void Llama::forward(ModelBuilder &m) const {
   const Value angles = m.ropeAngles("angles", m.config.rope);
   Value x = m.embedTokens();
   m.forEachLayer([&] {
-    const Value h = m.rmsNorm("attention_norm", x);
-    Heads heads{m.linear("q", h), m.linear("k", h), m.linear("v", h, Role::Values)};
-    prepareHeads(m, heads, angles);
-    x = m.add("attention_residual", x, m.linear("o", m.attention(heads.q, heads.k, heads.v)));
+    x = m.add("attention_residual", x, mixPositions(m, m.rmsNorm("attention_norm", x), angles));
     x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
   });
   m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));

@@ -33,6 +33,8 @@ protected:
   /// These two take experts, in a layer that has them.
   void mapFeedForward(TensorMap &t) const;
   virtual Value feedForward(ModelBuilder &m, Value input) const;
+  /// The block in which positions meet, which in Llama is attention and its linears.
+  virtual Value mixPositions(ModelBuilder &m, Value input, Value angles) const;
   /// All between the linears of attention and attention itself, which in Llama is RoPE.
   virtual void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const;
 

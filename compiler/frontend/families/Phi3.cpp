@@ -17,12 +17,7 @@ class Phi3 final : public Llama {
     config.windows.assign(config.layers, json.window(0));
 
     RopeJson settings = json.ropeSettings(config);
-    const JsonValue outer = json["partial_rotary_factor"];
-    const JsonValue inner = settings.parameters["partial_rotary_factor"];
-    const JsonValue &part = inner ? inner : outer;
-    if (part.positive(1) > 1)
-      part.refuse("must not be above 1");
-    settings.rope.width = static_cast<int64_t>(part.positive(1) * config.headDim);
+    json.readPartialRope(settings, 1);
     // transformers' default for the outer key beats the one among the RoPE settings.
     settings.originalContext = settings.originalContext.value_or(4096);
     if (settings.type == "su" || settings.type == "yarn") // Early names for it.

@@ -72,12 +72,7 @@ class Qwen3Moe final : public Qwen3 {
 
     Mixture usual{.experts = 128, .chosen = 8, .ffnDim = 768};
     usual.normalizes = json["norm_topk_prob"].flag(false);
-    for (const JsonValue &layer : json["mlp_only_layers"].elements())
-      usual.denseLayers.insert(layer.integer(0, INT32_MAX));
-    const int64_t period = json["decoder_sparse_step"].count(INT32_MAX, 1);
-    for (int64_t layer = 0; layer < config.layers; ++layer)
-      if ((layer + 1) % period != 0)
-        usual.denseLayers.insert(layer);
+    usual.denseLayers = json.denseLayers(config.layers);
     json.readMixture(config, usual);
     return config;
   }

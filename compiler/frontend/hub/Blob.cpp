@@ -4,6 +4,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/Quantities.h"
 
 #include <array>
 #include <cstring>
@@ -94,6 +95,11 @@ bool isHexadecimal(std::string_view text, size_t length) {
 HttpResponse downloadBlob(const HubSettings &settings, const RemoteFile &file,
                           const fs::path &blob) {
   const fs::path partial = blob.string() + ".incomplete";
+  const uint64_t present = exists(partial) ? file_size(partial) : 0;
+  if (const uint64_t room = fs::space(blob.parent_path()).available; file.size > present + room)
+    fail("cannot download ", file.name, ": it needs ", describeBytes(file.size - present), ", and ",
+         settings.cache.string(), " has ", describeBytes(room),
+         " free; HF_HOME selects another place");
   // What an earlier run left may be damaged, so a wrong digest earns one fresh start.
   for (int round = 0; round < 2; ++round) {
     ProgressBar progress(file.name, settings.showProgress);

@@ -92,6 +92,18 @@ void fetchCompanions(const Repository &repository, const HubName &name, const st
 
 } // namespace
 
+std::vector<std::string> companionFiles() {
+  std::vector<std::string> names;
+  const auto add = [&](const auto &group) {
+    names.insert(names.end(), group.begin(), group.end());
+  };
+  add(ConfigFiles);
+  add(TextFiles);
+  add(EmbeddingFiles);
+  std::ranges::for_each(TokenizerForms, add);
+  return names;
+}
+
 FetchedFiles fetchCheckpoint(const Repository &repository, const HubName &name) {
   std::vector<std::string> weights = weightsOf(repository, name);
   const std::string first = name.folder + weights.front();

@@ -17,6 +17,9 @@ struct FetchedFiles {
   bool hasTokenizer = false;
 };
 
+/// The files other than weights that a checkpoint may have, as paths from its folder.
+std::vector<std::string> companionFiles();
+
 FetchedFiles fetchCheckpoint(const Repository &repository, const HubName &name);
 
 } // namespace ingot

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/checkpoint/FileChoice.h"
 #include "compiler/frontend/hub/Download.h"
+#include "runtime/support/Spelling.h"
 #include "runtime/support/Terminal.h"
 #include "runtime/support/Text.h"
 
@@ -19,6 +20,7 @@ struct Alias {
   std::string_view tokenizerRepository; ///< For a model whose own repository has no tokenizer.
 };
 
+constexpr std::string_view ExampleModel = "HuggingFaceTB/SmolLM2-135M-Instruct";
 constexpr std::string_view Llama2Tokenizer = "hf-internal-testing/llama-tokenizer";
 
 /// They mean what they mean in torchchat.
@@ -105,6 +107,28 @@ fs::path download(const HubName &name, const Alias *alias, CachePolicy policy) {
   return gather(repository.ownFolder() / alias->name, files);
 }
 
+/// Among the files beside it, the aliases, and the models that have been downloaded.
+std::string modelSuggestion(std::string_view model) {
+  if (std::string beside = pathSuggestion(model); !beside.empty())
+    return beside;
+  std::vector<std::string> known = {std::string(ExampleModel)};
+  std::error_code ignored;
+  for (const auto &entry : fs::directory_iterator(HubSettings::fromEnvironment().cache, ignored)) {
+    constexpr std::string_view Prefix = "models--";
+    std::string name = entry.path().filename().string();
+    if (const size_t slash = name.find("--", Prefix.size()); name.starts_with(Prefix) &&
+                                                             slash != std::string::npos &&
+                                                             exists(entry.path() / "refs/main"))
+      known.push_back(name.replace(slash, 2, "/").substr(Prefix.size()));
+  }
+  for (const std::string &id : known)
+    if (lowerCase(id).ends_with("/" + lowerCase(model)))
+      return concat("; did you mean '", id, "'?");
+  for (const Alias &alias : Aliases)
+    known.emplace_back(alias.name);
+  return suggestion(model, known);
+}
+
 } // namespace
 
 fs::path resolveModel(std::string_view model, CachePolicy policy) {
@@ -117,15 +141,15 @@ fs::path resolveModel(std::string_view model, CachePolicy policy) {
       alias = &candidate;
   const std::optional<HubName> name = parseHubName(alias != nullptr ? alias->model : model);
   if (!name)
-    fail(quote(model),
-         ": no such file or folder. A model is a path, a Hugging Face id such as "
-         "HuggingFaceTB/SmolLM2-135M-Instruct, perhaps with a file or a folder/ after it, or one "
-         "of ",
-         listed(Aliases, &Alias::name));
+    fail(quote(model), ": no such file or folder. A model is a path, a Hugging Face id such as ",
+         ExampleModel, ", perhaps with a file or a folder/ after it, or one of ",
+         listed(Aliases, &Alias::name), modelSuggestion(model));
   try {
     return download(*name, alias, policy);
   } catch (const fs::filesystem_error &error) {
     fail("cannot use the download cache at ", error.path1().string(), ": ", error.code().message());
+  } catch (const UnknownModel &error) {
+    fail(error.what(), alias != nullptr ? "" : modelSuggestion(model));
   }
 }
 

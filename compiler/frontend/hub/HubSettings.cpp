@@ -48,8 +48,10 @@ void readToken(const fs::path &file, HubSettings &settings) {
 
 } // namespace
 
+fs::path userCacheFolder() { return place({"XDG_CACHE_HOME"}, "~/.cache"); }
+
 HubSettings HubSettings::fromEnvironment() {
-  const fs::path home = place({"HF_HOME"}, place({"XDG_CACHE_HOME"}, "~/.cache") / "huggingface");
+  const fs::path home = place({"HF_HOME"}, userCacheFolder() / "huggingface");
   HubSettings settings{
       .cache = place({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home / "hub"),
       .endpoint = variable({"HF_ENDPOINT"}, "https://huggingface.co"),

@@ -5,6 +5,9 @@
 
 namespace ingot {
 
+/// `XDG_CACHE_HOME`, or else ~/.cache.
+std::filesystem::path userCacheFolder();
+
 /// What the environment says, read as huggingface_hub reads it.
 struct HubSettings {
   static HubSettings fromEnvironment();

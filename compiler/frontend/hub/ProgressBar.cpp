@@ -1,5 +1,6 @@
 #include "compiler/frontend/hub/ProgressBar.h"
 
+#include "runtime/support/Quantities.h"
 #include "runtime/support/Terminal.h"
 
 #include <algorithm>
@@ -30,11 +31,15 @@ void ProgressBar::draw(bool isLast) {
     return;
   const auto megabytes = [](uint64_t bytes) { return static_cast<double>(bytes) / 1e6; };
   const double fraction = total == 0 ? 0 : std::min(1.0, megabytes(done) / megabytes(total));
-  const std::string bar(static_cast<size_t>(fraction * 16), '#');
+  const std::string bar(static_cast<size_t>(fraction * 10), '#');
   const std::chrono::duration<double> elapsed = drawn - started;
-  std::fprintf(stderr, "%s%-30.30s [%-16s] %3.0f%% %7.1f MB %5.1f MB/s%s", isTerminal ? "\r" : "",
-               printable(label).c_str(), bar.c_str(), 100 * fraction, megabytes(done),
-               megabytes(done - first) / elapsed.count(), isTerminal && !isLast ? "" : "\n");
+  const std::string left = describeTimeLeft(elapsed.count(), megabytes(done - first),
+                                            isLast ? 0 : megabytes(total) - megabytes(done));
+  // It fits 80 columns, and covers a longer line before it.
+  std::fprintf(stderr, "%s%-17.17s [%-10s] %3.0f%% %7.1f MB %5.1f MB/s%-20s%s",
+               isTerminal ? "\r" : "", printable(label).c_str(), bar.c_str(), 100 * fraction,
+               megabytes(done), megabytes(done - first) / elapsed.count(), left.c_str(),
+               isTerminal && !isLast ? "" : "\n");
 }
 
 } // namespace ingot

@@ -5,13 +5,13 @@
 #include "compiler/frontend/files/JsonValue.h"
 #include "compiler/frontend/hub/Blob.h"
 #include "compiler/frontend/hub/Denial.h"
+#include "compiler/frontend/hub/FileLock.h"
 #include "runtime/support/Limits.h"
+#include "runtime/support/Quantities.h"
 #include "runtime/support/Terminal.h"
 
 #include <algorithm>
-#include <fcntl.h>
 #include <fstream>
-#include <sys/file.h>
 #include <unistd.h>
 
 namespace ingot {
@@ -19,26 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The lock that huggingface_hub takes on a blob.
-class FileLock {
-public:
-  FileLock(const fs::path &path, std::string_view subject) {
-    create_directories(path.parent_path());
-    descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0664);
-    if (descriptor < 0)
-      fail("cannot write ", path.string(), ": ", std::strerror(errno));
-    if (flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-      tell(concat("Waiting for another process that is downloading ", subject));
-      flock(descriptor, LOCK_EX);
-    }
-  }
-  FileLock(const FileLock &) = delete;
-  FileLock &operator=(const FileLock &) = delete;
-  ~FileLock() { close(descriptor); }
-
-private:
-  int descriptor;
-};
+/// From this size on, a download is announced.
+constexpr uint64_t LargeBytes = 50'000'000;
 
 /// Skips a write that would change nothing, and gives up on one that fails: the cache may be
 /// read-only, and all that is lost is a question to the hub on the next run.
@@ -83,8 +65,8 @@ Repository::Repository(HubSettings hubSettings, std::string modelId, CachePolicy
   if (settings.offline) {
     offlineReason = "HF_HUB_OFFLINE is set";
     if (!isCached)
-      fail(quote(id), " is neither a path nor in the cache at ", settings.cache.string(), ", and ",
-           offlineReason);
+      failAs<UnknownModel>(quote(id), " is neither a path nor in the cache at ",
+                           settings.cache.string(), ", and ", offlineReason);
   } else if (!isListed || policy == CachePolicy::CheckForUpdates) {
     const HttpResponse response = askForListing();
     if (response.succeeded()) {
@@ -93,7 +75,7 @@ Repository::Repository(HubSettings hubSettings, std::string modelId, CachePolicy
     }
     offlineReason = explainFailure(settings, id, response, /*isListing=*/true);
     if (!isCached)
-      fail(quote(id), " is not a file or folder, and ", offlineReason);
+      failAs<UnknownModel>(quote(id), " is not a file or folder, and ", offlineReason);
     tell(concat("note: using the cached copy of ", id, ", as ", offlineReason));
   }
 
@@ -158,9 +140,13 @@ fs::path Repository::fetch(const std::string &name) const {
   file.size = std::strtoull(response.header(sizeHeader).c_str(), nullptr, 10);
 
   const fs::path blob = folder / "blobs" / file.etag;
-  const FileLock lock(settings.cache / ".locks" / folder.filename() / (file.etag + ".lock"), name);
+  // The lock that huggingface_hub takes.
+  const FileLock lock(settings.cache / ".locks" / folder.filename() / (file.etag + ".lock"),
+                      "downloading " + name);
   create_directories(blob.parent_path());
   if (!exists(blob)) {
+    if (file.size >= LargeBytes && settings.showProgress)
+      tell(concat("note: downloading ", name, ", ", describeBytes(file.size)));
     response = downloadBlob(settings, file, blob);
     if (response.status == 400 && file.needsRanges())
       refuse(concat("it has ", file.size / 1'000'000'000, " GB, and ", settings.endpoint,

@@ -8,10 +8,17 @@
 
 #include "compiler/frontend/hub/Http.h"
 #include "compiler/frontend/hub/Hub.h"
+#include "runtime/support/Failures.h"
 
 #include <vector>
 
 namespace ingot {
+
+/// Neither the hub nor the cache gives a model of that name.
+class UnknownModel : public Error {
+public:
+  using Error::Error;
+};
 
 class Repository {
 public:

@@ -90,6 +90,17 @@ void ConfigJson::readMixture(ModelConfig &config, Mixture usual) {
   completeConfig(config, origin());
 }
 
+std::set<int64_t> ConfigJson::denseLayers(int64_t layers) {
+  std::set<int64_t> dense;
+  for (const JsonValue &layer : json["mlp_only_layers"].elements())
+    dense.insert(layer.integer(0, INT32_MAX));
+  const int64_t period = json["decoder_sparse_step"].count(INT32_MAX, 1);
+  for (int64_t layer = 0; layer < layers; ++layer)
+    if ((layer + 1) % period != 0)
+      dense.insert(layer);
+  return dense;
+}
+
 Activation ConfigJson::activation(std::string_view key, std::string_view fallback) {
   const std::string name = json[key].string(fallback);
   if (name == "silu" || name == "swish")
@@ -118,7 +129,8 @@ std::vector<bool> ConfigJson::slidingLayers(int64_t layers) {
   std::vector<bool> slides;
   for (const JsonValue &type : types.elements()) {
     slides.push_back(type.string() == "sliding_attention");
-    if (!slides.back() && type.string() != "full_attention")
+    if (!slides.back() && type.string() != "full_attention" &&
+        (recurrentType.empty() || type.string() != recurrentType))
       type.refuse("is ", quote(type.string()), ", which is not implemented");
   }
   if (types && std::ssize(slides) != layers)
@@ -133,6 +145,28 @@ void ConfigJson::setWindows(ModelConfig &config, int64_t window,
   for (int64_t layer = 0; layer < config.layers; ++layer)
     if (named.empty() ? slides(layer) : named[layer])
       config.windows[layer] = window;
+}
+
+void ConfigJson::setRecurrentLayers(ModelConfig &config, std::string_view name,
+                                    const std::function<bool(int64_t)> &recurs) {
+  recurrentType = name;
+  const bool isNamed = !slidingLayers(config.layers).empty();
+  const std::vector<JsonValue> types = json["layer_types"].elements();
+  for (int64_t layer = 0; layer < config.layers; ++layer)
+    if (isNamed ? types[layer].string() == name : recurs(layer))
+      config.recurrentLayers.insert(layer);
+}
+
+void ConfigJson::readPartialRope(RopeJson &settings, double fallback) {
+  const JsonValue outer = (*this)["partial_rotary_factor"];
+  const JsonValue inner = settings.parameters["partial_rotary_factor"];
+  const JsonValue &part = inner ? inner : outer;
+  if (part.positive(fallback) > 1)
+    part.refuse("must not be above 1");
+  if (settings.type != "proportional")
+    settings.rope.width = static_cast<int64_t>(part.positive(fallback) * settings.rope.width);
+  else if (!inner && part.positive(fallback) != 1)
+    inner.refuse("is missing, which proportional RoPE needs");
 }
 
 RopeJson ConfigJson::ropeSettings(const ModelConfig &config, double base) {
@@ -150,7 +184,8 @@ RopeJson ConfigJson::ropeSettings(const ModelConfig &config, double base) {
 RopeTable ConfigJson::rope(const RopeJson &settings) {
   if (!readKeys.contains("partial_rotary_factor")) {
     refusePartialRope(json);
-    refusePartialRope(settings.parameters);
+    if (settings.type != "proportional")
+      refusePartialRope(settings.parameters);
   }
   return readRope(settings, notices);
 }

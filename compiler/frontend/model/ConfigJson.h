@@ -24,6 +24,8 @@ public:
   /// Reads the numbers of experts into `config`, whose feed-forward width they take unless `usual`
   /// has one, which "moe_intermediate_size" may then change.
   void readMixture(ModelConfig &config, Mixture usual);
+  /// Those without experts, as Qwen's relatives spell them.
+  std::set<int64_t> denseLayers(int64_t layers);
   Activation activation(std::string_view key, std::string_view fallback);
   /// A number above zero that null turns off, which gives 0.
   float unlessNull(std::string_view key, float fallback);
@@ -33,12 +35,18 @@ public:
   /// Gives the window to the layers that "layer_types" names or, without it, that `slides` picks.
   void setWindows(ModelConfig &config, int64_t window, const std::function<bool(int64_t)> &slides);
 
+  /// Likewise for the layers of the type `name`, which have a state in place of attention.
+  void setRecurrentLayers(ModelConfig &config, std::string_view name,
+                          const std::function<bool(int64_t)> &recurs);
+
   /// The RoPE settings of a model whose layers all share them, in the old or the new spelling.
   RopeJson ropeSettings(const ModelConfig &config, double base = DefaultRopeBase);
   /// Those of a model that scales only its layers of full attention.
   RopeTable fullLayersRope(const ModelConfig &config, double base);
   RopeTable slidingLayersRope(const ModelConfig &config, double base);
   RopeTable rope(const RopeJson &settings);
+  /// For a family whose heads may turn only in part: sets the width by "partial_rotary_factor".
+  void readPartialRope(RopeJson &settings, double fallback);
 
   /// Refuses what would change the maths and was not asked for.
   void refuseUnread(const ModelConfig &config);
@@ -52,6 +60,7 @@ private:
   RopeTable ropeOfLayers(const JsonValue &parameters, const ModelConfig &config, double base);
 
   JsonValue json;
+  std::string recurrentType;
   std::vector<std::string> &notices;
   std::set<std::string, std::less<>> readKeys;
 };

@@ -29,8 +29,8 @@ void mapExperts(TensorMap &t) {
   const TensorMap::Linear up{mixture.ffnDim, t.config.dim};
   const TensorMap::Linear down{t.config.dim, mixture.ffnDim};
   std::string_view router = "mlp.gate";
-  for (const std::string_view name :
-       {"block_sparse_moe.gate", "block_sparse_moe.router", "block_sparse_moe.router.layer"})
+  for (const std::string_view name : {"block_sparse_moe.gate", "block_sparse_moe.router",
+                                      "block_sparse_moe.router.layer", "router.proj"})
     if (t.has({name}))
       router = name;
   t.linear("router", {router, "ffn_gate_inp"}, {mixture.experts, t.config.dim});
@@ -39,15 +39,16 @@ void mapExperts(TensorMap &t) {
     return;
   }
 
-  const std::string block(router.substr(0, router.find('.')));
-  for (const auto &[gateUp, last] : {std::pair(".experts.gate_up_proj", ".experts.down_proj"),
-                                     std::pair(".input_linear.weight", ".output_linear.weight")}) {
+  // Gemma's experts lie directly in the layer.
+  const std::string block(router == "router.proj" ? "" : router.substr(0, router.find('.') + 1));
+  for (const auto &[gateUp, last] : {std::pair("experts.gate_up_proj", "experts.down_proj"),
+                                     std::pair("input_linear.weight", "output_linear.weight")}) {
     if (t.holds({block + gateUp}) || t.holds({block + last})) {
       mapFused(t, {block + gateUp}, {block + last});
       return;
     }
   }
-  const std::string before = block + ".experts.";
+  const std::string before = block + "experts.";
   const bool isNumbered = t.has({before + "0.w1"}) || t.has({before + "0.w2"});
   t.separateExperts("gate", before, isNumbered ? ".w1" : ".gate_proj", up);
   t.separateExperts("up", before, isNumbered ? ".w3" : ".up_proj", up);
@@ -60,6 +61,13 @@ ModelBuilder::Value mixExperts(ModelBuilder &m, ModelBuilder::Value input) {
   const auto gate = m.activation(m.experts("gate", input, route, Other));
   const auto gated = m.mul("gated", gate, m.experts("up", input, route, Other));
   return m.combine(m.experts("down", gated, route, Down), route);
+}
+
+ModelBuilder::Value sharedExpert(ModelBuilder &m, ModelBuilder::Value input) {
+  const auto gate =
+      m.activation("shared_activation", m.linear("shared_gate", input), m.config.activation);
+  const auto gated = m.mul("shared_gated", gate, m.linear("shared_up", input));
+  return m.linear("shared_down", gated, ModelBuilder::Role::Down);
 }
 
 } // namespace ingot

@@ -12,4 +12,7 @@ void mapExperts(TensorMap &t);
 
 ModelBuilder::Value mixExperts(ModelBuilder &m, ModelBuilder::Value input);
 
+/// A dense block beside the experts, of the linears "shared_gate", "shared_up" and "shared_down".
+ModelBuilder::Value sharedExpert(ModelBuilder &m, ModelBuilder::Value input);
+
 } // namespace ingot

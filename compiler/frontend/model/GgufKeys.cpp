@@ -1,5 +1,7 @@
 #include "compiler/frontend/model/GgufKeys.h"
 
+#include "runtime/support/Limits.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -10,6 +12,45 @@ float GgufKeys::factor(const char *key, std::optional<double> fallback) const {
   if (!value && !fallback)
     refuse(key, "is missing");
   return static_cast<float>(value ? *value : *fallback);
+}
+
+int64_t GgufKeys::count(const char *key, int64_t least, int64_t most,
+                        std::optional<int64_t> fallback) const {
+  const std::optional<int64_t> value = integer(key) ? integer(key) : fallback;
+  if (!value)
+    refuse(key, "is missing");
+  if (*value < least || *value > most)
+    refuse(key, "is ", *value, "; it must be from ", least, " to ", most);
+  return *value;
+}
+
+std::vector<int64_t> GgufKeys::sizeOfLayers(const char *key, int64_t layers) const {
+  if (!file.isList(prefix + key))
+    return std::vector(layers, count(key, 0, limits::MaxLayerWidth));
+  std::vector<int64_t> sizes;
+  for (const double size : file.numbers(prefix + key)) {
+    if (!(size >= 0 && size <= limits::MaxLayerWidth))
+      refuse(key, "has the entry ", size, ", which is no size");
+    sizes.push_back(static_cast<int64_t>(size));
+  }
+  if (std::ssize(sizes) != layers)
+    refuse(key, "has ", sizes.size(), " entries for ", layers, " layers");
+  return sizes;
+}
+
+std::optional<int64_t> GgufKeys::largest(const char *key) const {
+  if (!readsLists || !file.isList(prefix + key))
+    return integer(key);
+  return std::ranges::max(sizeOfLayers(key, count("block_count", 1, limits::MaxLayers)));
+}
+
+void GgufKeys::dropPredictionLayers(ModelConfig &config) {
+  for (int64_t left = count("nextn_predict_layers", 0, config.layers - 1, 0); left > 0; --left) {
+    const std::string layer = concat("blk.", --config.layers, ".");
+    std::erase_if(file.tensors, [&](const auto &entry) { return entry.first.starts_with(layer); });
+    config.recurrentLayers.erase(config.layers);
+  }
+  config.windows.resize(config.layers);
 }
 
 void GgufKeys::expect(const char *key, double implemented) const {
@@ -24,14 +65,17 @@ ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
       refuse(key, "is missing");
     return *integer(key);
   };
+  std::optional<int64_t> ffnDim = largest("feed_forward_length");
+  if (!ffnDim && readsExperts)
+    ffnDim = integer("expert_feed_forward_length");
   const auto embedding = file.tensors.find("token_embd.weight");
   if (embedding == file.tensors.end())
     fail(file.origin(), ": tensor 'token_embd.weight' is missing");
   ModelConfig config{.dim = size("embedding_length"),
-                     .ffnDim = size("feed_forward_length"),
+                     .ffnDim = ffnDim ? *ffnDim : size("feed_forward_length"),
                      .layers = size("block_count"),
                      .heads = size("attention.head_count"),
-                     .kvHeads = integer("attention.head_count_kv").value_or(0),
+                     .kvHeads = largest("attention.head_count_kv").value_or(0),
                      .headDim = integer("attention.key_length").value_or(0),
                      .vocabSize = integer("vocab_size").value_or(embedding->second.tensor->rows),
                      .contextLength = size("context_length"),

@@ -15,6 +15,15 @@ public:
   std::optional<int64_t> integer(const char *key) const { return file.integer(prefix + key); }
   std::optional<double> positive(const char *key) const { return file.positive(prefix + key); }
   std::optional<bool> flag(const char *key) const { return file.flag(prefix + key); }
+  /// From `least` to `most`.
+  int64_t count(const char *key, int64_t least, int64_t most,
+                std::optional<int64_t> fallback = {}) const;
+  /// A size for each layer, from a list or from one number.
+  std::vector<int64_t> sizeOfLayers(const char *key, int64_t layers) const;
+  /// For a key that changes nothing.
+  void ignore(const char *key) const { file.numbers(prefix + key); }
+  /// Leaves out the last layers and their tensors, which only serve to guess further tokens.
+  void dropPredictionLayers(ModelConfig &config);
   float factor(const char *key, std::optional<double> fallback = {}) const;
   /// Refuses a value other than the only one that is implemented.
   void expect(const char *key, double implemented) const;
@@ -33,6 +42,7 @@ public:
   /// Applies the scaling, which may be stored as tensors; those are taken out of the file.
   RopeTable scaledRope(const RopeBase &rope);
 
+  std::string origin() const { return file.origin(); }
   void refuseUnread(const ModelConfig &config) const;
 
   template <typename... Parts>
@@ -42,10 +52,14 @@ public:
 
   // A family sets these before it reads the sizes and RoPE.
   bool readsExperts = false;
+  /// The widths of the feed-forward blocks and the numbers of KV heads may be lists. The config
+  /// then has the largest of each.
+  bool readsLists = false;
   /// Unless the file says.
   bool truncatesYarn = true;
 
 private:
+  std::optional<int64_t> largest(const char *key) const;
   std::vector<float> takeFactors(const std::string &name, const RopeBase &rope);
   RopeTable readScaling(const RopeBase &rope);
 

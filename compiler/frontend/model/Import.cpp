@@ -4,6 +4,7 @@
 #include "compiler/frontend/model/Types.h"
 #include "dialects/llm/Llm.h"
 #include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -16,7 +17,9 @@ namespace {
 
 static_assert(static_cast<int>(Activation::Gelu) == static_cast<int>(llm::Activation::Gelu) &&
               static_cast<int>(Activation::GeluTanh) ==
-                  static_cast<int>(llm::Activation::GeluTanh));
+                  static_cast<int>(llm::Activation::GeluTanh) &&
+              static_cast<int>(Activation::Sigmoid) == static_cast<int>(llm::Activation::Sigmoid));
+static_assert(limits::MaxTaps == llm::MostTaps);
 
 mlir::Value unwrap(ModelBuilder::Value value) {
   return mlir::Value::getFromOpaquePointer(value.opaque);
@@ -25,6 +28,8 @@ mlir::Value unwrap(ModelBuilder::Value value) {
 std::optional<llm::Role> marked(ModelBuilder::Role role) {
   if (role == ModelBuilder::Role::Other)
     return std::nullopt;
+  if (role == ModelBuilder::Role::Router)
+    return llm::Role::Router;
   return role == ModelBuilder::Role::Values ? llm::Role::Value : llm::Role::Down;
 }
 
@@ -47,9 +52,12 @@ public:
   }
 
   int64_t layer() const override { return currentLayer.value_or(0); }
+  bool has(std::string_view name) const override { return tensors.contains(scoped(name)); }
   int64_t width(Value value) const override { return llm::widthOf(unwrap(value)); }
 
-  Value embedTokens() override { return lookUp("embedding", llm::Tokens, llm::Role::Embedding); }
+  Value embedTokens(std::string_view table) override {
+    return lookUp(std::string(table), llm::Tokens, llm::Role::Embedding);
+  }
   Value embedPositions() override { return lookUp("positions", llm::Positions, {}); }
 
   Value ropeAngles(std::string_view name, const RopeTable &table) override {
@@ -75,11 +83,16 @@ public:
     const Value product = emit<llm::LinearOp>(
         type, label, unwrap(input), matrix(label), unwrap(route), roleAttribute(marked(role)),
         layerAttribute(), builder.getI64IntegerAttr(mixture.experts));
-    const std::string bias = label + ".bias";
-    if (!tensors.contains(bias))
+    if (!tensors.contains(label + ".bias"))
       return product;
-    const Value chosen = emit<llm::ExpertBiasOp>(type, bias, unwrap(route), vector(bias));
-    return add(concat(name, ".biased"), product, chosen);
+    return add(concat(name, ".biased"), product, ofExperts(concat(name, ".bias"), route));
+  }
+
+  Value ofExperts(std::string_view name, Value route) override {
+    const mlir::Value all = vector(scoped(name));
+    const int64_t part = llm::widthOf(all) / config.mixture.experts;
+    return emit<llm::ExpertBiasOp>(rows(part * config.mixture.chosen), scoped(name), unwrap(route),
+                                   all);
   }
 
   Value combine(Value results, Value route) override {
@@ -87,8 +100,8 @@ public:
                                 unwrap(results), unwrap(route));
   }
 
-  Value rmsNorm(std::string_view name, Value input) override {
-    return map<llm::RmsNormOp>(name, input, vector(scoped(name)), APFloat(config.normEpsilon));
+  Value rmsNorm(std::string_view name, Value input, float epsilon) override {
+    return map<llm::RmsNormOp>(name, input, vector(scoped(name)), APFloat(epsilon));
   }
 
   Value layerNorm(std::string_view name, Value input) override {
@@ -98,20 +111,31 @@ public:
   }
 
   Value rope(std::string_view name, Value input, Value angles) override {
-    const bool isPartial = width(angles) != config.headDim;
+    const bool isPartial = width(angles) != headDim();
     return map<llm::RopeOp>(name, input, unwrap(angles),
-                            isPartial ? builder.getI64IntegerAttr(config.headDim) : IntegerAttr());
+                            isPartial ? builder.getI64IntegerAttr(headDim()) : IntegerAttr());
   }
 
   Value attention(Value query, Value key, Value value, const Scores &scores) override {
-    const float scale = scores.scale.value_or(static_cast<float>(1 / std::sqrt(config.headDim)));
-    const mlir::Value sinks =
-        tensors.contains(scoped("sinks")) ? vector(scoped("sinks")) : mlir::Value();
+    const float scale = scores.scale.value_or(static_cast<float>(1 / std::sqrt(headDim())));
+    const mlir::Value sinks = has("sinks") ? vector(scoped("sinks")) : mlir::Value();
     return map<llm::AttentionOp>(
-        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions), sinks,
-        config.headDim, APFloat(scale), config.windows.at(layer()),
+        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions), sinks, headDim(),
+        APFloat(scale), config.windows.at(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute());
+  }
+
+  Value convolve(std::string_view name, Value input) override {
+    return biased(scoped(name), map<llm::ConvolveOp>(name, input, vector(scoped(name)),
+                                                     argument(llm::Positions)));
+  }
+
+  Value deltaRule(std::string_view name, const DeltaRule &rule) override {
+    return emit<llm::DeltaRuleOp>(unwrap(rule.value).getType(), scoped(name), unwrap(rule.query),
+                                  unwrap(rule.key), unwrap(rule.value), unwrap(rule.pace),
+                                  unwrap(rule.strength), vector(scoped(name)),
+                                  argument(llm::Positions), rule.keyDim, rule.isTiled);
   }
 
   Value activation(std::string_view name, Value input, Activation function) override {
@@ -137,6 +161,18 @@ public:
 
   Value mul(std::string_view name, Value lhs, Value rhs) override {
     return map<llm::MulOp>(name, lhs, unwrap(rhs));
+  }
+
+  Value gain(std::string_view name, Value input) override {
+    return map<llm::GainOp>(name, input, vector(scoped(name)));
+  }
+
+  Value slice(std::string_view name, Value input, int64_t first, int64_t width) override {
+    return emit<llm::SliceOp>(rows(width), scoped(name), unwrap(input), first);
+  }
+
+  Value spread(std::string_view name, Value input, int64_t width) override {
+    return emit<llm::SpreadOp>(rows(width), scoped(name), unwrap(input));
   }
 
   Value wantedRows(Value input) override {
@@ -174,6 +210,8 @@ private:
   std::string scoped(std::string_view name) const {
     return currentLayer ? concat("layers.", *currentLayer, ".", name) : std::string(name);
   }
+
+  int64_t headDim() const { return config.headDimOf(layer()); }
 
   llm::RoleAttr roleAttribute(std::optional<llm::Role> role) {
     return role ? llm::RoleAttr::get(builder.getContext(), *role) : llm::RoleAttr();
@@ -230,10 +268,14 @@ private:
     const Value product = emit<llm::LinearOp>(rows(weight.rows), label, ordered, matrix(tensor),
                                               /*route=*/mlir::Value(), roleAttribute(role),
                                               layerAttribute(), /*experts=*/IntegerAttr());
+    return biased(label, product);
+  }
+
+  Value biased(const std::string &label, Value result) {
     const std::string bias = label + ".bias";
     if (!tensors.contains(bias))
-      return product;
-    return emit<llm::BiasOp>(rows(weight.rows), bias, unwrap(product), vector(bias));
+      return result;
+    return emit<llm::BiasOp>(unwrap(result).getType(), bias, unwrap(result), vector(bias));
   }
 
   const decltype(Model::tensors) &tensors;

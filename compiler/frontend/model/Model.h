@@ -16,7 +16,7 @@ namespace ingot {
 
 class ModelBuilder;
 
-enum class Activation : uint8_t { Silu, Gelu, GeluTanh };
+enum class Activation : uint8_t { Silu, Gelu, GeluTanh, Sigmoid };
 
 struct RopeTable {
   std::vector<float> frequencies; ///< One for each pair that turns, scaled.
@@ -55,7 +55,12 @@ struct ModelConfig {
   std::vector<int64_t> windows; ///< For each layer: positions attended to, or 0 for all.
   RopeTable rope;               ///< Empty without RoPE.
   Mixture mixture;
+  std::set<int64_t> recurrentLayers;        ///< Those with a state in place of attention.
+  std::map<int64_t, int64_t> otherHeadDims; ///< By layer, where it is not `headDim`.
 
+  int64_t headDimOf(int64_t layer) const {
+    return otherHeadDims.contains(layer) ? otherHeadDims.at(layer) : headDim;
+  }
   int64_t queryDim() const { return heads * headDim; }
   int64_t keyDim() const { return kvHeads * headDim; }
 };

@@ -13,11 +13,16 @@ public:
   struct Value {
     void *opaque = nullptr;
   };
-  /// Marks the linears that calibration favours.
-  enum class Role : uint8_t { Other, Values, Down };
+  /// Marks the linears that calibration favours, and those that no general key quantizes.
+  enum class Role : uint8_t { Other, Values, Down, Router };
   struct Scores {
     std::optional<float> scale; ///< Multiplies q.k; by default 1/sqrt(headDim).
     float softcap = 0;          ///< 0 is none.
+  };
+  struct DeltaRule {
+    Value query, key, value, pace, strength;
+    int64_t keyDim = 0;
+    bool isTiled = false;
   };
 
   explicit ModelBuilder(const ModelConfig &config) : config(config) {}
@@ -28,9 +33,13 @@ public:
   virtual int64_t layer() const = 0;
   bool layerSlides() const { return config.windows.at(layer()) != 0; }
   bool layerHasExperts() const { return config.mixture.isIn(layer()); }
+  bool layerRecurs() const { return config.recurrentLayers.contains(layer()); }
+  /// Whether there is such a tensor.
+  virtual bool has(std::string_view name) const = 0;
   virtual int64_t width(Value value) const = 0;
 
-  virtual Value embedTokens() = 0;
+  virtual Value embedTokens(std::string_view table) = 0;
+  Value embedTokens() { return embedTokens("embedding"); }
   virtual Value embedPositions() = 0;
   virtual Value ropeAngles(std::string_view name, const RopeTable &table) = 0;
   /// With its bias, if the model has one.
@@ -40,15 +49,24 @@ public:
   virtual Value route(Value input) = 0;
   /// A linear of the chosen experts, whose results lie side by side.
   virtual Value experts(std::string_view name, Value input, Value route, Role role) = 0;
+  /// The chosen experts' parts of a vector, side by side.
+  virtual Value ofExperts(std::string_view name, Value route) = 0;
   /// Sums such results by their experts' shares.
   virtual Value combine(Value results, Value route) = 0;
   /// Over each run of the weight's length: the whole row, or each head.
-  virtual Value rmsNorm(std::string_view name, Value input) = 0;
+  virtual Value rmsNorm(std::string_view name, Value input, float epsilon) = 0;
+  Value rmsNorm(std::string_view name, Value input) {
+    return rmsNorm(name, input, config.normEpsilon);
+  }
   virtual Value layerNorm(std::string_view name, Value input) = 0;
   virtual Value rope(std::string_view name, Value input, Value angles) = 0;
   /// Within the layer's window, and with its "sinks" if it has any.
   virtual Value attention(Value query, Value key, Value value, const Scores &scores) = 0;
   Value attention(Value query, Value key, Value value) { return attention(query, key, value, {}); }
+  /// Over positions, with its bias if the model has one.
+  virtual Value convolve(std::string_view name, Value input) = 0;
+  /// Its tensor is the rates. Llm.td has the arithmetic.
+  virtual Value deltaRule(std::string_view name, const DeltaRule &rule) = 0;
   virtual Value activation(std::string_view name, Value input, Activation function) = 0;
   Value activation(Value input) { return activation("activation", input, config.activation); }
   /// A factor of 1 and a cap of 0 emit nothing.
@@ -57,6 +75,11 @@ public:
   virtual Value clamp(std::string_view name, Value input, float low, float high) = 0;
   virtual Value add(std::string_view name, Value lhs, Value rhs) = 0;
   virtual Value mul(std::string_view name, Value lhs, Value rhs) = 0;
+  /// Multiplies by a vector.
+  virtual Value gain(std::string_view name, Value input) = 0;
+  virtual Value slice(std::string_view name, Value input, int64_t first, int64_t width) = 0;
+  /// Repeats a single column.
+  virtual Value spread(std::string_view name, Value input, int64_t width) = 0;
   virtual Value wantedRows(Value input) = 0;
   /// The head, tied or not.
   virtual Value head(Value input) = 0;

@@ -20,6 +20,7 @@ class RopeReader {
 public:
   explicit RopeReader(const RopeJson &json) : json(json), rope(json.rope) {
     rope.base = get("rope_theta").positive(rope.base);
+    known.insert(known.end(), json.idleKeys.begin(), json.idleKeys.end());
   }
 
   RopeTable read() {
@@ -37,9 +38,11 @@ public:
       return readYarn();
     if (json.type == "longrope")
       return readLongRope();
+    if (json.type == "proportional")
+      return readProportional();
     typeKey.refuse("is ", quote(json.type),
-                   ", which is not implemented; Ingot has default, linear, dynamic, llama3, yarn "
-                   "and longrope");
+                   ", which is not implemented; Ingot has default, linear, dynamic, llama3, yarn, "
+                   "longrope and proportional");
   }
 
   void checkOtherKeys(std::vector<std::string> &notices) const {
@@ -68,6 +71,17 @@ private:
 
   double factorOrImplied() {
     return get("factor").positive(static_cast<double>(rope.context) / originalContext());
+  }
+
+  /// The pairs and frequencies are those of a whole head, but only the first pairs turn.
+  RopeTable readProportional() {
+    const JsonValue part = get("partial_rotary_factor");
+    if (part.positive(1) > 1)
+      part.refuse("must not be above 1");
+    RopeTable table = linearRope(rope, get("factor").positive(1));
+    const auto turning = static_cast<ptrdiff_t>(part.positive(1) * rope.width / 2);
+    std::fill(table.frequencies.begin() + turning, table.frequencies.end(), 0);
+    return table;
   }
 
   RopeTable readLlama3() {

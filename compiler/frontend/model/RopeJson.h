@@ -9,9 +9,11 @@ namespace ingot {
 /// An object, which may be missing, and what the rest of its file says.
 struct RopeJson {
   JsonValue parameters;
-  RopeBase rope;    ///< The object's "rope_theta" beats this base.
-  std::string type; ///< "default", "linear", "dynamic", "llama3", "yarn" or "longrope".
+  RopeBase rope;                         ///< The object's "rope_theta" beats this base.
+  std::string type;                      ///< Such as "default", "linear" or "yarn".
   std::optional<double> originalContext; ///< Beats the object's own.
+  /// Keys that the family knows to change nothing for text.
+  std::vector<std::string_view> idleKeys;
 };
 
 /// The type that an object names.

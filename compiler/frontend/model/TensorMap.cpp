@@ -150,8 +150,9 @@ void TensorMap::forEachLayer(const StoredName &layers, const std::function<void(
   layer.reset();
 }
 
-void TensorMap::table(std::string_view name, const StoredName &stored, int64_t rows) {
-  tensors[scoped(name)] = takeWeight(stored, rows, config.dim);
+void TensorMap::table(std::string_view name, const StoredName &stored, int64_t rows,
+                      int64_t width) {
+  tensors[scoped(name)] = takeWeight(stored, rows, width != 0 ? width : config.dim);
 }
 
 void TensorMap::rmsNorm(std::string_view name, const StoredName &stored, int64_t width) {
@@ -167,7 +168,8 @@ void TensorMap::linear(std::string_view name, const StoredName &stored, const Li
   tensors[scoped(name)] = takeWeight(stored, shape.outputs, shape.inputs, shape.isTransposed);
   const std::string bias = stem(stored) + ".bias";
   const auto entry = found.find(bias);
-  if (naming != Naming::HuggingFace && layer == 0 && entry != found.end())
+  if (naming != Naming::HuggingFace && layer && linears.emplace(name).second &&
+      entry != found.end())
     biased.emplace(name);
   const bool hasBias = shape.hasBias || biased.contains(name);
   if (!hasBias && amendments && amendments->changesBias(withinModel(stem(stored)))) {
@@ -187,6 +189,42 @@ void TensorMap::linear(std::string_view name, const StoredName &stored, const Li
 
 void TensorMap::vector(std::string_view name, const StoredName &stored, int64_t length) {
   tensors[scoped(name)] = take(stem(stored), 1, length);
+}
+
+std::vector<float> TensorMap::values(const StoredName &stored, int64_t length) {
+  return readAll(*take(stem(stored), 1, length));
+}
+
+void TensorMap::define(std::string_view name, std::vector<float> values) {
+  tensors[scoped(name)] = tensorOf(std::move(values));
+}
+
+void TensorMap::convolution(std::initializer_list<Part> parts, const StoredName &stored,
+                            int64_t taps, bool hasBias) {
+  // PyTorch has an axis for the inputs of each column, which are one.
+  if (const auto entry = found.find(stem(stored) + ".weight"); entry != found.end()) {
+    if (StoredArray &array = entry->second.array;
+        !entry->second.tensor && array.shape.size() == 3 && array.shape[1] == 1) {
+      array.shape.erase(array.shape.begin() + 1);
+      array.strides.erase(array.strides.begin() + 1);
+    }
+  }
+  int64_t columns = 0;
+  for (const Part &part : parts)
+    columns += part.outputs;
+  const std::vector<float> all = readAll(*takeWeight(stored, columns, taps));
+  const std::vector<float> bias =
+      hasBias ? readAll(*take(stem(stored) + ".bias", 1, columns)) : std::vector<float>();
+  int64_t first = 0;
+  for (const auto &[name, width] : parts) {
+    std::vector<float> byTap(taps * width);
+    for (int64_t i = 0; i < std::ssize(byTap); ++i)
+      byTap[i] = all[(first + i % width) * taps + i / width];
+    define(name, std::move(byTap));
+    if (hasBias)
+      define(concat(name, ".bias"), {bias.begin() + first, bias.begin() + first + width});
+    first += width;
+  }
 }
 
 void TensorMap::stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
@@ -258,6 +296,12 @@ void TensorMap::pairsToHalves(std::string_view name) {
   for (int64_t i = 0; i < std::ssize(order); ++i)
     order[i] = i / headDim * headDim + i % half * 2 + i % headDim / half;
   selectOutputs(name, name, order);
+}
+
+void TensorMap::offsetNorm(std::string_view name, const StoredName &stored, int64_t width) {
+  rmsNorm(name, stored, width);
+  if (naming == Naming::HuggingFace)
+    addOne(name);
 }
 
 void TensorMap::addOne(std::string_view name) {

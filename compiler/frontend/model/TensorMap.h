@@ -23,7 +23,8 @@ public:
   struct Linear {
     int64_t outputs = 0;
     int64_t inputs = 0;
-    /// GGUF and Meta's files have no setting for this, so there a bias in the first layer counts.
+    /// GGUF and Meta's files have no setting for this, so there a bias in the first such linear
+    /// counts.
     bool hasBias = false;
     bool isTransposed = false;
   };
@@ -45,14 +46,22 @@ public:
   bool has(const StoredName &stored) const;
   /// Here and for experts and vectors, the name is a whole one.
   bool holds(const StoredName &stored) const { return found.contains(stem(stored)); }
-  bool layerHasExperts() const { return config.mixture.isIn(layer.value_or(0)); }
+  int64_t layerNumber() const { return layer.value_or(0); }
+  bool layerHasExperts() const { return config.mixture.isIn(layerNumber()); }
+  bool layerRecurs() const { return config.recurrentLayers.contains(layerNumber()); }
 
-  void table(std::string_view name, const StoredName &stored, int64_t rows);
-  /// As wide as the model, unless `width` is given.
+  /// These two are as wide as the model, unless `width` is given.
+  void table(std::string_view name, const StoredName &stored, int64_t rows, int64_t width = 0);
   void rmsNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
   void layerNorm(std::string_view name, const StoredName &stored);
   void linear(std::string_view name, const StoredName &stored, const Linear &shape);
   void vector(std::string_view name, const StoredName &stored, int64_t length);
+  /// For a vector that the model has in another form: the values under a whole name.
+  std::vector<float> values(const StoredName &stored, int64_t length);
+  void define(std::string_view name, std::vector<float> values);
+  /// The taps of a convolution of each column, which may be cut into several by their columns.
+  void convolution(std::initializer_list<Part> parts, const StoredName &stored, int64_t taps,
+                   bool hasBias = false);
   /// The linears of all experts, from one array of three dimensions. `shape` is that of each.
   void stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
                       const StoredName &bias = {});
@@ -68,6 +77,8 @@ public:
   void pairsToHalves(std::string_view name);
   /// For a vector that is stored less one.
   void addOne(std::string_view name);
+  /// For a norm that multiplies by 1 + w, which GGUF files hold already added up.
+  void offsetNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
 
   /// Refuses what is left over within the model. What lies outside it only gets a notice.
   void finish();
@@ -99,8 +110,9 @@ private:
   std::string root;      ///< What this file has for it.
   std::optional<int64_t> layer;
   std::string layerPrefix;
-  std::set<std::string, std::less<>> biased; ///< The linears with a bias in the first layer.
-  std::set<std::string> ownPrefixes;         ///< Of the stored names that are the model's.
+  std::set<std::string, std::less<>> linears; ///< Those that some layer has had so far.
+  std::set<std::string, std::less<>> biased;  ///< Those of them that had a bias the first time.
+  std::set<std::string> ownPrefixes;          ///< Of the stored names that are the model's.
 };
 
 } // namespace ingot

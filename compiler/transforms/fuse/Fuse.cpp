@@ -24,8 +24,8 @@ std::string joinedLabel(ArrayRef<llm::LinearOp> linears) {
   return label;
 }
 
-/// Walks the ops in order. Lookups, linears, attention and collectives each start a stage; the
-/// other ops are computed when a stage first asks for their result.
+/// Walks the ops in order. Lookups, linears, attention, recurrences and collectives each start a
+/// stage; the other ops are computed when a stage first asks for their result.
 class StageBuilder {
 public:
   StageBuilder(Block &target, Location location, RowSets sets, int64_t contextLength)
@@ -40,8 +40,9 @@ public:
         continue;
       builder.setLoc(op.getLoc());
       TypeSwitch<Operation *>(&op)
-          .Case<llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::AllReduceOp, llm::GatherOp,
-                func::ReturnOp>([&](auto anchor) { lower(anchor); });
+          .Case<llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::ConvolveOp,
+                llm::DeltaRuleOp, llm::AllReduceOp, llm::GatherOp, func::ReturnOp>(
+              [&](auto anchor) { lower(anchor); });
     }
   }
 
@@ -181,11 +182,24 @@ private:
     product.epilogue.outline(matmul.getEpilogue(), products);
   }
 
+  /// The ops that read the same cache, this one included.
+  static SmallVector<llm::AttentionOp> sharersOf(llm::AttentionOp op) {
+    SetVector<llm::AttentionOp> sharers;
+    for (Operation *user : op.getKey().getUsers())
+      if (auto other = dyn_cast<llm::AttentionOp>(user);
+          other && other.getKey() == op.getKey() && other.getValue() == op.getValue() &&
+          other.getWindow() == op.getWindow() && other.getHeadDim() == op.getHeadDim())
+        sharers.insert(other);
+    return SmallVector<llm::AttentionOp>(sharers.getArrayRef());
+  }
+
   /// Emits the stage that stores the keys and values, and computes the queries if none has yet.
   Value fillCache(llm::AttentionOp op) {
     const int64_t headDim = op.getHeadDimAttr().getInt();
-    Group group = gather({op.getQuery(), op.getKey(), op.getValue()},
-                         {&op.getKeyMutable(), &op.getValueMutable()});
+    SmallVector<OpOperand *> cached;
+    for (llm::AttentionOp sharer : sharersOf(op))
+      cached.append({&sharer.getKeyMutable(), &sharer.getValueMutable()});
+    Group group = gather({op.getQuery(), op.getKey(), op.getValue()}, cached);
     const SmallVector<Value> outputs = allocateResults(group);
     group.results.append({op.getKey(), op.getValue()});
     group.inputs.remove_if([&](Value input) {
@@ -200,11 +214,13 @@ private:
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
         nullptr, op.getWindowAttr().getInt() < contextLength ? op.getWindow() : 0);
     emitRows(op.getLabel() + ".cache", group, outputs, cache);
+    for (const llm::AttentionOp sharer : sharersOf(op))
+      caches[sharer] = cache;
     return cache;
   }
 
   void lower(llm::AttentionOp op) {
-    const Value cache = fillCache(op);
+    const Value cache = caches.contains(op) ? caches.at(op) : fillCache(op);
     const int64_t headDim = op.getHeadDimAttr().getInt();
     const Value partials = stage::BufferOp::create(
         builder,
@@ -218,6 +234,27 @@ private:
                             op.getSoftcapAttr());
     stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, sinks,
                            output, op.getWindow());
+  }
+
+  Value allocateState(Operation *op, int64_t size) {
+    return stage::StateOp::create(builder, stage::StateType::get(builder.getContext(), size),
+                                  (labelOf(op) + ".state").str(), nullptr, nullptr);
+  }
+
+  void lower(llm::ConvolveOp op) {
+    const SmallVector<Value> in = memories({op.getInput(), op.getTaps()});
+    const Value state = allocateState(op, llm::widthOf(op.getTaps()) - llm::widthOf(op));
+    stage::ConvolveOp::create(builder, op.getLabelAttr(), fuse({op}), in[0], in[1], state,
+                              allocate(op));
+  }
+
+  void lower(llm::DeltaRuleOp op) {
+    const SmallVector<Value> in = memories(
+        {op.getQuery(), op.getKey(), op.getValue(), op.getPace(), op.getStrength(), op.getRates()});
+    const Value state = allocateState(op, op.getKeyDimAttr().getInt() * llm::widthOf(op));
+    stage::DeltaRuleOp::create(builder, op.getLabelAttr(), fuse({op}), in[0], in[1], in[2], in[3],
+                               in[4], in[5], state, allocate(op), op.getKeyDimAttr(),
+                               op.getTiledAttr());
   }
 
   void lower(llm::AllReduceOp op) {
@@ -241,6 +278,7 @@ private:
   /// The memory of each value, in each form that it has.
   DenseMap<std::pair<Value, Type>, Value> stored;
   DenseSet<Operation *> fused;
+  DenseMap<Operation *, Value> caches;
 };
 
 struct Fuse : impl::FuseBase<Fuse> {

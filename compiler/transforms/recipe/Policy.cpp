@@ -10,9 +10,10 @@ namespace ingot {
 namespace {
 
 /// For `except`. All but the first three are in fp32 whatever the recipe.
-const recipe::Names Kinds = {"embedding",  "linear",  "attention", "norm",       "rms_norm",
-                             "layer_norm", "softmax", "rope",      "activation", "bias",
-                             "add",        "mul",     "scale",     "softcap"};
+const recipe::Names Kinds = {"embedding",  "linear",     "attention", "norm",
+                             "rms_norm",   "layer_norm", "softmax",   "rope",
+                             "activation", "bias",       "add",       "mul",
+                             "scale",      "softcap",    "convolve",  "delta_rule"};
 
 bool isKind(std::string_view name) { return std::ranges::count(Kinds, name) != 0; }
 

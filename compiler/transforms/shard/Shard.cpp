@@ -326,6 +326,9 @@ struct Shard : impl::ShardBase<Shard> {
              << "there is no rank " << rank.getValue() << " among " << ranks.getValue();
     if (ranks == 1 || !step.getBody().hasOneBlock())
       return success();
+    for (Operation &op : step.front())
+      if (isa<llm::ConvolveOp, llm::DeltaRuleOp>(op))
+        return emitError(op.getLoc(), "a recurrent state cannot be split over ranks");
     const SmallVector<Joint> joints = findJoints(step.front());
     if (failed(checkFit(joints, ranks)))
       return failure();

@@ -34,8 +34,10 @@ public:
       // The large model's padding has no row here, and any token will do in its place.
       sequence.tokens.push_back(static_cast<uint32_t>(token) < owner.shape.vocabSize ? token : 0);
     }
-    if (isOpen() && text.size() <= owner.cache.maxPositions()) {
-      sequence.cached = std::min({fed, known + right, text.size() - 1});
+    const size_t confirmed = std::min({fed, known + right, text.size() - 1});
+    if (isOpen() && text.size() <= owner.cache.maxPositions() &&
+        owner.cache.canGoOnFrom(sequence, confirmed)) {
+      sequence.cached = confirmed;
       owner.cache.settle(sequence);
     } else {
       reopen();
@@ -91,7 +93,7 @@ private:
     KvCache &cache = owner.cache;
     cache.close(sequence);
     const size_t length = sequence.tokens.size();
-    if (length <= cache.maxPositions() &&
+    if (length <= cache.maxPositions() && cache.hasSpareStates() &&
         cache.pagesToOpen(sequence, length - 1) <= cache.freePages())
       cache.open(sequence, length - 1);
   }
@@ -113,6 +115,8 @@ DraftModel::DraftModel(std::unique_ptr<Backend> backend, uint32_t vocabSize, uin
     : model(std::move(backend)), shape(model->shape()), vocabSize(vocabSize),
       cache(shape, cacheBytes, prefixBytes) {
   model->reserveCache(cache.blockCount());
+  if (cache.stateCount() != 0)
+    model->reserveStates(cache.stateCount());
 }
 
 std::unique_ptr<Track> DraftModel::follow(const Sequence &text, const SamplingOptions &sampling) {

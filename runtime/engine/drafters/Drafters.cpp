@@ -1,5 +1,6 @@
 #include "runtime/engine/drafters/Drafters.h"
 
+#include "runtime/cache/MemoryBudget.h"
 #include "runtime/engine/drafters/DraftModel.h"
 #include "runtime/engine/drafters/PromptLookup.h"
 #include "runtime/support/Error.h"
@@ -13,9 +14,9 @@ Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
   if (!draft)
     return drafters;
 
-  // Both models get the same number of blocks.
-  const uint64_t ownBlock = model.shape().kvBlockBytes;
-  const uint64_t draftBlock = draft->shape().kvBlockBytes;
+  // Both models get the same multiple of the least that they need.
+  const uint64_t ownBlock = leastCacheBytes(model.shape());
+  const uint64_t draftBlock = leastCacheBytes(draft->shape());
   const auto takeShare = [&](uint64_t &bytes) {
     const uint64_t share = bytes / (ownBlock + draftBlock) * draftBlock;
     bytes -= share;

@@ -1,1 +1,1 @@
-ingot_unit_test(EagerTests AttentionTest.cpp EagerTest.cpp QuantizerTest.cpp USES IngotEager)
+ingot_unit_test(EagerTests AttentionTest.cpp EagerTest.cpp QuantizerTest.cpp RecurrenceTest.cpp USES IngotEager)

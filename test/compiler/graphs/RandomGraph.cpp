@@ -20,10 +20,14 @@ constexpr std::array<int64_t, 6> Widths = {8, 20, 48, 64, 96, 128};
 /// A value is a product of at most so many others of size 1, so that it fits in f16.
 constexpr int MostFactors = 3;
 
+/// Only a CPU runs those.
+constexpr uint64_t FirstSeedWithStates = 1'000'000;
+
 class Graph {
 public:
   Graph(Checkpoint &checkpoint, uint64_t seed, Value tokens)
       : checkpoint(checkpoint), random(seed), hasExperts(seed % 2 == 1),
+        hasStates(seed >= FirstSeedWithStates),
         builder(OpBuilder::atBlockEnd(tokens.getParentBlock())), values{tokens} {}
 
   /// Ops on all rows, and then on the wanted ones. Returns the sum of all that no op reads.
@@ -167,9 +171,36 @@ private:
                                   IntegerAttr());
   }
 
+  Value recurrence(Value x) {
+    const int64_t width = llm::widthOf(x);
+    if (below(2) == 0)
+      return like<llm::ConvolveOp>(x, x, weight({(2 + below(3)) * width}, -0.7F, 0.7F),
+                                   argument(llm::Positions));
+    const int64_t heads = divisorOf(width);
+    const int64_t keyDim = 1 + below(20);
+    const int64_t keyWidth = divisorOf(heads) * keyDim;
+    // Keys no longer than 1 keep the state from growing.
+    Value key = anyOfWidth(keyWidth);
+    key = like<llm::RmsNormOp>(
+        key, key, weight({keyDim}, 0, 1 / std::sqrt(static_cast<float>(keyDim))), APFloat(1e-3F));
+    const Value query = anyOfWidth(keyWidth);
+    const Value pace = anyOfWidth(heads);
+    const Value strength =
+        like<llm::ActivationOp>(pace, llm::Activation::Sigmoid, anyOfWidth(heads));
+    const Value rates = weight({heads}, -2, 0);
+    return like<llm::DeltaRuleOp>(x, query, key, x, pace, strength, rates, argument(llm::Positions),
+                                  keyDim, /*tiled=*/below(2) == 0);
+  }
+
   /// Null if the op that was drawn cannot be used here.
   Value drawOp(Value x, bool hasAllRows) {
     const int64_t width = llm::widthOf(x);
+    if (hasStates && below(3) == 0) {
+      if (hasAllRows && below(3) != 0)
+        return recurrence(x);
+      return below(2) == 0 ? like<llm::GainOp>(x, x, weight({width}, -1.5F, 1.5F))
+                           : emit<llm::SpreadOp>(rows(width), linear(x, 1));
+    }
     switch (below(hasExperts ? 20 : 17)) {
     case 0:
     case 1:
@@ -237,6 +268,8 @@ private:
   std::mt19937_64 random;
   /// With them come sinks and clamps.
   bool hasExperts;
+  /// With them come gains and spreads.
+  bool hasStates;
   OpBuilder builder;
   SmallVector<Value> values;
   DenseMap<Value, int> factors;

@@ -229,3 +229,21 @@ func.func @more_angles_than_a_head(%x: tensor<?x4xf32>) {
   %r = llm.rope "r" %x, %x {head_dim = 2} : (tensor<?x4xf32>, tensor<?x4xf32>) -> tensor<?x4xf32>
   return
 }
+
+// -----
+
+func.func @one_tap(%x: tensor<?x4xf32>, %taps: tensor<4xf32>, %ids: tensor<?xi32>) {
+  // expected-error @+1 {{expects 2 to 16 taps for each of 4 columns, got 4 in all}}
+  %r = llm.convolve "r" %x, %taps, %ids : (tensor<?x4xf32>, tensor<4xf32>, tensor<?xi32>) -> tensor<?x4xf32>
+  return
+}
+
+// -----
+
+!rows = tensor<?x4xf32>
+func.func @more_key_heads(%x: !rows, %one: tensor<?x1xf32>, %rate: tensor<1xf32>, %ids: tensor<?xi32>) {
+  // expected-error @+1 {{a number of key heads}}
+  %r = llm.delta_rule "r" %x, %x, %x, %one, %one, %rate, %ids {key_dim = 2}
+      : (!rows, !rows, !rows, tensor<?x1xf32>, tensor<?x1xf32>, tensor<1xf32>, tensor<?xi32>) -> !rows
+  return
+}

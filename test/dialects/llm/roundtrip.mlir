@@ -58,3 +58,16 @@ func.func @ops(%ids: !ids, %v: tensor<4xf32>, %w: tensor<4x4xbf16>) {
   %15 = llm.linear "down" %x, %w as down {layer = 3} : (!rows, tensor<4x4xbf16>) -> !rows
   return
 }
+
+func.func @recurrences(%x: !rows, %one: tensor<?x1xf32>, %taps: tensor<8xf32>, %rate: tensor<1xf32>, %ids: !ids) {
+  // CHECK: llm.gain "gain"
+  %0 = llm.gain "gain" %one, %rate : (tensor<?x1xf32>, tensor<1xf32>) -> tensor<?x1xf32>
+  // CHECK: llm.spread "spread" {{.*}} -> tensor<?x4xf32>
+  %1 = llm.spread "spread" %one : (tensor<?x1xf32>) -> !rows
+  // CHECK: llm.convolve "convolve"
+  %2 = llm.convolve "convolve" %x, %taps, %ids : (!rows, tensor<8xf32>, !ids) -> !rows
+  // CHECK: llm.delta_rule "rule" {{.*}} {key_dim = 4 : i64, tiled}
+  %3 = llm.delta_rule "rule" %x, %x, %x, %one, %one, %rate, %ids {key_dim = 4, tiled}
+      : (!rows, !rows, !rows, tensor<?x1xf32>, tensor<?x1xf32>, tensor<1xf32>, !ids) -> !rows
+  return
+}

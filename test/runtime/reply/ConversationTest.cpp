@@ -51,6 +51,8 @@ TEST(Conversation, EachTemplateGetsCallsAsItExpects) {
       {"gpt-oss",
        R"(f: g: <|start|>user<|message|>Why?<|end|><|start|>assistant<|channel|>analysis<|message|>Hm<|end|>)"},
       {"gpt-oss", "of f<|end|><|start|>assistant to=functions.g"},
+      {"lfm2", "<|tool_call_start|>[f(k=1), g()]<|tool_call_end|>"},
+      {"gemma4", "<|tool_call>call:f{k:1}<tool_call|><|tool_call>call:g{}<tool_call|>"},
       {"qwen-xml", "<function=f>\n<parameter=k>\n1\n</parameter>"}};
   for (const auto &[format, part] : cases)
     EXPECT_THAT(promptOf(toolTemplate(format), TwoCalls), HasSubstr(part)) << format;

@@ -21,7 +21,8 @@ inline Tokenizer vocabulary(bool hasMarkers) {
       options.addedTokens.push_back({tag, id++, false});
     for (const char *control :
          {"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]", "<|python_tag|>", "<|tool_call|>",
-          "<|/tool_call|>", "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>"})
+          "<|/tool_call|>", "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>",
+          "<|tool_call>", "<tool_call|>", R"(<|"|>)", "<|tool_call_start|>", "<|tool_call_end|>"})
       options.addedTokens.push_back({control, id++, true});
     return load("nemo.json", options);
   }();

@@ -163,6 +163,9 @@ TEST(Reply, SeveralCallsInEachFormat) {
       {"granite", "<|tool_call|>" + list},
       {"phi4", "<|tool_call|>" + list + "<|/tool_call|>"},
       {"phi4", "functools" + list},
+      {"lfm2", R"(<|tool_call_start|>[f(s="a;b"), g()]<|tool_call_end|>)"},
+      {"gemma4",
+       R"(<|tool_call>call:f{s:<|"|>a;b<|"|>}<tool_call|><|tool_call>call:g{}<tool_call|>)"},
       {"qwen-xml", "</think>" +
                        tagged("<function=f>\n<parameter=s>\na;b\n</parameter>\n</function>") +
                        "\n" + tagged("<function=g>\n</function>")}};
@@ -188,6 +191,17 @@ TEST(Reply, XmlValuesGetTheTypesOfTheSchema) {
   expectValue("maybe", "None", "null");
   expectValue("maybe", "7", R"("7")");
   expectValue("unknown", R"({"k": [1]})", R"({"k": [1]})");
+}
+
+TEST(Reply, LiteralsBecomeJson) {
+  expectParts({"lfm2"},
+              R"(<|tool_call_start|>[f(s='it's "so"', n=[1, (2.5, None)], o={'k': True})])"
+              "<|tool_call_end|>Wait",
+              R"(⟦f:{"s": "it's \"so\"", "n": [1, [2.5, null]], "o": {"k": true}}⟧Wait)");
+  expectParts({"gemma4"},
+              R"(<|tool_call>call:f{s:<|"|>a"},\<tool_call|><|"|>,o:{k:[1,false]}}<tool_call|>)",
+              R"(⟦f:{"s": "a\"},\\<tool_call|>", "o": {"k": [1, false]}}⟧)");
+  EXPECT_EQ(withTokens({"lfm2"}, "<|tool_call_start|>[f(1 + 1)]<|tool_call_end|>"), "[f(1 + 1)]");
 }
 
 TEST(Reply, HarmonyMessages) {

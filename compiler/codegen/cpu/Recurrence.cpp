@@ -1,0 +1,177 @@
+// stage.convolve and stage.delta_rule. A task is some columns, which depend on no others, for all
+// rows of the step. It holds their part of a sequence's state in scratch memory from row to row.
+// Every row does the same arithmetic on the same floats, wherever the steps begin and end.
+#include "compiler/codegen/cpu/Kernel.h"
+#include "compiler/codegen/kernels/Math.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+/// A task's part of a state: lines of floats, which lie `stride` bytes apart in a slot.
+class StatePart {
+public:
+  StatePart(Kernel &k, Value state, Val offset, int64_t lines, int64_t lineLength, int64_t stride)
+      : k(k), state(state), offset(offset), lines(lines), lineBytes(lineLength * FloatBytes),
+        stride(stride), lanes(std::gcd(lineLength, int64_t{32})),
+        held(k.scratch(lines * lineBytes)) {}
+
+  Val line(const Operand &number) const { return held + k.index(number) * lineBytes; }
+
+  void loadFor(Val row) const {
+    const Val slot = k.stateSource(k.sequence(row));
+    k.when(
+        slot < 0,
+        [&] { forEachVector(slot, [&](Val own, Val) { own.store(k.constant(F32, 0, lanes)); }); },
+        [&] {
+          forEachVector(slot, [&](Val own, Val stored) { own.store(stored.load(F32, lanes)); });
+        });
+  }
+
+  void storeAfter(Val row) const {
+    const Val slot = k.stateTarget(row);
+    k.when(slot > -1, [&] {
+      forEachVector(slot, [&](Val own, Val stored) { stored.store(own.load(F32, lanes)); });
+    });
+  }
+
+private:
+  void forEachVector(Val slot, function_ref<void(Val own, Val stored)> body) const {
+    const Val stored = k.row(state, slot) + offset;
+    k.loop(0, lines, 1, [&](Val number) {
+      k.loop(0, lineBytes, lanes * FloatBytes,
+             [&](Val at) { body(line(number) + at, stored + number * stride + at); });
+    });
+  }
+
+  Kernel &k;
+  Value state;
+  Val offset;
+  int64_t lines;
+  int64_t lineBytes;
+  int64_t stride;
+  int64_t lanes;
+  Val held;
+};
+
+int64_t widthOf(Value rows) { return stage::rowsOf(rows).getWidth(); }
+
+/// Enough of each row to be read as a stream.
+int64_t columnsPerTask(stage::ConvolveOp op) {
+  return std::gcd(widthOf(op.getInput()), int64_t{512});
+}
+
+/// One strip of one head of the delta rule.
+class Strip {
+public:
+  Strip(Kernel &k, stage::DeltaRuleOp op, Val number)
+      : k(k), op(op), keyDim(op.getKeyDimAttr().getInt()), heads(widthOf(op.getPace())),
+        lanes(widthFor(op)), columnOffset(number * (lanes * FloatBytes)),
+        head(number * lanes / (widthOf(op.getValue()) / heads)),
+        state(k, op.getState(), columnOffset * keyDim, keyDim, lanes, lanes * FloatBytes) {
+    const int64_t keyHeads = widthOf(op.getKey()) / keyDim;
+    keyOffset =
+        (op.getTiled() ? head % keyHeads : head / (heads / keyHeads)) * (keyDim * FloatBytes);
+  }
+
+  static int64_t widthFor(stage::DeltaRuleOp op) {
+    return stage::stripWidth(widthOf(op.getValue()) / widthOf(op.getPace()));
+  }
+
+  /// The pass that updates the state for a row also finds what it holds for the next row's key.
+  void run(Val first, Val end) {
+    state.loadFor(first);
+    const Var recalled(zeros());
+    k.loop(0, keyDim, 1, [&](Val i) {
+      recalled.set(
+          k.fma(state.line(i).load(F32, lanes), element(op.getKey(), first, i), recalled.get()));
+    });
+    k.loop(first, end, 1, [&](Val row) {
+      const Val decay = decayAt(row);
+      const Val value = (k.row(op.getValue(), row) + columnOffset).load(F32, lanes);
+      const Val change = (value - recalled.get() * decay) * ofHead(k.row(op.getStrength(), row));
+      const Val next = (row + 1).min(end - 1);
+      const Var result(zeros());
+      recalled.set(zeros());
+      k.loop(0, keyDim, 1, [&](Val i) {
+        const Val line =
+            k.fma(change, element(op.getKey(), row, i), state.line(i).load(F32, lanes) * decay);
+        state.line(i).store(line);
+        result.set(k.fma(line, element(op.getQuery(), row, i), result.get()));
+        recalled.set(k.fma(line, element(op.getKey(), next, i), recalled.get()));
+      });
+      (k.row(op.getOutput(), row) + columnOffset).store(result.get());
+      state.storeAfter(row);
+    });
+  }
+
+private:
+  Val zeros() { return k.constant(F32, 0, lanes); }
+  Val ofHead(Val floats) const { return (floats + head * FloatBytes).load(F32); }
+  Val element(Value rows, Val row, Val i) {
+    return (k.row(rows, row) + keyOffset + i * FloatBytes).load(F32);
+  }
+
+  Val decayAt(Val row) {
+    // Less is as good as 0, and would fill the state with subnormal numbers, which are slow.
+    constexpr double LeastExponent = -40;
+    const Val exponent =
+        ofHead(k.address(op.getRates())) * softplus(k, ofHead(k.row(op.getPace(), row)));
+    return (exponent < LeastExponent).select(0, exp(k, exponent.min(88)));
+  }
+
+  Kernel &k;
+  stage::DeltaRuleOp op;
+  int64_t keyDim;
+  int64_t heads;
+  int64_t lanes;
+  Val columnOffset;
+  Val head;
+  StatePart state;
+  Val keyOffset;
+};
+
+} // namespace
+
+Val countTasks(Kernel &k, stage::ConvolveOp op) {
+  return k.index(widthOf(op.getInput()) / columnsPerTask(op));
+}
+
+void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
+  const int64_t rowBytes = widthOf(op.getInput()) * FloatBytes;
+  const int64_t past = llm::widthOf(op.getTaps()) / widthOf(op.getInput()) - 1;
+  const int64_t columns = columnsPerTask(op);
+  const int64_t lanes = std::gcd(columns, int64_t{32});
+  const Val offset = task * (columns * FloatBytes);
+  const StatePart state(k, op.getState(), offset, past, columns, rowBytes);
+  k.forEachRun(k.index(0), k.rowCount(), [&](Val first, Val end) {
+    state.loadFor(first);
+    k.loop(first, end, 1, [&](Val row) {
+      k.loop(0, columns * FloatBytes, lanes * FloatBytes, [&](Val at) {
+        Val sum = k.constant(F32, 0, lanes);
+        for (int64_t tap = 0; tap <= past; ++tap) {
+          const Val source = tap < past ? state.line(tap) : k.row(op.getInput(), row) + offset;
+          const Val x = (source + at).load(F32, lanes);
+          sum = k.fma(x, (k.address(op.getTaps()) + tap * rowBytes + offset + at).load(F32, lanes),
+                      sum);
+          if (tap > 0)
+            (state.line(tap - 1) + at).store(x);
+        }
+        (k.row(op.getOutput(), row) + offset + at).store(sum);
+      });
+      state.storeAfter(row);
+    });
+  });
+}
+
+Val countTasks(Kernel &k, stage::DeltaRuleOp op) {
+  return k.index(widthOf(op.getValue()) / Strip::widthFor(op));
+}
+
+void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task) {
+  Strip strip(k, op, task);
+  k.forEachRun(k.index(0), k.rowCount(), [&](Val first, Val end) { strip.run(first, end); });
+}
+
+} // namespace ingot::cpu

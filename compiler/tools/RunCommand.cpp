@@ -1,0 +1,126 @@
+// `ingot run` and `ingot serve`: the runner and the server, on an export from the cache.
+#include "compiler/format/Digests.h"
+#include "compiler/frontend/hub/ExportCache.h"
+#include "compiler/frontend/hub/Fingerprint.h"
+#include "compiler/tools/ExportFlags.h"
+#include "runner/Command.h"
+#include "runner/serve/Server.h"
+#include "runtime/support/Error.h"
+
+namespace ingot::tools {
+namespace {
+
+constexpr const char *ExportGroup = "For the export";
+
+void addExportFlags(CLI::App &command, ExportFlags &flags) {
+  const std::string usual = command.option_defaults()->get_group();
+  command.option_defaults()->group(ExportGroup);
+  flags.addTo(command);
+  command.option_defaults()->group(usual);
+  flags.isForCache = true;
+}
+
+/// The path of the export, which is made if need be. A .so stands for itself.
+std::string obtainExport(const CLI::App &command, ExportFlags flags,
+                         runner::FrontendOptions &frontend) {
+  if (const std::string &name = flags.model.name(); name.ends_with(".so")) {
+    for (const CLI::Option *option : command.get_options())
+      if (option->get_group() == ExportGroup && !option->empty() && option->nonpositional() &&
+          !option->check_sname("z"))
+        fail(option->get_name(), " is for an export, and ", name, " is one already");
+    frontend.tokenizerPath = flags.model.tokenizerPath();
+    return name;
+  }
+  const uint64_t key = digestOf(flags.fingerprint() + fingerprintOfFile("/proc/self/exe"));
+  const std::string recipe =
+      CLI::detail::trim_copy(flags.recipe.dtype + " " + flags.recipe.quantize);
+  return ExportCache().obtain(flags.model.name(), recipe.empty() ? "default" : recipe, key,
+                              [&](const std::filesystem::path &output) {
+                                flags.output = output;
+                                flags.run();
+                              });
+}
+
+struct RunCommand {
+  void run(const CLI::App &app) {
+    runner::FrontendOptions &frontend = command.common;
+    if (std::string spare = prompt ? "" : exporting.model.takeSpareArgument(); !spare.empty())
+      prompt = std::move(spare);
+    if (prompt && (frontend.prompt || !frontend.promptPath.empty()))
+      fail("give the prompt once: as PROMPT, with -i or with -f");
+    if (prompt)
+      frontend.prompt = prompt;
+    const bool namesMode = app.count("--mode") != 0;
+    if (!namesMode)
+      command.mode = "chat";
+    runner::completeCommand(command);
+    exporting.needsTokenizer = command.mode != "logits" && command.mode != "bench";
+    const auto model = runner::openModel(obtainExport(app, exporting, frontend), frontend);
+
+    // A chat starts at once, and /system is there for those who want it.
+    frontend.systemPrompt = frontend.systemPrompt.value_or("");
+    if (namesMode || (!frontend.prompt && frontend.promptPath.empty())) {
+      runner::runCommand(*model, command);
+    } else if (canChat(*model)) {
+      runner::answer(*model, frontend);
+    } else {
+      notify(concat("continuing the prompt as plain text, since ", ingot_last_error()));
+      command.mode = "generate";
+      runner::completeCommand(command);
+      runner::runCommand(*model, command);
+    }
+  }
+
+  bool canChat(const IngotModel &model) const {
+    IngotChat *chat = nullptr;
+    const bool hasFormat = ingot_chat_create(&model, &chat) == INGOT_OK;
+    ingot_chat_destroy(chat);
+    // A template that the user names must work, or be refused.
+    return hasFormat || !command.common.chatTemplatePath.empty();
+  }
+
+  ExportFlags exporting;
+  std::optional<std::string> prompt;
+  /// An answer should be sensible and whole, where the runner follows llama2.c.
+  runner::Command command{.common = {.defaultSampling = {.temperature = 0.6F,
+                                                         .top_p = 0.9F,
+                                                         .repeat_penalty = 1,
+                                                         .repeat_window = 64},
+                                     .defaultNewTokens = 2048}};
+};
+
+void addRunCommand(CLI::App &app) {
+  const auto flags = std::make_shared<RunCommand>();
+  CLI::App &command = *app.add_subcommand("run", "Answer a prompt, or chat; exports a model once");
+  addExportFlags(command, flags->exporting);
+  command.add_option_function<std::string>(
+      "PROMPT", [flags](const std::string &text) { flags->prompt = text; },
+      "What to answer; without it, a chat opens");
+  runner::addCommandFlags(command, flags->command);
+  command.get_option("--mode")->default_str("");
+  command.footer(
+      "Example:\n  ingot run HuggingFaceTB/SmolLM2-135M-Instruct \"What is a compiler?\"");
+  command.callback([flags, &command] { flags->run(command); });
+}
+
+void addServeCommand(CLI::App &app) {
+  const auto exporting = std::make_shared<ExportFlags>(ExportFlags{.needsTokenizer = true});
+  const auto options = std::make_shared<serve::ServerOptions>();
+  CLI::App &command = *app.add_subcommand("serve", "Serve OpenAI's API; exports a model once");
+  addExportFlags(command, *exporting);
+  serve::addServerFlags(command, *options);
+  command.footer("Example:\n  ingot serve HuggingFaceTB/SmolLM2-135M-Instruct --port 8080");
+  command.callback([exporting, options, &command] {
+    options->modelPath = obtainExport(command, *exporting, options->common);
+    serve::serveModel(*options);
+  });
+}
+
+} // namespace
+
+void addRunCommands(CLI::App &app) {
+  addRunCommand(app);
+  addServeCommand(app);
+}
+
+} // namespace ingot::tools

@@ -1,0 +1,225 @@
+import json
+import os
+import secrets
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
+from ctypes import byref
+from typing import Any, TypedDict, Unpack
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ingot import _library as c
+from ingot._engine import Engine
+from ingot._reply import Reply
+
+StrPath = str | os.PathLike[str]
+Json = Mapping[str, Any]
+
+
+class Sampling(TypedDict, total=False):
+    """As the flags of ingot-run. What the model recommends comes before the runner's defaults."""
+
+    max_new_tokens: int
+    temperature: float
+    top_k: int
+    top_p: float
+    min_p: float
+    repeat_penalty: float
+    presence_penalty: float
+    frequency_penalty: float
+    seed: int
+
+
+def checked_ids(ids: ArrayLike) -> NDArray[np.int32]:
+    given = np.asarray(ids)
+    if given.ndim != 1 or (given.size and given.dtype.kind not in "iu"):
+        raise TypeError(f"ids must be one sequence of integers, not {given.dtype} {given.shape}")
+    narrow = given.astype(np.int32, order="C")
+    if (narrow != given).any():
+        raise c.IngotError(f"the id {given[narrow != given][0]} is outside any vocabulary")
+    return narrow
+
+
+def encoded_path(path: StrPath) -> bytes:
+    if b"\0" in (encoded := os.fsencode(path)):
+        raise ValueError("a path cannot hold a null character")
+    return encoded
+
+
+def as_json(value: object) -> bytes | None:
+    return None if value is None else json.dumps(value).encode()
+
+
+def add_message(chat: c.Handle, message: Json) -> None:
+    content = message.get("content") or ""
+    if not isinstance(content, str):
+        raise TypeError(f"a message's content must be a string, not {type(content).__name__}")
+    fields = c.Message(role=message["role"].encode())
+    fields.content, fields.content_size = c.with_size(content)
+    fields.reasoning, fields.reasoning_size = c.with_size(message.get("reasoning_content") or "")
+    fields.name = (message.get("name") or "").encode() or None
+    fields.call_id = (message.get("tool_call_id") or "").encode() or None
+    c.call("chat_add_message", chat, byref(fields))
+    for call in message.get("tool_calls") or []:
+        name, arguments = call["function"]["name"], call["function"]["arguments"]
+        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        c.call("chat_add_call", chat, call["id"].encode(), name.encode(), *c.with_size(text))
+
+
+class Model:
+    """An export, ready to run. Any number of threads may use it; their requests share steps."""
+
+    def __init__(
+        self,
+        path: StrPath,
+        *,
+        threads: int = 0,
+        variant: str | None = None,
+        tokenizer: StrPath | None = None,
+    ) -> None:
+        if not 0 <= threads < 2**32:
+            raise ValueError(f"threads is {threads}")
+        options = c.ModelOptions(
+            variant=variant.encode() if variant else None,
+            tokenizer_path=encoded_path(tokenizer) if tokenizer else None,
+        )
+        self._handle = c.Handle("model_close", "model_open", encoded_path(path), byref(options))
+        self._engine = Engine(self._handle, threads)
+        info = c.ModelInfo()
+        c.call("model_info", self._handle, byref(info))
+        self.vocab_size: int = info.vocab_size
+        self.context_length: int = info.context_length
+        self.hidden_size: int = info.hidden_size
+        self.variant: str = info.variant.decode()
+
+    def tokenize(self, text: str) -> list[int]:
+        """The ids that `generate` would feed."""
+        return c.tokens_from("tokenize", self._handle, *c.with_size(text), c.TOKENIZE_AS_PROMPT)
+
+    def logits(self, ids: ArrayLike) -> NDArray[np.float32]:
+        """[tokens, vocab]; row i predicts the token after ids[i]."""
+        prompt = checked_ids(ids)
+        # The library refuses a longer prompt.
+        rows = np.empty((min(len(prompt), self.context_length), self.vocab_size), np.float32)
+
+        def copy(event: c.Event) -> None:
+            if event.kind == c.EVENT_LOGITS:
+                rows[event.position] = np.ctypeslib.as_array(event.logits, (self.vocab_size,))
+
+        with closing(
+            self._engine.run(prompt, c.RequestOptions(flags=c.REQUEST_SCORE), copy)
+        ) as run:
+            for _ in run:
+                pass
+        return rows
+
+    def embed(self, texts: str | Sequence[str]) -> NDArray[np.float32]:
+        """[hidden] for one text, and [texts, hidden] for a list."""
+        if not isinstance(texts, str):
+            rows = [self.embed(text) for text in texts]
+            return np.array(rows, np.float32).reshape(len(rows), self.hidden_size)
+        ids = c.tokens_from("tokenize_for_embedding", self._handle, *c.with_size(texts))
+
+        def copy(event: c.Event) -> list[float]:
+            return list(event.hidden[: self.hidden_size]) if event.hidden else []
+
+        options = c.RequestOptions(flags=c.REQUEST_EMBED)
+        with closing(self._engine.run(checked_ids(ids), options, copy)) as run:
+            return np.array(list(run)[-1], np.float32)
+
+    def generate(
+        self,
+        prompt: str | ArrayLike,
+        *,
+        stop: str | Sequence[str] = (),
+        json_schema: Json | None = None,
+        **sampling: Unpack[Sampling],
+    ) -> Reply:
+        """Continues a text, or ids."""
+        ids = checked_ids(self.tokenize(prompt) if isinstance(prompt, str) else prompt)
+        grammar = None
+        if json_schema is not None:
+            schema = c.with_size(json.dumps(json_schema))
+            grammar = c.Handle("grammar_destroy", "grammar_from_schema", self._handle, *schema)
+        source = c.ReplyOptions(prompt=ids.ctypes.data, prompt_count=len(ids))
+        return self._reply(ids, source, grammar, stop, sampling)
+
+    def chat(
+        self,
+        messages: str | Sequence[Json],
+        *,
+        tools: Sequence[Json] | None = None,
+        json_schema: Json | None = None,
+        chat_template_kwargs: Json | None = None,
+        stop: str | Sequence[str] = (),
+        **sampling: Unpack[Sampling],
+    ) -> Reply:
+        """Replies to one turn of the user's, or to messages in OpenAI's form."""
+        chat = c.Handle("chat_destroy", "chat_create", self._handle)
+        options = c.ChatOptions(
+            tools=as_json(tools),
+            json_schema=as_json(json_schema),
+            template_variables=as_json(chat_template_kwargs),
+        )
+        c.call("chat_configure", chat, byref(options))
+        for message in (
+            [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        ):
+            add_message(chat, message)
+        ids = checked_ids(c.tokens_from("chat_render", chat))
+        grammar = c.Handle("grammar_destroy", "grammar_from_chat", chat)
+        return self._reply(ids, c.ReplyOptions(chat=chat.pointer), grammar, stop, sampling)
+
+    def _request_for(self, sampling: Sampling) -> c.RequestOptions:
+        options = c.RequestOptions(
+            seed=secrets.randbits(64),
+            max_new_tokens=256,
+            speculate=c.SPECULATE_AUTO,
+            temperature=1,
+            top_p=0.9,
+            repeat_window=64,
+        )
+        c.call("model_sampling", self._handle, byref(options))
+        for name, value in sampling.items():
+            if name not in Sampling.__annotations__:
+                raise TypeError(f"unexpected keyword argument {name!r}")
+            setattr(options, name, value)
+            # ctypes wraps an integer around, and to the library 0 new tokens means no limit.
+            is_wrapped = isinstance(held := getattr(options, name), int) and held != value
+            if is_wrapped or options.max_new_tokens == 0:
+                raise ValueError(f"{name} cannot be {value}")
+        return options
+
+    def _reply(
+        self,
+        ids: NDArray[np.int32],
+        source: c.ReplyOptions,
+        grammar: c.Handle | None,
+        stop: str | Sequence[str],
+        sampling: Sampling,
+    ) -> Reply:
+        options = self._request_for(sampling)
+        stops = [
+            c.String(*c.with_size(each)) for each in ([stop] if isinstance(stop, str) else stop)
+        ]
+        source.stops, source.stop_count = (c.String * len(stops))(*stops), len(stops)
+        parser = c.Handle("reply_destroy", "reply_create", self._handle, byref(source))
+
+        def read(event: c.Event) -> int | str:
+            if event.kind == c.EVENT_TOKEN:
+                return int(event.token)
+            return "stop" if event.finish_reason == c.FINISH_STOP else "length"
+
+        def tokens() -> Generator[int | str, None, None]:
+            options.grammar = grammar.pointer if grammar else None
+            yield from self._engine.run(ids, options, read)
+
+        return Reply(parser, tokens())
+
+
+def load(
+    path: StrPath, *, threads: int = 0, variant: str | None = None, tokenizer: StrPath | None = None
+) -> Model:
+    """Opens an export. It holds machine code, so open only files that you would run as programs."""
+    return Model(path, threads=threads, variant=variant, tokenizer=tokenizer)

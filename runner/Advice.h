@@ -1,0 +1,12 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+namespace ingot::runner {
+
+/// What to append to the message of a command line that was refused: the flag that is nearest to a
+/// mistyped one, or ours for one of llama.cpp's. Empty if there is nothing to say.
+std::string adviseOnFlags(std::span<const std::string> words, std::span<const std::string> flags);
+
+} // namespace ingot::runner

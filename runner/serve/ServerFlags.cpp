@@ -1,0 +1,94 @@
+#include "runner/FrontendFlags.h"
+#include "runner/Version.h"
+#include "runner/serve/Server.h"
+
+namespace ingot::serve {
+
+using namespace runner;
+
+namespace {
+
+uint64_t parseSize(const std::string &flag, const std::string &text) {
+  const std::map<std::string, int> shifts = {{"", 0},     {"b", 0},    {"kib", 10},
+                                             {"mib", 20}, {"gib", 30}, {"tib", 40}};
+  double number = -1;
+  const char *end = text.data() + text.size();
+  const char *stop = std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr;
+  const auto unit = shifts.find(CLI::ignore_space(CLI::ignore_case({stop, end})));
+  const double bytes = unit == shifts.end() ? -1 : std::ldexp(number, unit->second);
+  if (!(bytes >= 0 && bytes < 0x1p63))
+    throw CLI::ValidationError(flag, "expected bytes, or a number with KiB, MiB or GiB, not '" +
+                                         text + "'");
+  return static_cast<uint64_t>(bytes);
+}
+
+CLI::Option *addSize(CLI::App &app, const std::string &flag, std::optional<uint64_t> &target,
+                     const std::string &help) {
+  const auto assign = [&target, flag](const std::string &text) { target = parseSize(flag, text); };
+  return app.add_option_function<std::string>(flag, assign, help)->type_name("SIZE");
+}
+
+CLI::Option *addText(CLI::App &app, const std::string &flag, std::optional<std::string> &target,
+                     const std::string &help) {
+  return app.add_option_function<std::string>(
+      flag, [&target](const std::string &text) { target = text; }, help);
+}
+
+} // namespace
+
+void addServerFlags(CLI::App &app, ServerOptions &options) {
+  app.add_option("--host", options.host, "The address to listen on")->capture_default_str();
+  addCount<uint16_t>(app, "--port", options.port, "Default: 8080; 0 takes any that is free");
+  addText(app, "--api-key", options.apiKey, "Clients must send this; default: $INGOT_API_KEY");
+  app.add_option("--allow-origin", options.origins,
+                 "Web pages from here may call the server, or from anywhere with '*'; repeatable")
+      ->allow_extra_args(false)
+      ->delimiter(',');
+  app.add_flag("--no-request-log", options.isUnlogged, "Write no line for each request");
+  addText(app, "--model-name", options.modelName, "The one name that clients may ask for");
+  CLI::Option *fixed =
+      addSize(app, "--kv-memory", options.kvMemory, "For the KV cache: bytes, KiB, MiB or GiB");
+  app.add_option_function<float>(
+         "--memory-utilization", [&options](float share) { options.utilization = share; },
+         concat("The share of memory for the model and the cache; default: ",
+                ServerOptions::DefaultUtilization))
+      ->excludes(fixed);
+  addSize(app, "--prefix-memory", options.prefixMemory,
+          "How much of the cache keeps earlier prompts; 0 turns reuse off. Default: all of "
+          "--kv-memory, or else one context");
+  addSize(app, "--request-memory", options.requestMemory,
+          "For the bodies and answers of all requests; one may take half. Default: 256MiB");
+  addCount(app, "--threads", options.common.threads,
+           "Default: the cores that this process may use");
+  addCount(app, "--batch-size", options.batchSize,
+           concat("Tokens in a step; default: ", options.batchSize), 1U);
+  addCount(app, "--max-requests", options.maxRequests,
+           concat("Running and waiting; default: ", options.maxRequests), 1U);
+  addCount(app, "--max-connections", options.maxConnections,
+           concat("Default: ", options.maxConnections), 1U);
+  addSpeculationFlags(app, options.common);
+  app.add_option("--chat-template", options.common.chatTemplatePath,
+                 "A Jinja file to use instead of the model's own template");
+  app.add_option("--variant", options.common.variant, "The code to run; default: the best");
+}
+
+std::optional<ServerOptions> parseServerFlags(int argc, char **argv) {
+  ServerOptions options;
+  CLI::App app("Serves a model that `ingot export` made, through OpenAI's API.", "ingot-serve");
+  app.set_version_flag("--version", versionLine("ingot-serve"));
+  app.add_option("model", options.modelPath, "A .so that `ingot export` made")->required();
+  app.add_option("-z,--tokenizer-path", options.common.tokenizerPath, "Default: the model's own");
+  addServerFlags(app, options);
+  app.footer("Example:\n  ingot-serve model.so --kv-memory 512MiB");
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError &error) {
+    refuseUsage(app, error, argc, argv);
+  }
+  return options;
+}
+
+} // namespace ingot::serve

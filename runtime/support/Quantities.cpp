@@ -1,0 +1,25 @@
+#include "runtime/support/Quantities.h"
+
+#include "runtime/support/Error.h"
+
+#include <cmath>
+#include <iomanip>
+
+namespace ingot {
+
+std::string describeBytes(uint64_t bytes) {
+  const double megabytes = static_cast<double>(bytes) / 1e6;
+  const bool isLarge = megabytes >= 1000;
+  return concat(std::fixed, std::setprecision(1), isLarge ? megabytes / 1000 : megabytes,
+                isLarge ? " GB" : " MB");
+}
+
+std::string describeTimeLeft(double seconds, double done, double left) {
+  if (done <= 0 || left <= 0)
+    return "";
+  const double rest = seconds * left / done;
+  return rest < 100 ? concat(", about ", std::ceil(rest), " s left")
+                    : concat(", about ", std::round(rest / 60), " min left");
+}
+
+} // namespace ingot

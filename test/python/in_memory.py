@@ -1,0 +1,38 @@
+"""Exports models of transformers and PEFT that were never saved. It needs PyTorch."""
+
+import ingot
+import numpy as np
+import peft
+import torch
+import transformers
+
+IDS = list(range(3, 40))
+
+
+def logits_of(model):
+    with torch.no_grad():
+        return model(torch.tensor([IDS])).logits[0].numpy()
+
+
+def check(model):
+    expected = logits_of(model)
+    path = ingot.export(model, "model.so", dtype=torch.float32)
+    np.testing.assert_allclose(ingot.load(path).logits(IDS), expected, atol=1e-3)
+    np.testing.assert_array_equal(logits_of(model), expected)
+    assert ingot.diff(model, path, tokens=IDS)["passed"]
+    return expected
+
+
+torch.manual_seed(0)
+sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 100}
+config = transformers.LlamaConfig(num_attention_heads=4, initializer_range=0.2, **sizes)
+base = transformers.LlamaForCausalLM(config).eval()
+plain = check(base)
+
+lora = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False)
+tuned = peft.get_peft_model(base, lora).eval()
+assert np.abs(check(tuned) - plain).max() > 0.1
+with tuned.disable_adapter():
+    check(tuned)
+tuned.merge_adapter()
+check(tuned)

@@ -1,0 +1,106 @@
+"""Usage: package_test.py FIXTURES
+
+Tests the installed package. The working folder has the reciter of test/serve/scripted.py.
+"""
+
+import json
+import shutil
+import signal
+import sys
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import ingot
+import numpy as np
+
+FIXTURES = Path(sys.argv[1])
+LLAMA = FIXTURES / "models/llama"
+IDS = np.loadtxt(LLAMA / "tokens.txt", dtype=int)
+
+
+class InMemory:
+    """All that `export` asks of a model of transformers. test/full has the real ones."""
+
+    def save_pretrained(self, folder):
+        shutil.copytree(LLAMA, folder, dirs_exist_ok=True)
+
+
+class Package(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.path = ingot.export(InMemory(), "a model.so", dtype="torch.float32", quiet=True)
+        cls.model = ingot.load(cls.path)
+
+    def test_it_is_typed_and_needs_no_pytorch(self):
+        self.assertTrue(Path(ingot.__file__).with_name("py.typed").exists())
+        self.assertNotIn("torch", sys.modules)
+
+    def test_logits_are_those_of_transformers(self):
+        np.testing.assert_allclose(self.model.logits(IDS), np.load(LLAMA / "logits.npy"), atol=1e-3)
+        self.assertEqual(list(Path().glob(".ingot-*")), [])
+
+    def test_diff_is_data(self):
+        self.assertIs(ingot.diff(LLAMA, self.path, tokens=IDS, quiet=True)["passed"], True)
+        recipe = {"linear:int4": {"groupsize": 32}}
+        narrow = ingot.export(LLAMA, "narrow.so", quantize=recipe, quiet=True)
+        self.assertIs(ingot.diff(LLAMA, narrow, max_kl=1e-9, quiet=True)["passed"], False)
+
+    def test_threads_get_what_each_would_alone(self):
+        def write(seed):
+            return self.model.generate("The little", seed=seed, max_new_tokens=30).read()
+
+        alone = list(map(write, range(8)))
+        self.assertGreater(len(set(alone)), 1)
+        with ThreadPoolExecutor(4) as pool:
+            self.assertEqual(list(pool.map(write, range(8))), alone)
+
+    def test_ctrl_c_leaves_the_model_usable(self):
+        expected = self.model.logits(IDS)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for _ in range(20):
+            with self.assertRaises(KeyboardInterrupt):
+                signal.setitimer(signal.ITIMER_REAL, 0.01)
+                while True:
+                    self.model.logits(IDS)
+            np.testing.assert_array_equal(self.model.logits(IDS), expected)
+
+    def test_refusals_have_the_message_of_the_library(self):
+        for call, message in [
+            (lambda: ingot.load("absent.so"), "absent.so"),
+            (lambda: ingot.export(LLAMA, "no.so", quantize={"linear:int5": {}}), "linear:int5"),
+            (lambda: self.model.logits([1, 99999]), "99999"),
+            (lambda: self.model.logits([2**32 + 1]), "vocabulary"),
+            (lambda: self.model.generate([1] * 100).read(), "100"),
+        ]:
+            with self.subTest(message), self.assertRaisesRegex(ingot.IngotError, message):
+                call()
+        with self.assertRaises(TypeError):
+            self.model.logits([1.5])
+
+    def test_a_chat_streams_reasoning_text_and_calls(self):
+        model = ingot.load(ingot.export("reciter", "reciter.so", dtype="fp32", quiet=True))
+        tools = [{"type": "function", "function": {"name": name}} for name in "fg"]
+        messages = [{"role": "user", "content": "C"}]
+        reply = model.chat(messages, tools=tools)
+        self.assertEqual((reply.read(), reply.reasoning), ("Let me see.", "Hm, so."))
+        self.assertEqual(reply.finish_reason, "tool_calls")
+        self.assertEqual(reply.tool_calls[0]["function"], {"name": "f", "arguments": '{"n":7}'})
+        messages.append(reply.message)
+        messages += [
+            {"role": "tool", "tool_call_id": call["id"], "content": "T"}
+            for call in reply.tool_calls
+        ]
+        pieces = list(model.chat(messages, tools=tools, stop="STOP"))
+        self.assertGreater(len(pieces), 1)
+        self.assertEqual("".join(pieces), "It is so. ")
+        self.assertEqual(json.loads(model.generate("T", json_schema={"const": 7}).read()), 7)
+
+    def test_embeddings_are_those_of_sentence_transformers(self):
+        folder = FIXTURES / "embeddings"
+        model = ingot.load(ingot.export(folder / "model", "embed.so", dtype="fp32", quiet=True))
+        expected = json.loads((folder / "expected.json").read_text())
+        np.testing.assert_allclose(model.embed(expected["texts"]), expected["saved"], atol=1e-4)
+
+
+unittest.main(argv=sys.argv[:1])
