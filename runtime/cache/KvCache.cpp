@@ -127,14 +127,14 @@ bool KvCache::reserve(Sequence &sequence) {
   });
 }
 
-size_t KvCache::grow(Sequence &sequence, size_t positions) {
+size_t KvCache::grow(Sequence &sequence, size_t from, size_t positions) {
   // A block at a time, so that no pool takes what another needs for an earlier block.
   for (size_t block = sequence.cached / shape.kvBlockPositions; block < shape.blocksFor(positions);
        ++block)
     for (Pool &pool : pools)
       if (!pool.reserve(sequence, block + 1))
-        return states.plan(sequence, block * shape.kvBlockPositions);
-  return states.plan(sequence, positions);
+        return states.plan(sequence, from, block * shape.kvBlockPositions);
+  return states.plan(sequence, from, positions);
 }
 
 void KvCache::settle(Sequence &sequence) noexcept {
@@ -188,7 +188,7 @@ std::optional<KvCache::Contents> KvCache::openToFill(Sequence &sequence) {
     std::ranges::copy(std::span(table.pages).subspan(table.first),
                       std::back_inserter(contents.pages));
   }
-  states.plan(sequence, contents.position);
+  states.plan(sequence, 0, contents.position);
   contents.state = sequence.states.empty() ? NoSlot : sequence.states.back().slot;
   return contents;
 }

@@ -45,7 +45,8 @@ public:
   /// Gives it the pages for its next row, and returns whether there were enough.
   bool reserve(Sequence &sequence);
   /// Adds pages and states for up to `positions`, and returns for how many of them there is room.
-  size_t grow(Sequence &sequence, size_t positions);
+  /// The rows before `from` have been fed or planned already.
+  size_t grow(Sequence &sequence, size_t from, size_t positions);
   /// Whether `sequence.cached` may be set to this position, which has been fed.
   bool canGoOnFrom(const Sequence &sequence, size_t position) const {
     return states.hasStateAt(sequence, position);

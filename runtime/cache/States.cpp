@@ -57,26 +57,23 @@ std::array<size_t, 2> States::markedPositions(const Sequence &sequence) const {
   return positions;
 }
 
-size_t States::plan(Sequence &sequence, size_t end) {
+size_t States::plan(Sequence &sequence, size_t from, size_t end) {
   if (holders.empty())
     return end;
   std::vector<Snapshot> &states = sequence.states;
   const size_t own = std::min(end, sequence.tokens.size());
   states.reserve(states.size() + end - own + 1 + sequence.marks.size());
-  if (end == own) {
-    // What is planned already belongs to a step that did not run.
-    while (!states.empty() && states.back().position > sequence.cached)
-      drop(sequence, states.size() - 1);
-  }
-  const size_t planned = states.empty() ? sequence.cached : states.back().position;
-  if (planned < own) {
+  // What is planned beyond it belongs to a step that did not run.
+  while (!states.empty() && states.back().position > from)
+    drop(sequence, states.size() - 1);
+  if (from < own) {
     add(sequence, own);
     for (const size_t mark : markedPositions(sequence))
-      if (sequence.shares && mark > planned && mark < own && !hasStateAt(sequence, mark))
+      if (sequence.shares && mark > from && mark < own && !hasStateAt(sequence, mark))
         add(sequence, mark);
     std::ranges::sort(states, {}, &Snapshot::position);
   }
-  size_t reached = std::max(planned, own);
+  size_t reached = std::max(from, own);
   while (reached < end && add(sequence, reached + 1))
     ++reached;
   return std::min(reached, end);

@@ -33,9 +33,9 @@ public:
   /// Claims its slots, which there must be room for, and gives it the snapshot at `cached` if there
   /// is one. `sequence.states` must have room for that.
   void open(Sequence &sequence) noexcept;
-  /// Gives it slots for a step up to `end`, and returns how far there were any. Its own tokens
-  /// always get one.
-  size_t plan(Sequence &sequence, size_t end);
+  /// Gives it slots for the rows from `from` to `end`, and returns how far there were any. Its own
+  /// tokens always get one, if it has been settled since it last fed some.
+  size_t plan(Sequence &sequence, size_t from, size_t end);
   /// After a step: keeps snapshots of its marks, and leaves it only the state at `cached`.
   void settle(Sequence &sequence) noexcept;
   void close(Sequence &sequence) noexcept;

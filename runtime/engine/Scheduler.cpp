@@ -123,7 +123,8 @@ void Scheduler::dealRows(Group &group, size_t rows) {
       continue;
     Sequence &sequence = request.sequence;
     const size_t wanted = std::min(mostRows(request), spare + 1);
-    request.rows = cache.grow(sequence, sequence.cached + wanted) - sequence.cached;
+    request.rows =
+        cache.grow(sequence, sequence.cached, sequence.cached + wanted) - sequence.cached;
     request.draft.clear();
     spare -= request.rows - 1;
     planned.push_back(&request);

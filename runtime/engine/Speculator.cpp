@@ -120,7 +120,8 @@ void Speculator::addDrafts(std::span<Request *const> requests, size_t batchRows,
   for (const Job &job : jobs) {
     Request &request = *job.request;
     const size_t length = request.sequence.tokens.size();
-    request.draft.resize(cache.grow(request.sequence, length + request.draft.size()) - length);
+    const size_t end = cache.grow(request.sequence, length, length + request.draft.size());
+    request.draft.resize(end - length);
     Speculation &history = request.speculation;
     history.meanTokens += Learning * (job.tokens - history.meanTokens);
     history.meanCost += Learning * (job.cost - history.meanCost);

@@ -7,24 +7,42 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 namespace ingot {
 namespace {
 
-/// Opens the very file that was checked, whatever its path holds by now. glibc returns any loaded
-/// library that was once asked for by the same name, and descriptors are reused, so each call
-/// spells the path in a new way: a serial number, in binary, made of "./" and "/".
-void *openLibrary(const ModelFile &file) {
+bool isAt(const ModelFile &file, const std::string &path) {
+  struct stat own{};
+  struct stat named{};
+  return fstat(file.file().descriptor(), &own) == 0 && stat(path.c_str(), &named) == 0 &&
+         own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+}
+
+/// Leads to the very file that was checked, whatever its own path holds by now; but a bare root has
+/// no /proc. glibc returns any loaded library that was once asked for by the same name, so each
+/// call spells the path in a new way: a serial number, in binary, made of "./" and "/".
+std::string pathToLoad(const ModelFile &file) {
   static std::atomic<uint64_t> calls = 0;
-  std::string path = "/proc/self/fd/";
+  std::string path = concat("/proc/self/fd/", file.file().descriptor());
+  if (!isAt(file, path))
+    path = std::filesystem::absolute(file.name());
   for (uint64_t serial = calls++; serial != 0; serial /= 2)
-    path += serial % 2 != 0 ? "./" : "/";
-  path += std::to_string(file.file().descriptor());
+    path.insert(path.rfind('/') + 1, serial % 2 != 0 ? "./" : "/");
+  return path;
+}
+
+void *openLibrary(const ModelFile &file) {
+  const std::string path = pathToLoad(file);
   void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library)
+  if (library && isAt(file, path))
     return library;
+  if (library) {
+    dlclose(library);
+    fail(file.name(), " was replaced while it was being opened");
+  }
   if (struct statvfs mount{};
       fstatvfs(file.file().descriptor(), &mount) == 0 && (mount.f_flag & ST_NOEXEC) != 0)
     fail("cannot load ", file.name(),

@@ -31,7 +31,7 @@ TEST_F(State, ASecondTurnComputesLittleMoreThanItself) {
 }
 
 TEST_F(State, RequestsComeToShareACommonStart) {
-  EXPECT_OK(startPaged({0}));
+  EXPECT_OK(startPaged({0}, {.prefix_cache_bytes = 1 << 16}));
   const Ids common = randomIds(500, 1);
   rowsFor(joined(common, randomIds(50, 2)));
   rowsFor(joined(common, randomIds(50, 3)));

@@ -33,7 +33,7 @@ with Server(model, "--prefix-memory", 0, "--speculate", "off") as server:
     assert server.metrics()["prompt_tokens_reused_total"] == 0
 
 sizes = json.loads(subprocess.check_output(["ingot", "inspect", model, "--json"]))
-scarce = 2 * (14 * sizes["kv_block_bytes"] + 12 * sizes["state_bytes"])
+scarce = 2 * (7 * sizes["kv_block_bytes"] + 5 * sizes["state_bytes"])
 for drafter, memory in ("draft", scarce), ("lookup", scarce), ("draft", "64MiB"):
     with Server(model, "--kv-memory", memory, "--speculate", drafter) as server:
         for _ in range(2):

@@ -55,7 +55,7 @@ public:
   /// Adds as much of the backlog to the batch as there are rows and pages for.
   void feed() {
     const size_t room = owner.shape.maxRows - owner.batch.rows();
-    const size_t end = owner.cache.grow(sequence, std::min(history.size(), fed + room));
+    const size_t end = owner.cache.grow(sequence, fed, std::min(history.size(), fed + room));
     if (end <= fed)
       return;
     const size_t index = owner.batch.add(sequence, guesses, fed, end, history.size() - 1);
@@ -66,6 +66,10 @@ public:
 
   /// After the batch has run.
   void draw() {
+    if (sequence.cached < fed && fed < sequence.tokens.size()) {
+      sequence.cached = fed;
+      owner.cache.settle(sequence);
+    }
     if (!wanted)
       return;
     const size_t index = *wanted;

@@ -198,9 +198,8 @@ TEST(Reply, LiteralsBecomeJson) {
               R"(<|tool_call_start|>[f(s='it's "so"', n=[1, (2.5, None)], o={'k': True})])"
               "<|tool_call_end|>Wait",
               R"(⟦f:{"s": "it's \"so\"", "n": [1, [2.5, null]], "o": {"k": true}}⟧Wait)");
-  expectParts({"gemma4"},
-              R"(<|tool_call>call:f{s:<|"|>a"},\<tool_call|><|"|>,o:{k:[1,false]}}<tool_call|>)",
-              R"(⟦f:{"s": "a\"},\\<tool_call|>", "o": {"k": [1, false]}}⟧)");
+  expectParts({"gemma4"}, R"(<|tool_call>call:f{s:<|"|>a"},\<|"|>,o:{k:[1,false]}}<tool_call|>)",
+              R"(⟦f:{"s": "a\"},\\", "o": {"k": [1, false]}}⟧)");
   EXPECT_EQ(withTokens({"lfm2"}, "<|tool_call_start|>[f(1 + 1)]<|tool_call_end|>"), "[f(1 + 1)]");
 }
 
