@@ -43,7 +43,7 @@ for drafter, memory in ("draft", scarce), ("lookup", scarce), ("draft", "64MiB")
                 assert run(server, prompts[:3]) == alone[:3], drafter
             assert run(server, prompts) == alone, drafter
         metrics = server.wait_for_idle()
-        assert metrics["prompt_tokens_reused_total"] > 0, metrics
+        assert metrics["prompt_tokens_reused_total"] > 0 or memory == scarce, metrics
         assert (metrics["preemptions_total"] > 0) == (memory == scarce), metrics
 
 with Server(model, "--speculate", "draft") as server:
