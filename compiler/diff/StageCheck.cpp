@@ -80,8 +80,12 @@ public:
                                  op.getRunLength());
         })
         .Case([&](AttentionOp op) {
-          return attentions.at(op)(operand(op.getQuery()), interpreter.rows(op.getKey()),
-                                   interpreter.integers(op.getPositions()).front());
+          const auto [queries, bound] = operand(op.getQuery());
+          return interpreter.asQueriesOf(
+              op,
+              attentions.at(op)(
+                  {interpreter.amongAllRows(queries), interpreter.amongAllRows(bound)},
+                  interpreter.rows(op.getKey()), interpreter.integers(op.getPositions()).front()));
         })
         .Case([&](SelectRowsOp op) {
           return eager::selectRows(operand(op.getInput()).bound,

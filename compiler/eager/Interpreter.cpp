@@ -22,6 +22,19 @@ std::optional<Curve> curveOf(Operation *op) {
       .Default(std::nullopt);
 }
 
+Rows Interpreter::amongAllRows(const Rows &queries) const {
+  if (queries.count == std::ssize(batch->tokens))
+    return queries;
+  Rows all(std::ssize(batch->tokens), queries.width);
+  for (int64_t row = 0; row < queries.count; ++row)
+    std::ranges::copy(queries[row], all[batch->wanted[row]].begin());
+  return all;
+}
+
+Rows Interpreter::asQueriesOf(llm::AttentionOp op, const Rows &all) const {
+  return rows(op.getQuery()).count == all.count ? all : selectRows(all, batch->wanted);
+}
+
 Attention Interpreter::attentionOf(llm::AttentionOp op) const {
   const std::optional<APFloat> cap = op.getSoftcap();
   return {op.getHeadDimAttr().getInt(), op.getScale().convertToFloat(), op.getWindowAttr().getInt(),
@@ -140,8 +153,9 @@ Rows Interpreter::evaluate(Operation *operation) {
         return rope(rows(op.getInput()), rows(op.getAngles()), op.getRunLength());
       })
       .Case([&](AttentionOp op) {
-        return attentions.at(op)(rows(op.getQuery()), rows(op.getKey()), rows(op.getValue()),
-                                 integers(op.getPositions()).front(), workers);
+        return asQueriesOf(op, attentions.at(op)(amongAllRows(rows(op.getQuery())),
+                                                 rows(op.getKey()), rows(op.getValue()),
+                                                 integers(op.getPositions()).front(), workers));
       })
       .Case(
           [&](SelectRowsOp op) { return selectRows(rows(op.getInput()), integers(op.getRows())); })

@@ -32,6 +32,11 @@ public:
   /// With an empty cache.
   Attention attentionOf(llm::AttentionOp op) const;
 
+  /// An attention's queries may be those of the wanted rows alone. These two give such rows their
+  /// places among all, with zeros between, and take them out again.
+  Rows amongAllRows(const Rows &queries) const;
+  Rows asQueriesOf(llm::AttentionOp op, const Rows &all) const;
+
   // For an observer: the operands of its op.
   const Rows &rows(mlir::Value value) const { return live.at(value); }
   Integers integers(mlir::Value value) const;

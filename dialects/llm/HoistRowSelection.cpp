@@ -1,5 +1,5 @@
-#include "dialects/llm/Llm.h"
 #include "dialects/llm/Passes.h"
+#include "dialects/llm/SharedCaches.h"
 
 using namespace mlir;
 
@@ -9,7 +9,14 @@ namespace ingot::llm {
 
 namespace {
 
+/// The operands that have a row for each row of the result, and any weights.
+MutableArrayRef<OpOperand> ownOperands(Operation *op) {
+  return isa<AttentionOp>(op) ? op->getOpOperands().take_front() : op->getOpOperands();
+}
+
 bool treatsRowsApart(Operation *op) {
+  if (readsEarlierCache(op))
+    return true;
   // Tokens and positions cannot be selected.
   const auto isIntegers = [](Value operand) { return elementOf(operand).isInteger(); };
   return isa<LlmDialect>(op->getDialect()) && !isa<WeightOp, AcrossRows>(op) &&
@@ -33,14 +40,14 @@ struct HoistRowSelection : impl::HoistRowSelectionBase<HoistRowSelection> {
 
     SetVector<Value> inputs;
     for (Operation *op : narrowed)
-      for (const Value operand : op->getOperands())
-        if (operand.getDefiningOp() && !isa<WeightOp>(operand.getDefiningOp()) &&
-            !isNarrowed(operand.getDefiningOp()))
-          inputs.insert(operand);
+      for (const OpOperand &use : ownOperands(op))
+        if (Operation *source = use.get().getDefiningOp();
+            source && !isa<WeightOp>(source) && !isNarrowed(source))
+          inputs.insert(use.get());
     // Only f32 rows can be selected, and an argument of the function has no label to go by.
     const auto takesRowArgument = [&](Operation *op) {
-      return llvm::any_of(op->getOperands(), [&](Value operand) {
-        return isa<BlockArgument>(operand) && operand != select.getRows();
+      return llvm::any_of(ownOperands(op), [&](const OpOperand &use) {
+        return isa<BlockArgument>(use.get()) && use.get() != select.getRows();
       });
     };
     if (narrowed.size() == 1 || llvm::any_of(narrowed, takesRowArgument) ||
@@ -53,7 +60,10 @@ struct HoistRowSelection : impl::HoistRowSelectionBase<HoistRowSelection> {
       const Value selected = SelectRowsOp::create(
           builder, select.getLoc(), input.getType(),
           (labelOf(input.getDefiningOp()) + ".wanted").str(), input, select.getRows());
-      input.replaceUsesWithIf(selected, [&](OpOperand &use) { return isNarrowed(use.getOwner()); });
+      input.replaceUsesWithIf(selected, [&](OpOperand &use) {
+        return isNarrowed(use.getOwner()) &&
+               use.getOperandNumber() < ownOperands(use.getOwner()).size();
+      });
     }
     select.replaceAllUsesWith(select.getInput());
     select.erase();

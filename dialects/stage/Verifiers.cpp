@@ -32,7 +32,7 @@ LogicalResult verifyHeads(Operation *op, Value query, CacheType cache) {
       !isa<Float32Type, Float16Type, llm::Q8Type>(cache.getElement()))
     return op->emitOpError() << "expects an f32, f16 or int8 cache whose heads divide those of "
                              << query.getType() << ", got " << cache;
-  return verifyRowSet(op, RowSet::All);
+  return success();
 }
 
 LogicalResult verifyState(Operation *op, TypedValue<StateType> state, int64_t size) {
@@ -196,8 +196,7 @@ LogicalResult MergeOp::verify() {
   const PartialsType partials = getPartials().getType();
   return success(
       succeeded(verifyWidths(*this, partials.getHeads() * partials.getHeadDim(), {getOutput()})) &&
-      succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})) &&
-      succeeded(verifyRowSet(*this, RowSet::All)));
+      succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})));
 }
 
 LogicalResult ConvolveOp::verify() {

@@ -5,6 +5,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
+#include <algorithm>
 #include <chrono>
 #include <numeric>
 
@@ -101,6 +102,8 @@ void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t state
   }
   for (const int32_t row : wanted)
     checkIndex("wanted row", row, rows);
+  if (std::ranges::adjacent_find(wanted, std::greater_equal()) != wanted.end())
+    fail("a batch's wanted rows do not ascend");
   for (const int32_t page : blockTables)
     checkIndex("page", page, size_t{cacheBlocks} * pools);
   if (shape.stateBytes != 0)

@@ -16,18 +16,37 @@ constexpr int64_t RowsPerTask = PartialsLayout::MaxRows;
 /// Merging this many partials takes about as long as a barrier.
 constexpr int64_t PartialsPerTask = 64;
 
-Val storesPartials(Kernel &k) { return k.rowCount() < PartialsLayout::MaxRows + 1; }
+/// The rows that have queries: all of the step's, or the wanted ones. `op` is the attend or the
+/// merge.
+class QueryRows {
+public:
+  QueryRows(Kernel &k, auto op)
+      : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()) {}
 
-/// Of the longest sequence of the step.
-Val spanCount(Kernel &k) {
-  const Var last(k.index(0));
-  k.loop(0, k.rowCount(), 1, [&](Val row) { last.set(last.get().max(k.position(row))); });
-  return last.get() / Span + 1;
-}
+  Val count() const { return k.rowCount(set); }
+  Val storesPartials() const { return count() < PartialsLayout::MaxRows + 1; }
+  Val sequence(Val row) const { return k.sequence(k.rowOfStep(set, row)); }
 
-Range visibleFrom(Kernel &k, Val position, int64_t window) {
-  return {window ? (position - (window - 1)).max(0) : k.index(0), position + 1};
-}
+  /// Of the longest sequence of the step.
+  Val spanCount() const {
+    const Var last(k.index(0));
+    k.loop(0, count(), 1, [&](Val row) { last.set(last.get().max(position(row))); });
+    return last.get() / Span + 1;
+  }
+
+  Range visibleFrom(Val row) const {
+    const Val own = position(row);
+    return {window ? (own - (window - 1)).max(0) : k.index(0), own + 1};
+  }
+
+  const stage::RowSet set;
+
+private:
+  Val position(Val row) const { return k.position(k.rowOfStep(set, row)); }
+
+  Kernel &k;
+  int64_t window;
+};
 
 Range withinSpan(Range range, Val span) {
   return {range.begin.max(span * Span), range.end.min((span + 1) * Span)};
@@ -36,12 +55,13 @@ Range withinSpan(Range range, Val span) {
 /// The arithmetic on partials, which is the same whichever stage does it.
 class Partials {
 public:
-  Partials(Kernel &k, Value buffer)
-      : k(k), buffer(buffer), type(cast<stage::PartialsType>(buffer.getType())), layout(type) {}
+  Partials(Kernel &k, auto op)
+      : k(k), rows(k, op), buffer(op.getPartials()), type(op.getPartials().getType()),
+        layout(type) {}
 
   Val stored(Val span, Val row, Val head) const {
     return k.address(buffer) +
-           ((span * k.rowCount() + row) * type.getHeads() + head) * layout.partialBytes;
+           ((span * rows.count() + row) * type.getHeads() + head) * layout.partialBytes;
   }
 
   void setWeights(Val partial, Val maximum, Val sum) const {
@@ -88,6 +108,7 @@ public:
 
 private:
   Kernel &k;
+  QueryRows rows;
   Value buffer;
   stage::PartialsType type;
   PartialsLayout layout;
@@ -98,11 +119,11 @@ private:
 class QueryRun {
 public:
   QueryRun(Kernel &k, stage::AttendOp op, Val kvHead, Val firstRow, Val endRow)
-      : k(k), op(op), partials(k, op.getPartials()), cache(op.getCache().getType()),
+      : k(k), op(op), rows(k, op), partials(k, op), cache(op.getCache().getType()),
         group(op.getPartials().getType().getHeads() / cache.getHeads()),
         headBytes(cache.getHeadDim() * FloatBytes), tile(FloatTile::mostScalars(k.target)),
         kvHead(kvHead), firstRow(firstRow), count((endRow - firstRow) * group),
-        head{cache, Kernel::stride(op.getCache()), k.blockTable(k.sequence(firstRow)),
+        head{cache, Kernel::stride(op.getCache()), k.blockTable(rows.sequence(firstRow)),
              k.address(op.getCache()) + kvHead * stage::CacheLayout(cache).headBytes},
         queries(k.scratch(RowsPerTask * group * headBytes)),
         totals(k.scratch(RowsPerTask * group * partials.bytes())),
@@ -115,7 +136,7 @@ public:
       (queries + query * headBytes)
           .store(source.load(F32, cache.getHeadDim()) * op.getScale().convertToDouble());
     });
-    const Val isSplit = storesPartials(k);
+    const Val isSplit = rows.storesPartials();
     const Val horizon = visibleTo(count - 1).end;
     k.loop(isSplit.select(onlySpan, visibleTo(k.index(0)).begin / Span),
            isSplit.select(onlySpan + 1, horizon.ceilDiv(Span)), 1, [&](Val span) {
@@ -129,9 +150,7 @@ public:
 private:
   Val rowOf(Val query) const { return firstRow + query / group; }
   Val headOf(Val query) const { return kvHead * group + query % group; }
-  Range visibleTo(Val query) {
-    return visibleFrom(k, k.position(rowOf(query)), op.getWindowAttr().getInt());
-  }
+  Range visibleTo(Val query) const { return rows.visibleFrom(rowOf(query)); }
 
   void attendTile(Val span, Val first, Val horizon) {
     const Val size = (count - first).min(tile);
@@ -159,7 +178,7 @@ private:
     const Range seen = withinSpan(visible, span);
     k.when(seen.begin < seen.end, [&] {
       k.when(
-          storesPartials(k),
+          rows.storesPartials(),
           [&] { partials.copy(partial, partials.stored(span, rowOf(query), headOf(query))); },
           [&] { partials.add(partial, totals + query * partials.bytes(), span, visible); });
     });
@@ -167,6 +186,7 @@ private:
 
   Kernel &k;
   stage::AttendOp op;
+  QueryRows rows;
   Partials partials;
   stage::CacheType cache;
   int64_t group;
@@ -182,46 +202,49 @@ private:
   Val results;
 };
 
-Val tasksPerHead(Kernel &k) {
-  const Var tasks(k.rowCount().ceilDiv(RowsPerTask));
-  k.when(storesPartials(k), [&] { tasks.set(spanCount(k)); });
+Val tasksPerHead(Kernel &k, const QueryRows &rows) {
+  const Var tasks(rows.count().ceilDiv(RowsPerTask));
+  k.when(rows.storesPartials(), [&] { tasks.set(rows.spanCount()); });
   return tasks.get();
 }
 
 } // namespace
 
 Val countTasks(Kernel &k, stage::AttendOp op) {
-  return tasksPerHead(k) * op.getCache().getType().getHeads();
+  return tasksPerHead(k, {k, op}) * op.getCache().getType().getHeads();
 }
 
 void emitTask(Kernel &k, stage::AttendOp op, Val task) {
-  const Val perHead = tasksPerHead(k);
+  const QueryRows rows(k, op);
+  const Val perHead = tasksPerHead(k, rows);
   const Val part = task % perHead;
-  const Val firstRow = storesPartials(k).select(0, part * RowsPerTask);
-  const Val endRow = (firstRow + RowsPerTask).min(k.rowCount());
-  k.forEachRun(firstRow, endRow, [&](Val first, Val end) {
+  const Val firstRow = rows.storesPartials().select(0, part * RowsPerTask);
+  const Val endRow = (firstRow + RowsPerTask).min(rows.count());
+  k.forEachRun(rows.set, firstRow, endRow, [&](Val first, Val end) {
     QueryRun(k, op, task / perHead, first, end).attend(part);
   });
 }
 
 Val countTasks(Kernel &k, stage::MergeOp op) {
+  const QueryRows rows(k, op);
   const Var tasks(k.index(0));
-  k.when(storesPartials(k), [&] {
-    const Val queries = k.rowCount() * op.getPartials().getType().getHeads();
-    tasks.set((queries * spanCount(k)).ceilDiv(PartialsPerTask).min(queries));
+  k.when(rows.storesPartials(), [&] {
+    const Val queries = rows.count() * op.getPartials().getType().getHeads();
+    tasks.set((queries * rows.spanCount()).ceilDiv(PartialsPerTask).min(queries));
   });
   return tasks.get();
 }
 
 void emitTask(Kernel &k, stage::MergeOp op, Val task) {
-  const Partials partials(k, op.getPartials());
+  const QueryRows rows(k, op);
+  const Partials partials(k, op);
   const int64_t heads = op.getPartials().getType().getHeads();
-  const Val queries = k.rowCount() * heads;
+  const Val queries = rows.count() * heads;
   const Val tasks = countTasks(k, op);
   const Val total = k.scratch(partials.bytes());
   k.loop(task * queries / tasks, (task + 1) * queries / tasks, 1, [&](Val query) {
     const Val row = query / heads;
-    const Range visible = visibleFrom(k, k.position(row), op.getWindowAttr().getInt());
+    const Range visible = rows.visibleFrom(row);
     k.loop(visible.begin / Span, visible.end.ceilDiv(Span), 1, [&](Val span) {
       partials.add(partials.stored(span, row, query % heads), total, span, visible);
     });

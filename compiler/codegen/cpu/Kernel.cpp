@@ -37,11 +37,13 @@ Val Kernel::stateTarget(Val row) {
   return integer(offsetof(IngotStep, state_targets), row).to(I32).to(I64);
 }
 
-void Kernel::forEachRun(Val firstRow, Val endRow, function_ref<void(Val, Val)> body) {
+void Kernel::forEachRun(stage::RowSet set, Val firstRow, Val endRow,
+                        function_ref<void(Val, Val)> body) {
   const Var runStart(firstRow);
+  const auto owner = [&](Val row) { return sequence(rowOfStep(set, row)); };
   loop(firstRow, endRow, 1, [&](Val row) {
     const Val next = row + 1;
-    const Val continues = (next < endRow) & sequence(next.min(endRow - 1)).equals(sequence(row));
+    const Val continues = (next < endRow) & owner(next.min(endRow - 1)).equals(owner(row));
     when(continues ^ 1, [&] {
       body(runStart.get(), next);
       runStart.set(next);

@@ -22,11 +22,15 @@ public:
   Val position(Val row);
   Val sequence(Val row);
   Val wantedRow(Val number);
+  Val rowOfStep(stage::RowSet set, Val row) {
+    return set == stage::RowSet::All ? row : wantedRow(row);
+  }
   /// Slots of recurrent states; below 0 if there is none.
   Val stateSource(Val sequence);
   Val stateTarget(Val row);
   /// Visits the adjacent rows of each sequence.
-  void forEachRun(Val firstRow, Val endRow, llvm::function_ref<void(Val first, Val end)> body);
+  void forEachRun(stage::RowSet set, Val firstRow, Val endRow,
+                  llvm::function_ref<void(Val first, Val end)> body);
 
   /// The first byte of one of the stage's operands; for a cache or a state, within the first page
   /// or slot.

@@ -145,7 +145,7 @@ void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
   const int64_t lanes = std::gcd(columns, int64_t{32});
   const Val offset = task * (columns * FloatBytes);
   const StatePart state(k, op.getState(), offset, past, columns, rowBytes);
-  k.forEachRun(k.index(0), k.rowCount(), [&](Val first, Val end) {
+  k.forEachRun(stage::RowSet::All, k.index(0), k.rowCount(), [&](Val first, Val end) {
     state.loadFor(first);
     k.loop(first, end, 1, [&](Val row) {
       k.loop(0, columns * FloatBytes, lanes * FloatBytes, [&](Val at) {
@@ -171,7 +171,8 @@ Val countTasks(Kernel &k, stage::DeltaRuleOp op) {
 
 void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task) {
   Strip strip(k, op, task);
-  k.forEachRun(k.index(0), k.rowCount(), [&](Val first, Val end) { strip.run(first, end); });
+  k.forEachRun(stage::RowSet::All, k.index(0), k.rowCount(),
+               [&](Val first, Val end) { strip.run(first, end); });
 }
 
 } // namespace ingot::cpu

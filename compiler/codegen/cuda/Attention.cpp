@@ -29,8 +29,16 @@ struct Range {
   Val end;
 };
 
-Range visibleFrom(Kernel &k, Val row, int64_t window) {
-  const Val position = k.position(row);
+/// Of the queries. Here and below, `op` is the attend or the merge.
+stage::RowSet setOf(auto op) { return stage::rowsOf(op.getOutput()).getSet(); }
+
+Val rowOfStep(Kernel &k, auto op) {
+  return setOf(op) == stage::RowSet::All ? k.firstRow() : k.wantedRow(k.firstRow());
+}
+
+Range visibleFrom(Kernel &k, auto op) {
+  const int64_t window = op.getWindowAttr().getInt();
+  const Val position = k.position(rowOfStep(k, op));
   return {window ? (position - (window - 1)).max(0) : k.index(0), position + 1};
 }
 
@@ -48,10 +56,10 @@ public:
       : k(k), op(op), cache(op.getCache().getType()), layout(cache), size(cache.getHeadDim()),
         heads(heads), headsBytes(heads * FloatBytes), firstHead(k.blockY() * heads),
         kvHead(firstHead / (op.getPartials().getType().getHeads() / cache.getHeads())),
-        visible(visibleFrom(k, k.firstRow(), op.getWindowAttr().getInt())),
-        run(std::gcd(size, valuesPerLoad())), team(size / run),
-        teams(std::min(Threads / team, MostTeams)), queries(k.shared(size * headsBytes)),
-        scores(k.shared(Span * headsBytes)), totals(k.shared(teams * heads * size * FloatBytes)),
+        row(rowOfStep(k, op)), visible(visibleFrom(k, op)), run(std::gcd(size, valuesPerLoad())),
+        team(size / run), teams(std::min(Threads / team, MostTeams)),
+        queries(k.shared(size * headsBytes)), scores(k.shared(Span * headsBytes)),
+        totals(k.shared(teams * heads * size * FloatBytes)),
         maximum(k.constant(F32, Lowest, heads)), weightSum(k.constant(F32, 0, heads)) {
     for (int64_t head = 0; head < heads; ++head)
       values.emplace_back(k.constant(F32, 0, run));
@@ -112,7 +120,7 @@ private:
   /// Each takes a register for every head, so int8 values fill only half a load.
   int64_t valuesPerLoad() const { return LoadBytes / std::max<int64_t>(layout.elementBytes, 2); }
   Val scoreAt(Val position) const { return scores + position % Span * headsBytes; }
-  Val keysAt(Val position) { return k.cachedHead(op.getCache(), k.firstRow(), position, kvHead); }
+  Val keysAt(Val position) { return k.cachedHead(op.getCache(), row, position, kvHead); }
 
   /// A warp takes a block of the cache. A thread loads a run of its positions, in every nth
   /// dimension. Scores outside the range may be anything, and are never read.
@@ -201,6 +209,7 @@ private:
   int64_t headsBytes;
   Val firstHead;
   Val kvHead;
+  Val row;
   Range visible;
   /// How many of a head's values a thread loads at once.
   int64_t run;
@@ -241,7 +250,8 @@ void emitKernels(Kernel &k, stage::AttendOp op) {
   const int64_t spanBlocks =
       std::min(MostSpanBlocks, llvm::divideCeilSigned(type.getPositions(), Span));
   k.kernel("few",
-           {.mostRows = PartialsLayout::MaxRows,
+           {.set = setOf(op),
+            .mostRows = PartialsLayout::MaxRows,
             .blocksY = type.getHeads(),
             .blocksZ = spanBlocks,
             .threads = Threads},
@@ -249,7 +259,8 @@ void emitKernels(Kernel &k, stage::AttendOp op) {
 
   const int64_t heads =
       std::gcd(type.getHeads() / op.getCache().getType().getHeads(), MostSharedHeads);
-  const Launch many{.leastRows = PartialsLayout::MaxRows + 1,
+  const Launch many{.set = setOf(op),
+                    .leastRows = PartialsLayout::MaxRows + 1,
                     .blocksY = type.getHeads() / heads,
                     .threads = Threads};
   k.kernel("many", many, [&] {
@@ -269,13 +280,14 @@ void emitKernels(Kernel &k, stage::MergeOp op) {
   const PartialsLayout layout(type);
   const int64_t size = type.getHeadDim();
   const int64_t width = type.getHeads() * size;
-  const Launch launch{.mostRows = PartialsLayout::MaxRows,
+  const Launch launch{.set = setOf(op),
+                      .mostRows = PartialsLayout::MaxRows,
                       .blocksY = llvm::divideCeilSigned(width, Threads),
                       .threads = Threads};
   k.kernel("", launch, [&] {
     const Val column = k.blockY() * Threads + k.thread();
     k.when(column < width, [&] {
-      const Range visible = visibleFrom(k, k.firstRow(), op.getWindowAttr().getInt());
+      const Range visible = visibleFrom(k, op);
       const auto forEachPartial = [&](function_ref<void(Val, Val)> use) {
         k.loop(visible.begin / Span, visible.end.ceilDiv(Span), 1, [&](Val span) {
           const Val partial = partialOf(k, op.getPartials(), span, column / size);

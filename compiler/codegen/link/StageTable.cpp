@@ -44,6 +44,7 @@ IngotStage workOf(mlir::Operation *op) {
     work.bytes_per_position = stage::CacheLayout(attend.getCache().getType()).layerBytes /
                               stage::CacheLayout::BlockPositions;
     work.window = attend.getWindow();
+    work.only_wanted_rows = stage::rowsOf(attend.getQuery()).getSet() == stage::RowSet::Wanted;
   } else if (auto convolve = mlir::dyn_cast<stage::ConvolveOp>(op)) {
     work.macs_per_row = llm::widthOf(convolve.getTaps());
     work.state_bytes = convolve.getState().getType().getSize() * sizeof(float);

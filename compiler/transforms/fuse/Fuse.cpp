@@ -1,6 +1,7 @@
 #include "compiler/transforms/fuse/Group.h"
 #include "compiler/transforms/fuse/Passes.h"
 #include "compiler/transforms/fuse/RowSets.h"
+#include "dialects/llm/SharedCaches.h"
 
 #include "mlir/IR/ImplicitLocOpBuilder.h"
 
@@ -182,22 +183,11 @@ private:
     product.epilogue.outline(matmul.getEpilogue(), products);
   }
 
-  /// The ops that read the same cache, this one included.
-  static SmallVector<llm::AttentionOp> sharersOf(llm::AttentionOp op) {
-    SetVector<llm::AttentionOp> sharers;
-    for (Operation *user : op.getKey().getUsers())
-      if (auto other = dyn_cast<llm::AttentionOp>(user);
-          other && other.getKey() == op.getKey() && other.getValue() == op.getValue() &&
-          other.getWindow() == op.getWindow() && other.getHeadDim() == op.getHeadDim())
-        sharers.insert(other);
-    return SmallVector<llm::AttentionOp>(sharers.getArrayRef());
-  }
-
   /// Emits the stage that stores the keys and values, and computes the queries if none has yet.
   Value fillCache(llm::AttentionOp op) {
     const int64_t headDim = op.getHeadDimAttr().getInt();
     SmallVector<OpOperand *> cached;
-    for (llm::AttentionOp sharer : sharersOf(op))
+    for (llm::AttentionOp sharer : llm::sharersOf(op))
       cached.append({&sharer.getKeyMutable(), &sharer.getValueMutable()});
     Group group = gather({op.getQuery(), op.getKey(), op.getValue()}, cached);
     const SmallVector<Value> outputs = allocateResults(group);
@@ -214,7 +204,7 @@ private:
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
         nullptr, op.getWindowAttr().getInt() < contextLength ? op.getWindow() : 0);
     emitRows(op.getLabel() + ".cache", group, outputs, cache);
-    for (const llm::AttentionOp sharer : sharersOf(op))
+    for (const llm::AttentionOp sharer : llm::sharersOf(op))
       caches[sharer] = cache;
     return cache;
   }

@@ -1,5 +1,7 @@
 #include "compiler/transforms/fuse/RowSets.h"
 
+#include "dialects/llm/SharedCaches.h"
+
 using namespace mlir;
 
 namespace ingot::fuse {
@@ -34,6 +36,8 @@ FailureOr<RowSet> rowSetOfOperands(Operation &op, const RowSets &sets) {
     else if (isa<BlockArgument>(operand) && failed(checkIntegers(op, operand)))
       return failure();
   }
+  if (llm::readsEarlierCache(&op))
+    return found.front();
   if (isa<llm::AcrossRows>(op) && llvm::is_contained(found, RowSet::Wanted))
     return emitError(op.getLoc()) << op.getName() << " needs all rows, not only the wanted ones";
   if (!llvm::all_equal(found))

@@ -35,3 +35,21 @@ func.func @other_rows_are_read(%tokens: !ids, %wanted: !ids) -> (!rows, !rows) {
   %last = llm.select_rows "wanted" %o, %wanted : (!rows, !ids) -> !rows
   return %last, %o : !rows, !rows
 }
+
+// The second attention stores nothing, so it needs only the wanted queries, but all keys.
+// CHECK-LABEL: func @shared_cache
+// CHECK:       %[[X:.*]] = llm.embedding
+// CHECK:       %[[A:.*]] = llm.attention "a" %[[X]], %[[X]], %[[X]]
+// CHECK-NEXT:  %[[AW:.*]] = llm.select_rows "a.wanted" %[[A]]
+// CHECK-NEXT:  %[[B:.*]] = llm.attention "b" %[[AW]], %[[X]], %[[X]]
+// CHECK-NEXT:  return %[[B]]
+func.func @shared_cache(%tokens: !ids, %positions: !ids, %wanted: !ids) -> !rows {
+  %w = llm.weight "w" : !matrix
+  %x = llm.embedding "x" %tokens, %w : (!ids, !matrix) -> !rows
+  %a = llm.attention "a" %x, %x, %x, %positions {head_dim = 4, scale = 1.0 : f32, window = 0}
+      : (!rows, !rows, !rows, !ids) -> !rows
+  %b = llm.attention "b" %a, %x, %x, %positions {head_dim = 4, scale = 1.0 : f32, window = 0}
+      : (!rows, !rows, !rows, !ids) -> !rows
+  %last = llm.select_rows "wanted" %b, %wanted : (!rows, !ids) -> !rows
+  return %last : !rows
+}

@@ -1,0 +1,26 @@
+// Attention ops with the same key, value and window share one cache, which the first of them fills.
+#pragma once
+
+#include "dialects/llm/Llm.h"
+
+namespace ingot::llm {
+
+/// The ops that read the same cache, this one included.
+inline llvm::SmallVector<AttentionOp> sharersOf(AttentionOp op) {
+  llvm::SetVector<AttentionOp> sharers;
+  for (mlir::Operation *user : op.getKey().getUsers())
+    if (auto other = llvm::dyn_cast<AttentionOp>(user);
+        other && other.getKey() == op.getKey() && other.getValue() == op.getValue() &&
+        other.getWindow() == op.getWindow() && other.getHeadDim() == op.getHeadDim())
+      sharers.insert(other);
+  return llvm::SmallVector<AttentionOp>(sharers.getArrayRef());
+}
+
+/// Such an op stores nothing, so its queries may be those of the wanted rows alone.
+inline bool readsEarlierCache(mlir::Operation *op) {
+  const auto attention = llvm::dyn_cast<AttentionOp>(op);
+  return attention && llvm::any_of(sharersOf(attention),
+                                   [&](AttentionOp other) { return other->isBeforeInBlock(op); });
+}
+
+} // namespace ingot::llm
