@@ -5,6 +5,7 @@
 #include "runner/ReplyPrinter.h"
 
 #include <algorithm>
+#include <ranges>
 
 namespace ingot::runner {
 namespace {
@@ -70,7 +71,7 @@ void Conversation::addResult(const Call &call, const std::string &result) {
 
 void Conversation::takeBackReply() {
   std::vector<Message> &messages = history.messages;
-  const auto latest = std::find_if(messages.rbegin(), messages.rend(), isUser);
+  const auto latest = std::ranges::find_if(std::views::reverse(messages), isUser);
   if (latest == messages.rend())
     fail("there is no turn to answer again");
   messages.erase(latest.base(), messages.end());
@@ -83,7 +84,7 @@ std::vector<int32_t> Conversation::fittingPrompt(IngotChat &chat) {
   if (prompt.size() <= most)
     return prompt;
   const std::vector<Message> &messages = history.messages;
-  const size_t alone = lengthAlone(*std::find_if(messages.rbegin(), messages.rend(), isUser));
+  const size_t alone = lengthAlone(*std::ranges::find_if(std::views::reverse(messages), isUser));
   // The turns that stay are computed again. Keeping half of what would fit leaves room for as many
   // new tokens, so over time each token is computed twice at most.
   size_t dropped = 0;

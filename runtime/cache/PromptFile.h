@@ -12,7 +12,7 @@ namespace ingot {
 class PromptFile {
 public:
   /// `identity` tells apart all models whose caches may differ by a bit.
-  PromptFile(std::filesystem::path path, uint64_t identity, Backend &model, KvCache &cache);
+  PromptFile(std::filesystem::path given, uint64_t identity, Backend &model, KvCache &cache);
 
   void save(std::span<const int32_t> prompt) const;
   /// Returns the number of tokens. A failure adds nothing to the cache.

@@ -92,8 +92,9 @@ class Ingot:
         return json.loads(output_of([BIN / "ingot", "inspect", self.model, "--json"]))
 
     def tensors_read(self) -> list[Any]:
-        """By each token: all but a table that is only looked up."""
-        return [t for t in self.describe()["tensors"] if t["ops"] != ["embedding"]]
+        """By each token: all but the tables that are only looked up."""
+        tensors = self.describe()["tensors"]
+        return [t for t in tensors if not all(op.endswith("embedding") for op in t["ops"])]
 
     def weights_read(self) -> int:
         return round(sum(math.prod(t["shape"]) * share_read(t) for t in self.tensors_read()))
@@ -104,8 +105,10 @@ class Ingot:
         )
 
     def cache_bytes(self, positions: int) -> int:
+        """With any recurrent state."""
         model = self.describe()
-        return positions * model["kv_block_bytes"] // model["kv_block_positions"]
+        pages = positions * model["kv_block_bytes"] // model["kv_block_positions"]
+        return pages + model["state_bytes"]
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def frontier(formats: list[Format], model: str) -> list[Format]:
 def peer_losses(formats: list[Format], own: Format) -> NDArray[np.float64] | None:
     """At the same bytes: on a straight line between the logarithms of its neighbours' losses."""
     best = frontier(formats, own.model)
-    # A file within 1% of the smallest or the largest is held against that.
-    if not best or not best[0].bytes * 0.99 <= own.bytes <= best[-1].bytes * 1.01:
+    # A file a little below the smallest, or within 1% of the largest, is held against that.
+    if not best or not best[0].bytes * 0.95 <= own.bytes <= best[-1].bytes * 1.01:
         return None
     sizes = [each.bytes for each in best]
     shares = [np.interp(own.bytes, sizes, only) for only in np.eye(len(best))]
