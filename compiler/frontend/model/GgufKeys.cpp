@@ -174,9 +174,11 @@ RopeTable GgufKeys::scaledRope(const RopeBase &rope) {
                              "the Hugging Face checkpoint instead"));
   table.amplitude *= factor("rope.scaling.attn_factor", 1);
   // Llama 3's scaling is stored as its result, a divisor for each frequency.
+  // A factor of 1e30 is how GGUF says that a pair does not turn.
+  const auto slowed = [](float frequency, float by) { return by >= 1e30F ? 0 : frequency / by; };
   if (file.tensors.contains("rope_freqs.weight"))
     std::ranges::transform(table.frequencies, takeFactors("rope_freqs.weight", rope),
-                           table.frequencies.begin(), std::divides());
+                           table.frequencies.begin(), slowed);
   checkRope(table, rope.width, file.origin());
   return table;
 }

@@ -232,9 +232,14 @@ class HubTest(unittest.TestCase):
     def test_a_file_over_50_gb_comes_in_ranges(self):
         self.hub.repositories["org/tiny"] = {"model.bin": b"its last bytes"}
         self.hub.huge, self.hub.etag = 60 * 10**9, "opaque"
+        # Most of it is there already, as a sparse file, so the disk need not have room for it.
+        partial, present = self.blob.with_name("opaque.incomplete"), self.hub.huge - 2**30 - 14
+        partial.parent.mkdir(parents=True)
+        partial.touch()
+        os.truncate(partial, present)
         self.assertRegex(self.refusal("org/tiny"), "60 GB.*hf download org/tiny model.bin")
-        self.assertEqual(self.ranges(), [f"bytes=0-{2**30 - 1}"])
-        os.truncate(self.blob.with_name("opaque.incomplete"), self.hub.huge - 14)  # It is sparse.
+        self.assertEqual(self.ranges(), [f"bytes={present}-{present + 2**30 - 1}"])
+        os.truncate(partial, self.hub.huge - 14)
         with (self.resolve("org/tiny") / "model.bin").open("rb") as file:
             file.seek(self.hub.huge - 14)
             self.assertEqual((file.read(), len(self.ranges())), (b"its last bytes", 2))
