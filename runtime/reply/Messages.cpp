@@ -83,8 +83,8 @@ public:
     if (!message.reasoning.empty()) {
       const Value reasoning = MarkedText(message.reasoning, Origin::Message);
       put(entries, "reasoning_content", reasoning);
-      // gpt-oss's template has a name of its own for it, and refuses it beside content.
-      if (conventions.format == &harmonyFormat() && message.content.empty())
+      // Some templates read it by this name. gpt-oss's refuses it beside content.
+      if (conventions.format != &harmonyFormat() || message.content.empty())
         put(entries, "thinking", reasoning);
     }
     std::vector<Value> calls;

@@ -72,6 +72,13 @@ TEST(Conversation, ATemplateMayWantNullContentAndArgumentsAsText) {
   EXPECT_EQ(promptOf(source, TwoCalls, {}), R"(Why?({"k":1})()of gof f)");
 }
 
+TEST(Conversation, ReasoningIsAlsoCalledThinking) {
+  const Message answer{.role = "assistant", .content = "So", .reasoning = "Hm"};
+  EXPECT_EQ(promptOf("{% for m in messages %}{{ m.thinking }}{{ m.content }}{% endfor %}",
+                     {Question, answer, Question}, {}),
+            "Why?HmSoWhy?");
+}
+
 TEST(Conversation, ACallThatWasCutOffCanBeHandedBack) {
   const Message cut{.role = "assistant", .calls = {{"1", "f", R"({"k)"}}};
   EXPECT_THAT(promptOf(toolTemplate("hermes"), {Question, cut}),
