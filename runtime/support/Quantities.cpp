@@ -15,7 +15,8 @@ std::string describeBytes(uint64_t bytes) {
 }
 
 std::string describeTimeLeft(double seconds, double done, double left) {
-  if (done <= 0 || left <= 0)
+  // Until a fiftieth is done, the time is mostly that of setting up.
+  if (left <= 0 || done < (done + left) / 50)
     return "";
   const double rest = seconds * left / done;
   return rest < 100 ? concat(", about ", std::ceil(rest), " s left")

@@ -10,8 +10,9 @@ set_target_properties(IngotFakeKernels PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/lib)
 
 ingot_unit_test(RuntimeTests ApiTest.cpp CpuTest.cpp FairnessTest.cpp LoaderTest.cpp
-                NumericsTest.cpp OverwriteTest.cpp ProfileTest.cpp SpeculationTest.cpp
-                StateTest.cpp StatusTest.cpp TrafficTest.cpp WindowTest.cpp USES IngotRuntime)
+                NumericsTest.cpp OverwriteTest.cpp ProfileTest.cpp QuantitiesTest.cpp
+                SpeculationTest.cpp StateTest.cpp StatusTest.cpp TrafficTest.cpp WindowTest.cpp
+                USES IngotRuntime)
 target_link_options(RuntimeTests PRIVATE LINKER:--wrap=_Znwm) # TrafficTest.cpp says why.
 add_dependencies(RuntimeTests IngotFakeKernels)
 target_compile_definitions(RuntimeTests PRIVATE
