@@ -20,7 +20,8 @@ constexpr std::array<StepSize, 10> ShortSteps = {
     {{17, 0}, {1, 1}, {2, 2}, {3, 3}, {4, 4}, {5, 5}, {6, 6}, {7, 7}, {9, 1}, {16, 16}}};
 /// Past the first span of attention, at 256, with a prime number of rows after the first.
 constexpr uint32_t LeastPrompt = 264;
-constexpr uint32_t WantedInPrompt = 19;
+/// Enough for the head to unpack its panels.
+constexpr uint32_t WantedInPrompt = 29;
 /// Bounds eager's memory.
 constexpr size_t SweepRows = 640;
 

@@ -49,19 +49,26 @@ private:
 struct Int8Block {
   static constexpr size_t Length = 32;
 
+  /// In either form. The products that read the block show whether it is the one that they need.
   bool hasRightSums(size_t length) const {
-    std::array<double, 2> halves = {};
+    std::array<int32_t, 2> halves = {};
     for (size_t i = 0; i < length; ++i)
-      halves[i / (Length / 2)] += static_cast<double>(codes[i]) * scale;
-    const double slack = 0x1p-22 * (std::abs(halves[0]) + std::abs(halves[1])) + 1e-36;
-    return std::abs(sum - halves[0] - halves[1]) <= slack &&
-           std::abs(halfSums[0] - halves[0]) <= slack && std::abs(halfSums[1] - halves[1]) <= slack;
+      halves[i / (Length / 2)] += codes[i];
+    const std::array exact = {halves[0] + halves[1], halves[0], halves[1]};
+    const double slack = 0x1p-22 * (std::abs(halves[0]) + std::abs(halves[1])) * scale + 1e-36;
+    const auto isScaled = [&](float held, double sum) {
+      return std::abs(held - sum * scale) <= slack;
+    };
+    const auto isInteger = [](float held, int32_t sum) {
+      return std::bit_cast<int32_t>(held) == -128 * sum;
+    };
+    return std::ranges::equal(sums, exact, isScaled) || std::ranges::equal(sums, exact, isInteger);
   }
 
   std::array<int8_t, Length> codes;
   float scale;
-  float sum;
-  std::array<float, 2> halfSums;
+  /// Of all the codes, and of each half.
+  std::array<float, 3> sums;
 };
 
 FloatType floatTypeOf(const ResultEntry &result) {

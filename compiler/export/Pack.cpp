@@ -1,5 +1,7 @@
 #include "compiler/export/Pack.h"
 
+#include "runtime/support/Error.h"
+
 #include "compiler/transforms/quantize/Weights.h"
 #include "dialects/stage/Layout.h"
 
@@ -66,6 +68,12 @@ uint8_t multipleOf(float unit, float value, int bias = 0) {
   return static_cast<uint8_t>((unit == 0 ? 0 : std::lrint(value / unit)) + bias);
 }
 
+uint8_t zeroPointByte(const QuantFormat &format, float zero) {
+  if (zero < 0 || zero > static_cast<float>(format.mostZeroPoint()) * format.zeroPointStep())
+    fail("a zero point of ", zero, " lies outside the range of codes of ", format.bits, " bits");
+  return multipleOf(format.zeroPointStep(), zero);
+}
+
 /// What a block holds of one row before its lines. Its groups are those from `first` to `end`.
 void packHeader(const PanelLayout &layout, const QuantizedRows &rows, int64_t first, int64_t end,
                 int64_t row, char *block) {
@@ -80,7 +88,7 @@ void packHeader(const PanelLayout &layout, const QuantizedRows &rows, int64_t fi
   if (format.offset == OffsetKind::Float)
     narrow(format.scaleType, &(hasUnits ? rows.offsetUnits : rows.offsets)[first], 1, offset);
   else if (layout.offsetBytes != 0)
-    *offset = static_cast<char>(multipleOf(format.zeroPointStep(), rows.offsets[first]));
+    *offset = static_cast<char>(zeroPointByte(format, rows.offsets[first]));
   if (!hasUnits)
     return;
   llvm::SmallVector<uint8_t, 32> fields;

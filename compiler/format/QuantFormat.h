@@ -58,6 +58,10 @@ struct QuantFormat {
     return static_cast<float>(1U << bits) /
            static_cast<float>(subScales || bits == 8 ? 1U << zeroPointBits() : 128);
   }
+  /// In those steps. A code less its zero point fits a byte, unless it has 8 bits.
+  unsigned mostZeroPoint() const {
+    return subScales || bits == 8 ? (1U << zeroPointBits()) - 1 : 128;
+  }
   /// What is added to a sub-scale to store it without a sign.
   int subScaleBias() const {
     return subScales && offset == OffsetKind::None ? 1 << (subScales->bits - 1) : 0;

@@ -128,6 +128,8 @@ int64_t matrixBytes(mlir::Operation *function);
 
 /// A row of `!llm.q8` is blocks of 32 int8 values, padded with zeros, each followed by four floats:
 /// its scale, and its sum, the sum of its first half and of its second, each times the scale.
+/// Code that centers levels (CpuTarget::centersLevels) keeps each sum as an i32 instead, times
+/// -128.
 struct Q8Block {
   static constexpr int64_t Length = llm::Q8Type::BlockLength;
   static constexpr int64_t Scale = 32;

@@ -189,6 +189,7 @@ def best_of(speeds: dict[Peer, Speeds]) -> list[Peer]:
     return list(dict.fromkeys(max(speeds, key=lambda peer: speeds[peer][p]) for p in PARTS))
 
 
-def memory_bandwidth(threads: int, size: int) -> float:
-    """The most bytes a second at which a buffer of this size can be read."""
-    return float(output_of([BIN / "ingot-bandwidth", threads, size])) * 1e9
+def memory_bandwidth(threads: int, size: int) -> tuple[float, float]:
+    """The bytes a second at which a buffer of this size is read: at best, and usually."""
+    best, usual = output_of([BIN / "ingot-bandwidth", threads, size]).split()
+    return float(best) * 1e9, float(usual) * 1e9

@@ -1,7 +1,8 @@
 // Usage: ingot-bandwidth THREADS [BYTES]
-// Prints the most GB/s at which this machine reads a buffer of that size, 1 GiB by default, over
-// and over. It is meant as a ceiling: the caches help as they would a model of that size, no thread
-// waits for another, and the figure is the best single pass of the best of several ways to read.
+// Prints two speeds in GB/s at which this machine reads a buffer of that size, 1 GiB by default,
+// over and over. The caches help as they would a model of that size, and no thread waits for
+// another. The first is a ceiling: the best single pass of several ways to read. The second is the
+// best way's median pass, which on a shared machine is far lower.
 #include <algorithm>
 #include <atomic>
 #include <barrier>
@@ -21,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 
 constexpr size_t LineBytes = 64;
 constexpr size_t Margin = size_t{1} << 16;
-/// Each way reads at least so much, and the buffer at least twice.
+/// Each way reads at least so much, and the buffer at least three times.
 constexpr size_t BytesForEachWay = size_t{1} << 31;
 
 struct Way {
@@ -49,27 +50,30 @@ double stream(const char *start, size_t bytes, Way way) {
   return static_cast<double>(way.streams * length) / elapsed.count();
 }
 
-double measure(const char *buffer, size_t bytes, size_t threads, Way way) {
+/// The GB/s of each pass, slowest first.
+std::vector<double> measure(const char *buffer, size_t bytes, size_t threads, Way way) {
   const size_t share = bytes / threads / LineBytes * LineBytes;
   std::vector<double> speeds(threads);
-  double best = 0;
+  std::vector<double> passes(1 + std::max<size_t>(BytesForEachWay / bytes, 3));
+  size_t done = 0;
   std::barrier passed(static_cast<ptrdiff_t>(threads), [&]() noexcept {
-    best = std::max(best, std::reduce(speeds.begin(), speeds.end()));
+    passes[done++] = std::reduce(speeds.begin(), speeds.end()) / 1e9;
   });
   {
     std::vector<std::jthread> workers;
     workers.reserve(threads);
     for (size_t thread = 0; thread < threads; ++thread)
       workers.emplace_back([&, thread] {
-        for (size_t pass = 0; pass <= std::max<size_t>(BytesForEachWay / bytes, 2); ++pass) {
-          const double speed = stream(buffer + thread * share, share, way);
-          // In the first pass, one thread may have the memory to itself while the others start.
-          speeds[thread] = pass == 0 ? 0 : speed;
+        for (size_t pass = 0; pass < passes.size(); ++pass) {
+          speeds[thread] = stream(buffer + thread * share, share, way);
           passed.arrive_and_wait();
         }
       });
   }
-  return best / 1e9;
+  // In the first pass, one thread may have the memory to itself while the others start.
+  passes.erase(passes.begin());
+  std::ranges::sort(passes);
+  return passes;
 }
 
 } // namespace
@@ -86,14 +90,16 @@ int main(int argc, char **argv) {
   madvise(memory, bytes, MADV_HUGEPAGE);
   std::memset(memory, 1, bytes);
   double best = 0;
+  double usual = 0;
   for (const size_t streams : {1, 2, 4, 8}) {
     for (const size_t prefetchBytes : {0, 1024, 4096}) {
-      const double speed =
+      const std::vector<double> passes =
           measure(static_cast<const char *>(memory), bytes, threads, {streams, prefetchBytes});
       std::fprintf(stderr, "%zu streams a thread, prefetching %zu bytes ahead: %.1f GB/s\n",
-                   streams, prefetchBytes, speed);
-      best = std::max(best, speed);
+                   streams, prefetchBytes, passes.back());
+      best = std::max(best, passes.back());
+      usual = std::max(usual, passes[passes.size() / 2]);
     }
   }
-  std::printf("%.2f\n", best);
+  std::printf("%.2f %.2f\n", best, usual);
 }

@@ -13,25 +13,29 @@ class Row:
     theirs: float
     peer: str
     ratio: float
-    # For decoding: the bytes that a token reads on each side, and the ceiling of bandwidth.
+    # For decoding: the bytes that a token reads on each side, and the speeds of plain reads.
     our_bytes: int = 0
     their_bytes: int = 0
     bandwidth: float = 0
+    usual_bandwidth: float = 0
 
 
 def table(rows: list[Row]) -> str:
     lines = [
         "| Model | Weights | Test | Ingot, tok/s | Peer, tok/s | Ratio | Fastest peer "
-        "| MB a token | Ingot, GB/s | Of the ceiling |",
-        "|---|---|---|--:|--:|--:|---|--:|--:|--:|",
+        "| MB a token | Ingot, GB/s | Of the ceiling | Of usual reads |",
+        "|---|---|---|--:|--:|--:|---|--:|--:|--:|--:|",
     ]
     for row in rows:
         cells = [row.model, row.recipe, row.test, f"{row.ours:.1f}", f"{row.theirs:.1f}"]
-        cells += [f"**{row.ratio:.2f}x**", row.peer, "", "", ""]
+        cells += [f"**{row.ratio:.2f}x**", row.peer]
         if row.bandwidth:
             rate = row.ours * row.our_bytes
-            cells[-3] = f"{row.our_bytes / 1e6:.0f} / {row.their_bytes / 1e6:.0f}"
-            cells[-2:] = [f"{rate / 1e9:.1f}", f"{rate / row.bandwidth:.0%}"]
+            cells += [f"{row.our_bytes / 1e6:.0f} / {row.their_bytes / 1e6:.0f}"]
+            cells += [f"{rate / 1e9:.1f}", f"{rate / row.bandwidth:.0%}"]
+            cells += [f"{rate / row.usual_bandwidth:.0%}" if row.usual_bandwidth else ""]
+        else:
+            cells += [""] * 4
         lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
 

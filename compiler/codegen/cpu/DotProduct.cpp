@@ -115,6 +115,8 @@ SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, int64_t begin, 
       const Val activations = instructions.broadcastQuad(piece.activations(token), quad);
       for (int64_t vector = 0; vector < piece.vectors; ++vector) {
         Val &sum = sums[token * piece.vectors + vector];
+        if (quad == 0)
+          sum = piece.start(token);
         sum = k.pin(step(sum, levels[vector], adapted[vector], activations));
       }
     }

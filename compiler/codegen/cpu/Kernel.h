@@ -5,9 +5,14 @@
 #include "compiler/codegen/target/CpuTarget.h"
 #include "dialects/stage/Layout.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 namespace ingot::cpu {
 
 using namespace kernels;
+
+/// Where a target centers levels, they are stored so much too high, as unsigned bytes.
+constexpr int64_t CenterLevel = 128;
 
 /// Emits code for one target, within an entry point of one stage's kernel.
 class Kernel : public Emitter {
@@ -61,6 +66,15 @@ private:
   Val scratchBase;
   int64_t scratchUsed = 0;
 };
+
+/// A name for a local function, from all that its code depends on.
+std::string nameOf(llvm::StringRef what, const auto &...traits) {
+  std::string name = what.str();
+  llvm::raw_string_ostream stream(name);
+  ((stream << " " << traits), ...);
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c) && c != '-'; }, '_');
+  return name;
+}
 
 Val countTasks(Kernel &k, stage::EmbedOp op);
 Val countTasks(Kernel &k, stage::RowsOp op);

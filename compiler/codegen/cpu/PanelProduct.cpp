@@ -2,8 +2,8 @@
 
 #include "compiler/codegen/cpu/DotProduct.h"
 #include "compiler/codegen/cpu/FloatTile.h"
-#include "compiler/codegen/cpu/PanelWalk.h"
-#include "compiler/codegen/kernels/PanelReader.h"
+#include "compiler/codegen/cpu/IntegerTile.h"
+#include "compiler/codegen/cpu/UnpackedProduct.h"
 
 using namespace mlir;
 
@@ -11,7 +11,6 @@ namespace ingot::cpu {
 namespace {
 
 using stage::PanelLayout;
-using stage::Q8Block;
 
 /// Columns of a float matrix between two prefetches.
 constexpr int64_t FloatRun = 16;
@@ -98,87 +97,28 @@ struct Tile {
     tile.store(sums, PanelSumBytes);
   }
 
-  /// The integer sums fill the registers, so the float sums stay in memory.
   void multiplyIntegers() const {
+    const int64_t vectors = IntegerTile::vectorsFor(k.target, tokens);
+    SmallVector<Val> rows;
     for (int64_t token = 0; token < tokens; ++token)
-      (sums + token * PanelSumBytes).store(k.constant(F32, 0, PanelLayout::Rows));
-    int64_t vectors = PanelLayout::Rows / lanes();
-    while (vectors > 1 && vectors * tokens > k.target.registers / 2)
-      vectors /= 2;
+      rows.push_back(input + token * inputStride);
     const PanelWalk walk(k, layout, layout.pieceLength, panel, number, tiles);
-    const auto [lowest, highest] = PanelReader::levelRange(layout);
-    const int64_t shift = levelShift(k.target, lowest, highest);
-    walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
-      // A short last piece is padded with zeros, as are the activations.
-      walk.forEachRun(block, length, [&](Val lines, Val column, int64_t) {
-        for (int64_t first = 0; first < layout.pieceLength; first += layout.partLength) {
-          const Part part{block, blockColumn, column + first, lines, first / 4, shift};
-          for (int64_t row = 0; row < PanelLayout::Rows; row += vectors * lanes())
-            addPart(part, row, vectors);
-        }
+    if (vectors * lanes() == PanelLayout::Rows) {
+      const IntegerTile tile(k, layout, tokens, vectors, sums);
+      forEachPart(walk, layout, [&](const PackedPart &part) {
+        tile.add(part.read(k, layout, k.index(0), vectors), rows);
+      });
+      tile.finish();
+      return;
+    }
+    // The panel is read only once, so its rows take turns at each part.
+    forEachPart(walk, layout, [&](const PackedPart &part) {
+      k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
+        const IntegerTile tile(k, layout, tokens, vectors, sums + firstRow * FloatBytes);
+        tile.add(part.read(k, layout, firstRow, vectors), rows);
+        tile.finish();
       });
     });
-  }
-
-  /// Columns of a piece that share a scale.
-  struct Part {
-    Val block;
-    Val blockColumn;
-    /// Counted from the block's.
-    Val column;
-    /// Of the piece, and where in them the part starts.
-    Val lines;
-    int64_t firstQuad;
-    int64_t levelShift;
-  };
-
-  void addPart(const Part &part, int64_t firstRow, int64_t vectors) const {
-    const Val column = part.blockColumn + part.column;
-    const Val block = input + column / Q8Block::Length * Q8Block::Bytes;
-    Val values = block;
-    Val total = block + Q8Block::Sum;
-    if (layout.partLength < Q8Block::Length) {
-      values = block + column % Q8Block::Length;
-      total = block + Q8Block::HalfSums + column / layout.partLength % 2 * FloatBytes;
-    }
-    const std::vector<PanelReader> rows = readers(k.index(firstRow), vectors);
-    const auto [lowest, highest] = PanelReader::levelRange(layout);
-    const auto levels = [&](int64_t vector, int64_t quad) {
-      return rows[vector].quad(part.lines, part.firstQuad + quad, part.levelShift);
-    };
-    const auto activations = [&](int64_t token) { return values + token * inputStride; };
-    const SmallVector<Val> products = multiply(k, {.vectors = vectors,
-                                                   .tokens = tokens,
-                                                   .quads = layout.partLength / 4,
-                                                   .hasSignedLevels = lowest + part.levelShift < 0,
-                                                   .highestLevel = highest + part.levelShift,
-                                                   .levels = levels,
-                                                   .activations = activations});
-
-    // Sub-scales unpack fastest for many rows at once.
-    const PanelReader::Factors factors =
-        PanelReader(k, layout, k.index(firstRow), vectors * lanes())
-            .factors(part.block, part.column, part.levelShift);
-    for (int64_t token = 0; token < tokens; ++token) {
-      const Val scale = (block + (token * inputStride + Q8Block::Scale)).load(F32);
-      const Val activationSum = (total + token * inputStride).load(F32).splat(lanes());
-      for (int64_t vector = 0; vector < vectors; ++vector) {
-        const auto own = [&](Val all) { return all.slice(vector * lanes(), lanes()); };
-        Val product = products[token * vectors + vector].to(F32);
-        if (!factors.shift)
-          product = product * scale;
-        else if (factors.shift.lanes() == 0)
-          product = k.fma(product, scale, activationSum * factors.shift);
-        else
-          product = k.fma(own(factors.shift), activationSum, product * scale);
-        const Val slot =
-            sums + (token * PanelSumBytes + (firstRow + vector * lanes()) * FloatBytes);
-        Val sum = slot.load(F32, lanes());
-        if (factors.offset)
-          sum = k.fma(own(factors.offset), activationSum, sum);
-        slot.store(k.fma(product, own(factors.scale), sum));
-      }
-    }
   }
 };
 
@@ -198,29 +138,10 @@ void packPairs(Kernel &k, Val row, int64_t columns, Val packed) {
   });
 }
 
-/// Equal names mean equal code.
-std::string functionName(const PanelLayout &layout, stage::RowsType input) {
-  std::string name;
-  llvm::raw_string_ostream(name) << "panel " << layout.columns << " " << layout.element << " "
-                                 << input.getValueElement();
-  std::ranges::replace_if(name, [](char c) { return !std::isalnum(c) && c != '-'; }, '_');
-  return name;
-}
-
-} // namespace
-
-int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
-  // A float tile takes whole lines where it can, and so reads the panel in one pass.
-  if (input.getElement().isF32())
-    return target.lanes() == 16 ? 12 : 3;
-  return target.registers / 4;
-}
-
-void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, Val sums) {
-  const PanelLayout layout(matrix.getType());
+void multiplyPacked(Kernel &k, const PanelLayout &layout, Val start, const InputRows &input,
+                    Val sums) {
   const auto [type, rows, tokens] = input;
   const int64_t most = tokensPerTile(k.target, type);
-  const Val start = k.row(matrix, panel);
   const Val tiles = tokens.ceilDiv(most);
   const bool inPairs = takesPairs(k.target, layout, type);
   // The extra line keeps the rows out of each other's cache sets.
@@ -237,7 +158,7 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, V
         packPairs(k, own + row * stage::rowStride(type), layout.columns, packed + row * stride);
       });
     k.forCount(size, most, [&](int64_t count) {
-      k.call(functionName(layout, type) + "_by_" + std::to_string(count),
+      k.call(nameOf("panel", layout.columns, layout.element, type.getValueElement(), "by", count),
              {start, inPairs ? packed : own, sums + first * PanelSumBytes, number, tiles},
              [&](ArrayRef<Val> in) {
                const Tile tile{k, layout, count, stride, in[0], in[1], in[2], in[3], in[4]};
@@ -251,6 +172,31 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, V
              });
     });
   });
+}
+
+} // namespace
+
+int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
+  // A float tile takes whole lines where it can, and so reads the panel in one pass.
+  if (input.getElement().isF32())
+    return target.lanes() == 16 ? 12 : 3;
+  return target.registers / 4;
+}
+
+void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, Val sums) {
+  const PanelLayout layout(matrix.getType());
+  const Val start = k.row(matrix, panel);
+  if (!input.type.getElement().isF32())
+    k.loop(0, input.count, 1, [&](Val token) {
+      (sums + token * PanelSumBytes).store(k.constant(F32, 0, PanelLayout::Rows));
+    });
+  const auto packed = [&] { multiplyPacked(k, layout, start, input, sums); };
+  if (!input.type.getElement().isF32() && isWorthUnpacking(k.target, layout))
+    k.when(
+        input.count > LeastUnpackedTokens - 1,
+        [&] { addUnpackedProduct(k, layout, start, input, sums); }, packed);
+  else
+    packed();
 }
 
 } // namespace ingot::cpu

@@ -41,13 +41,18 @@ int64_t splitOf(const PanelLayout &layout, int64_t run) {
 
 } // namespace
 
-PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val panel, Val firstPass,
-                     Val passes)
+PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val panel)
     : k(k), layout(layout), run(run),
       runBytes(layout.panelBytes() / llvm::divideCeilSigned(layout.columns, run)),
-      split(k.target.readsTwoStreams() ? splitOf(layout, run) : 0), panel(panel), passes(passes),
-      share(k.index(runBytes).ceilDiv(passes)),
-      cursor(panel + (firstPass * layout.panelBytes() / passes + layout.panelBytes())) {}
+      split(k.target.readsTwoStreams() ? splitOf(layout, run) : 0), panel(panel) {}
+
+PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val panel, Val firstPass,
+                     Val passes)
+    : PanelWalk(k, layout, run, panel) {
+  this->passes = passes;
+  share = k.index(runBytes).ceilDiv(passes);
+  cursor.emplace(panel + (firstPass * layout.panelBytes() / passes + layout.panelBytes()));
+}
 
 void PanelWalk::forEachBlock(Body body) const {
   kernels::forEachBlock(k, layout, panel, body, hasOneBlock(layout) ? 0 : split);
@@ -56,7 +61,8 @@ void PanelWalk::forEachBlock(Body body) const {
 void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
   const auto fetchingBody = [&](Val lines, Val column, int64_t count) {
     // Each run fetches its share of the block's header too.
-    prefetch(block + layout.headerBytes(length) + column / run * runBytes);
+    if (cursor)
+      prefetch(block + layout.headerBytes(length) + column / run * runBytes);
     body(lines, column, count);
   };
   kernels::forEachRun(k, layout, block, length, run, fetchingBody, hasOneBlock(layout) ? split : 0);
@@ -79,12 +85,13 @@ void PanelWalk::prefetch(Val place) const {
       (start + offset)
           .prefetch(k.target.bypassesCaches() && layout.columns >= LeastUncachedColumns);
   };
-  const auto next = [&] {
-    const Val start = cursor.get();
-    k.loop(0, share, CacheLine, [&](Val offset) { (start + offset).prefetch(); });
-    cursor.set(start + share);
-  };
-  k.when(passes.equals(1), ahead, next);
+  k.when(passes.equals(1), ahead, [&] { fetchShare(k, *cursor, share); });
+}
+
+void fetchShare(Kernel &k, const Var &cursor, Val bytes) {
+  const Val start = cursor.get();
+  k.loop(0, bytes, CacheLine, [&](Val offset) { (start + offset).prefetch(); });
+  cursor.set(start + bytes);
 }
 
 } // namespace ingot::cpu

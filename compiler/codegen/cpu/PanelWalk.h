@@ -18,6 +18,8 @@ public:
   /// `run` is the columns that a tile takes at a time.
   PanelWalk(Kernel &k, const stage::PanelLayout &layout, int64_t run, Val panel, Val firstPass,
             Val passes);
+  /// Fetches nothing.
+  PanelWalk(Kernel &k, const stage::PanelLayout &layout, int64_t run, Val panel);
 
   // As the functions of PanelReader.h.
   void forEachBlock(Body body) const;
@@ -34,7 +36,10 @@ private:
   Val panel;
   Val passes;
   Val share;
-  Var cursor;
+  std::optional<Var> cursor;
 };
+
+/// Fetches `bytes` from the address in `cursor`, which it advances.
+void fetchShare(Kernel &k, const Var &cursor, Val bytes);
 
 } // namespace ingot::cpu

@@ -9,8 +9,6 @@ using namespace mlir;
 namespace ingot::cpu {
 namespace {
 
-constexpr int64_t PrefetchBytes = 2048;
-
 /// A task's part of a state: lines of floats, which lie `stride` bytes apart in a slot.
 class StatePart {
 public:
@@ -21,21 +19,13 @@ public:
 
   Val line(const Operand &number) const { return held + k.index(number) * lineBytes; }
 
-  /// In decoding, a state comes from memory and goes to another slot, which must be fetched too.
-  void loadFor(Val first, Val end) const {
+  void loadFor(Val first) const {
     const Val slot = k.stateSource(k.sequence(first));
-    const Val toTarget = (k.stateTarget(end - 1).max(0) - slot) * Kernel::stride(state);
     k.when(
         slot < 0,
         [&] { forEachVector(slot, [&](Val own, Val) { own.store(k.constant(F32, 0, lanes)); }); },
         [&] {
-          forEachVector(slot, [&](Val own, Val stored) {
-            for (int64_t at = 0; at < lanes * FloatBytes; at += stage::CacheLine) {
-              (stored + (at + PrefetchBytes)).prefetch();
-              (stored + toTarget + at).prefetch();
-            }
-            own.store(stored.load(F32, lanes));
-          });
+          forEachVector(slot, [&](Val own, Val stored) { own.store(stored.load(F32, lanes)); });
         });
   }
 
@@ -91,7 +81,7 @@ public:
 
   /// The pass that updates the state for a row also finds what it holds for the next row's key.
   void run(Val first, Val end) {
-    state.loadFor(first, end);
+    state.loadFor(first);
     const Var recalled(zeros());
     k.loop(0, keyDim, 1, [&](Val i) {
       recalled.set(
@@ -156,7 +146,7 @@ void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
   const Val offset = task * (columns * FloatBytes);
   const StatePart state(k, op.getState(), offset, past, columns, rowBytes);
   k.forEachRun(stage::RowSet::All, k.index(0), k.rowCount(), [&](Val first, Val end) {
-    state.loadFor(first, end);
+    state.loadFor(first);
     k.loop(first, end, 1, [&](Val row) {
       k.loop(0, columns * FloatBytes, lanes * FloatBytes, [&](Val at) {
         Val sum = k.constant(F32, 0, lanes);

@@ -96,9 +96,9 @@ void RowStage::storeBlocks(const Values &values, int64_t width, Val row) {
     (block + c.first % Chunk).store(levels.to(I8));
     walk.oncePerChunk([&] {
       (block + Q8Block::Scale).store(scale);
-      (block + Q8Block::Sum).store((firstHalf + secondHalf).to(F32) * scale);
-      (block + Q8Block::HalfSums).store(firstHalf.to(F32) * scale);
-      (block + (Q8Block::HalfSums + FloatBytes)).store(secondHalf.to(F32) * scale);
+      (block + Q8Block::Sum).store(walk.storedSum(firstHalf + secondHalf, scale));
+      (block + Q8Block::HalfSums).store(walk.storedSum(firstHalf, scale));
+      (block + (Q8Block::HalfSums + FloatBytes)).store(walk.storedSum(secondHalf, scale));
     });
   });
 }

@@ -62,6 +62,8 @@ public:
   virtual Val acrossChunk(Val values, Combine combine) = 0;
   /// The sums of the chunk's first half and of its second. Only `oncePerChunk` may read them.
   virtual std::pair<Val, Val> sumHalves(Val values) = 0;
+  /// What a Q8Block holds of such a sum.
+  virtual Val storedSum(Val sum, Val scale) { return sum.to(F32) * scale; }
   virtual void oncePerChunk(llvm::function_ref<void()> body) = 0;
 
   Emitter &k;

@@ -46,6 +46,12 @@ struct CpuTarget {
   /// Whether large weights are fetched past the outer caches. Zen 5 gains by it; others are
   /// untried.
   bool bypassesCaches() const { return has("avx512bf16"); }
+  /// Whether a panel is unpacked before many tokens. It takes more code, and has been timed only
+  /// with vectors of 256 bits and more.
+  bool unpacksPanels() const { return vectorBits > 128; }
+  /// Whether unpacked levels hold their zero point. That takes a product of whole bytes, whose sums
+  /// can start from any number at no cost.
+  bool centersLevels() const { return vectorBits == 512 && dot == DotProduct::UnsignedQuads; }
   bool has(std::string_view feature) const {
     return std::ranges::find(features, feature) != features.end();
   }

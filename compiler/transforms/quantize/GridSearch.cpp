@@ -100,7 +100,7 @@ GridSearch::Fit GridSearch::refit(Group group, const Grid &start, const ScaleSto
 Lanes GridSearch::storedZero(Lanes zero) const {
   if (format.offset == OffsetKind::None)
     return zero;
-  const auto most = static_cast<float>((1U << format.zeroPointBits()) - 1);
+  const auto most = static_cast<float>(format.mostZeroPoint());
   return rounded(clampTo(zero / format.zeroPointStep(), most)) * format.zeroPointStep();
 }
 

@@ -1,0 +1,150 @@
+#include "compiler/codegen/cpu/IntegerTile.h"
+
+#include "compiler/codegen/cpu/DotProduct.h"
+#include "compiler/codegen/cpu/PanelProduct.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+using stage::PanelLayout;
+using stage::Q8Block;
+
+int64_t levelShiftOf(const CpuTarget &target, const PanelLayout &layout) {
+  const auto [lowest, highest] = PanelReader::levelRange(layout);
+  return levelShift(target, lowest, highest);
+}
+
+/// What a token's activations bring to a part, beside their levels.
+class TokenTerms {
+public:
+  TokenTerms(Kernel &k, Val scale, Val sum)
+      : k(k), scale(scale.load(F32).splat(k.target.lanes())),
+        sum(sum.load(k.target.centersLevels() ? I32 : F32).splat(k.target.lanes())) {}
+
+  /// Of the activations themselves.
+  Val total() const { return k.target.centersLevels() ? levelTotal() * scale : sum; }
+
+  /// The sum of (level + shift) * activation, from the integer sums of levels times levels.
+  Val shiftedProduct(Val integers, Val shift) const {
+    const Val product = integers.to(F32);
+    if (!shift)
+      return product * scale;
+    if (!k.target.centersLevels())
+      return shift.lanes() == 0 ? k.fma(product, scale, sum * shift)
+                                : k.fma(shift, sum, product * scale);
+    // These sums are exact, and so equal to those of centered levels.
+    const Val factor = shift * (-1. / CenterLevel);
+    return (shift.lanes() == 0 ? product + sum.to(F32) * factor
+                               : k.fma(factor, sum.to(F32), product)) *
+           scale;
+  }
+
+private:
+  Val levelTotal() const { return sum.to(F32) * (-1. / CenterLevel); }
+
+  Kernel &k;
+  Val scale;
+  Val sum;
+};
+
+} // namespace
+
+IntegerPart PackedPart::read(Kernel &k, const PanelLayout &layout, Val firstRow,
+                             int64_t vectors) const {
+  const int64_t lanes = k.target.lanes();
+  const int64_t shift = levelShiftOf(k.target, layout);
+  const auto levels = [=, *this, &k, &layout](int64_t vector, int64_t quad) {
+    return PanelReader(k, layout, firstRow + vector * lanes, lanes)
+        .quad(lines, firstColumn / 4 + quad, shift);
+  };
+  // Sub-scales unpack fastest for many rows at once.
+  const auto factors = [=, *this, &k, &layout] {
+    return PanelReader(k, layout, firstRow, vectors * lanes).factors(block, columnInBlock, shift);
+  };
+  return {.column = column, .levels = levels, .factors = factors};
+}
+
+void forEachPart(const PanelWalk &walk, const PanelLayout &layout,
+                 function_ref<void(const PackedPart &)> body) {
+  walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
+    // A short last piece is padded with zeros, as are the activations.
+    walk.forEachRun(block, length, [&](Val lines, Val column, int64_t) {
+      for (int64_t first = 0; first < layout.pieceLength; first += layout.partLength)
+        body({block, column + first, blockColumn + column + first, lines, first});
+    });
+  });
+}
+
+IntegerTile::IntegerTile(Kernel &k, const PanelLayout &layout, int64_t tokens, int64_t vectors,
+                         Val sums)
+    : k(k), layout(layout), tokens(tokens), vectors(vectors), sums(sums) {
+  // The float sums are held only if they have room beside as many integer ones.
+  if (2 * tokens * vectors <= k.target.registers * 3 / 4)
+    for (int64_t n = 0; n < tokens * vectors; ++n)
+      held.emplace_back(slot(n / vectors, n % vectors).load(F32, k.target.lanes()));
+}
+
+int64_t IntegerTile::vectorsFor(const CpuTarget &target, int64_t tokens) {
+  int64_t vectors = PanelLayout::Rows / target.lanes();
+  while (vectors > 1 && vectors * tokens > target.registers / 2)
+    vectors /= 2;
+  return vectors;
+}
+
+Val IntegerTile::slot(int64_t token, int64_t vector) const {
+  return sums + (token * PanelSumBytes + vector * k.target.lanes() * FloatBytes);
+}
+
+void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
+  const int64_t lanes = k.target.lanes();
+  const Val block = part.column / Q8Block::Length * Q8Block::Bytes;
+  Val values = block;
+  Val total = block + Q8Block::Sum;
+  if (layout.partLength < Q8Block::Length) {
+    values = block + part.column % Q8Block::Length;
+    total = block + Q8Block::HalfSums + part.column / layout.partLength % 2 * FloatBytes;
+  }
+  const auto [lowest, highest] = PanelReader::levelRange(layout);
+  const int64_t shift = levelShiftOf(k.target, layout);
+  const auto activations = [&](int64_t token) { return rows[token] + values; };
+  const auto start = [&](int64_t token) {
+    return part.isCentered ? (rows[token] + total).load(I32).splat(lanes) : Val();
+  };
+  const SmallVector<Val> products = multiply(k, {.vectors = vectors,
+                                                 .tokens = tokens,
+                                                 .quads = layout.partLength / 4,
+                                                 .hasSignedLevels = lowest + shift < 0,
+                                                 .highestLevel = highest + shift,
+                                                 .levels = part.levels,
+                                                 .activations = activations,
+                                                 .start = start});
+
+  const PanelReader::Factors factors = part.factors();
+  for (int64_t token = 0; token < tokens; ++token) {
+    const TokenTerms terms(k, rows[token] + block + Q8Block::Scale, rows[token] + total);
+    for (int64_t vector = 0; vector < vectors; ++vector) {
+      const auto own = [&](Val all) {
+        return all && all.lanes() ? all.slice(vector * lanes, lanes) : all;
+      };
+      const int64_t n = token * vectors + vector;
+      const Val product = terms.shiftedProduct(products[n], own(factors.shift));
+      Val sum = held.empty() ? slot(token, vector).load(F32, lanes) : held[n].get();
+      if (factors.offset)
+        sum = k.fma(own(factors.offset), terms.total(), sum);
+      sum = k.fma(product, own(factors.scale), sum);
+      if (held.empty())
+        slot(token, vector).store(sum);
+      else
+        held[n].set(k.pin(sum));
+    }
+  }
+}
+
+void IntegerTile::finish() const {
+  for (const auto [n, sum] : llvm::enumerate(held))
+    slot(static_cast<int64_t>(n) / vectors, static_cast<int64_t>(n) % vectors).store(sum.get());
+}
+
+} // namespace ingot::cpu

@@ -1,0 +1,211 @@
+#include "compiler/codegen/cpu/UnpackedProduct.h"
+
+#include "compiler/codegen/cpu/IntegerTile.h"
+#include "compiler/frontend/model/Types.h"
+
+using namespace mlir;
+
+namespace ingot::cpu {
+namespace {
+
+using stage::CacheLine;
+using stage::PanelLayout;
+
+/// Columns that are unpacked at a time, which then take about 22 KiB.
+constexpr int64_t MostColumns = 576;
+
+/// With 32 registers, the most whose float sums fit beside the integer ones.
+int64_t tokensPerUnpackedTile(const CpuTarget &target) { return target.registers == 32 ? 6 : 4; }
+
+/// What centered levels are multiplied by, so that a zero point becomes a whole number. It is 0 if
+/// they would not fit a byte, or if there is nothing to center.
+int64_t centeringFactor(const CpuTarget &target, const PanelLayout &layout) {
+  const auto format = std::get<QuantFormat>(formatOf(layout.quant));
+  if (!target.centersLevels() || format.offset == OffsetKind::Float)
+    return 0;
+  if (format.offset == OffsetKind::None)
+    return 1;
+  const int64_t factor = std::lrint(1 / format.zeroPointStep());
+  return factor << format.bits <= CenterLevel ? factor : 0;
+}
+
+/// The unpacked form of a part: its first column, each of its factors, and its levels.
+class Entry {
+public:
+  Entry(Kernel &k, const PanelLayout &layout)
+      : k(k), layout(layout), factor(centeringFactor(k.target, layout)) {}
+
+  int64_t bytes() const { return levelsAt() + layout.partLength * PanelLayout::Rows; }
+
+  void write(const PackedPart &packed, Val address) {
+    const int64_t lanes = k.target.lanes();
+    const int64_t vectors = PanelLayout::Rows / lanes;
+    const IntegerPart part = packed.read(k, layout, k.index(0), vectors);
+    PanelReader::Factors factors = part.factors();
+    Val center;
+    if (factor != 0) {
+      const Val shift = factors.shift ? factors.shift : k.constant(F32, 0);
+      center = (shift * factor + CenterLevel).to(I32).splat(PanelLayout::Rows) * 0x01010101;
+      factors = {.scale = factors.scale * (1. / static_cast<double>(factor))};
+    }
+    address.store(part.column);
+    (address + ScaleAt).store(factors.scale);
+    if (factors.shift)
+      (address + ShiftAt).store(factors.shift);
+    if (factors.offset)
+      (address + OffsetAt).store(factors.offset);
+    written = factors;
+    for (int64_t quad = 0; quad < layout.partLength / 4; ++quad)
+      for (int64_t vector = 0; vector < vectors; ++vector) {
+        Val levels = part.levels(vector, quad);
+        if (center)
+          levels = (levels.as(I32) * factor).as(I8) + center.slice(vector * lanes, lanes).as(I8);
+        (address + offsetOf(vector, quad)).store(levels);
+      }
+  }
+
+  /// Of an entry that `write` has made.
+  IntegerPart read(Val address, Val firstRow, int64_t vectors) const {
+    const int64_t lanes = k.target.lanes();
+    const Val own = address + firstRow * FloatBytes;
+    const auto levels = [=, this](int64_t vector, int64_t quad) {
+      return k.pin((own + offsetOf(vector, quad)).load(I8, 4 * lanes));
+    };
+    const auto factors = [=, this] {
+      const auto load = [&](Val like, int64_t offset) {
+        if (!like)
+          return Val();
+        return like.lanes() ? (own + offset).load(F32, vectors * lanes)
+                            : (address + offset).load(F32);
+      };
+      return PanelReader::Factors{load(written.scale, ScaleAt), load(written.shift, ShiftAt),
+                                  load(written.offset, OffsetAt)};
+    };
+    return {address.load(I64), levels, factors, /*isCentered=*/factor != 0};
+  }
+
+private:
+  static constexpr int64_t ScaleAt = CacheLine;
+  static constexpr int64_t ShiftAt = ScaleAt + PanelSumBytes;
+  static constexpr int64_t OffsetAt = ShiftAt + PanelSumBytes;
+
+  int64_t levelsAt() const {
+    if (factor != 0)
+      return ShiftAt;
+    return layout.quant.getOffset() == llm::Offset::Float ? OffsetAt + PanelSumBytes : OffsetAt;
+  }
+
+  int64_t offsetOf(int64_t vector, int64_t quad) const {
+    return levelsAt() + 4 * (quad * PanelLayout::Rows + vector * k.target.lanes());
+  }
+
+  Kernel &k;
+  const PanelLayout &layout;
+  int64_t factor;
+  /// Says which factors there are, and which of them are one number.
+  PanelReader::Factors written;
+};
+
+class UnpackedProduct {
+public:
+  UnpackedProduct(Kernel &k, const PanelLayout &layout)
+      : k(k), layout(layout), entry(k, layout),
+        parts(layout.padded(layout.columns) / layout.partLength),
+        capacity(llvm::divideCeilSigned(
+            parts, llvm::divideCeilSigned(parts * layout.partLength, MostColumns))) {}
+
+  int64_t scratchBytes() const { return capacity * entry.bytes(); }
+
+  void add(Val panel, const InputRows &input, Val sums, Val entries) {
+    const Var end(entries);
+    const Var partsLeft(k.index(parts));
+    const Var nextPanel(panel + layout.panelBytes());
+    const Val tiles = input.count.ceilDiv(tokensPerUnpackedTile(k.target));
+    const Val share = k.index(layout.panelBytes()).ceilDiv(tiles * parts);
+    forEachPart(PanelWalk(k, layout, layout.pieceLength, panel), layout,
+                [&](const PackedPart &part) {
+                  entry.write(part, end.get());
+                  end.set(end.get() + entry.bytes());
+                  partsLeft.set(partsLeft.get() - 1);
+                  const Val bytes = end.get().bytesFrom(entries);
+                  k.when(bytes.equals(scratchBytes()) | partsLeft.get().equals(0), [&] {
+                    nextPanel.set(
+                        k.call(nameOf("tiles", layout.element),
+                               {entries, bytes, input.first, k.index(stage::rowStride(input.type)),
+                                input.count, sums, nextPanel.get(), share},
+                               [&](ArrayRef<Val> in) { return addTiles(in); }));
+                    end.set(entries);
+                  });
+                });
+  }
+
+private:
+  /// Multiplies the entries by all the tokens. With each entry, a tile fetches its share of the
+  /// next panel; the result is how far that has come.
+  Val addTiles(ArrayRef<Val> in) const {
+    const Val tokens = in[4];
+    const int64_t most = tokensPerUnpackedTile(k.target);
+    const Var cursor(in[6]);
+    const Val tiles = tokens.ceilDiv(most);
+    k.loop(0, tiles, 1, [&](Val number) {
+      // Tiles are as equal as can be, so that few sizes need code.
+      const Val first = number * tokens / tiles;
+      const Val size = (number + 1) * tokens / tiles - first;
+      const int64_t least = LeastUnpackedTokens / llvm::divideCeilSigned(LeastUnpackedTokens, most);
+      k.forCount(size - (least - 1), most - least + 1, [&](int64_t beyond) {
+        const int64_t count = least - 1 + beyond;
+        cursor.set(k.call(nameOf("unpacked", layout.element, "by", count),
+                          {in[0], in[1], in[2] + first * in[3], in[3],
+                           in[5] + first * PanelSumBytes, cursor.get(), in[7]},
+                          [&](ArrayRef<Val> own) { return addTile(own, count); }));
+      });
+    });
+    return cursor.get();
+  }
+
+  Val addTile(ArrayRef<Val> in, int64_t tokens) const {
+    const int64_t lanes = k.target.lanes();
+    const int64_t vectors = IntegerTile::vectorsFor(k.target, tokens);
+    SmallVector<Val> rows;
+    for (int64_t token = 0; token < tokens; ++token)
+      rows.push_back(in[2] + in[3] * token);
+    const Var cursor(in[5]);
+    const Val share = in[6].ceilDiv(PanelLayout::Rows / lanes / vectors);
+    k.loop(0, PanelLayout::Rows, vectors * lanes, [&](Val firstRow) {
+      const IntegerTile tile(k, layout, tokens, vectors, in[4] + firstRow * FloatBytes);
+      k.loop(0, in[1], entry.bytes(), [&](Val offset) {
+        fetchShare(k, cursor, share);
+        tile.add(entry.read(in[0] + offset, firstRow, vectors), rows);
+      });
+      tile.finish();
+    });
+    return cursor.get();
+  }
+
+  Kernel &k;
+  const PanelLayout &layout;
+  Entry entry;
+  int64_t parts;
+  int64_t capacity;
+};
+
+} // namespace
+
+bool isWorthUnpacking(const CpuTarget &target, const PanelLayout &layout) {
+  const bool isSlowToRead = layout.fields != 0 || (layout.heldBits != 4 && layout.heldBits != 8);
+  return target.unpacksPanels() &&
+         (isSlowToRead || (target.centersLevels() && layout.heldBits != 8));
+}
+
+void addUnpackedProduct(Kernel &k, const PanelLayout &layout, Val panel, const InputRows &input,
+                        Val sums) {
+  UnpackedProduct product(k, layout);
+  k.call(nameOf("unpack", layout.columns, layout.element),
+         {panel, input.first, input.count, sums, k.scratch(product.scratchBytes())},
+         [&](ArrayRef<Val> in) {
+           product.add(in[0], {input.type, in[1], in[2]}, in[3], in[4]);
+           return Val();
+         });
+}
+
+} // namespace ingot::cpu
