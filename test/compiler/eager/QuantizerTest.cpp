@@ -138,6 +138,14 @@ TEST(Quantizer, HoldsConstantRows) {
         ASSERT_NEAR(held, value, std::abs(value) / 200 + 1e-8) << describe(format);
 }
 
+// The kernels for VNNI rely on it.
+TEST(Quantizer, KeepsZeroPointsWithinTheCodes) {
+  std::vector<float> weights = normalWeights(64);
+  for (float &weight : weights)
+    weight -= 3 * Deviation;
+  EXPECT_EQ(std::ranges::max(quantize(weights, Columns, Int4).offsets), 16);
+}
+
 /// Rows of ones, but for a value in column 5 of row 33.
 struct Spike : Tensor {
   explicit Spike(float value) : value(value) {
