@@ -185,8 +185,16 @@ def probe(peers: list[Peer]) -> dict[Peer, Speeds]:
 
 
 def best_of(speeds: dict[Peer, Speeds]) -> list[Peer]:
-    """The best settings for prefill and for decode, which may be the same."""
-    return list(dict.fromkeys(max(speeds, key=lambda peer: speeds[peer][p]) for p in PARTS))
+    """Each peer's best settings for prefill and for decode, which may be the same.
+
+    A short run is too noisy to rule a peer out.
+    """
+    best = (
+        max((peer for peer in speeds if peer.name == name), key=lambda peer: speeds[peer][part])
+        for name in dict.fromkeys(peer.name for peer in speeds)
+        for part in PARTS
+    )
+    return list(dict.fromkeys(best))
 
 
 def memory_bandwidth(threads: int, size: int) -> tuple[float, float]:
