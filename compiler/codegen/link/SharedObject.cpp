@@ -7,6 +7,8 @@
 
 #include "lld/Common/Driver.h"
 #include "llvm/Object/ELF.h"
+#include "llvm/Support/Parallel.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cstring>
 
@@ -51,6 +53,8 @@ SharedObject::SharedObject(const std::vector<std::string> &objects) {
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const auto arguments = llvm::map_to_vector(words, [](const std::string &w) { return w.c_str(); });
+  // lld applies its --threads to all of LLVM, and the weights are packed after this.
+  const llvm::SaveAndRestore threads(llvm::parallel::strategy);
   if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
     fail("the link failed: ", messages);
   image = MappedFile(output).bytes();

@@ -1,0 +1,1 @@
+ingot_unit_test(LinkTests SharedObjectTest.cpp USES IngotLink)
