@@ -17,11 +17,12 @@ struct IntegerPart {
   bool isCentered = false;
 };
 
-/// The part at `column` of the matrix. `lines` are its piece's, where it starts at `firstColumn`.
+/// Where a part lies in the panel.
 struct PackedPart {
   Val block;
   Val columnInBlock;
   Val column;
+  /// Of the part's piece, and the column among them at which the part starts.
   Val lines;
   int64_t firstColumn;
 

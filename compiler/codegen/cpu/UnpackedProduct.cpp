@@ -106,6 +106,27 @@ private:
   PanelReader::Factors written;
 };
 
+/// Some entries, and the tokens to multiply them by.
+struct Work {
+  Val entries;
+  Val entryBytes;
+  Val rows;
+  Val rowStride;
+  Val tokens;
+  Val sums;
+  /// How far the next panel has been fetched, and the bytes that a tile fetches with each entry.
+  Val fetched;
+  Val share;
+
+  /// Passes all of it to a local function.
+  Val call(Kernel &k, const std::string &name, function_ref<Val(const Work &)> body) const {
+    return k.call(name, {entries, entryBytes, rows, rowStride, tokens, sums, fetched, share},
+                  [&](ArrayRef<Val> in) {
+                    return body({in[0], in[1], in[2], in[3], in[4], in[5], in[6], in[7]});
+                  });
+  }
+};
+
 class UnpackedProduct {
 public:
   UnpackedProduct(Kernel &k, const PanelLayout &layout)
@@ -122,64 +143,64 @@ public:
     const Var nextPanel(panel + layout.panelBytes());
     const Val tiles = input.count.ceilDiv(tokensPerUnpackedTile(k.target));
     const Val share = k.index(layout.panelBytes()).ceilDiv(tiles * parts);
-    forEachPart(PanelWalk(k, layout, layout.pieceLength, panel), layout,
-                [&](const PackedPart &part) {
-                  entry.write(part, end.get());
-                  end.set(end.get() + entry.bytes());
-                  partsLeft.set(partsLeft.get() - 1);
-                  const Val bytes = end.get().bytesFrom(entries);
-                  k.when(bytes.equals(scratchBytes()) | partsLeft.get().equals(0), [&] {
-                    nextPanel.set(
-                        k.call(nameOf("tiles", layout.element),
-                               {entries, bytes, input.first, k.index(stage::rowStride(input.type)),
-                                input.count, sums, nextPanel.get(), share},
-                               [&](ArrayRef<Val> in) { return addTiles(in); }));
-                    end.set(entries);
-                  });
-                });
+    const Val stride = k.index(stage::rowStride(input.type));
+    const PanelWalk walk(k, layout, layout.pieceLength, panel);
+    forEachPart(walk, layout, [&](const PackedPart &part) {
+      entry.write(part, end.get());
+      end.set(end.get() + entry.bytes());
+      partsLeft.set(partsLeft.get() - 1);
+      const Val bytes = end.get().bytesFrom(entries);
+      k.when(bytes.equals(scratchBytes()) | partsLeft.get().equals(0), [&] {
+        const Work work{entries,     bytes, input.first,     stride,
+                        input.count, sums,  nextPanel.get(), share};
+        nextPanel.set(work.call(k, nameOf("tiles", layout.element),
+                                [&](const Work &own) { return addTiles(own); }));
+        end.set(entries);
+      });
+    });
   }
 
 private:
-  /// Multiplies the entries by all the tokens. With each entry, a tile fetches its share of the
-  /// next panel; the result is how far that has come.
-  Val addTiles(ArrayRef<Val> in) const {
-    const Val tokens = in[4];
+  /// Returns how far the fetching has come, as `addTile` does.
+  Val addTiles(const Work &work) const {
     const int64_t most = tokensPerUnpackedTile(k.target);
-    const Var cursor(in[6]);
-    const Val tiles = tokens.ceilDiv(most);
+    const int64_t least = LeastUnpackedTokens / llvm::divideCeilSigned(LeastUnpackedTokens, most);
+    const Var fetched(work.fetched);
+    const Val tiles = work.tokens.ceilDiv(most);
     k.loop(0, tiles, 1, [&](Val number) {
       // Tiles are as equal as can be, so that few sizes need code.
-      const Val first = number * tokens / tiles;
-      const Val size = (number + 1) * tokens / tiles - first;
-      const int64_t least = LeastUnpackedTokens / llvm::divideCeilSigned(LeastUnpackedTokens, most);
-      k.forCount(size - (least - 1), most - least + 1, [&](int64_t beyond) {
+      const Val first = number * work.tokens / tiles;
+      Work tile = work;
+      tile.rows = work.rows + first * work.rowStride;
+      tile.tokens = (number + 1) * work.tokens / tiles - first;
+      tile.sums = work.sums + first * PanelSumBytes;
+      tile.fetched = fetched.get();
+      k.forCount(tile.tokens - (least - 1), most - least + 1, [&](int64_t beyond) {
         const int64_t count = least - 1 + beyond;
-        cursor.set(k.call(nameOf("unpacked", layout.element, "by", count),
-                          {in[0], in[1], in[2] + first * in[3], in[3],
-                           in[5] + first * PanelSumBytes, cursor.get(), in[7]},
-                          [&](ArrayRef<Val> own) { return addTile(own, count); }));
+        fetched.set(tile.call(k, nameOf("unpacked", layout.element, "by", count),
+                              [&](const Work &own) { return addTile(own, count); }));
       });
     });
-    return cursor.get();
+    return fetched.get();
   }
 
-  Val addTile(ArrayRef<Val> in, int64_t tokens) const {
+  Val addTile(const Work &work, int64_t tokens) const {
     const int64_t lanes = k.target.lanes();
     const int64_t vectors = IntegerTile::vectorsFor(k.target, tokens);
     SmallVector<Val> rows;
     for (int64_t token = 0; token < tokens; ++token)
-      rows.push_back(in[2] + in[3] * token);
-    const Var cursor(in[5]);
-    const Val share = in[6].ceilDiv(PanelLayout::Rows / lanes / vectors);
+      rows.push_back(work.rows + work.rowStride * token);
+    const Var fetched(work.fetched);
+    const Val share = work.share.ceilDiv(PanelLayout::Rows / lanes / vectors);
     k.loop(0, PanelLayout::Rows, vectors * lanes, [&](Val firstRow) {
-      const IntegerTile tile(k, layout, tokens, vectors, in[4] + firstRow * FloatBytes);
-      k.loop(0, in[1], entry.bytes(), [&](Val offset) {
-        fetchShare(k, cursor, share);
-        tile.add(entry.read(in[0] + offset, firstRow, vectors), rows);
+      const IntegerTile tile(k, layout, tokens, vectors, work.sums + firstRow * FloatBytes);
+      k.loop(0, work.entryBytes, entry.bytes(), [&](Val offset) {
+        fetchShare(k, fetched, share);
+        tile.add(entry.read(work.entries + offset, firstRow, vectors), rows);
       });
       tile.finish();
     });
-    return cursor.get();
+    return fetched.get();
   }
 
   Kernel &k;
