@@ -186,12 +186,14 @@ int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
 void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, Val sums) {
   const PanelLayout layout(matrix.getType());
   const Val start = k.row(matrix, panel);
-  if (!input.type.getElement().isF32())
+  const bool takesIntegers = !input.type.getElement().isF32();
+  // Integer tiles add to the sums, where float tiles replace them.
+  if (takesIntegers)
     k.loop(0, input.count, 1, [&](Val token) {
       (sums + token * PanelSumBytes).store(k.constant(F32, 0, PanelLayout::Rows));
     });
   const auto packed = [&] { multiplyPacked(k, layout, start, input, sums); };
-  if (!input.type.getElement().isF32() && isWorthUnpacking(k.target, layout))
+  if (takesIntegers && isWorthUnpacking(k.target, layout))
     k.when(
         input.count > LeastUnpackedTokens - 1,
         [&] { addUnpackedProduct(k, layout, start, input, sums); }, packed);

@@ -2,7 +2,6 @@
 
 #include "compiler/codegen/cpu/FloatTile.h"
 #include "compiler/codegen/kernels/Math.h"
-#include "runtime/support/Error.h"
 
 #include <numeric>
 
@@ -34,8 +33,8 @@ void prefetch(Val address, int64_t bytes) {
 }
 
 std::string functionName(const char *what, const CachedHead &head, int64_t count) {
-  return concat(what, "_", head.type.getHeadDim(), "_", 8 * CacheLayout(head.type).elementBytes,
-                "_", head.blockStride, "_by_", count);
+  return nameOf(what, head.type.getHeadDim(), 8 * CacheLayout(head.type).elementBytes,
+                head.blockStride, "by", count);
 }
 
 } // namespace
