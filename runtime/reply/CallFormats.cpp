@@ -1,6 +1,56 @@
 #include "runtime/reply/CallFormats.h"
 
+#include "runtime/text/jinja/Json.h"
+
 namespace ingot::reply {
+namespace {
+
+const CallFormat *formatWith(std::string_view CallFormat::*sign, std::string_view prompt) {
+  for (const CallFormat &format : callFormats())
+    if (!(format.*sign).empty() && prompt.find(format.*sign) != std::string_view::npos)
+      return &format;
+  return nullptr;
+}
+
+/// As JSON or, for Python, as keywords with values in JSON.
+void spellArguments(MarkedText &out, const CallFormat &format, const jinja::Value &arguments) {
+  const jinja::Collection *dict = arguments.collection(jinja::Collection::Dict);
+  if (format.kind != CallFormat::Python || dict == nullptr) {
+    out.append(dumpJson(arguments));
+    return;
+  }
+  for (size_t i = 0; i < dict->keys.size(); ++i) {
+    out.append(i == 0 ? "" : ", ");
+    out.append(dict->keys[i].text());
+    out.append("=");
+    out.append(dumpJson(dict->items[i]));
+  }
+}
+
+} // namespace
+
+MarkedText CallFormat::write(std::span<const WrittenCall> calls) const {
+  MarkedText out;
+  const auto spell = [&](std::string_view pattern, const WrittenCall &written) {
+    for (size_t at = 0; (at = pattern.find('$')) != std::string_view::npos;
+         pattern.remove_prefix(at + 2)) {
+      out.append(pattern.substr(0, at));
+      if (pattern[at + 1] == 'N')
+        out.append(written.name, Origin::Outsider);
+      else if (pattern[at + 1] == 'A')
+        spellArguments(out, *this, written.arguments);
+    }
+    out.append(pattern);
+  };
+  spell(opening, {});
+  for (const WrittenCall &written : calls) {
+    if (&written != calls.data() && separator != nullptr)
+      out.append(separator);
+    spell(call, written);
+  }
+  spell(closing, {});
+  return out;
+}
 
 std::span<const CallFormat> callFormats() {
   constexpr std::string_view Object = R"({"name": "$N", "arguments": $A})";
@@ -19,13 +69,13 @@ std::span<const CallFormat> callFormats() {
                    {Mark::Constrain, "<|constrain|>"},
                    {Mark::Message, "<|message|>"},
                    {Mark::End, "<|end|>"}}},
-      {.name = "Llama 3",
+      {.name = "llama3",
        .kind = CallFormat::BareJson,
        .signature = R"(<|end_header_id|>{"name":"probe_tool","parameters")",
        .call = R"({"name": "$N", "parameters": $A})",
        .separator = "; ",
        .markers = {{Mark::CallOpen, "<|python_tag|>"}}},
-      {.name = "Mistral v3",
+      {.name = "mistral-v3",
        .kind = CallFormat::NamedJson,
        .signature = R"([TOOL_CALLS][{"name":"probe_tool")",
        .opening = "[TOOL_CALLS]$_[",
@@ -33,19 +83,19 @@ std::span<const CallFormat> callFormats() {
        .separator = ", ",
        .closing = "]",
        .markers = Mistral},
-      {.name = "Mistral v11",
+      {.name = "mistral-v11",
        .kind = CallFormat::NamedJson,
        .signature = "[TOOL_CALLS]probe_tool[CALL_ID]",
        .call = "[TOOL_CALLS]$N[CALL_ID]$I[ARGS]$A",
        .separator = "",
        .markers = Mistral},
-      {.name = "Mistral v13",
+      {.name = "mistral-v13",
        .kind = CallFormat::NamedJson,
        .signature = "[TOOL_CALLS]probe_tool[ARGS]",
        .call = "[TOOL_CALLS]$N[ARGS]$A",
        .separator = "",
        .markers = Mistral},
-      {.name = "Phi-4",
+      {.name = "phi4",
        .kind = CallFormat::Json,
        .signature = R"(<|assistant|><|tool_call|>[{"name":"probe_tool")",
        .hint = "<|/tool|>",
@@ -56,7 +106,7 @@ std::span<const CallFormat> callFormats() {
        .markers = {{Mark::CallOpen, "<|tool_call|>"},
                    {Mark::CallOpen, "functools["},
                    {Mark::CallClose, "<|/tool_call|>"}}},
-      {.name = "Granite 3",
+      {.name = "granite3",
        .kind = CallFormat::Json,
        .signature = R"(<|tool_call|>[{"name":"probe_tool")",
        .hint = "<|end_of_role|>",
@@ -65,7 +115,7 @@ std::span<const CallFormat> callFormats() {
        .separator = ", ",
        .closing = "]",
        .markers = {{Mark::CallOpen, "<|tool_call|>"}, {Mark::CallOpen, "<tool_call>"}}},
-      {.name = "Gemma 4",
+      {.name = "gemma4",
        .kind = CallFormat::Gemma,
        .signature = "<|tool_call>call:probe_tool{",
        .call = "<|tool_call>call:$N{$A}<tool_call|>",
@@ -73,7 +123,7 @@ std::span<const CallFormat> callFormats() {
        .markers = {{Mark::CallOpen, "<|tool_call>"},
                    {Mark::CallClose, "<tool_call|>"},
                    {Mark::Quote, R"(<|"|>)"}}},
-      {.name = "LFM2",
+      {.name = "lfm2",
        .kind = CallFormat::Python,
        .signature = "<|tool_call_start|>[probe_tool(",
        .hint = "Listoftools:",
@@ -83,14 +133,13 @@ std::span<const CallFormat> callFormats() {
        .closing = "]<|tool_call_end|>",
        .markers = {{Mark::CallOpen, "<|tool_call_start|>"},
                    {Mark::CallClose, "<|tool_call_end|>"}}},
-      {.name = "Qwen's XML",
+      {.name = "qwen-xml",
        .kind = CallFormat::Xml,
        .signature = "<tool_call><function=probe_tool>",
-       .hint = "<tool_call><function=",
        .call = "<tool_call>\n<function=$N>\n$A</function>\n</tool_call>",
        .separator = "\n",
        .markers = Tags},
-      {.name = "Hermes",
+      {.name = "hermes",
        .kind = CallFormat::Json,
        .signature = R"(<tool_call>{"name":"probe_tool")",
        .hint = "<tool_call>{",
@@ -101,5 +150,20 @@ std::span<const CallFormat> callFormats() {
 }
 
 const CallFormat &harmonyFormat() { return callFormats().front(); }
+
+const CallFormat *findCallFormat(std::string_view name) {
+  for (const CallFormat &format : callFormats())
+    if (format.name == name)
+      return &format;
+  return nullptr;
+}
+
+const CallFormat *formatShownIn(std::string_view prompt) {
+  return formatWith(&CallFormat::signature, prompt);
+}
+
+const CallFormat *formatNamedIn(std::string_view prompt) {
+  return formatWith(&CallFormat::hint, prompt);
+}
 
 } // namespace ingot::reply

@@ -1,6 +1,8 @@
 // The ways in which models write calls of tools.
 #pragma once
 
+#include "runtime/text/jinja/Value.h"
+
 #include <span>
 #include <string_view>
 #include <vector>
@@ -32,7 +34,18 @@ struct MarkSpelling {
   std::string_view text;
 };
 
+/// A call, for a format to write. The arguments are an object, or else text that is written as
+/// JSON.
+struct WrittenCall {
+  std::string_view id;
+  std::string_view name;
+  jinja::Value arguments;
+};
+
 struct CallFormat {
+  /// As the model would have written them, for a template that shows no calls.
+  MarkedText write(std::span<const WrittenCall> calls) const;
+
   enum Kind {
     /// Objects with a name and arguments, after a marker.
     Json,
@@ -48,6 +61,7 @@ struct CallFormat {
     Harmony,
   };
 
+  /// Such as "hermes". Exports store it, so it never changes.
   const char *name;
   Kind kind;
   /// What a template that shows calls makes of one of the tool "probe_tool", less white space.
@@ -63,8 +77,14 @@ struct CallFormat {
   std::vector<MarkSpelling> markers;
 };
 
-/// Hermes's comes last.
 std::span<const CallFormat> callFormats();
 const CallFormat &harmonyFormat();
+
+/// These three return null if there is no such format.
+const CallFormat *findCallFormat(std::string_view name);
+/// From a prompt, less its spaces and line breaks, that shows a call of the tool "probe_tool".
+const CallFormat *formatShownIn(std::string_view prompt);
+/// From such a prompt that shows only the tools, and may say how to call them.
+const CallFormat *formatNamedIn(std::string_view prompt);
 
 } // namespace ingot::reply

@@ -33,9 +33,8 @@ std::vector<Message> exchangeOf(int calls) {
 
 class Prober {
 public:
-  Prober(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
-         const jinja::Variables &variables)
-      : chatTemplate(chatTemplate), tokenizer(tokenizer), variables(variables) {}
+  Prober(const ChatTemplate &chatTemplate, const jinja::Variables &variables)
+      : chatTemplate(chatTemplate), variables(variables) {}
 
   void trySystemMessages() {
     const Message first{.role = "system", .content = "probe_first"};
@@ -72,7 +71,7 @@ public:
       const std::string text = render(exchangeOf(1), tools);
       if (has(text, "probe_value0") && !has(text, "\\\"probe_value0") &&
           !has(text, "'probe_value0'}")) {
-        found.format = formatIn(text, &CallFormat::signature);
+        found.format = formatShownIn(text);
         found.takesOneCall = !has(render(exchangeOf(2), tools), "probe_value1");
         return;
       }
@@ -81,7 +80,8 @@ public:
              .needsCompletedTools = found.needsCompletedTools,
              .showsCalls = false};
     // One that reads calls and still shows none has a format that we have not got it to show.
-    found.format = chatTemplate.mentions("tool_calls") ? nullptr : guessFormat();
+    found.format =
+        chatTemplate.mentions("tool_calls") ? nullptr : formatNamedIn(render({question()}, tools));
   }
 
   bool showsResults() const {
@@ -105,39 +105,15 @@ private:
     }
   }
 
-  /// For a template that shows only the tools.
-  const CallFormat *guessFormat() const {
-    const std::string text = render({question()}, tools);
-    if (const CallFormat *format = formatIn(text, &CallFormat::hint))
-      return format->kind == CallFormat::Xml ? nullptr : format;
-    // Hermes's is what models write that were taught no marker of their own.
-    const auto hasMarker = [](std::string_view part) {
-      return has(part, "<|tool") || has(part, "<｜tool");
-    };
-    for (int32_t id = 0; id < tokenizer.vocabSize(); ++id)
-      if (hasMarker(tokenizer.piece(id)))
-        return nullptr;
-    return hasMarker(text) ? nullptr : &callFormats().back();
-  }
-
-  static const CallFormat *formatIn(std::string_view text, std::string_view CallFormat::*sign) {
-    for (const CallFormat &format : callFormats())
-      if (!(format.*sign).empty() && has(text, format.*sign))
-        return &format;
-    return nullptr;
-  }
-
   const ChatTemplate &chatTemplate;
-  const Tokenizer &tokenizer;
   const jinja::Variables &variables;
   std::vector<Tool> tools;
 };
 
 } // namespace
 
-Conventions findConventions(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
-                            const jinja::Variables &variables, const std::vector<Message> &messages,
-                            bool hasTools) {
+Conventions findConventions(const ChatTemplate &chatTemplate, const jinja::Variables &variables,
+                            const std::vector<Message> &messages, bool hasTools) {
   bool hasHistory = false;
   bool hasLaterSystemMessage = false;
   for (const Message &message : messages) {
@@ -146,7 +122,7 @@ Conventions findConventions(const ChatTemplate &chatTemplate, const Tokenizer &t
         hasLaterSystemMessage || (message.role == "system" && &message != messages.data());
   }
 
-  Prober prober(chatTemplate, tokenizer, variables);
+  Prober prober(chatTemplate, variables);
   if (hasTools || hasHistory) {
     const bool showsTools = prober.tryTools();
     prober.tryCalls();

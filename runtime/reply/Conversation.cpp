@@ -66,7 +66,7 @@ Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
   const std::vector<Tool> tools =
       chosen.choice == ToolChoice::None ? std::vector<Tool>() : chosen.tools;
   const Conventions conventions =
-      findConventions(chatTemplate, tokenizer, chosen.variables, shown, !tools.empty());
+      findConventions(chatTemplate, chosen.variables, shown, !tools.empty());
   MarkedText prompt =
       chatTemplate.render(withConversation(chosen.variables, std::move(shown), tools, conventions));
 

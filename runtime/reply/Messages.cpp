@@ -104,43 +104,13 @@ private:
       return content;
     if (conventions.showsCalls)
       return conventions.needsNullContent ? Value(jinja::None{}) : content;
-    const CallFormat &format = *conventions.format;
+    std::vector<WrittenCall> calls;
+    calls.reserve(message.calls.size());
+    for (const Call &call : message.calls)
+      calls.push_back({call.id, call.name, argumentsOf(call)});
     content.append(message.content.empty() ? "" : "\n");
-    spell(content, format.opening, {});
-    for (const Call &call : message.calls) {
-      if (&call != message.calls.data() && format.separator != nullptr)
-        content.append(format.separator);
-      spell(content, format.call, call);
-    }
-    spell(content, format.closing, {});
+    content.append(conventions.format->write(calls));
     return content;
-  }
-
-  /// As JSON or, for Python, as keywords with values in JSON.
-  void spellArguments(MarkedText &out, const Value &arguments) const {
-    const jinja::Collection *dict = arguments.collection(jinja::Collection::Dict);
-    if (conventions.format->kind != CallFormat::Python || dict == nullptr) {
-      out.append(dumpJson(arguments));
-      return;
-    }
-    for (size_t i = 0; i < dict->keys.size(); ++i) {
-      out.append(i == 0 ? "" : ", ");
-      out.append(dict->keys[i].text());
-      out.append("=");
-      out.append(dumpJson(dict->items[i]));
-    }
-  }
-
-  void spell(MarkedText &out, std::string_view pattern, const Call &call) const {
-    for (size_t at = 0; (at = pattern.find('$')) != std::string_view::npos;
-         pattern.remove_prefix(at + 2)) {
-      out.append(pattern.substr(0, at));
-      if (pattern[at + 1] == 'N')
-        out.append(call.name, Origin::Outsider);
-      else if (pattern[at + 1] == 'A')
-        spellArguments(out, argumentsOf(call));
-    }
-    out.append(pattern);
   }
 
   Value valueOf(const Call &call) const {

@@ -85,6 +85,13 @@ TEST(Conversation, ACallThatWasCutOffCanBeHandedBack) {
               HasSubstr(R"("arguments": "{\"k")"));
 }
 
+TEST(Conversation, ATemplateThatNamesNoFormatGetsNone) {
+  Conversation conversation("{{ tools }}{{ messages[0].content }}", vocabulary(false));
+  conversation.configure({.tools = parseTools(TwoTools)});
+  conversation.add(Question);
+  EXPECT_TRUE(refuses([&] { conversation.encode(); }, "a format"));
+}
+
 TEST(Conversation, NothingIsDroppedSilently) {
   const std::string plain = "{% for m in messages %}{{ m.content }}{% endfor %}";
   const std::string strange = "{{ tools }}{% for m in messages %}{% for c in m.tool_calls %}<call "
