@@ -1,5 +1,6 @@
 #include "compiler/frontend/checkpoint/AdapterConfig.h"
 
+#include "compiler/frontend/checkpoint/ModelClass.h"
 #include "compiler/frontend/checkpoint/NamePattern.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/Text.h"
@@ -56,6 +57,8 @@ void refuseUnimplemented(const JsonValue &json) {
     type.refuse("is ", quote(type.string()), "; Ingot applies only 'LORA'", WayOut);
   if (const JsonValue task = json["task_type"]; task.string("CAUSAL_LM") != "CAUSAL_LM")
     task.refuse("is ", quote(task.string()), "; Ingot applies only adapters for 'CAUSAL_LM'");
+  // Where there is no task type, PEFT notes the class that was trained.
+  refuseScoringClass(json["auto_mapping"]["base_model_class"]);
   if (const JsonValue start = json["init_lora_weights"];
       start.isString() && std::ranges::count(PlainInitializations, lowerCase(start.string())) == 0)
     start.refuse("is ", quote(start.string()),

@@ -14,6 +14,7 @@ ingot_library(IngotCheckpoint
   Llama2c.cpp
   Meta.cpp
   MetaParams.cpp
+  ModelClass.cpp
   NamePattern.cpp
   PackedLinears.cpp
   QuantizationConfig.cpp

@@ -3,6 +3,7 @@
 #include "compiler/frontend/checkpoint/Adapter.h"
 #include "compiler/frontend/checkpoint/FourBitLinears.h"
 #include "compiler/frontend/checkpoint/GenerationConfig.h"
+#include "compiler/frontend/checkpoint/ModelClass.h"
 #include "compiler/frontend/checkpoint/PackedLinears.h"
 #include "compiler/frontend/checkpoint/ScaledLinears.h"
 #include "compiler/frontend/checkpoint/SentenceTransformers.h"
@@ -54,7 +55,9 @@ void prepare(Adapter &adapter, Checkpoint &checkpoint, const StoredArrays &plain
 } // namespace
 
 std::shared_ptr<Family> readHuggingFaceConfig(Checkpoint &checkpoint, const JsonValue &json) {
-  std::shared_ptr<Family> family = findFamily(json["model_type"]).make();
+  const FamilyEntry &entry = findFamily(json["model_type"]);
+  refuseOwnCode(json, entry);
+  std::shared_ptr<Family> family = entry.make();
   ConfigJson keys(json, checkpoint.notices);
   checkpoint.config = family->readConfig(keys);
   checkpoint.config.family = keys.modelType;
@@ -66,6 +69,7 @@ void checkHuggingFaceConfig(const std::filesystem::path &configPath,
                             const std::vector<std::string> &tensorNames) {
   const JsonValue json = JsonValue::read(configPath);
   Checkpoint checkpoint;
+  refuseScoringModel(json, tensorNames);
   readHuggingFaceConfig(checkpoint, json);
   readQuantization(json, configPath.parent_path(), tensorNames, checkpoint.notices);
 }
@@ -74,16 +78,18 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
                            const std::filesystem::path &configPath, Adapter *adapter) {
   const std::filesystem::path folder = weightsPath.parent_path();
   const JsonValue json = JsonValue::read(configPath);
+  std::erase_if(arrays, [](const auto &entry) { return isDerivedBuffer(entry.first); });
+  std::vector<std::string> names;
+  for (const auto &[name, array] : arrays)
+    names.push_back(name);
+  refuseScoringModel(json, names);
+
   Checkpoint checkpoint;
   const std::shared_ptr<Family> family = readHuggingFaceConfig(checkpoint, json);
   if (const JsonValue file = json["transformers_weights"];
       file && file.string() != weightsPath.filename().string())
     file.refuse("is ", quote(file.string()), "; name that file as the model");
 
-  std::erase_if(arrays, [](const auto &entry) { return isDerivedBuffer(entry.first); });
-  std::vector<std::string> names;
-  for (const auto &[name, array] : arrays)
-    names.push_back(name);
   readEmbeddingSettings(checkpoint, folder, names);
   FoundTensors found;
   if (const auto quantization = readQuantization(json, folder, names, checkpoint.notices))

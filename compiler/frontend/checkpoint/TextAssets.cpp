@@ -27,6 +27,9 @@ std::string readChatTemplate(const std::filesystem::path &folder) {
 
 std::string compileOrAdvise(const std::filesystem::path &path) {
   try {
+    const JsonValue config = JsonValue::readIfPresent(path.parent_path() / "tokenizer_config.json");
+    if (const JsonValue code = config["auto_map"])
+      code.refuse("names a tokenizer with code of its own, which Ingot does not run");
     return compileTokenizerFile(path);
   } catch (const Error &error) {
     fail(error.what(),

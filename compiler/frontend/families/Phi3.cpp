@@ -49,6 +49,6 @@ class Phi3 final : public Llama {
 
 } // namespace
 
-const FamilyEntry Phi3Family{{"phi3"}, "phi3", makeFamily<Phi3>};
+const FamilyEntry Phi3Family{{"phi3"}, "phi3", makeFamily<Phi3>, /*publishedCode=*/"phi3"};
 
 } // namespace ingot

@@ -35,6 +35,9 @@ struct FamilyEntry {
   std::vector<std::string_view> modelTypes; ///< In config.json.
   std::string_view ggufArchitecture;        ///< Empty if its GGUF files pass for another's.
   std::shared_ptr<Family> (*make)();
+  /// For a family whose makers' folders still bring the code that transformers has since taken in:
+  /// the X of their "modeling_X.py".
+  std::string_view publishedCode;
 };
 
 template <typename Kind>

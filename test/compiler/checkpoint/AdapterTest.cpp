@@ -115,6 +115,9 @@ TEST(Adapter, OtherOptionsAreRefusedByName) {
     const std::string_view key = member.substr(1, member.find('"', 1) - 1);
     EXPECT_THAT(refusalWith(member), HasSubstr(concat(Config, ": '", key, "'"))) << member;
   }
+  EXPECT_THAT(refusalWith(R"("task_type": null,
+                             "auto_mapping": {"base_model_class": "LlamaForTokenClassification"})"),
+              HasSubstr("no classifiers"));
   EXPECT_EQ(refusalWith(R"("of_a_later_version": null, "target_modules": "all-linear")"), "");
 }
 

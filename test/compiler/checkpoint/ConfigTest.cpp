@@ -156,5 +156,46 @@ TEST(Config, KnownModelsFillTheGaps) {
   EXPECT_FLOAT_EQ(mistral.config.rope.frequencies[32], 0.01F);
 }
 
+TEST(Config, AModelThatScoresTextIsRefused) {
+  for (const char *name :
+       {"Qwen3ForSequenceClassification", "Qwen3ForTokenClassification", "Qwen2ForRewardModel",
+        "Qwen2ForProcessRewardModel", "Qwen3ForQuestionAnswering"})
+    EXPECT_THAT(Scratch("qwen3").set(concat(R"("architectures": [")", name, R"("])")).refusal(),
+                AllOf(HasSubstr(name), HasSubstr("no classifiers")));
+  // This fixture is tied, so its embedding could pass for a head.
+  for (const char *head : {"score.weight", "score.0.weight", "_orig_mod.classifier.weight"})
+    EXPECT_THAT(Scratch("qwen3").addTensor(head, "F32", {1}).refusal(),
+                AllOf(HasSubstr(head), HasSubstr("no classifiers")));
+  EXPECT_EQ(Scratch("qwen3").set(R"("architectures": ["Qwen3Model"])").refusal(), "");
+  EXPECT_EQ(Scratch("qwen3").addTensor("v_head.summary.weight", "F32", {1}).refusal(), "");
+}
+
+TEST(Config, CodeOfItsOwnIsRefusedUnlessItIsTheFamilysPublishedCode) {
+  const auto refusalWith = [](const char *name, const char *key, const char *code) {
+    return Scratch(name).set(concat(R"("auto_map": {")", key, R"(": ")", code, R"("})")).refusal();
+  };
+  EXPECT_THAT(refusalWith("llama", "AutoModelForCausalLM", "modeling_llama.LlamaForCausalLM"),
+              AllOf(HasSubstr("'auto_map.AutoModelForCausalLM'"), HasSubstr("--params-path")));
+  EXPECT_THAT(refusalWith("qwen2", "AutoModel", "modeling_qwen.Qwen2Model"), HasSubstr("auto_map"));
+  EXPECT_THAT(refusalWith("phi3", "AutoModelForCausalLM", "mine.Phi3ForCausalLM"),
+              HasSubstr("auto_map"));
+  EXPECT_EQ(refusalWith("phi3", "AutoConfig", "configuration_phi3.Phi3Config"), "");
+  EXPECT_EQ(refusalWith("phi3", "AutoModelForCausalLM", "a/b.5--modeling_phi3.Phi3ForCausalLM"),
+            "");
+  EXPECT_EQ(refusalWith("phi4", "AutoTokenizer", "Xenova/gpt-4o"), "");
+
+  Scratch scratch("llama");
+  scratch.set(R"("auto_map": {"AutoModel": "mine.Model"})");
+  EXPECT_EQ(refusal({scratch.folder, fixture("llama/config.json")}), "");
+}
+
+TEST(Config, ATokenizerWithCodeOfItsOwnMustBeNamed) {
+  Scratch scratch("llama");
+  scratch.set(R"("auto_map": {"AutoTokenizer": ["mine.Tokenizer", null]})",
+              "tokenizer_config.json");
+  EXPECT_THAT(scratch.refusal(), AllOf(HasSubstr("'auto_map'"), HasSubstr("--tokenizer-path")));
+  EXPECT_EQ(refusal({.path = scratch.folder, .tokenizerPath = scratch.folder}), "");
+}
+
 } // namespace
 } // namespace ingot::testing

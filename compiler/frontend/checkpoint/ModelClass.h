@@ -1,0 +1,21 @@
+// Whether a Hugging Face folder holds the language model that its "model_type" names.
+#pragma once
+
+#include "compiler/frontend/files/JsonValue.h"
+
+namespace ingot {
+
+struct FamilyEntry;
+
+/// Refuses a class of transformers that scores a text and writes none, such as
+/// "LlamaForSequenceClassification". A missing name passes.
+void refuseScoringClass(const JsonValue &className);
+
+/// Refuses a classifier or a reward model, going by config.json and by the tensors that are known.
+/// A tied embedding would otherwise pass for the head of a model that writes.
+void refuseScoringModel(const JsonValue &config, const std::vector<std::string> &tensorNames);
+
+/// Refuses a config whose "auto_map" names code that is not the family's.
+void refuseOwnCode(const JsonValue &config, const FamilyEntry &family);
+
+} // namespace ingot
