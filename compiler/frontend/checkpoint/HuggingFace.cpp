@@ -31,6 +31,20 @@ FloatType plainTypeOf(const StoredArrays &arrays) {
   return type;
 }
 
+/// Leaves out the towers of a multimodal model. Their tensors, such as the bounds that Gemma 4
+/// clips its linears to, say nothing of how the language model is stored.
+std::vector<std::string> withoutTowers(std::vector<std::string> names) {
+  std::set<std::string> roots;
+  for (const std::string &name : names)
+    if (const size_t at = name.find("embed_tokens."); at != std::string::npos)
+      roots.insert(name.substr(0, at));
+  if (roots.size() == 1)
+    std::erase_if(names, [&](const std::string &name) {
+      return !name.starts_with(*roots.begin()) && name.find("lm_head.") == std::string::npos;
+    });
+  return names;
+}
+
 FoundTensors takeQuantized(StoredArrays &arrays, const Quantization &quantization) {
   if (const auto *packing = std::get_if<Packing>(&quantization))
     return takePackedLinears(arrays, *packing);
@@ -71,7 +85,7 @@ void checkHuggingFaceConfig(const std::filesystem::path &configPath,
   Checkpoint checkpoint;
   refuseScoringModel(json, tensorNames);
   readHuggingFaceConfig(checkpoint, json);
-  readQuantization(json, configPath.parent_path(), tensorNames, checkpoint.notices);
+  readQuantization(json, configPath.parent_path(), withoutTowers(tensorNames), checkpoint.notices);
 }
 
 Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &weightsPath,
@@ -91,11 +105,16 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
     file.refuse("is ", quote(file.string()), "; name that file as the model");
 
   readEmbeddingSettings(checkpoint, folder, names);
+  names = withoutTowers(std::move(names));
+  StoredArrays own;
+  for (const std::string &name : names)
+    own.insert(arrays.extract(name));
   FoundTensors found;
   if (const auto quantization = readQuantization(json, folder, names, checkpoint.notices))
-    found = takeQuantized(arrays, *quantization);
+    found = takeQuantized(own, *quantization);
   if (adapter != nullptr)
-    prepare(*adapter, checkpoint, arrays);
+    prepare(*adapter, checkpoint, own);
+  arrays.merge(own);
   for (const auto &[name, array] : arrays)
     found.emplace(name, FoundTensor{.file = array.file->path().string(), .array = array});
   completeModel(checkpoint, family,

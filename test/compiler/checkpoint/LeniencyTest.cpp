@@ -75,5 +75,16 @@ TEST(Leniency, AConfigThatNamesOtherWeightsIsRefused) {
               HasSubstr("'tuned.safetensors'; name that file"));
 }
 
+TEST(Leniency, ATowerSaysNothingOfHowTheModelIsQuantized) {
+  const char *bound = "model.audio_tower.layers.0.self_attn.q_proj.input_max";
+  expectSameWeights(Scratch("gemma4-multimodal").addTensor(bound, "F32", {}).read(),
+                    readFixture("gemma4-multimodal"));
+  expectSameWeights(Scratch("awq").addTensor("visual.up_proj.qweight", "I32", {1}).read(),
+                    readFixture("awq"));
+  EXPECT_THAT(
+      Scratch("llama").addTensor("model.layers.0.mlp.up_proj.input_max", "F32", {}).refusal(),
+      HasSubstr("input_max"));
+}
+
 } // namespace
 } // namespace ingot::testing
