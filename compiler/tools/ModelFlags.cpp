@@ -38,8 +38,8 @@ std::string ModelFlags::fingerprint() const {
   std::string text = fingerprintOfFile(resolved.paramsPath);
   for (const auto &path : {resolved.path, resolved.adapterPath, resolved.tokenizerPath})
     text += "\n" + (path.empty() ? "" : fingerprintOfModel(path));
-  if (const std::optional<std::string> base = baseOfLoneAdapter(resolved.path))
-    text += fingerprintOfModel(resolveModel(*base));
+  if (const std::optional<std::filesystem::path> base = findNamedBase(resolved))
+    text += fingerprintOfModel(*base);
   return text;
 }
 

@@ -23,6 +23,7 @@ public:
   void finish(const FoundTensors &leftOut) override;
 
   FloatType wideType = FloatType::F32; ///< What a quantized matrix becomes once it is changed.
+  bool resizesVocabulary = false;
   std::vector<std::string> notices;
 
 private:

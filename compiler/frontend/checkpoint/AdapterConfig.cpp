@@ -211,15 +211,13 @@ float AdapterConfig::factorOf(const std::string &module) const {
 }
 
 std::string AdapterConfig::baseModel() const {
-  constexpr std::string_view Advice =
-      "; name the base as the model, and this folder with --adapter";
   const JsonValue base = json["base_model_name_or_path"];
   if (base.string("").empty())
-    base.refuse("names no model", Advice);
+    base.refuse("names no model");
   std::error_code ignored;
   if (const JsonValue revision = json["revision"];
       revision.string("main") != "main" && !std::filesystem::exists(base.string(), ignored))
-    revision.refuse("is ", quote(revision.string()), ", and Ingot downloads only 'main'", Advice);
+    revision.refuse("is ", quote(revision.string()), ", and Ingot downloads only 'main'");
   return base.string();
 }
 

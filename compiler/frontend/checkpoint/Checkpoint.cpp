@@ -11,6 +11,7 @@
 #include "compiler/frontend/files/GgufFile.h"
 #include "compiler/frontend/files/Safetensors.h"
 #include "compiler/frontend/files/TorchFile.h"
+#include "runtime/text/TokenizerCompiler.h"
 
 namespace ingot {
 namespace {
@@ -47,7 +48,7 @@ struct Place {
     names = fileNamesIn(folder);
   }
 
-  /// As in transformers, an adapter in a model's folder is part of the model.
+  /// As in PEFT, a folder with an adapter stands for the adapted model.
   bool bringsAdapter() const { return isWhole && chooseAdapter(names); }
 
   fs::path folder;
@@ -154,25 +155,14 @@ Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &sourc
                      source.paramsPath.empty() ? JsonValue() : JsonValue::read(source.paramsPath));
 }
 
-/// The model at `base` with the adapter at `place`. If `base` is that same place and has no
-/// weights of its own, the adapter's config says where they are.
-Checkpoint readAdapted(Place base, const Place &place, const CheckpointSource &source) {
+/// The model at `base` with the adapter at `place`.
+Checkpoint readAdapted(const Place &base, const Place &place, const CheckpointSource &source) {
   const std::optional<std::string> file = chooseAdapter(place.names);
   if (!file)
     fail(place.folder.string(),
          ": no PEFT adapter here; expected adapter_model.safetensors or adapter_model.bin");
   AdapterConfig config(place.folder / "adapter_config.json");
-  const auto isSamePlace = [&] { return equivalent(base.folder, place.folder); };
-  if (isSamePlace() && base.isWhole && isAdapterAlone(base.names)) {
-    const std::string name = config.baseModel();
-    try {
-      base = Place(source.findBase ? source.findBase(name) : fs::path(name));
-    } catch (const Error &error) {
-      fail(config.json.origin(), ": cannot find the base model: ", error.what(),
-           "\nName the base as the model, and this folder with --adapter");
-    }
-  }
-  if (base.bringsAdapter() && !isSamePlace())
+  if (base.bringsAdapter() && !equivalent(base.folder, place.folder))
     fail(base.folder.string(), " has an adapter of its own, and Ingot applies only one. To leave "
                                "that one out, name the base's file of weights as the model");
 
@@ -183,25 +173,50 @@ Checkpoint readAdapted(Place base, const Place &place, const CheckpointSource &s
                                       " into ", weights.entry.string()));
   std::ranges::copy(adapter.notices, std::back_inserter(checkpoint.notices));
   // Tuning often comes with new tokens or another chat template.
-  attachText(checkpoint, {place.folder, base.folder}, source.tokenizerPath);
+  std::vector<fs::path> folders = {place.folder, base.folder};
+  if (adapter.resizesVocabulary && source.tokenizerPath.empty() &&
+      !findTokenizerFile(place.folder) && findTokenizerFile(base.folder)) {
+    folders.pop_back();
+    checkpoint.notices.emplace_back(
+        "leaving out the base's tokenizer, which lacks the adapter's "
+        "tokens; give --tokenizer-path the one that it was trained with");
+  }
+  attachText(checkpoint, folders, source.tokenizerPath);
   return checkpoint;
 }
 
 } // namespace
 
-std::optional<std::string> baseOfLoneAdapter(const fs::path &path) {
-  const Place place(path);
-  if (!place.bringsAdapter() || !isAdapterAlone(place.names))
+std::optional<fs::path> findNamedBase(const CheckpointSource &source) {
+  const Place place(source.path);
+  if (!place.bringsAdapter())
     return std::nullopt;
-  return AdapterConfig(place.folder / "adapter_config.json").baseModel();
+  // Weights beside an adapter may be its base, or the two merged, and nothing in them tells which.
+  // So they count only if --adapter says so, or if the adapter names its own folder.
+  const bool isAlone = isAdapterAlone(place.names);
+  if (!source.adapterPath.empty() &&
+      !(isAlone && equivalent(place.folder, Place(source.adapterPath).folder)))
+    return std::nullopt;
+  const AdapterConfig config(place.folder / "adapter_config.json");
+  try {
+    const std::string name = config.baseModel();
+    const fs::path base = source.findBase ? source.findBase(name) : fs::path(name);
+    return equivalent(Place(base).folder, place.folder) ? source.path : base;
+  } catch (const Error &error) {
+    fail("cannot find the base of the adapter in ", place.folder.string(), ": ", error.what(),
+         "\nName the base as the model, and this folder with --adapter",
+         isAlone ? ""
+                 : ". The weights beside the adapter may be that base. If they have it merged in "
+                   "already, name their file as the model");
+  }
 }
 
 Checkpoint readCheckpoint(const CheckpointSource &source) {
   const Place place(source.path);
+  if (const std::optional<fs::path> base = findNamedBase(source))
+    return readAdapted(Place(*base), place, source);
   if (!source.adapterPath.empty())
     return readAdapted(place, Place(source.adapterPath), source);
-  if (place.bringsAdapter())
-    return readAdapted(place, place, source);
 
   const WeightFiles weights = openWeights(place);
   Checkpoint checkpoint = readWeights(weights, source, nullptr);

@@ -28,8 +28,8 @@ struct CheckpointSource {
   std::function<std::filesystem::path(const std::string &)> findBase;
 };
 
-/// If the path is that of an adapter without its model, the name that it has for that.
-std::optional<std::string> baseOfLoneAdapter(const std::filesystem::path &path);
+/// If the source's path is an adapter's folder, the model that this adapter names as its base.
+std::optional<std::filesystem::path> findNamedBase(const CheckpointSource &source);
 
 /// Recognises the format by content. Fails with the name of the file or key at fault.
 Checkpoint readCheckpoint(const CheckpointSource &source);

@@ -63,6 +63,7 @@ void prepare(Adapter &adapter, Checkpoint &checkpoint, const StoredArrays &plain
     checkpoint.notices.push_back(
         concat("the adapter changes the vocabulary from ", vocabSize, " tokens to ", rows));
     vocabSize = rows;
+    adapter.resizesVocabulary = true;
   }
 }
 

@@ -1,7 +1,9 @@
 #include "compiler/frontend/hub/Download.h"
 
 #include "compiler/frontend/checkpoint/FileChoice.h"
+#include "compiler/frontend/files/JsonValue.h"
 #include "compiler/frontend/hub/Preflight.h"
+#include "runtime/support/Terminal.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -48,6 +50,20 @@ std::vector<std::string> namesIn(const Repository &repository, const HubName &na
   return names;
 }
 
+/// Whether the adapter is for the weights beside it. Any others are of no use with it.
+bool isOwnBase(const Repository &repository, const HubName &name) {
+  const JsonValue config = JsonValue::read(repository.fetch(name.folder + "adapter_config.json"));
+  const std::string base = config["base_model_name_or_path"].string("");
+  if (name.folder.empty() && lowerCase(base) == lowerCase(name.repository))
+    return true;
+  const std::string folder = name.repository + "/" + name.folder;
+  tell(concat("note: ", folder, " has both weights and an adapter; taking the adapter with its ",
+              "base, as transformers does. ", folder,
+              chooseWeights(namesIn(repository, name), folder).front(),
+              " names those weights alone"));
+  return false;
+}
+
 /// Their names within the folder.
 std::vector<std::string> weightsOf(const Repository &repository, const HubName &name) {
   std::string origin = name.repository + "/" + name.folder;
@@ -58,7 +74,7 @@ std::vector<std::string> weightsOf(const Repository &repository, const HubName &
   const std::vector<std::string> names = namesIn(repository, name);
   try {
     if (const auto adapter = chooseAdapter(names);
-        adapter && isAdapterAlone(names) && name.file.empty())
+        adapter && name.file.empty() && (isAdapterAlone(names) || !isOwnBase(repository, name)))
       return {*adapter};
     if (name.file.empty())
       return chooseWeights(names, origin);

@@ -46,10 +46,36 @@ TEST(Adapter, ItsFolderStandsForTheModel) {
   expectSameWeights(readCheckpoint(onBase(fixture("llama"), scratch.folder)), expected);
 }
 
-TEST(Adapter, BesideItsBaseItIsAppliedUnlessTheWeightsAreNamed) {
-  const Scratch both("llama");
+/// Puts an adapter beside the scratch's weights.
+void addAdapter(Scratch &scratch, const fs::path &base) {
   for (const std::string &file : {Config, Tensors})
-    fs::copy(fixture(adapter("all-linear")) / file, both.folder);
+    fs::copy(fixture(adapter("all-linear")) / file, scratch.folder);
+  scratch.set(concat(R"("base_model_name_or_path": ")", base.string(), '"'), Config);
+}
+
+TEST(Adapter, ItGoesOntoTheBaseThatItNamesAndNotOntoWeightsBesideIt) {
+  // These weights differ from the base's, as merged ones do.
+  Scratch merged("llama");
+  addAdapter(merged.overwrite("model.layers.0.mlp.up_proj.weight", "\1\1"), fixture("llama"));
+  expectSameWeights(merged.read(), readAdapted("llama", "all-linear"));
+
+  merged.set(R"("base_model_name_or_path": "no/where")", Config);
+  EXPECT_THAT(merged.refusal(), AllOf(HasSubstr("--adapter"), HasSubstr("merged in already")));
+  EXPECT_EQ(refusal(onBase(merged.folder, merged.folder)), "");
+}
+
+TEST(Adapter, WithMoreTokensItDoesNotGetTheTokenizerOfItsBase) {
+  const Scratch base("qwen3");
+  fs::copy(fixture("llama/tokenizer.json"), base.folder, fs::copy_options::skip_existing);
+  EXPECT_NE(readCheckpoint(onBase(base.folder, fixture(adapter("tied-head")))).tokenizer, "");
+  const Checkpoint larger = readCheckpoint(onBase(base.folder, fixture(adapter("more-tokens"))));
+  EXPECT_TRUE(larger.tokenizer.empty());
+  EXPECT_THAT(larger.notices, Contains(HasSubstr("--tokenizer-path")));
+}
+
+TEST(Adapter, BesideItsBaseItIsAppliedUnlessTheWeightsAreNamed) {
+  Scratch both("llama");
+  addAdapter(both, both.folder);
   expectSameWeights(both.read(), readAdapted("llama", "all-linear"));
   EXPECT_THAT(both.read().notices, ElementsAre(HasSubstr("merging the adapter")));
   expectSameWeights(readCheckpoint(onBase(both.folder, both.folder)), both.read());

@@ -333,6 +333,14 @@ class HubTest(unittest.TestCase):
         self.assertEqual({path.name for path in self.resolve("org/tuned").iterdir()}, needed)
         self.hub.repositories["org/both"] = adapter | self.files
         names = {path.name for path in self.resolve("org/both").iterdir()}
+        self.assertLess(needed, names)
+        self.assertNotIn("model.safetensors", names)  # The adapter may be merged into it.
+        self.assertIn("org/both/model.safetensors names those weights", self.stderr)
+
+        config = json.loads(adapter["adapter_config.json"]) | {"base_model_name_or_path": "org/own"}
+        adapter["adapter_config.json"] = json.dumps(config).encode()
+        self.hub.repositories["org/own"] = adapter | self.files
+        names = {path.name for path in self.resolve("org/own").iterdir()}
         self.assertLess(needed | {"model.safetensors"}, names)
 
     def test_one_file_of_several(self):
