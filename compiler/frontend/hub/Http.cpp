@@ -20,6 +20,7 @@ struct Exchange {
   CURL *curl;
   HttpResponse response;
   std::exception_ptr thrown;
+  bool isAtFinalHeader = false;
 };
 
 size_t receiveHeader(char *data, size_t /*one*/, size_t size, void *context) {
@@ -32,7 +33,11 @@ size_t receiveHeader(char *data, size_t /*one*/, size_t size, void *context) {
   else if (const size_t colon = line.find(':'); colon != std::string_view::npos)
     exchange.response.headers[lowerCase(line.substr(0, colon))] =
         line.substr(std::min(line.find_first_not_of(" \t", colon + 1), line.size()));
-  return size;
+  // An empty line ends the headers, and any other count than `size` ends the exchange.
+  const std::string_view finalHeader = exchange.request.finalHeader;
+  exchange.isAtFinalHeader =
+      line.empty() && !finalHeader.empty() && exchange.response.headers.contains(finalHeader);
+  return exchange.isAtFinalHeader ? 0 : size;
 }
 
 size_t receiveBody(char *data, size_t /*one*/, size_t size, void *context) {
@@ -82,7 +87,7 @@ HttpResponse send(const HubSettings &settings, const HttpRequest &request) {
   curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "ingot");
   curl_easy_setopt(curl, CURLOPT_NOBODY, request.receive ? 0L : 1L);
-  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, request.followRedirects ? 1L : 0L);
+  curl_easy_setopt(curl, CURLOPT_FOLLOWLOCATION, 1L);
   curl_easy_setopt(curl, CURLOPT_MAXREDIRS, 10L);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, settings.timeoutSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -106,7 +111,7 @@ HttpResponse send(const HubSettings &settings, const HttpRequest &request) {
   if (exchange.thrown)
     std::rethrow_exception(exchange.thrown);
   curl_easy_getinfo(curl, CURLINFO_RETRY_AFTER, &exchange.response.retryAfter);
-  if (code != CURLE_OK) {
+  if (code != CURLE_OK && !exchange.isAtFinalHeader) {
     long connections = 0;
     curl_easy_getinfo(curl, CURLINFO_NUM_CONNECTS, &connections);
     exchange.response.failure = curl_easy_strerror(code);

@@ -34,7 +34,8 @@ struct HttpRequest {
   std::function<void(const HttpResponse &, std::string_view)> receive;
   uint64_t offset = 0; ///< The first byte wanted. A server is free to send all of them.
   uint64_t length = 0; ///< 0 for all the rest.
-  bool followRedirects = true;
+  /// A redirect that has this header, named in lower case, is the response. Others are followed.
+  std::string_view finalHeader;
 };
 
 /// The token goes to the endpoint's scheme, host and port alone, whatever redirects say.

@@ -125,12 +125,11 @@ fs::path Repository::fetch(const std::string &name) const {
   if (!offlineReason.empty())
     refuse("it is not in the cache, and " + offlineReason);
 
-  // The hub describes a large file in its redirect to the storage that holds it.
+  // The hub describes a large file in its redirect to the storage, whose own ETag is no digest of
+  // the file. Other redirects may come first, as from the old name of a repository.
   RemoteFile file{.name = name, .path = addressOf(name)};
-  HttpResponse response =
-      withRetries([&] { return send(settings, {.path = file.path, .followRedirects = false}); });
-  if (response.status / 100 == 3 && !response.headers.contains("x-linked-etag"))
-    response = withRetries([&] { return send(settings, {.path = file.path}); });
+  HttpResponse response = withRetries(
+      [&] { return send(settings, {.path = file.path, .finalHeader = "x-linked-etag"}); });
   if (!response.failure.empty() || response.status >= 400)
     refuse(explainFailure(settings, id, response, /*isListing=*/false));
   file.etag = etagOf(response);

@@ -343,6 +343,13 @@ class HubTest(unittest.TestCase):
         names = {path.name for path in self.resolve("org/own").iterdir()}
         self.assertLess(needed | {"model.safetensors"}, names)
 
+    def test_a_repository_is_found_under_its_old_names(self):
+        self.hub.new_names = {"org/first": "org/second", "org/second": "org/tiny"}
+        self.hub.token = "secret"
+        weights = self.resolve("org/first", HF_TOKEN="secret") / "model.safetensors"
+        self.assertEqual(weights.read_bytes(), self.weights)
+        self.assertEqual(weights.resolve().name, self.blob.name)
+
     def test_one_file_of_several(self):
         self.hub.repositories["org/many"] = {"a Q4_0.gguf": b"a", "b.gguf": b"b"}
         self.assertIn("org/many/b.gguf", self.refusal("org/many"))

@@ -54,6 +54,9 @@ class Handler(BaseHTTPRequestHandler):
         files = hub.repositories.get(repository)
         if hub.outages:
             return self.reply(*hub.outages.pop())
+        if repository in hub.new_names:
+            moved = self.path.replace(repository, hub.new_names[repository])
+            return self.reply(307, {"Location": moved})
         if files is None:
             return self.reply(401)
         if is_listing:
@@ -85,7 +88,7 @@ class Handler(BaseHTTPRequestHandler):
         if hub.corrupts:
             data = data[::-1]
         if not self.headers["Range"] or hub.ignores_ranges:
-            return self.reply(200, body=data, cut=hub.cut)
+            return self.reply(200, {"ETag": f'"{"0" * 64}"'}, data, hub.cut)  # It is no digest.
         first, last = self.headers["Range"].removeprefix("bytes=").split("-")
         part = data[int(first) : int(last or len(data)) + 1]
         span = f"bytes {first}-{int(first) + len(part) - 1}/{len(data)}"
@@ -103,6 +106,7 @@ class Handler(BaseHTTPRequestHandler):
 class MockHub:
     def __init__(self):
         self.repositories = defaultdict(dict)
+        self.new_names = {}
         self.requests = []
         self.commit = "1" * 40
         self.token = None
