@@ -37,9 +37,13 @@ TokenizerSpec readByContent(std::string_view bytes) {
 }
 
 template <typename Read>
-std::string compile(std::string_view sourceName, Read read) {
+std::string compile(std::string_view sourceName, const TokenizerOptions &options,
+                    std::vector<int32_t> *closingIds, Read read) {
   try {
     TokenizerSpec spec = read();
+    spec.apply(options);
+    if (closingIds != nullptr)
+      *closingIds = spec.closing;
     spec.protectTurnMarkers();
     return spec.serialize();
   } catch (const Error &error) {
@@ -47,14 +51,13 @@ std::string compile(std::string_view sourceName, Read read) {
   }
 }
 
-std::string compileVocabAndMerges(const std::filesystem::path &vocab) {
+std::string compileVocabAndMerges(const std::filesystem::path &vocab,
+                                  std::vector<int32_t> *closingIds) {
   const MappedFile file(vocab);
   const std::string merges = readTextFile(vocab.parent_path() / "merges.txt");
   const TokenizerOptions options = readTokenizerOptions(vocab);
-  return compile(concat(vocab.string(), " with merges.txt"), [&] {
-    TokenizerSpec spec = readVocabAndMerges(tokenizer_json::parse(file.bytes()), merges, options);
-    spec.apply(options);
-    return spec;
+  return compile(concat(vocab.string(), " with merges.txt"), options, closingIds, [&] {
+    return readVocabAndMerges(tokenizer_json::parse(file.bytes()), merges, options);
   });
 }
 
@@ -62,15 +65,12 @@ std::string compileVocabAndMerges(const std::filesystem::path &vocab) {
 
 std::string compileTokenizer(std::string_view bytes, std::string_view sourceName,
                              const TokenizerOptions &options) {
-  return compile(sourceName, [&] {
-    TokenizerSpec spec = readByContent(bytes);
-    spec.apply(options);
-    return spec;
-  });
+  return compile(sourceName, options, nullptr, [&] { return readByContent(bytes); });
 }
 
 std::string compileTokenizer(const GgufTokenizer &source, std::string_view sourceName) {
-  return compile(sourceName, [&] { return readGgufTokenizer(source); });
+  return compile(sourceName, {.addBos = source.addBos}, nullptr,
+                 [&] { return readGgufTokenizer(source); });
 }
 
 std::optional<std::filesystem::path> findTokenizerFile(const std::filesystem::path &folder) {
@@ -82,18 +82,19 @@ std::optional<std::filesystem::path> findTokenizerFile(const std::filesystem::pa
   return std::nullopt;
 }
 
-std::string compileTokenizerFile(const std::filesystem::path &path) {
+std::string compileTokenizerFile(const std::filesystem::path &path,
+                                 std::vector<int32_t> *closingIds) {
   const auto found = std::filesystem::is_directory(path) ? findTokenizerFile(path) : path;
   if (!found)
     fail(path.string(), " has no tokenizer.json, tokenizer.model, tekken.json, tokenizer.bin, or "
                         "vocab.json with merges.txt");
   if (found->filename() == "vocab.json" || found->filename() == "merges.txt")
-    return compileVocabAndMerges(found->parent_path() / "vocab.json");
+    return compileVocabAndMerges(found->parent_path() / "vocab.json", closingIds);
   const MappedFile file(*found);
   // A file under another name is a guest in its folder, whose configuration is not about it.
   const bool configured = found->stem() == "tokenizer" && found->extension() != ".bin";
-  return compileTokenizer(file.bytes(), found->string(),
-                          configured ? readTokenizerOptions(*found) : TokenizerOptions());
+  return compile(found->string(), configured ? readTokenizerOptions(*found) : TokenizerOptions(),
+                 closingIds, [&] { return readByContent(file.bytes()); });
 }
 
 } // namespace ingot

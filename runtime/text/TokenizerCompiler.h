@@ -18,8 +18,10 @@ std::string compileTokenizer(std::string_view bytes, std::string_view sourceName
 
 /// The same for a file, or for the tokenizer in a folder. A file named tokenizer.json,
 /// tokenizer.model or vocab.json takes the options that lie beside it, and vocab.json its
-/// merges.txt.
-std::string compileTokenizerFile(const std::filesystem::path &path);
+/// merges.txt. `closingIds`, if given, gets the tokens that the tokenizer puts after a text, which
+/// are no part of the blob.
+std::string compileTokenizerFile(const std::filesystem::path &path,
+                                 std::vector<int32_t> *closingIds = nullptr);
 
 /// The most complete description of a tokenizer in `folder`.
 std::optional<std::filesystem::path> findTokenizerFile(const std::filesystem::path &folder);

@@ -3,7 +3,31 @@
 #include "compiler/frontend/checkpoint/GgufText.h"
 #include "compiler/frontend/families/Families.h"
 
+#include <array>
+
 namespace ingot {
+namespace {
+
+/// By the value of "pooling_type". The first means that the model names none.
+constexpr std::array Poolings = {INGOT_POOLING_LAST, INGOT_POOLING_MEAN, INGOT_POOLING_FIRST,
+                                 INGOT_POOLING_LAST};
+/// The value that a reranker has.
+constexpr int64_t RankPooling = 4;
+
+void readPooling(Checkpoint &checkpoint, const GgufFile &file, const GgufKeys &keys) {
+  const int64_t type = keys.count("pooling_type", 0, RankPooling, 0);
+  if (type == RankPooling || file.tensors.contains("cls.output.weight"))
+    fail(file.origin(), ": this is a reranker or a classifier; Ingot runs models that write or "
+                        "embed text");
+  checkpoint.embedding.pooling = Poolings[type];
+  // The file does not say whether its embedding was ever trained to serve as a head.
+  if (type != 0 && !file.tensors.contains("output.weight")) {
+    checkpoint.embedding.lacksHead = true;
+    checkpoint.notices.emplace_back("the checkpoint has no head, so the model will write no text");
+  }
+}
+
+} // namespace
 
 Checkpoint readGguf(std::span<const SharedFile> files, bool wantsTokenizer) {
   GgufFile file(files.front());
@@ -22,6 +46,7 @@ Checkpoint readGguf(std::span<const SharedFile> files, bool wantsTokenizer) {
   const std::shared_ptr<Family> family = entry.make();
   Checkpoint checkpoint;
   GgufKeys keys(file, architecture, checkpoint.notices);
+  readPooling(checkpoint, file, keys);
   checkpoint.config = family->readGguf(keys);
   checkpoint.config.family = entry.modelTypes.front();
   keys.refuseUnread(checkpoint.config);

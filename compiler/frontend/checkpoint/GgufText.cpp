@@ -48,6 +48,15 @@ void readStopIds(Checkpoint &checkpoint, const GgufFile &file) {
     checkpoint.stopIds.push_back(tokenId(file, role));
 }
 
+void readEndToken(Checkpoint &checkpoint, const GgufFile &file) {
+  if (!file.flag("tokenizer.ggml.add_eos_token").value_or(false))
+    return;
+  const int32_t id = tokenId(file, "eos");
+  if (id < 0 || id >= checkpoint.config.vocabSize)
+    file.refuse("tokenizer.ggml.add_eos_token", "is set, but 'eos_token_id' names no token");
+  checkpoint.embedding.suffix = {id};
+}
+
 void readChatTemplate(Checkpoint &checkpoint, const GgufFile &file) {
   const std::string source = file.string("tokenizer.chat_template").value_or("");
   // Some files hold only the name of one of llama.cpp's own formats.
@@ -91,6 +100,7 @@ void readGgufText(Checkpoint &checkpoint, const GgufFile &file, bool wantsTokeni
     readTokenizer(checkpoint, file);
   readChatTemplate(checkpoint, file);
   readStopIds(checkpoint, file);
+  readEndToken(checkpoint, file);
   readSampling(checkpoint, file);
 }
 

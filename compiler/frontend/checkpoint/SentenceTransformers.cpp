@@ -46,24 +46,6 @@ IngotPooling poolingOf(const JsonValue &config) {
   return mode->pooling;
 }
 
-/// The tokens that the tokenizer's post-processor puts after a text.
-std::vector<int32_t> suffixOf(const fs::path &folder, int64_t vocabSize) {
-  const JsonValue processor = JsonValue::read(folder / "tokenizer.json")["post_processor"];
-  std::vector<int32_t> ids;
-  for (const JsonValue &step :
-       processor["processors"] ? processor["processors"].elements() : std::vector{processor}) {
-    bool isAfterText = false;
-    for (const JsonValue &item : step["single"].elements()) {
-      if (isAfterText)
-        for (const JsonValue &id :
-             step["special_tokens"][item["SpecialToken"]["id"].string()]["ids"].elements())
-          ids.push_back(static_cast<int32_t>(id.integer(0, vocabSize - 1)));
-      isAfterText |= static_cast<bool>(item["Sequence"]);
-    }
-  }
-  return ids;
-}
-
 std::string prefixOf(const fs::path &folder) {
   const JsonValue config = JsonValue::readIfPresent(folder / "config_sentence_transformers.json");
   if (const JsonValue size = config["truncate_dim"])
@@ -81,7 +63,7 @@ void refuseChangesToText(const fs::path &folder) {
     message.refuse("is not implemented");
 }
 
-void readModules(EmbeddingSettings &settings, const fs::path &folder, int64_t vocabSize) {
+void readModules(EmbeddingSettings &settings, const fs::path &folder) {
   // The file is a list, and a document must be an object.
   const fs::path file = folder / "modules.json";
   const JsonValue list = JsonValue::parse(
@@ -109,7 +91,6 @@ void readModules(EmbeddingSettings &settings, const fs::path &folder, int64_t vo
   if (!settings.prefix.empty() && settings.pooling != INGOT_POOLING_LAST &&
       !config["include_prompt"].flag(true))
     config["include_prompt"].refuse("is false, which is not implemented");
-  settings.suffix = suffixOf(folder, vocabSize);
 }
 
 } // namespace
@@ -120,7 +101,7 @@ void readEmbeddingSettings(Checkpoint &checkpoint, const fs::path &folder,
     return;
   EmbeddingSettings &settings = checkpoint.embedding;
   try {
-    readModules(settings, folder, checkpoint.config.vocabSize);
+    readModules(settings, folder);
   } catch (const Error &error) {
     settings = {.pooling = INGOT_POOLING_NONE};
     checkpoint.notices.push_back(concat(error.what(), "; the model will give no embeddings"));

@@ -25,12 +25,12 @@ std::string readChatTemplate(const std::filesystem::path &folder) {
   source.refuse("has no template named 'default'");
 }
 
-std::string compileOrAdvise(const std::filesystem::path &path) {
+std::string compileOrAdvise(const std::filesystem::path &path, std::vector<int32_t> &closingIds) {
   try {
     const JsonValue config = JsonValue::readIfPresent(path.parent_path() / "tokenizer_config.json");
     if (const JsonValue code = config["auto_map"])
       code.refuse("names a tokenizer with code of its own, which Ingot does not run");
-    return compileTokenizerFile(path);
+    return compileTokenizerFile(path, &closingIds);
   } catch (const Error &error) {
     fail(error.what(),
          " (--tokenizer-path selects another; without any, a model runs on token ids)");
@@ -38,10 +38,17 @@ std::string compileOrAdvise(const std::filesystem::path &path) {
 }
 
 void adoptTokenizer(Checkpoint &checkpoint, const std::filesystem::path &path, bool isNamed) {
-  std::string blob = isNamed ? compileTokenizerFile(path) : compileOrAdvise(path);
+  std::vector<int32_t> closingIds;
+  std::string blob =
+      isNamed ? compileTokenizerFile(path, &closingIds) : compileOrAdvise(path, closingIds);
   try {
     Tokenizer(blob).checkBelongsTo(checkpoint.config.vocabSize, nullptr, path.string());
+    for (const int32_t id : closingIds)
+      if (id >= checkpoint.config.vocabSize)
+        fail(path.string(), " ends a text with the token ", id, ", which the model lacks");
     checkpoint.tokenizer = std::move(blob);
+    if (!closingIds.empty())
+      checkpoint.embedding.suffix = std::move(closingIds);
   } catch (const Error &error) {
     // One folder often holds several models and the tokenizer of only some.
     if (isNamed)

@@ -119,7 +119,6 @@ TokenizerSpec readGgufTokenizer(const GgufTokenizer &source) {
     if (id == spec.bos || id == spec.eos || isTurnMarker(source.tokens[id]))
       spec.add({.content = source.tokens[id], .id = id, .special = true});
   restorePhi3Stripping(spec, source);
-  spec.apply({.addBos = source.addBos});
   return spec;
 }
 

@@ -28,6 +28,7 @@ struct TokenizerOptions {
   std::string bosToken;
   std::string eosToken;
   std::optional<bool> addBos;
+  bool addEos = false;
   std::vector<AddedToken> addedTokens;
   bool hasNoBos = false;                  ///< `bos_token` is null.
   std::optional<SpacePrefix> spacePrefix; ///< For a vocabulary in SentencePiece's style.

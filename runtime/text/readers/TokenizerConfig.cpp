@@ -48,10 +48,11 @@ SpacePrefix llamaSpacePrefix(const Json &config) {
 
 void readConfig(const Json &config, bool isJson, std::string_view modelType,
                 TokenizerOptions &options) {
-  // A tokenizer.json says in its post_processor whether there is a BOS.
+  // A tokenizer.json says in its post_processor whether there is a BOS or an EOS.
   if (const bool addBos = flag(config, "add_bos_token");
       !isJson && !member(config, "add_bos_token").is_null())
     options.addBos = addBos;
+  options.addEos = !isJson && flag(config, "add_eos_token");
   options.addPrefixSpace = flag(config, "add_prefix_space");
   if (const std::string_view name = text(config, "tokenizer_class"); !name.empty())
     options.className = name.substr(0, name.rfind("Fast"));

@@ -126,7 +126,7 @@ void readDecoder(const Json &stage, TokenizerSpec &spec) {
   }
 }
 
-/// Takes the token before the text as BOS. One after it would end a prompt, so it is left out.
+/// Takes the token before the text as BOS, and those after it as the closing.
 void readPostProcessor(const Json &stage, TokenizerSpec &spec) {
   for (const Json *step : steps(stage, "processors")) {
     const std::string_view type = text(*step, "type");
@@ -134,11 +134,19 @@ void readPostProcessor(const Json &stage, TokenizerSpec &spec) {
       continue;
     if (type != "TemplateProcessing")
       refuse("post_processor", *step);
+    bool isAfterText = false;
     for (const Json &item : list(*step, "single")) {
-      if (item.contains("Sequence"))
-        break;
+      if (item.contains("Sequence")) {
+        isAfterText = true;
+        continue;
+      }
       const std::string name(text(member(item, "SpecialToken"), "id"));
       const Json &ids = list(member(member(*step, "special_tokens"), name.c_str()), "ids");
+      if (isAfterText) {
+        for (const Json &id : ids)
+          spec.closing.push_back(tokenId(id, name));
+        continue;
+      }
       if (ids.size() != 1 || spec.bos != blob::NoToken)
         refuse("post_processor", *step);
       spec.bos = spec.opening = tokenId(ids[0], name);

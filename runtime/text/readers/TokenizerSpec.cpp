@@ -232,6 +232,8 @@ void TokenizerSpec::apply(const TokenizerOptions &overrides) {
     options = *overrides.addBos ? options | blob::AddBos : options & ~blob::AddBos;
   if (bos == blob::NoToken)
     options &= ~blob::AddBos;
+  if (overrides.addEos && eos != blob::NoToken)
+    closing = {eos};
 }
 
 void TokenizerSpec::protectTurnMarkers() {

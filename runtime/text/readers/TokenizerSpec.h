@@ -41,6 +41,8 @@ struct TokenizerSpec {
   int32_t eos = blob::NoToken;
   int32_t unknown = blob::NoToken;
   int32_t opening = blob::NoToken; ///< What AddBos adds, if the format says so apart from BOS.
+  /// What the tokenizer puts after a text. It would end a prompt, so the blob leaves it out.
+  std::vector<int32_t> closing;
 };
 
 } // namespace ingot
