@@ -38,6 +38,10 @@ void readTokenizer(Checkpoint &checkpoint, const GgufFile &file) {
     checkpoint.notices.push_back(concat(file.origin(), " names no pre-tokenizer; assuming ",
                                         quote(inferred),
                                         ", by its tokens (--tokenizer-path selects another)"));
+  if (lacksMergeOrder(tokenizer))
+    checkpoint.notices.push_back(concat(file.origin(),
+                                        " gives all tokens the same score; merging them in the "
+                                        "order of their ids (--tokenizer-path selects another)"));
 }
 
 /// llama.cpp also stops where a model of code would go on to another file.

@@ -6,6 +6,8 @@
 #include "runtime/text/encode/Unicode.h"
 #include "runtime/text/readers/Readers.h"
 
+#include <algorithm>
+
 namespace ingot {
 namespace {
 
@@ -19,6 +21,31 @@ std::string_view preTokenizerOf(const GgufTokenizer &source) {
     return "gpt-2";
   const std::string_view inferred = inferPreTokenizer(source);
   return inferred.empty() ? source.preTokenizer : inferred;
+}
+
+void mergeAsListed(TokenizerSpec &spec, const GgufTokenizer &source) {
+  for (TokenizerSpec::Token &token : spec.tokens)
+    token.rules.clear();
+  std::vector<std::pair<std::string_view, std::string_view>> merges;
+  merges.reserve(source.merges.size());
+  for (const std::string &merge : source.merges)
+    merges.push_back(splitMerge(merge));
+  addMerges(spec, std::vector<std::string_view>(source.tokens.begin(), source.tokens.end()),
+            merges);
+}
+
+PieceType typeOf(const GgufTokenizer &source, size_t id) {
+  return id < source.types.size() ? PieceType{source.types[id]} : guessPieceType(source.tokens[id]);
+}
+
+/// A converter that had only a tokenizer.json gives every piece the same score. Added tokens may
+/// have another, so only pieces that merging can make count.
+bool hasFlatScores(const GgufTokenizer &source) {
+  std::vector<float> scores;
+  for (size_t id = 0; id < std::min(source.scores.size(), source.tokens.size()); ++id)
+    if (typeOf(source, id) == PieceType::Normal)
+      scores.push_back(source.scores[id]);
+  return std::ranges::adjacent_find(scores, std::not_equal_to()) == scores.end();
 }
 
 TokenizerSpec readMerged(const GgufTokenizer &source) {
@@ -45,24 +72,20 @@ TokenizerSpec readMerged(const GgufTokenizer &source) {
 
   if (source.merges.empty())
     fail("tokenizer.ggml.merges is missing", WayOut);
-  std::vector<std::pair<std::string_view, std::string_view>> merges;
-  merges.reserve(source.merges.size());
-  for (const std::string &merge : source.merges)
-    merges.push_back(splitMerge(merge));
-  addMerges(spec, std::vector<std::string_view>(source.tokens.begin(), source.tokens.end()),
-            merges);
+  mergeAsListed(spec, source);
   return spec;
 }
 
 TokenizerSpec readScored(const GgufTokenizer &source) {
-  if (source.scores.empty())
+  if (source.scores.empty() && source.merges.empty())
     fail("tokenizer.ggml.scores is missing", WayOut);
+  const bool isFlat = hasFlatScores(source);
   std::vector<int32_t> userDefined;
   std::vector<Piece> pieces;
   pieces.reserve(source.tokens.size());
   for (size_t id = 0; id < source.tokens.size(); ++id) {
     const std::string &text = source.tokens[id];
-    PieceType type = source.types.empty() ? guessPieceType(text) : PieceType{source.types[id]};
+    PieceType type = typeOf(source, id);
     // Unlike SentencePiece, llama.cpp cuts these out before it touches the spaces. Those that are
     // spelled with U+2581 are then reached by merging.
     if (type == PieceType::UserDefined) {
@@ -70,9 +93,12 @@ TokenizerSpec readScored(const GgufTokenizer &source) {
       type = text.find(unicode::SpaceMark) == std::string::npos ? PieceType::Unused
                                                                 : PieceType::Normal;
     }
-    pieces.push_back({text, source.scores[id], type});
+    // Trainers number the pieces in the order in which they merge.
+    pieces.push_back({text, isFlat ? -static_cast<float>(id) : source.scores[id], type});
   }
   TokenizerSpec spec = specFromPieces(pieces, source.addSpacePrefix.value_or(true));
+  if (isFlat && !source.merges.empty())
+    mergeAsListed(spec, source);
   for (const int32_t id : userDefined)
     spec.add({.content = source.tokens[id], .id = id});
   spec.bos = spec.find("<s>");
@@ -95,6 +121,10 @@ void restorePhi3Stripping(TokenizerSpec &spec, const GgufTokenizer &source) {
 }
 
 } // namespace
+
+bool lacksMergeOrder(const GgufTokenizer &source) {
+  return source.model == "llama" && source.merges.empty() && hasFlatScores(source);
+}
 
 TokenizerSpec readGgufTokenizer(const GgufTokenizer &source) {
   const size_t count = source.tokens.size();

@@ -62,4 +62,8 @@ struct GgufTokenizer {
 /// away. Otherwise empty.
 std::string_view inferPreTokenizer(const GgufTokenizer &source);
 
+/// Whether a SentencePiece vocabulary has neither merges nor scores that differ. Its pieces then
+/// merge in the order of their ids.
+bool lacksMergeOrder(const GgufTokenizer &source);
+
 } // namespace ingot

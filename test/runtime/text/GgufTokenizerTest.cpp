@@ -69,6 +69,18 @@ TEST(GgufTokenizer, ScoresDecideTheMerges) {
   EXPECT_TRUE(refuses(compile, "token_type has 7 entries for 8 tokens"));
 }
 
+TEST(GgufTokenizer, WithFlatScoresTheMergesOrElseTheIdsGiveTheOrder) {
+  GgufTokenizer gguf = scored({{"ba", Normal}, {"ab", Normal}, {"<x>", UserDefined}});
+  gguf.scores.back() = -1000;
+  EXPECT_TRUE(lacksMergeOrder(gguf));
+  EXPECT_EQ(encode(gguf, "aba"), (Ids{3, 4, 6}));
+  gguf.merges = {"a b", "b a"};
+  EXPECT_FALSE(lacksMergeOrder(gguf));
+  EXPECT_EQ(encode(gguf, "bab"), (Ids{3, 5, 7}));
+  gguf.scores[6] = 1;
+  EXPECT_EQ(encode(gguf, "bab"), (Ids{3, 6, 5})) << "scores that differ beat the merges";
+}
+
 TEST(GgufTokenizer, UserDefinedTokensAreCutOutBeforeSpacesAreAdded) {
   GgufTokenizer gguf = scored({{"<x>", UserDefined}, {"  ", UserDefined}, {"b▁", UserDefined}});
   EXPECT_EQ(encode(gguf, "<x>a"), (Ids{6, 3, 4}));
