@@ -1,9 +1,6 @@
 #include "compiler/frontend/checkpoint/KnownModels.h"
 
-#include "runtime/support/Text.h"
-
 #include <array>
-#include <filesystem>
 
 namespace ingot {
 namespace {
@@ -19,23 +16,22 @@ constexpr auto KnownModels = std::to_array<KnownModel>({
   {"Llama 2 7B",            {4096, 11008, 32,  32000}, 32,   4096},
   {"Llama 2 13B",           {5120, 13824, 40,  32000}, 40,   4096},
   {"Llama 2 70B",           {8192, 28672, 80,  32000}, 64,   4096},
-  {"Llama 1 7B",            {4096, 11008, 32,  32000}, 32,   2048, 1e4,  0, 1e-6, 0, "open_llama"},
-  {"Llama 1 13B",           {5120, 13824, 40,  32000}, 40,   2048, 1e4,  0, 1e-6, 0, "open_llama"},
+  {"Llama 1 7B",            {4096, 11008, 32,  32000}, 32,   2048, 1e4,  0, 1e-6},
+  {"Llama 1 13B",           {5120, 13824, 40,  32000}, 40,   2048, 1e4,  0, 1e-6},
   {"Llama 1 30B",           {6656, 17920, 60,  32000}, 52,   2048, 1e4,  0, 1e-6},
   {"Llama 1 65B",           {8192, 22016, 80,  32000}, 64,   2048},
   {"Code Llama 7B",         {4096, 11008, 32,  32016}, 32,  16384, 1e6},
   {"Code Llama 13B",        {5120, 13824, 40,  32016}, 40,  16384, 1e6},
   {"Code Llama 34B",        {8192, 22016, 48,  32000}, 64,  16384, 1e6},
-  {"Code Llama 7B Python",  {4096, 11008, 32,  32000}, 32,  16384, 1e6,  0, 1e-5, 0, "codellama"},
-  {"Code Llama 13B Python", {5120, 13824, 40,  32000}, 40,  16384, 1e6,  0, 1e-5, 0, "codellama"},
+  {"Code Llama 7B Python",  {4096, 11008, 32,  32000}, 32,  16384, 1e6},
+  {"Code Llama 13B Python", {5120, 13824, 40,  32000}, 40,  16384, 1e6},
   {"Mistral 7B v0.2",       {4096, 14336, 32,  32000}, 32,  32768, 1e6},
-  {"Mistral 7B v0.1",       {4096, 14336, 32,  32000}, 32,  32768, 1e4,  0, 1e-5, 4096, "v0.1"},
+  {"Mistral 7B v0.1",       {4096, 14336, 32,  32000}, 32,  32768, 1e4,  0, 1e-5, 4096},
   {"Mistral 7B v0.3",       {4096, 14336, 32,  32768}, 32,  32768, 1e6},
   {"Llama 3 8B",            {4096, 14336, 32, 128256}, 32,   8192, 5e5},
   {"Llama 3 70B",           {8192, 28672, 80, 128256}, 64,   8192, 5e5},
-  {"Llama 3.1 8B",          {4096, 14336, 32, 128256}, 32, 131072, 5e5,  8, 1e-5, 0, "3.1"},
-  {"Llama 3.1 70B",         {8192, 28672, 80, 128256}, 64, 131072, 5e5,  8, 1e-5, 0, "3.1"},
-  {"Llama 3.3 70B",         {8192, 28672, 80, 128256}, 64, 131072, 5e5,  8, 1e-5, 0, "3.3"},
+  {"Llama 3.1 8B",          {4096, 14336, 32, 128256}, 32, 131072, 5e5,  8},
+  {"Llama 3.1 or 3.3 70B",  {8192, 28672, 80, 128256}, 64, 131072, 5e5,  8},
   {"Llama 3.2 1B",          {2048,  8192, 16, 128256}, 32, 131072, 5e5, 32},
   {"Llama 3.2 3B",          {3072,  8192, 28, 128256}, 24, 131072, 5e5, 32},
 });
@@ -43,16 +39,11 @@ constexpr auto KnownModels = std::to_array<KnownModel>({
 
 } // namespace
 
-std::vector<KnownModel> findKnownModels(const ModelSizes &shape, std::string_view path) {
-  const std::filesystem::path file = lowerCase(path);
-  const std::string lowerPath = (file.parent_path().filename() / file.filename()).string();
+std::vector<KnownModel> findKnownModels(const ModelSizes &shape) {
   std::vector<KnownModel> models;
-  for (const KnownModel &model : KnownModels) {
-    const bool isHinted =
-        !model.pathHint.empty() && lowerPath.find(model.pathHint) != std::string::npos;
+  for (const KnownModel &model : KnownModels)
     if (model.shape == shape)
-      models.insert(isHinted ? models.begin() : models.end(), model);
-  }
+      models.push_back(model);
   return models;
 }
 

@@ -25,10 +25,9 @@ struct KnownModel {
   double llama3Factor = 0; ///< 0 without scaling.
   double normEpsilon = 1e-5;
   int64_t window = 0;
-  std::string_view pathHint; ///< In its file's or folder's name, tells it from its twins.
 };
 
-/// The models of this shape, the likeliest for a checkpoint at `path` first.
-std::vector<KnownModel> findKnownModels(const ModelSizes &shape, std::string_view path);
+/// The models of this shape. Some have twins, which differ in RoPE.
+std::vector<KnownModel> findKnownModels(const ModelSizes &shape);
 
 } // namespace ingot

@@ -99,13 +99,34 @@ private:
   }
 
   void chooseKnownModel() {
-    const std::vector<KnownModel> models =
-        findKnownModels(description.shape, description.weightsOrigin);
-    if (const auto match = std::ranges::find_if(models, [&](auto &each) { return agrees(each); });
-        match != models.end())
-      model = *match;
-    else if (!models.empty() && !isComplete)
-      model = models.front();
+    std::vector<KnownModel> models = findKnownModels(description.shape);
+    if (isComplete || std::ranges::any_of(models, [&](auto &each) { return agrees(each); }))
+      std::erase_if(models, [&](auto &each) { return !agrees(each); });
+    if (models.empty())
+      return;
+    refuseTwins(models);
+    const auto sameNorms = std::ranges::find(models, epsilon.number(), &KnownModel::normEpsilon);
+    model = sameNorms != models.end() ? *sameNorms : models.front();
+  }
+
+  /// With a twin's RoPE a model still writes fluently, only worse, so nobody would notice.
+  void refuseTwins(const std::vector<KnownModel> &models) const {
+    const auto differs = [&](const KnownModel &other) {
+      return (!base && other.ropeBase != models.front().ropeBase) ||
+             (!scaling && !isScaled && other.llama3Factor != models.front().llama3Factor);
+    };
+    if (std::ranges::none_of(models, differs))
+      return;
+    std::string choices;
+    for (const KnownModel &each : models)
+      choices +=
+          concat("\n  ", each.name, R"(: {"rope_theta": )", static_cast<int64_t>(each.ropeBase),
+                 R"(, "use_scaled_rope": )", each.llama3Factor != 0 ? "true" : "false",
+                 R"(, "norm_eps": )", each.normEpsilon, "}");
+    fail(description.weightsOrigin,
+         ": the file does not state its RoPE, and models of its shape differ in that. Give "
+         "--params-path the model's params.json, or a file with one of these:",
+         choices);
   }
 
   void configureSizes() {

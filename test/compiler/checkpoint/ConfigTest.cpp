@@ -147,10 +147,6 @@ TEST(Config, KnownModelsFillTheGaps) {
   EXPECT_FLOAT_EQ(small.config.rope.frequencies.back(), std::pow(5e5F, -62 / 64.0F) / 32);
   EXPECT_EQ(small.config.contextLength, 131072);
 
-  constexpr ModelSizes Llama3 = {4096, 14336, 32, 128256};
-  EXPECT_EQ(configured("v3.1/Llama-3-8B/model.pth", Llama3, 1024).config.contextLength, 8192);
-  EXPECT_EQ(configured("Llama-3.1-8B/model.pth", Llama3, 1024).config.contextLength, 131072);
-
   // A whole params.json without a base means 10,000, whatever later models of its shape use.
   const Checkpoint mistral = configured("x", {4096, 14336, 32, 32000}, 1024, R"({"dim": 4096})");
   EXPECT_FLOAT_EQ(mistral.config.rope.frequencies[32], 0.01F);
@@ -195,6 +191,26 @@ TEST(Config, ATokenizerWithCodeOfItsOwnMustBeNamed) {
               "tokenizer_config.json");
   EXPECT_THAT(scratch.refusal(), AllOf(HasSubstr("'auto_map'"), HasSubstr("--tokenizer-path")));
   EXPECT_EQ(refusal({.path = scratch.folder, .tokenizerPath = scratch.folder}), "");
+}
+
+TEST(Config, TwinsThatDifferInRopeAreNotToldApartByTheirNames) {
+  const auto isRefused = ::testing::ThrowsMessage<Error>(
+      AllOf(HasSubstr("--params-path"), HasSubstr(R"({"rope_theta": )")));
+  constexpr ModelSizes Llama2 = {4096, 11008, 32, 32000};
+  constexpr ModelSizes Llama3 = {4096, 14336, 32, 128256};
+  EXPECT_THAT([&] { configured("codellama/model.pth", Llama2, 4096); }, isRefused);
+  EXPECT_THAT([&] { configured("v0.1/model.pth", {4096, 14336, 32, 32000}, 1024); }, isRefused);
+  EXPECT_THAT([&] { configured("Llama-3.1-8B/model.pth", Llama3, 1024); }, isRefused);
+  EXPECT_THAT([&] { configured("x", Llama3, 1024, R"({"rope_theta": 5e5})"); }, isRefused);
+
+  const auto contextOf = [](ModelSizes shape, const char *params) {
+    return configured("3.1/codellama.pth", shape, 1024, params).config.contextLength;
+  };
+  EXPECT_EQ(contextOf(Llama3, R"({"use_scaled_rope": false})"), 8192);
+  EXPECT_EQ(contextOf(Llama3, R"({"use_scaled_rope": true})"), 131072);
+  EXPECT_EQ(contextOf(Llama2, R"({"rope_theta": 1e6})"), 16384);
+  EXPECT_EQ(contextOf(Llama2, R"({"dim": 4096, "norm_eps": 1e-5})"), 4096);
+  EXPECT_EQ(contextOf(Llama2, R"({"dim": 4096, "norm_eps": 1e-6})"), 2048);
 }
 
 } // namespace
