@@ -56,7 +56,9 @@ class Gemma4 final : public Llama {
 
   ModelConfig readConfig(ConfigJson &json) override {
     const bool tiesHead = json["tie_word_embeddings"].flag(true);
-    if (json.modelType == "gemma4")
+    // The 12B model takes pictures and sound without towers. Its text model is a plain dense one.
+    const bool isUnified = json.modelType.starts_with("gemma4_unified");
+    if (!json.modelType.ends_with("_text"))
       json.enter("text_config");
     ModelConfig config = json.sizes({.dim = 2304,
                                      .ffnDim = 9216,
@@ -65,7 +67,7 @@ class Gemma4 final : public Llama {
                                      .kvHeads = 4,
                                      .headDim = 256,
                                      .vocabSize = 262144,
-                                     .contextLength = 131072,
+                                     .contextLength = isUnified ? 262144 : 131072,
                                      .normEpsilon = 1e-6F});
     config.tiesHead = tiesHead;
     config.activation = json.activation("hidden_activation", "gelu_pytorch_tanh");
@@ -74,7 +76,7 @@ class Gemma4 final : public Llama {
     if (const JsonValue both = json["use_bidirectional_attention"];
         both.string("vision") != "vision")
       both.refuse("is ", quote(both.string()), "; only causal attention is implemented");
-    json.setWindows(config, json.window(512), [&](int64_t layer) {
+    json.setWindows(config, json.window(isUnified ? 1024 : 512), [&](int64_t layer) {
       return (layer + 1) % 6 != 0 && layer + 1 != config.layers;
     });
     if (config.windows.back() != 0)
@@ -89,7 +91,7 @@ class Gemma4 final : public Llama {
     if (json["use_double_wide_mlp"].flag(false))
       std::fill(ffnDims.begin() + firstSharing, ffnDims.end(), 2 * config.ffnDim);
     const JsonValue width = json["hidden_size_per_layer_input"];
-    layerInputDim = width.isMissing() ? 256 : 0;
+    layerInputDim = width.isMissing() && !isUnified ? 256 : 0;
     if (width)
       layerInputDim = width.integer(0, limits::MaxLayerWidth / config.layers);
     const JsonValue rows = json["vocab_size_per_layer_input"];
@@ -298,6 +300,8 @@ class Gemma4 final : public Llama {
 
 } // namespace
 
-const FamilyEntry Gemma4Family{{"gemma4_text", "gemma4"}, "gemma4", makeFamily<Gemma4>};
+const FamilyEntry Gemma4Family{{"gemma4_text", "gemma4", "gemma4_unified_text", "gemma4_unified"},
+                               "gemma4",
+                               makeFamily<Gemma4>};
 
 } // namespace ingot
