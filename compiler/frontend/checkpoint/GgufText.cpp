@@ -93,8 +93,9 @@ void readSampling(Checkpoint &checkpoint, const GgufFile &file) {
     defaults.set("repeat_window", std::max(static_cast<double>(*window), 0.0));
   checkpoint.sampling = defaults.serialize();
 
-  for (const std::string &key : file.unreadKeys("general.sampling."))
-    ignore(key, "which is not implemented");
+  for (const char *prefix : {"general.sampling.", "tokenizer.ggml.suppress_tokens"})
+    for (const std::string &key : file.unreadKeys(prefix))
+      ignore(key, "which is not implemented");
 }
 
 } // namespace

@@ -5,6 +5,19 @@
 namespace ingot {
 namespace {
 
+/// The models for a million tokens cut a longer text into chunks, and scale its scores. Within the
+/// first chunk and the original context, attention is the usual one.
+void readDualChunks(ConfigJson &json, ModelConfig &config) {
+  constexpr std::string_view Key = "dual_chunk_attention_config";
+  const JsonValue chunks = json[Key];
+  if (chunks.keys().empty())
+    return;
+  const int64_t size = chunks["chunk_size"].count(INT32_MAX);
+  const int64_t original = chunks["original_max_position_embeddings"].count(INT32_MAX, size);
+  if (const auto notice = limitContext(config, std::min(size, original), Key))
+    json.notify(*notice);
+}
+
 class Qwen2 : public Llama {
 protected:
   static ModelConfig readQwen(ConfigJson &json, int64_t headDim) {
@@ -15,6 +28,7 @@ protected:
     usual.vocabSize = 151936;
     usual.contextLength = 32768;
     ModelConfig config = readBasics(json, usual);
+    readDualChunks(json, config);
     const JsonValue fullLayers = json["max_window_layers"];
     const int64_t firstSliding = fullLayers ? fullLayers.integer(0, INT32_MAX) : 28;
     json.setWindows(config, json["use_sliding_window"].flag(false) ? json.window(4096) : 0,
@@ -66,6 +80,7 @@ class Qwen3Moe final : public Qwen3 {
                                            .vocabSize = 151936,
                                            .contextLength = 32768,
                                            .normEpsilon = 1e-6F});
+    readDualChunks(json, config);
     // Unlike in the dense model, every layer slides or none does.
     config.windows.assign(config.layers,
                           json["use_sliding_window"].flag(false) ? json.window(4096) : 0);

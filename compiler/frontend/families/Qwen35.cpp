@@ -55,7 +55,6 @@ protected:
     ModelConfig config = keys.sizes();
     RopeBase rope = keys.ropeBase(config);
     rope.width = keys.count("rope.dimension_count", 2, config.headDim);
-    keys.ignore("rope.dimension_sections");
     setRope(config, keys.scaledRope(rope));
 
     const int64_t period = keys.count("full_attention_interval", 1, INT32_MAX, 4);

@@ -8,33 +8,45 @@
 namespace ingot {
 namespace {
 
+struct TellingKey {
+  std::string_view name;
+  /// A number at which it does nothing, as is always so of null, false and an empty object.
+  std::optional<double> idle;
+
+  bool isSetIn(const JsonValue &json) const {
+    const JsonValue value = json[name];
+    return value && !value.isFalse() && !(idle && value.number() == idle) &&
+           !(value.isObject() && value.keys().empty());
+  }
+};
+
 /// Keys by which some model changes the forward pass. Others are taken to be about training, tools
 /// and the like.
-constexpr auto TellingKeys = std::to_array<std::string_view>({
-    "add_cross_attention",
-    "alibi",
-    "attention_chunk_size",
-    "attention_multiplier",
-    "attn_logit_softcapping",
-    "clip_qkv",
-    "dim_model_base",
-    "dual_chunk_attention_config",
-    "embedding_multiplier",
-    "final_logit_softcapping",
-    "logit_scale",
-    "logits_scaling",
-    "no_rope_layers",
-    "num_experts",
-    "num_local_experts",
-    "per_layer_config",
-    "query_pre_attn_scalar",
-    "residual_multiplier",
-    "rope_interleaved",
-    "rope_traditional",
-    "scale_attn_by_inverse_layer_idx",
-    "scale_depth",
-    "scale_emb",
-    "use_bidirectional_attention",
+constexpr auto TellingKeys = std::to_array<TellingKey>({
+    {"add_cross_attention"},
+    {"alibi"},
+    {"attention_chunk_size"},
+    {"attention_multiplier"},
+    {"attn_logit_softcapping"},
+    {"clip_qkv"},
+    {"dim_model_base"},
+    {"dual_chunk_attention_config"},
+    {"embedding_multiplier", 1},
+    {"final_logit_softcapping"},
+    {"logit_scale", 1},
+    {"logits_scaling", 1},
+    {"no_rope_layers"},
+    {"num_experts", 0},
+    {"num_local_experts", 0},
+    {"per_layer_config"},
+    {"query_pre_attn_scalar"},
+    {"residual_multiplier", 1},
+    {"rope_interleaved"},
+    {"rope_traditional"},
+    {"scale_attn_by_inverse_layer_idx"},
+    {"scale_depth"},
+    {"scale_emb", 1},
+    {"use_bidirectional_attention"},
 });
 
 void refusePartialRope(const JsonValue &owner) {
@@ -214,9 +226,9 @@ RopeTable ConfigJson::slidingLayersRope(const ModelConfig &config, double base) 
 }
 
 void ConfigJson::refuseUnread(const ModelConfig &config) {
-  for (const std::string_view key : TellingKeys)
-    if (json[key] && !json[key].isFalse() && !readKeys.contains(key))
-      json[key].refuse("is not implemented for the model type ", quote(modelType));
+  for (const TellingKey &key : TellingKeys)
+    if (key.isSetIn(json) && !readKeys.contains(key.name))
+      json[key.name].refuse("is not implemented for the model type ", quote(modelType));
   if (json["is_causal"].isFalse())
     json["is_causal"].refuse("is false; only causal attention is implemented");
 

@@ -3,11 +3,59 @@
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace ingot {
+namespace {
+
+struct IdleKey {
+  std::string_view name;
+  /// The values at which it does nothing.
+  double least = -INFINITY;
+  double most = INFINITY;
+};
+
+/// llama.cpp's converter copies many keys from any config.json that has them, whether or not the
+/// architecture has a use for them. These are no reason to refuse a file.
+constexpr auto IdleKeys = std::to_array<IdleKey>({
+    // Of a feature that the model lacks, or its tensors would be refused.
+    {"expert_feed_forward_length"},
+    {"expert_shared_count"},
+    {"expert_shared_feed_forward_length"},
+    // The epsilon of the other kind of norm.
+    {"attention.layer_norm_epsilon"},
+    {"attention.layer_norm_rms_epsilon"},
+    // Only for pictures.
+    {"deepstack_mapping"},
+    {"n_deepstack_layers"},
+    {"rope.dimension_sections"},
+    // Turned off.
+    {"attention.clamp_kqv", 0, 0},
+    {"attention.max_alibi_bias", 0, 0},
+    {"attention.rope_pattern", 1, 1},
+    {"attention.temperature_scale", 0, 0},
+    {"attn_logit_softcapping", 0, 0},
+    {"embedding_scale", 1, 1},
+    {"expert_gating_func", 1, 1}, // Softmax.
+    {"expert_group_count", 0, 1},
+    {"expert_group_used_count", 0, 1},
+    {"expert_weights_scale", 1, 1},
+    {"final_logit_softcapping", 0, 0},
+    {"leading_dense_block_count", 0, 0},
+    {"logit_scale", 1, 1},
+    {"nextn_predict_layers", 0, 0},
+    {"residual_scale", 1, 1},
+    {"rope.scaling.yarn_log_multiplier", 0, 0},
+    {"use_parallel_residual", 0, 0},
+});
+
+} // namespace
 
 float GgufKeys::factor(const char *key, std::optional<double> fallback) const {
+  // Where the fallback turns something off, a file may say so too.
+  if (fallback == 0 && file.numbers(prefix + key) == std::vector{0.0})
+    return 0;
   const std::optional<double> value = positive(key);
   if (!value && !fallback)
     refuse(key, "is missing");
@@ -183,13 +231,24 @@ RopeTable GgufKeys::scaledRope(const RopeBase &rope) {
   return table;
 }
 
+bool GgufKeys::isIdle(const std::string &key, const ModelConfig &config) const {
+  if (key == "attention.sliding_window" || key == "attention.sliding_window_pattern")
+    return window() == 0 || window() >= config.contextLength;
+  if (key == "rope.freq_base_swa")
+    return window() == 0 || positive("rope.freq_base_swa") == positive("rope.freq_base");
+  if (key == "expert_weights_norm")
+    return flag("expert_weights_norm") == config.mixture.normalizes;
+  const auto *idle = std::ranges::find(IdleKeys, key, &IdleKey::name);
+  return idle != IdleKeys.end() &&
+         std::ranges::all_of(file.numbers(prefix + key), [&](double value) {
+           return value >= idle->least && value <= idle->most;
+         });
+}
+
 void GgufKeys::refuseUnread(const ModelConfig &config) const {
-  for (const std::string &key : file.unreadKeys(prefix)) {
-    const bool isIdleWindow = key == prefix + "attention.sliding_window" &&
-                              (window() == 0 || window() >= config.contextLength);
-    if (!isIdleWindow)
+  for (const std::string &key : file.unreadKeys(prefix))
+    if (!isIdle(key.substr(prefix.size()), config))
       file.refuse(key, "is not implemented for this architecture");
-  }
 }
 
 } // namespace ingot

@@ -6,7 +6,7 @@
 namespace ingot {
 
 /// The keys under a GGUF file's architecture, as a family reads them. Any that it does not ask for
-/// is refused.
+/// is refused, unless it is known to change nothing.
 class GgufKeys {
 public:
   GgufKeys(GgufFile &file, const std::string &architecture, std::vector<std::string> &notices)
@@ -20,8 +20,6 @@ public:
                 std::optional<int64_t> fallback = {}) const;
   /// A size for each layer, from a list or from one number.
   std::vector<int64_t> sizeOfLayers(const char *key, int64_t layers) const;
-  /// For a key that changes nothing.
-  void ignore(const char *key) const { file.numbers(prefix + key); }
   /// Leaves out the last layers and their tensors, which only serve to guess further tokens.
   void dropPredictionLayers(ModelConfig &config);
   float factor(const char *key, std::optional<double> fallback = {}) const;
@@ -42,6 +40,8 @@ public:
   /// Applies the scaling, which may be stored as tensors; those are taken out of the file.
   RopeTable scaledRope(const RopeBase &rope);
 
+  /// The file's name is added.
+  void notify(std::string_view notice) { notices.push_back(concat(origin(), ": ", notice)); }
   std::string origin() const { return file.origin(); }
   void refuseUnread(const ModelConfig &config) const;
 
@@ -59,6 +59,7 @@ public:
   bool truncatesYarn = true;
 
 private:
+  bool isIdle(const std::string &key, const ModelConfig &config) const;
   std::optional<int64_t> largest(const char *key) const;
   std::vector<float> takeFactors(const std::string &name, const RopeBase &rope);
   RopeTable readScaling(const RopeBase &rope);

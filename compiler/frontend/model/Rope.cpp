@@ -1,6 +1,7 @@
 #include "compiler/frontend/model/Rope.h"
 
 #include "runtime/support/Error.h"
+#include "runtime/support/Text.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
@@ -113,6 +114,16 @@ void setRope(ModelConfig &config, RopeTable table) {
   if (table.context != 0)
     config.contextLength = table.context;
   config.rope = std::move(table);
+}
+
+std::optional<std::string> limitContext(ModelConfig &config, int64_t length,
+                                        std::string_view feature) {
+  config.rope.longestContext = std::min(config.rope.longestContext, length);
+  if (config.contextLength <= length)
+    return std::nullopt;
+  config.contextLength = length;
+  return concat("the context is ", length, " positions, since ", quote(feature),
+                " sets in beyond those and is not implemented");
 }
 
 } // namespace ingot

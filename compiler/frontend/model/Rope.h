@@ -50,4 +50,9 @@ void checkRope(const RopeTable &table, int64_t width, const std::string &origin)
 /// Gives a model its table, and the context that goes with it.
 void setRope(ModelConfig &config, RopeTable table);
 
+/// Ends the context at `length`, where a feature sets in that Ingot lacks. Returns a notice if the
+/// model reaches further.
+std::optional<std::string> limitContext(ModelConfig &config, int64_t length,
+                                        std::string_view feature);
+
 } // namespace ingot

@@ -86,5 +86,28 @@ TEST(Leniency, ATowerSaysNothingOfHowTheModelIsQuantized) {
       HasSubstr("input_max"));
 }
 
+TEST(Leniency, AKeyThatChangesNothingIsNoReasonToRefuse) {
+  for (const char *member : {R"("num_experts": 0)", R"("logit_scale": 1.0)",
+                             R"("per_layer_config": {})", R"("rope_interleaved": false)"})
+    EXPECT_EQ(Scratch("llama").set(member).refusal(), "") << member;
+
+  struct Case {
+    const char *key;
+    float idle;
+    float telling; ///< The same, if no value tells.
+  };
+  for (const auto &[key, idle, telling] :
+       {Case{"expert_shared_feed_forward_length", 0, 0}, Case{"expert_group_count", 1, 2},
+        Case{"expert_gating_func", 1, 2}, Case{"expert_weights_norm", 1, 0},
+        Case{"attention.layer_norm_epsilon", 1, 1}, Case{"nextn_predict_layers", 0, 1},
+        Case{"final_logit_softcapping", 0, 30}, Case{"attention.rope_pattern", 1, 0}}) {
+    const std::string name = concat("qwen3moe.", key);
+    EXPECT_EQ(Scratch("gguf-qwen3-moe").addGgufKey(name, idle).refusal(), "");
+    if (telling != idle) {
+      EXPECT_THAT(Scratch("gguf-qwen3-moe").addGgufKey(name, telling).refusal(), HasSubstr(key));
+    }
+  }
+}
+
 } // namespace
 } // namespace ingot::testing

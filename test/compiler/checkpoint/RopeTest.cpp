@@ -105,5 +105,23 @@ TEST(Rope, DynamicScalingIsPlainWithinTheStatedContext) {
   EXPECT_EQ(extendContext(checkpoint.config, 65), std::nullopt);
 }
 
+TEST(Rope, TheContextEndsWhereDualChunksSetIn) {
+  const auto with = [](const char *name, const char *chunks) {
+    return Scratch(name)
+        .set(concat(
+            R"("max_position_embeddings": 64, "rope_scaling": {"type": "linear", "factor": 4},
+                       "dual_chunk_attention_config": )",
+            chunks))
+        .read();
+  };
+  for (const char *name : {"qwen2", "qwen3", "qwen3-moe"}) {
+    Checkpoint cut = with(name, R"({"chunk_size": 48, "original_max_position_embeddings": 40})");
+    EXPECT_EQ(cut.config.contextLength, 40);
+    EXPECT_THAT(cut.notices, ElementsAre(HasSubstr("dual_chunk_attention_config")));
+    EXPECT_EQ(extendContext(cut.config, 41), std::nullopt);
+  }
+  EXPECT_THAT(with("qwen2", R"({"chunk_size": 64})").notices, IsEmpty());
+}
+
 } // namespace
 } // namespace ingot::testing
