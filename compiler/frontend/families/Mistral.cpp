@@ -1,18 +1,81 @@
-// Mistral and Ministral: Llama with a sliding window.
+// Mistral and Ministral: Llama with a sliding window. Mistral Small 3.1 and later, and Ministral 3,
+// are such models within a multimodal one.
 #include "compiler/frontend/families/Llama.h"
+#include "runtime/support/Limits.h"
 
 namespace ingot {
 namespace {
 
-class Mistral final : public Llama {
-  ModelConfig readConfig(ConfigJson &json) override {
+class Mistral : public Llama {
+protected:
+  static ModelConfig usualSizes() {
     ModelConfig usual = defaults();
     usual.ffnDim = 14336;
     usual.kvHeads = 8;
     usual.contextLength = 131072;
-    ModelConfig config = readBasics(json, usual);
+    return usual;
+  }
+
+  ModelConfig readConfig(ConfigJson &json) override {
+    ModelConfig config = readBasics(json, usualSizes());
     // Unlike Qwen's, this window applies whatever "use_sliding_window" says.
     json.setWindows(config, json.window(4096), [](int64_t) { return true; });
+    return config;
+  }
+};
+
+/// Ministral 3 multiplies its queries by 1 + beta log(1 + floor(position / original context)). That
+/// is 1 within the original context, so an export ends there.
+class Mistral3 final : public Mistral {
+  static ModelConfig readMinistral3(ConfigJson &json) {
+    ModelConfig usual = usualSizes();
+    usual.layers = 34;
+    usual.headDim = 128;
+    usual.vocabSize = 131072;
+    usual.contextLength = 262144;
+    usual.normEpsilon = 1e-5F;
+    ModelConfig config = json.sizes(usual);
+    config.activation = json.activation("hidden_act", "silu");
+    json.setWindows(config, json.window(0), [](int64_t) { return true; });
+
+    constexpr std::string_view Beta = "llama_4_scaling_beta";
+    RopeJson rope = json.ropeSettings(config);
+    rope.idleKeys = {Beta, "max_position_embeddings"};
+    const int64_t original =
+        rope.parameters["original_max_position_embeddings"].count(limits::MaxModelContext);
+    setRope(config, json.rope(rope));
+    if (rope.parameters[Beta].number().value_or(0) != 0)
+      if (const auto notice = limitContext(config, original, Beta))
+        json.notify(*notice);
+    return config;
+  }
+
+  ModelConfig readConfig(ConfigJson &json) override {
+    const JsonValue tiesHead = json["tie_word_embeddings"];
+    if (json.modelType == "mistral3")
+      json.enter("text_config");
+    const JsonValue typeKey = json["model_type"];
+    const std::string type = typeKey.string("mistral");
+    if (type != "mistral" && type != "ministral" && type != "ministral3")
+      typeKey.refuse("is ", quote(type), ", which is not implemented");
+    ModelConfig config = type == "ministral3" ? readMinistral3(json) : Mistral::readConfig(json);
+    config.tiesHead = tiesHead.flag(config.tiesHead);
+    return config;
+  }
+
+  ModelConfig readGguf(GgufKeys &keys) override {
+    ModelConfig config = readBasics(keys);
+    // It stands for "mscale_all_dim". Like llama.cpp, this takes the missing "mscale" to be 1.
+    if (const float weight = keys.factor("rope.scaling.yarn_log_multiplier", 0); weight != 0)
+      config.rope.amplitude /=
+          static_cast<float>(yarnAmplitude(keys.factor("rope.scaling.factor"), weight));
+    constexpr const char *Beta = "attention.temperature_scale";
+    if (keys.factor(Beta, 0) != 0) {
+      const int64_t original =
+          keys.count("rope.scaling.original_context_length", 1, limits::MaxModelContext);
+      if (const auto notice = limitContext(config, original, Beta))
+        keys.notify(*notice);
+    }
     return config;
   }
 };
@@ -20,5 +83,6 @@ class Mistral final : public Llama {
 } // namespace
 
 const FamilyEntry MistralFamily{{"mistral", "ministral"}, "", makeFamily<Mistral>};
+const FamilyEntry Mistral3Family{{"mistral3", "ministral3"}, "mistral3", makeFamily<Mistral3>};
 
 } // namespace ingot
