@@ -117,6 +117,8 @@ public:
       : Tensor(*given.front()), parts(std::move(given)), height(rows) {
     rows *= std::ssize(parts);
     isFinerThanFormat = std::ranges::any_of(parts, &Tensor::isFinerThanFormat);
+    for (const SharedTensor &part : parts)
+      format = commonFormat(format, part->format).value();
   }
 
   void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
@@ -128,7 +130,11 @@ public:
   QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
     QuantizedRows result(std::get<QuantFormat>(format), count, columns);
     forEachPart(firstRow, count, [&](const Tensor &part, int64_t own, int64_t row, int64_t length) {
-      result.copyRows(row, part.readQuantized(own, length), 0, length);
+      QuantizedRows stretch = part.readQuantized(own, length);
+      if (stretch.format.offset != result.format.offset)
+        stretch.offsets.assign(stretch.scales.size(),
+                               static_cast<float>(1U << (result.format.bits - 1)));
+      result.copyRows(row, stretch, 0, length);
     });
     return result;
   }
@@ -208,6 +214,25 @@ SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order) {
 
 SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order) {
   return std::make_shared<SelectedElements>(std::move(vector), std::move(order));
+}
+
+std::optional<WeightFormat> commonFormat(const WeightFormat &first, const WeightFormat &second) {
+  if (first == second)
+    return first;
+  const auto *left = std::get_if<QuantFormat>(&first);
+  const auto *right = std::get_if<QuantFormat>(&second);
+  if (left == nullptr || right == nullptr || left->levels || left->subScales)
+    return std::nullopt;
+  const auto widened = [](QuantFormat format, const QuantFormat &other) {
+    if (other.scaleType == FloatType::F32)
+      format.scaleType = FloatType::F32;
+    if (format.offset == OffsetKind::None && other.offset == OffsetKind::ZeroPoint)
+      format.offset = OffsetKind::ZeroPoint;
+    return format;
+  };
+  if (widened(*left, *right) != widened(*right, *left))
+    return std::nullopt;
+  return widened(*left, *right);
 }
 
 SharedTensor join(std::vector<SharedTensor> parts, Axis axis) {

@@ -46,7 +46,11 @@ SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order);
 
 enum class Axis : uint8_t { Rows, Columns };
 
-/// Joins matrices of one shape and format. Side by side, they must be of floats.
+/// The format that holds the values of both exactly. Quantized formats may differ in the type of
+/// their scales and in whether they store a zero point, which a reader decides for each matrix.
+std::optional<WeightFormat> commonFormat(const WeightFormat &first, const WeightFormat &second);
+
+/// Joins matrices of one shape that have a common format. Side by side, they must be of floats.
 SharedTensor join(std::vector<SharedTensor> parts, Axis axis);
 
 std::vector<float> readAll(const Tensor &tensor);

@@ -256,8 +256,8 @@ void TensorMap::separateExperts(std::string_view name, std::string_view before,
     const std::string stored = concat(before, expert, after);
     linear(name, {stored}, shape);
     parts.push_back(tensors.at(scoped(name)));
-    if (parts.back()->format != parts.front()->format || !parts.back()->inputOrder.empty() ||
-        tensors.contains(scoped(name) + ".bias"))
+    if (!commonFormat(parts.back()->format, parts.front()->format) ||
+        !parts.back()->inputOrder.empty() || tensors.contains(scoped(name) + ".bias"))
       fail(weightsOrigin,
            ": the experts of a layer need one type, with no act-order and no bias, but ",
            quote(stem({stored})), " has another");

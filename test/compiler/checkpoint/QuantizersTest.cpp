@@ -165,5 +165,24 @@ TEST(Quantizers, OtherKindsOfCompressionAreNamed) {
                 AllOf(HasSubstr(reason), HasSubstr("16-bit checkpoint")));
 }
 
+TEST(Quantizers, ExpertsShareTheFormatThatHoldsThemAll) {
+  const auto gateOf = [](const Scratch &scratch) {
+    return scratch.read().tensors.at("layers.0.gate");
+  };
+  // With a zero point and fp16 scales, with fp32 scales, and without a zero point.
+  const std::vector<SharedTensor> parts = {
+      gateOf(Scratch("compressed-tensors")),
+      gateOf(Scratch("compressed-tensors").overwrite(Gate + "weight_scale", "\x01\x30")),
+      readFixture("compressed-tensors").tensors.at("layers.0.up")};
+  const SharedTensor joined = join({parts[2], parts[0], parts[1]}, Axis::Rows);
+  EXPECT_TRUE(joined->format == parts[1]->format);
+  std::vector<float> values(joined->rows * joined->columns);
+  joined->readQuantized(0, joined->rows).dequantize(values);
+  EXPECT_TRUE(values == readAll(*joined));
+
+  const SharedTensor narrower = readFixture("compressed-tensors").tensors.at("layers.1.gate");
+  EXPECT_FALSE(commonFormat(narrower->format, joined->format));
+}
+
 } // namespace
 } // namespace ingot::testing
