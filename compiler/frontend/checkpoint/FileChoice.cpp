@@ -98,6 +98,9 @@ std::vector<std::string> withSiblingShards(const std::string &name,
     if (present.contains(shardName(name, number, index)))
       total = index + 1;
   std::vector<std::string> shards;
+  // gpt-oss counts from 0 up to and including the last number.
+  if (number.first == 1 && present.contains(shardName(name, number, -1)))
+    shards.push_back(shardName(name, number, -1));
   for (int index = 0; index < std::max(total, 1); ++index) {
     shards.push_back(shardName(name, number, index));
     if (!present.contains(shards.back()))
