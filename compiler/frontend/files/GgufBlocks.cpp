@@ -150,14 +150,16 @@ void spellQuad(uint16_t entry, unsigned signs, uint8_t *codes) {
   }
 }
 
-/// Twice the unit, 64 entries, and a word for each group: four times seven signs, whose eighth
-/// makes their number even, and then half of an odd multiple.
+/// Eight signs from the lowest seven bits: the eighth makes the number of minuses even.
+unsigned withEighthSign(unsigned bits) { return (bits & 127) | std::popcount(bits & 127) % 2 << 7; }
+
+/// Twice the unit, 64 entries, and a word for each group: four times seven signs, and then half of
+/// an odd multiple.
 void unpackIq3Xxs(const uint8_t *block, Unpacked &out) {
   out.scaleUnit = half(block) / 2;
   for (int quad = 0; quad < 64; ++quad) {
     const auto word = load<uint32_t>(block + 66 + quad / 8 * 4);
-    unsigned signs = word >> quad % 8 / 2 * 7 & 127;
-    signs |= std::popcount(signs) % 2 << 7;
+    const unsigned signs = withEighthSign(word >> quad % 8 / 2 * 7);
     spellQuad(Iq3XxsCodebook[block[2 + quad]], signs >> quad % 2 * 4, out.codes + 4 * quad);
     out.scales[quad / 8] = out.scaleUnit * static_cast<float>(2 * (word >> 28) + 1);
   }
@@ -175,6 +177,90 @@ void unpackIq3S(const uint8_t *block, Unpacked &out) {
         out.scaleUnit * static_cast<float>(2 * (block[106 + group / 2] >> group % 2 * 4 & 15) + 1);
 }
 
+/// Eight codes into a table of three magnitudes with each sign, from an entry of a codebook.
+void spellOctet(uint16_t entry, unsigned signs, uint8_t *codes) {
+  for (int i = 0; i < 8; ++i) {
+    const int magnitude = entry >> 2 * i & 3;
+    codes[i] = signs >> i & 1 ? 7 - magnitude : 8 + magnitude;
+  }
+}
+
+/// The 16 scales of IQ2_XS and IQ2_S, from nibbles with half of each odd multiple.
+void readIq2Scales(const uint8_t *nibbles, Unpacked &out) {
+  for (int group = 0; group < 16; ++group)
+    out.scales[group] =
+        out.scaleUnit * static_cast<float>(2 * (nibbles[group / 2] >> group % 2 * 4 & 15) + 1);
+}
+
+/// Eight times the unit, and for each group four entries and a word such as IQ3_XXS has.
+void unpackIq2Xxs(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block) / 8;
+  for (int group = 0; group < 8; ++group) {
+    const uint8_t *entries = block + 2 + 8 * group;
+    const auto word = load<uint32_t>(entries + 4);
+    for (int octet = 0; octet < 4; ++octet)
+      spellOctet(Iq2XxsCodebook[entries[octet]], withEighthSign(word >> 7 * octet),
+                 out.codes + 32 * group + 8 * octet);
+    out.scales[group] = out.scaleUnit * static_cast<float>(2 * (word >> 28) + 1);
+  }
+}
+
+/// Eight times the unit, 32 times an entry of nine bits with seven signs, the scales.
+void unpackIq2Xs(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block) / 8;
+  for (int octet = 0; octet < 32; ++octet) {
+    const auto bits = load<uint16_t>(block + 2 + 2 * octet);
+    spellOctet(Iq2XsCodebook[bits & 511], withEighthSign(bits >> 9), out.codes + 8 * octet);
+  }
+  readIq2Scales(block + 66, out);
+}
+
+/// Eight times the unit, 32 entries, the signs, two more bits of each entry, the scales.
+void unpackIq2S(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block) / 8;
+  for (int octet = 0; octet < 32; ++octet) {
+    const int entry = block[2 + octet] | (block[66 + octet / 4] >> octet % 4 * 2 & 3) << 8;
+    spellOctet(Iq2SCodebook[entry], block[34 + octet], out.codes + 8 * octet);
+  }
+  readIq2Scales(block + 74, out);
+}
+
+/// A weight of the IQ1 types is -1, 0 or 1, shifted up or down by an eighth. Here a group shares
+/// the shift, which becomes its zero point. The block has the unit, 32 entries, and for each group
+/// three more bits of four entries, half of an odd multiple, and whether the shift is down.
+void unpackIq1S(const uint8_t *block, Unpacked &out) {
+  out.scaleUnit = half(block);
+  for (int group = 0; group < 8; ++group) {
+    const auto bits = load<uint16_t>(block + 34 + 2 * group);
+    for (int i = 0; i < 32; ++i) {
+      const int entry = block[2 + 4 * group + i / 8] | (bits >> i / 8 * 3 & 7) << 8;
+      out.codes[32 * group + i] = Iq1Codebook[entry] >> i % 8 * 2 & 3;
+    }
+    out.scales[group] = out.scaleUnit * static_cast<float>(2 * (bits >> 12 & 7) + 1);
+    out.offsets[group] = bits >> 15 != 0 ? 1.125F : 0.875F;
+  }
+}
+
+/// Here each entry has its own shift, so the six values make a table, in eighths. The block has 32
+/// entries, a nibble for each with three more bits and the shift, and four times 16 bits: half of
+/// four odd multiples, and a nibble of eight times the unit.
+void unpackIq1M(const uint8_t *block, Unpacked &out) {
+  const auto scaleBits = [&](int index) { return load<uint16_t>(block + 48 + 2 * index); };
+  uint16_t unit = 0;
+  for (int index = 0; index < 4; ++index)
+    unit |= scaleBits(index) >> 12 << 4 * index;
+  out.scaleUnit = widenF16(unit) / 8;
+  for (int group = 0; group < 16; ++group)
+    out.scales[group] =
+        out.scaleUnit * static_cast<float>(2 * (scaleBits(group / 4) >> group % 4 * 3 & 7) + 1);
+  for (int octet = 0; octet < 32; ++octet) {
+    const int nibble = block[32 + octet / 2] >> octet % 2 * 4 & 15;
+    const uint16_t entry = Iq1Codebook[block[octet] | (nibble & 7) << 8];
+    for (int i = 0; i < 8; ++i)
+      out.codes[8 * octet + i] = 5 + 2 * (entry >> 2 * i & 3) + (nibble < 8 ? 1 : 0);
+  }
+}
+
 struct BlockType {
   uint32_t id;
   std::string_view name;
@@ -190,6 +276,11 @@ constexpr std::array<int8_t, 16> Iq3XxsLevels = {-31, -26, -22, -18, -14, -10, -
                                                  2,   6,   10,  14,  18,  22,  26, 31};
 constexpr std::array<int8_t, 16> Iq3SLevels = {-15, -13, -11, -9, -7, -5, -3, -1,
                                                1,   3,   5,   7,  9,  11, 13, 15};
+// These two use only the six levels in the middle.
+constexpr std::array<int8_t, 16> Iq2Levels = {-43, -43, -43, -43, -43, -43, -25, -8,
+                                              8,   25,  43,  43,  43,  43,  43,  43};
+constexpr std::array<int8_t, 16> Iq1MLevels = {-9, -9, -9, -9, -9, -9, -7, -1,
+                                               1,  7,  9,  9,  9,  9,  9,  9};
 
 using enum FloatType;
 using enum OffsetKind;
@@ -208,7 +299,12 @@ constexpr auto BlockTypes = std::to_array<BlockType>({
     {12, "Q4_K", 256, 144, {4, 32, F16, Float, {}, SubScales{6}}, unpackK<4>},
     {13, "Q5_K", 256, 176, {5, 32, F16, Float, {}, SubScales{6}}, unpackK<5>},
     {14, "Q6_K", 256, 210, {6, 16, F16, None, {}, SubScales{8}}, unpackQ6K},
-    // Half of an f16 may not be one.
+    {19, "IQ1_S", 256, 50, {2, 32, F16, ZeroPoint, {}, SubScales{6}}, unpackIq1S},
+    // A half or an eighth of an f16 may not be one.
+    {29, "IQ1_M", 256, 56, {4, 16, F32, None, Iq1MLevels, SubScales{6}}, unpackIq1M},
+    {16, "IQ2_XXS", 256, 66, {4, 32, F32, None, Iq2Levels, SubScales{6}}, unpackIq2Xxs},
+    {17, "IQ2_XS", 256, 74, {4, 16, F32, None, Iq2Levels, SubScales{6}}, unpackIq2Xs},
+    {22, "IQ2_S", 256, 82, {4, 16, F32, None, Iq2Levels, SubScales{6}}, unpackIq2S},
     {18, "IQ3_XXS", 256, 98, {4, 32, F32, None, Iq3XxsLevels, SubScales{6}}, unpackIq3Xxs},
     {21, "IQ3_S", 256, 110, {4, 32, F16, None, Iq3SLevels, SubScales{6}}, unpackIq3S},
     {20, "IQ4_NL", 32, 18, {4, 32, F16, None, Iq4Levels}, unpackSmall<4, false>},
@@ -216,13 +312,8 @@ constexpr auto BlockTypes = std::to_array<BlockType>({
     {39, "MXFP4", 32, 17, Mxfp4Format, unpackMxfp4},
 });
 
-constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>({{16, "IQ2_XXS"},
-                                                                                  {17, "IQ2_XS"},
-                                                                                  {19, "IQ1_S"},
-                                                                                  {22, "IQ2_S"},
-                                                                                  {29, "IQ1_M"},
-                                                                                  {34, "TQ1_0"},
-                                                                                  {35, "TQ2_0"}});
+constexpr auto OtherTypes = std::to_array<std::pair<uint32_t, std::string_view>>(
+    {{34, "TQ1_0"}, {35, "TQ2_0"}, {40, "NVFP4"}, {41, "Q1_0"}, {42, "Q2_0"}, {43, "F8_E4M3"}});
 
 class BlockTensor final : public QuantizedTensor {
 public:

@@ -120,8 +120,8 @@ TEST(Damage, SaysWhatIsWrong) {
        "'general.architecture' is 'gemma'"},
       {"gguf-llama", "model.gguf", "llama.vocab_size", "llama.clamp_kqv_",
        "'llama.clamp_kqv_' is not implemented"},
-      {"gguf-llama", "model.gguf", "\x40\1\0\0\0\0\0\0\x1e"s, "\x40\1\0\0\0\0\0\0\x10"s,
-       "has the type IQ2_XXS"},
+      {"gguf-llama", "model.gguf", "\x40\1\0\0\0\0\0\0\x1e"s, "\x40\1\0\0\0\0\0\0\x22"s,
+       "has the type TQ1_0"},
   };
   for (const auto &[name, file, from, to, message] : cases)
     EXPECT_THAT(Scratch(name).replace(file, from, to).refusal(), HasSubstr(message));

@@ -1,4 +1,5 @@
 // Every format delivers the weights that its reference does.
+#include "compiler/frontend/checkpoint/FileChoice.h"
 #include "compiler/frontend/files/Tensors.h"
 #include "test/compiler/checkpoint/Scratch.h"
 
@@ -32,8 +33,8 @@ TEST(Formats, OneModelIsTheSameInEveryFloatFormat) {
 
 TEST(Formats, QuantizedWeightsEqualTheReferences) {
   for (const char *name :
-       {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gguf-narrow-blocks", "gptq-v1",
-        "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"})
+       {"llama2c-v2", "gguf-small-blocks", "gguf-large-blocks", "gguf-narrow-blocks",
+        "gguf-codebook-blocks", "gptq-v1", "gptq-v2", "gptq-asymmetric", "gptq-8bit", "awq"})
     expectChecksums(name);
 }
 
@@ -50,6 +51,9 @@ TEST(Formats, EachTypeLandsInItsSmallestExactForm) {
   EXPECT_EQ(formatOf("gguf-large-blocks", "layers.0.o"), "table4/32, 6-bit scales, fp16");
   EXPECT_EQ(formatOf("gguf-narrow-blocks", "layers.0.q"), "int2/16, offset, 4-bit scales, fp16");
   EXPECT_EQ(formatOf("gguf-narrow-blocks", "layers.0.down"), "int3/16, 6-bit scales, fp16");
+  EXPECT_EQ(formatOf("gguf-codebook-blocks", "layers.0.q"), "table4/16, 6-bit scales, fp32");
+  EXPECT_EQ(formatOf("gguf-codebook-blocks", "layers.0.gate"),
+            "int2/32, zero point, 6-bit scales, fp16");
   EXPECT_EQ(formatOf("llama2c-v2", "layers.0.down"), "int8/32, fp32");
   EXPECT_EQ(formatOf("gptq-v1", "layers.0.q"), "int4/32, fp16");
   EXPECT_EQ(formatOf("gptq-asymmetric", "layers.0.down"), "int4/64, zero point, fp16");
@@ -150,6 +154,13 @@ TEST(Formats, GptqStoresAZeroPointOfZeroAsAllOnes) {
   EXPECT_THAT(zerosOf("gptq-asymmetric", gptqModel, 0x88888503 - 0x11111111), ElementsAre(3, 0, 5));
   EXPECT_THAT(zerosOf("gptq-8bit", R"("quantization_config": {"bits": 8})", 0x7f04ff02),
               ElementsAre(3, 0, 5));
+}
+
+TEST(Formats, ShardsMayCountFromZero) {
+  const std::vector<std::string> names = {"m-00000-of-00001.safetensors",
+                                          "m-00001-of-00001.safetensors"};
+  EXPECT_EQ(withSiblingShards(names[0], names, "here"), names);
+  EXPECT_EQ(chooseWeights(names, "here"), names);
 }
 
 } // namespace
