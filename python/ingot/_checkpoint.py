@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -45,17 +45,28 @@ def save_peft(model: Any, folder: Path) -> list[str]:
 def own_tokenizer(model: Any) -> Any:
     """That of the checkpoint which the model was loaded from, if this machine has it."""
     transformers, name = sys.modules.get("transformers"), getattr(model, "name_or_path", "")
-    if transformers and name:
-        with suppress(OSError, ValueError):
-            path = transformers.utils.cached_file(
-                name, "tokenizer_config.json", local_files_only=True
-            )
-            return path and transformers.AutoTokenizer.from_pretrained(Path(path).parent)
-    return None
+    if not transformers or not name:
+        return None
+    try:
+        path = transformers.utils.cached_file(name, "tokenizer_config.json", local_files_only=True)
+        if not path:
+            return None
+        folder = Path(path).parent
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError):
+        return None
+    before, now = config.get_text_config().vocab_size, model.config.get_text_config().vocab_size
+    if before != now:
+        raise IngotError(
+            f"the model has {now} tokens, but had {before} in {name}, so the tokenizer there is "
+            "not its own; give that as tokenizer="
+        )
+    return tokenizer
 
 
 @contextmanager
-def flags_for(model: Any, tokenizer: Any, beside: Path) -> Iterator[list[str]]:
+def flags_for(model: Any, tokenizer: Any, beside: Path, quiet: bool) -> Iterator[list[str]]:
     """The last words of a command, which name the model.
 
     What must be saved lies `beside` the export, as the folder for temporary files may be in memory.
@@ -71,6 +82,13 @@ def flags_for(model: Any, tokenizer: Any, beside: Path) -> Iterator[list[str]]:
         tokenizer = None
     elif tokenizer is None and not is_named:
         tokenizer = own_tokenizer(model)
+        # Tokens can be added within a padded embedding, which leaves no trace in the model.
+        if tokenizer is not None and not quiet:
+            print(
+                f"note: taking the tokenizer of {model.name_or_path}; "
+                "if you have changed it, give yours as tokenizer=",
+                file=sys.stderr,
+            )
     if is_named and tokenizer is None:
         yield [*flags, "--", os.fspath(model)]
         return

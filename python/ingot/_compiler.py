@@ -105,7 +105,7 @@ def export(
         device=device,
         target=target if target is None or isinstance(target, str) else ",".join(target),
     )
-    with flags_for(model_or_path, tokenizer, Path(out)) as model:
+    with flags_for(model_or_path, tokenizer, Path(out), quiet) as model:
         run(["export", *flags, *model], quiet)
     return Path(out)
 
@@ -128,7 +128,7 @@ def diff(
     """
     with (
         tempfile.NamedTemporaryFile("w") as ids,
-        flags_for(model_or_path, tokenizer, Path(dso_path)) as model,
+        flags_for(model_or_path, tokenizer, Path(dso_path), quiet) as model,
     ):
         if tokens is not None:
             print(*checked_ids(tokens), file=ids, flush=True)

@@ -1,11 +1,14 @@
 """Exports models of transformers and PEFT that were never saved. It needs PyTorch."""
 
+from pathlib import Path
+
 import ingot
 import numpy as np
 import peft
 import torch
 import transformers
 
+FIXTURE = Path(__file__).parents[1] / "fixtures/models/llama"
 IDS = list(range(3, 40))
 
 
@@ -23,6 +26,11 @@ def check(model):
     return expected
 
 
+def check_refused(model, reason):
+    with np.testing.assert_raises_regex(ingot.IngotError, reason):
+        ingot.export(model, "model.so")
+
+
 torch.manual_seed(0)
 sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "vocab_size": 100}
 config = transformers.LlamaConfig(num_attention_heads=4, initializer_range=0.2, **sizes)
@@ -36,3 +44,18 @@ with tuned.disable_adapter():
     check(tuned)
 tuned.merge_adapter()
 check(tuned)
+
+config.tie_word_embeddings = True
+classifier = transformers.LlamaForSequenceClassification(config)
+check_refused(classifier, "no classifiers")
+lora = peft.LoraConfig(target_modules=["q_proj"], task_type="SEQ_CLS")
+check_refused(peft.get_peft_model(classifier, lora), "CAUSAL_LM|no classifiers")
+
+loaded = transformers.AutoModelForCausalLM.from_pretrained(FIXTURE)
+tokenizer = transformers.AutoTokenizer.from_pretrained(FIXTURE)
+assert ingot.load(ingot.export(loaded, "model.so")).tokenize("time") == tokenizer.encode("time")
+tokenizer.add_tokens(["<new>"])
+loaded.resize_token_embeddings(len(tokenizer))
+check_refused(loaded, "tokenizer=")
+path = ingot.export(loaded, "model.so", tokenizer=tokenizer)
+assert ingot.load(path).tokenize("<new>") == [len(tokenizer) - 1]
