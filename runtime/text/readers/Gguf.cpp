@@ -17,7 +17,7 @@ std::string_view preTokenizerOf(const GgufTokenizer &source) {
   if (source.model == "gemma4")
     return source.model;
   // Granite has Refact's vocabulary, by which the converter knows it, but leaves digits together.
-  if (source.architecture == "granite" && source.preTokenizer == "refact")
+  if (source.architecture.starts_with("granite") && source.preTokenizer == "refact")
     return "gpt-2";
   const std::string_view inferred = inferPreTokenizer(source);
   return inferred.empty() ? source.preTokenizer : inferred;

@@ -134,8 +134,10 @@ TEST(GgufTokenizer, EachPreTokenizerGroupsDigitsInItsOwnWay) {
 TEST(GgufTokenizer, GraniteSplitsAsItsOwnFilesDo) {
   GgufTokenizer gguf = merged("refact");
   EXPECT_EQ(encode(gguf, "a  1"), (Ids{2, 5, 1}));
-  gguf.architecture = "granite";
-  EXPECT_EQ(encode(gguf, "a  1"), (Ids{2, 0, 0, 1}));
+  for (const char *architecture : {"granite", "granitemoe"}) {
+    gguf.architecture = architecture;
+    EXPECT_EQ(encode(gguf, "a  1"), (Ids{2, 0, 0, 1})) << architecture;
+  }
 }
 
 TEST(GgufTokenizer, TokensGiveAMissingPreTokenizerAway) {
