@@ -37,10 +37,11 @@ constexpr size_t MaxSplitPatterns = 16;
 constexpr size_t MaxTextBytes = size_t{64} << 20;
 /// The longest templates in use have about 20 kB.
 constexpr size_t MaxTemplateBytes = size_t{1} << 20;
-/// Of a template's blocks, expressions and values, all of which are walked recursively.
+/// Of a template's tags, of its brackets, of its values, and of calls of its macros.
 constexpr int MaxTemplateDepth = 200;
-/// The depths of the macros that call each other, together. A schema in a tool takes 30 a level.
-constexpr int MaxTemplateMacroDepth = 600;
+/// Of the syntax tree, which is walked recursively, with the macros that are running. A tag, a
+/// bracket or a call takes a few levels, and each operator of a chain takes one.
+constexpr int MaxTemplateLevels = 1200;
 /// In one list of a template, and so in one conversation.
 constexpr size_t MaxTemplateItems = 100'000;
 /// A message takes about 100 steps. Stops a runaway template within a second or so.

@@ -20,7 +20,11 @@ public:
 private:
   /// Counts one level of recursion for as long as it lives.
   struct Nesting {
-    explicit Nesting(Parser &parser) : depth(parser.nesting) { parser.checkDepth(++depth); }
+    explicit Nesting(Parser &parser) : depth(parser.nesting) {
+      // The template's own block and a tag's whole expression are not nested in anything.
+      if (++depth > limits::MaxTemplateDepth + 2)
+        parser.refuse("it is nested more than ", limits::MaxTemplateDepth, " deep");
+    }
     ~Nesting() { --depth; }
     int &depth;
   };
@@ -36,8 +40,9 @@ private:
   }
 
   void checkDepth(int depth) const {
-    if (depth > limits::MaxTemplateDepth)
-      refuse("it is nested more than ", limits::MaxTemplateDepth, " deep");
+    if (depth > limits::MaxTemplateLevels)
+      refuse("its tags and operators are nested more than ", limits::MaxTemplateLevels,
+             " levels deep");
   }
 
   const Token &peek(size_t ahead = 0) const {

@@ -48,6 +48,17 @@ private:
     std::shared_ptr<Scope> previous;
   };
 
+  /// Counts one level of our own recursion for as long as it lives, which bounds the stack.
+  struct Level {
+    explicit Level(Interpreter &interpreter) : levels(interpreter.levels) {
+      if (++levels > limits::MaxTemplateLevels)
+        fail("macros, tags and operators are nested more than ", limits::MaxTemplateLevels,
+             " levels deep");
+    }
+    ~Level() { --levels; }
+    int &levels;
+  };
+
   /// What `block` prints. Variables that it sets end with it.
   MarkedText capture(const Node &block) {
     MarkedText outer = std::exchange(output, {});
@@ -62,6 +73,7 @@ private:
   }
 
   Flow execute(const Node &node) {
+    const Level level(*this);
     budget.spend();
     const std::vector<Node> &children = node.children;
     switch (node.kind) {
@@ -186,6 +198,8 @@ private:
   }
 
   Arguments evaluateArguments(const Node &call) {
+    // A call within arguments takes twice the stack of an operator.
+    const Level level(*this);
     Arguments arguments;
     for (const Node &node : std::span(call.children).subspan(1)) {
       if (node.kind == Node::Keyword)
@@ -204,10 +218,8 @@ private:
 
   MarkedText callMacro(const Function &function, const Arguments &arguments, Variables preset) {
     const Node &macro = *function.macro;
-    // Counting the depth of each body bounds our own stack, however a macro recurses.
-    macroDepth += macro.depth;
-    if (macroDepth > limits::MaxTemplateMacroDepth)
-      fail("calls of macros are nested more than ", limits::MaxTemplateMacroDepth, " deep");
+    if (++macroDepth > limits::MaxTemplateDepth)
+      fail("calls of macros are nested more than ", limits::MaxTemplateDepth, " deep");
     const std::span parameters(macro.children.data(), macro.children.size() - 1);
     if (arguments.positional.size() > parameters.size())
       fail("the macro '", macro.name, "' takes at most ", parameters.size(), " arguments");
@@ -233,7 +245,7 @@ private:
     if (!keywords.empty())
       fail("the macro '", macro.name, "' takes no argument '", keywords.begin()->first, "'");
     MarkedText text = capture(macro.children.back());
-    macroDepth -= macro.depth;
+    --macroDepth;
     return text;
   }
 
@@ -321,6 +333,7 @@ private:
   }
 
   Value evaluate(const Node &node) {
+    const Level level(*this);
     line = node.line;
     budget.spend(node.name.size());
     const std::vector<Node> &children = node.children;
@@ -359,6 +372,7 @@ private:
   Budget budget;
   int line = 1;
   int macroDepth = 0;
+  int levels = 0;
 };
 
 } // namespace
