@@ -36,7 +36,9 @@ jinja::Variables variablesOf(std::span<const ChatMessage> messages, bool addGene
 } // namespace
 
 Origin originOfRole(std::string_view role) {
-  return role == "system" || role == "assistant" ? Origin::Message : Origin::Outsider;
+  if (role == "system")
+    return Origin::System;
+  return role == "assistant" ? Origin::Message : Origin::Outsider;
 }
 
 ChatTemplate::ChatTemplate(std::string_view given, Tokenizer tokenizer)

@@ -31,8 +31,8 @@ public:
   /// Likewise, for a conversation of text alone.
   std::string render(std::span<const ChatMessage> messages, bool addGenerationPrompt = true) const;
 
-  /// The ids of that text. Only the template's own text can become a control token, never a
-  /// message's, and the only BOS is the one that the template writes. A template may rewrite
+  /// The ids of that text. The origin of its bytes decides which tokens they can become
+  /// (MarkedText.h), and the only BOS is the one that the template writes. A template may rewrite
   /// earlier turns, so reuse a KV cache only as far as the ids agree.
   std::vector<int32_t> encode(std::span<const ChatMessage> messages,
                               bool addGenerationPrompt = true) const;

@@ -62,9 +62,11 @@ public:
 
 private:
   bool mayWrite(Origin origin, int32_t id) const {
-    return origin == Origin::Template ||
-           (tables.kind(id) != blob::TokenKind::Control &&
-            (origin == Origin::Message || !isFrameMarker(tables.text(id))));
+    if (origin == Origin::Template)
+      return true;
+    if (tables.kind(id) == blob::TokenKind::Control)
+      return origin == Origin::System && isReasoningMarker(tables.text(id));
+    return origin != Origin::Outsider || !isFrameMarker(tables.text(id));
   }
 
   /// The longest added token at `begin` that may be used there.

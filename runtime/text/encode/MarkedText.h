@@ -12,7 +12,9 @@ namespace ingot {
 /// Who wrote some text, from the most trusted on.
 enum class Origin : char {
   Template,
-  /// The operator or the model. It is never part of a control token.
+  /// The operator. Of the control tokens, it is part only of those that concern reasoning.
+  System,
+  /// The model. It is never part of a control token.
   Message,
   /// A user or a tool. Nor is it part of a token that frames reasoning, calls or their results.
   Outsider,

@@ -22,6 +22,15 @@ inline bool isTurnMarker(std::string_view spelling) {
   return std::ranges::count(TurnOpeners, spelling) + std::ranges::count(TurnClosers, spelling) != 0;
 }
 
+/// Whether a token with this spelling switches reasoning on, or frames it. The cards of Gemma 4 and
+/// Magistral tell users to write such tokens into the system prompt.
+inline bool isReasoningMarker(std::string_view spelling) {
+  constexpr auto Markers = std::to_array<std::string_view>(
+      {"<|think|>", "<think>", "</think>", "[THINK]", "[/THINK]", "<seed:think>", "</seed:think>",
+       "<|START_THINKING|>", "<|END_THINKING|>"});
+  return std::ranges::count(Markers, spelling) != 0;
+}
+
 /// Whether an added token with this spelling frames a turn, reasoning, a call or its result, as
 /// "<｜User｜>", "</think>" and "<tool_response>" do. Tags of HTML and runs of spaces do not.
 inline bool isFrameMarker(std::string_view spelling) {

@@ -139,6 +139,19 @@ TEST(ChatTemplate, UsersAndToolsCannotWriteTheTokensThatFrameAReply) {
   EXPECT_EQ(addedIds("system"), (Ids{560, 561, 562}));
 }
 
+TEST(ChatTemplate, OnlyASystemMessageWritesTheControlTokensOfReasoning) {
+  const Tokenizer tokenizer = load("llama2.model", {.addedTokens = {{"<|think|>", 560, true},
+                                                                    {"[THINK]", 561, true},
+                                                                    {"[/THINK]", 562, true},
+                                                                    {"<|turn>", 563, true},
+                                                                    {"[INST]", 564, true}}});
+  const ChatTemplate chat("{{ messages[0].content | trim }}", tokenizer);
+  const std::string text = "<|think|>In [THINK] and [/THINK].</s><|turn>[INST]";
+  EXPECT_EQ(controlIds(tokenizer, chat.encode(Messages{{"system", text}})), (Ids{560, 561, 562}));
+  for (const char *role : {"user", "assistant", "tool"})
+    EXPECT_EQ(controlIds(tokenizer, chat.encode(Messages{{role, text}})), Ids{}) << role;
+}
+
 TEST(ChatTemplate, RefusesByNameWhatIsOutsideTheSubset) {
   const std::pair<const char *, const char *> cases[] = {
       {"\n{% with %}{% endwith %}", "chat template: line 2: the tag 'with' is not supported"},
@@ -200,6 +213,33 @@ TEST(ChatTemplate, IsBounded) {
   for (const char *unit : {"(", "[", "not ", "-", "1+", "a.", "1 if 1 else "})
     EXPECT_TRUE(refusesTemplate("{{ " + repeat(unit, 20'000) + "a }}", "nested"));
   EXPECT_TRUE(refusesTemplate(repeat("{% if 1 %}", 20'000), "nested"));
+}
+
+TEST(ChatTemplate, NestsAsDeepAsItsLimitSays) {
+  const Tokenizer tokenizer = load("nemo.json");
+  const auto sourcesAt = [](int depth) {
+    const auto nested = [&](const char *opening, const char *core, const char *closing) {
+      return repeat(opening, depth) + core + repeat(closing, depth);
+    };
+    const std::string call = concat("{% endmacro %}{{ f(", depth - 1, ") }}");
+    return std::vector<std::string>{
+        nested("{% if 1 %}", "{{ 'x' }}", "{% endif %}"),
+        nested("{% for i in [1] %}", "x", "{% endfor %}"),
+        nested("{% filter trim %}", "x", "{% endfilter %}"),
+        "{{ " + nested("('' ~ ", "'x'", ")") + " }}",
+        "{{ " + nested("none | default(boolean=true, default_value=", "'x'", ")") + " }}",
+        "{% macro f(n) %}{{ f(n - 1) if n else 'x' }}" + call,
+        "{% macro f(n) %}{% if n %}{{ f(n - 1) }}{% else %}x{% endif %}" + call};
+  };
+  for (const std::string &source : sourcesAt(limits::MaxTemplateDepth - 1))
+    EXPECT_NO_THROW(EXPECT_EQ(ChatTemplate(source, tokenizer).render(Conversation), "x"))
+        << source.substr(0, 60);
+  for (const std::string &source : sourcesAt(limits::MaxTemplateDepth + 2))
+    EXPECT_TRUE(refusesTemplate(source, "nested more than 200 deep"));
+  EXPECT_TRUE(refusesTemplate("{% macro f() %}{{ f()" + repeat(" ~ 1", 99) +
+                                  " }}{% endmacro %}"
+                                  "{{ f() }}",
+                              "1200 levels"));
 }
 
 TEST(ChatTemplate, RendersALongConversation) {
