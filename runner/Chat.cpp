@@ -50,7 +50,7 @@ std::string pathIn(const std::string &command, std::string text) {
 class Chat {
 public:
   Chat(const IngotModel &model, const FrontendOptions &options)
-      : options(options), conversation(model, options) {}
+      : model(model), options(options), conversation(model, options) {}
 
   void run() {
     const std::optional<std::string> firstTurn = givenPrompt(options);
@@ -62,7 +62,7 @@ public:
         return;
       attempt([&] {
         if (!obey(*system))
-          conversation.replace({.systemPrompt = *system});
+          conversation.replace({model, *system});
       });
     }
     if (firstTurn)
@@ -97,27 +97,26 @@ private:
     const auto [word, rest] = split(line);
     if (!word.starts_with('/'))
       return false;
-    Transcript transcript = conversation.transcript();
+    const Transcript &transcript = conversation.transcript();
     if (word == "/help" && rest.empty()) {
       note(Help);
     } else if (word == "/clear" && rest.empty()) {
-      conversation.replace({.systemPrompt = transcript.systemPrompt});
+      conversation.replace(transcript.excerpt(0, 0));
       note("[cleared]");
     } else if (word == "/system" && rest.empty()) {
-      note(transcript.systemPrompt.empty() ? "[no system prompt]" : transcript.systemPrompt);
+      note(transcript.systemPrompt().empty() ? "[no system prompt]" : transcript.systemPrompt());
     } else if (word == "/system") {
-      transcript.systemPrompt = rest;
-      conversation.replace(transcript);
+      conversation.replace(transcript.withSystemPrompt(rest));
       note("[the system prompt is set]");
     } else if (word == "/retry" && rest.empty()) {
       conversation.takeBackReply();
       reply();
     } else if (word == "/save") {
       transcript.save(pathIn(word, rest));
-      note("[saved ", transcript.messages.size(), " messages]");
+      note("[saved ", transcript.size(), " messages]");
     } else if (word == "/load") {
-      conversation.replace(Transcript::load(pathIn(word, rest)));
-      note("[loaded ", conversation.transcript().messages.size(), " messages]");
+      conversation.replace(Transcript::load(model, pathIn(word, rest)));
+      note("[loaded ", conversation.transcript().size(), " messages]");
     } else if (const std::string hint = suggestion(word, Commands);
                input.isInteractive() && !hint.empty()) {
       fail("there is no command ", word, hint);
@@ -147,6 +146,7 @@ private:
     }
   }
 
+  const IngotModel &model;
   const FrontendOptions &options;
   Conversation conversation;
   LineReader input;

@@ -2,15 +2,11 @@
 
 #include "runner/InterruptTrap.h"
 #include "runner/Reply.h"
-#include "runner/ReplyPrinter.h"
 
 #include <algorithm>
-#include <ranges>
 
 namespace ingot::runner {
 namespace {
-
-bool isUser(const Message &message) { return message.role == "user"; }
 
 std::vector<int32_t> render(const IngotChat &chat) {
   return idsOf(create(ingot_tokens_destroy, ingot_chat_render, &chat));
@@ -22,8 +18,10 @@ Conversation::Conversation(const IngotModel &model, const FrontendOptions &optio
     : model(model), options(options), tools(readJsonFile(options.toolsPath)),
       schema(readJsonFile(options.schemaPath)), session(model, options),
       sampling(samplingOf(model, options)), steps(stepLimit(options, session)),
-      window(steps != 0 ? steps : session.info().max_positions) {
-  replace({.systemPrompt = options.systemPrompt.value_or("")});
+      window(steps != 0 ? steps : session.info().max_positions),
+      history(model, options.systemPrompt.value_or("")) {
+  // Options that make no sense are refused before the first turn.
+  shown(0, 0);
   if (const char *format = infoOf(model).assumed_chat_format)
     note("note: the model has no chat template; assuming the ", format,
          " format (--chat-template selects another)");
@@ -31,50 +29,58 @@ Conversation::Conversation(const IngotModel &model, const FrontendOptions &optio
   session.loadPromptCache();
 }
 
-Handle<IngotChat> Conversation::chatOf(const std::string &system,
-                                       std::span<const Message> messages) const {
-  auto chat = create(ingot_chat_destroy, ingot_chat_create, &model);
+Transcript Conversation::shown(size_t begin, size_t end) const {
+  Transcript excerpt = history.excerpt(begin, end);
   const IngotChatOptions given{.size = sizeof given,
                                .tools = orNull(tools),
                                .json_schema = orNull(schema),
                                .template_variables = orNull(options.templateVariables)};
-  check(ingot_chat_configure(chat.get(), &given));
-  if (!system.empty())
-    Message{.role = "system", .content = system}.addTo(*chat);
-  for (const Message &message : messages)
-    message.addTo(*chat);
-  return chat;
+  check(ingot_chat_configure(&excerpt.chat(), &given));
+  return excerpt;
 }
 
 void Conversation::replace(Transcript other) {
-  chatOf(other.systemPrompt, other.messages);
   history = std::move(other);
   firstShown = 0;
 }
 
-/// The length of the prompt if every earlier turn were dropped.
-size_t Conversation::lengthAlone(const Message &turn) const {
-  return render(*chatOf(history.systemPrompt, {&turn, 1})).size();
+size_t Conversation::latestTurn() const {
+  for (size_t index = history.size(); index-- != 0;)
+    if (history.isUser(index))
+      return index;
+  fail("there is no turn to answer again");
 }
 
 void Conversation::addTurn(const std::string &text) {
-  Message turn{.role = "user", .content = text};
-  if (const size_t alone = lengthAlone(turn); alone > window)
+  const IngotMessage turn{.role = "user", .content = text.data(), .content_size = text.size()};
+  Transcript trial = shown(0, 0);
+  trial.add(turn);
+  if (const size_t alone = render(trial.chat()).size(); alone > window)
     fail("this turn needs ", alone, " tokens, but ",
          steps != 0 ? "-n allows " : "the context holds ", window);
-  history.messages.push_back(std::move(turn));
+  history.add(turn);
 }
 
 void Conversation::addResult(const Call &call, const std::string &result) {
-  history.messages.push_back({.role = "tool", .content = result, .callId = call.id});
+  history.add({.role = "tool",
+               .content = result.data(),
+               .content_size = result.size(),
+               .call_id = call.id.c_str()});
+}
+
+void Conversation::addReply(const ReplyPrinter &printer) {
+  history.add({.role = "assistant",
+               .content = printer.text.data(),
+               .content_size = printer.text.size(),
+               .reasoning = printer.reasoning.data(),
+               .reasoning_size = printer.reasoning.size()});
+  for (const auto &[id, name, arguments] : printer.calls)
+    check(ingot_chat_add_call(&history.chat(), id.c_str(), name.c_str(), arguments.data(),
+                              arguments.size()));
 }
 
 void Conversation::takeBackReply() {
-  std::vector<Message> &messages = history.messages;
-  const auto latest = std::ranges::find_if(std::views::reverse(messages), isUser);
-  if (latest == messages.rend())
-    fail("there is no turn to answer again");
-  messages.erase(latest.base(), messages.end());
+  history = history.excerpt(0, latestTurn() + 1);
   ++sampling.seed;
 }
 
@@ -83,8 +89,8 @@ std::vector<int32_t> Conversation::fittingPrompt(IngotChat &chat) {
   const size_t most = window - std::min(replyLimit(options), window / 4);
   if (prompt.size() <= most)
     return prompt;
-  const std::vector<Message> &messages = history.messages;
-  const size_t alone = lengthAlone(*std::ranges::find_if(std::views::reverse(messages), isUser));
+  const size_t latest = latestTurn();
+  const size_t alone = render(shown(latest, latest + 1).chat()).size();
   // The turns that stay are computed again. Keeping half of what would fit leaves room for as many
   // new tokens, so over time each token is computed twice at most.
   size_t dropped = 0;
@@ -93,22 +99,22 @@ std::vector<int32_t> Conversation::fittingPrompt(IngotChat &chat) {
     return prompt;
   note("[the context is full: dropped the oldest ",
        dropped == 1 ? "turn" : concat(dropped, " turns"), "]");
-  for (; dropped != 0 || !isUser(messages[firstShown]); ++firstShown)
-    dropped -= isUser(messages[firstShown]) ? 1 : 0;
+  for (; dropped != 0 || !history.isUser(firstShown); ++firstShown)
+    dropped -= history.isUser(firstShown) ? 1 : 0;
   return render(chat);
 }
 
 std::vector<Call> Conversation::reply(std::string_view label, bool canBeStopped) {
-  const auto chat = chatOf(history.systemPrompt, std::span(history.messages).subspan(firstShown));
-  const std::vector<int32_t> prompt = fittingPrompt(*chat);
-  const auto grammar = create(ingot_grammar_destroy, ingot_grammar_from_chat, chat.get());
+  Transcript recent = shown(firstShown, history.size());
+  const std::vector<int32_t> prompt = fittingPrompt(recent.chat());
+  const auto grammar = create(ingot_grammar_destroy, ingot_grammar_from_chat, &recent.chat());
   sampling.grammar = grammar.get();
   sampling.max_new_tokens = std::min(replyLimit(options), newTokensWithin(steps, prompt.size()));
   std::optional<InterruptTrap> trap;
   if (canBeStopped)
     trap.emplace();
   session.submit(prompt, sampling);
-  ReplyPrinter printer(model, options, chat.get(), prompt);
+  ReplyPrinter printer(model, options, &recent.chat(), prompt);
   print(label);
   const IngotEvent ending =
       session.finish([&](const IngotEvent &event) { printer.push(event); },
@@ -117,10 +123,7 @@ std::vector<Call> Conversation::reply(std::string_view label, bool canBeStopped)
   if (!printer.hasStopped())
     explain(ending);
   session.savePromptCache(prompt);
-  history.messages.push_back({.role = "assistant",
-                              .content = printer.text,
-                              .reasoning = printer.reasoning,
-                              .calls = printer.calls});
+  addReply(printer);
   return printer.calls;
 }
 

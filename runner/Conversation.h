@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runner/ReplyPrinter.h"
 #include "runner/Transcript.h"
 
 namespace ingot::runner {
@@ -11,7 +12,6 @@ public:
   Conversation(const IngotModel &model, const FrontendOptions &options);
 
   const Transcript &transcript() const { return history; }
-  /// Fails, and changes nothing, if a message is not valid.
   void replace(Transcript other);
   /// Fails, and changes nothing, if the turn does not fit even alone.
   void addTurn(const std::string &text);
@@ -25,8 +25,11 @@ public:
   void reportProfile() const { session.reportProfile(); }
 
 private:
-  Handle<IngotChat> chatOf(const std::string &system, std::span<const Message> messages) const;
-  size_t lengthAlone(const Message &turn) const;
+  /// The system prompt and these messages, with the tools and the other options.
+  Transcript shown(size_t begin, size_t end) const;
+  /// The index of the user's latest message.
+  size_t latestTurn() const;
+  void addReply(const ReplyPrinter &printer);
   std::vector<int32_t> fittingPrompt(IngotChat &chat);
   void explain(const IngotEvent &ending) const;
 

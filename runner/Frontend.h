@@ -11,6 +11,9 @@
 
 namespace ingot::runner {
 
+/// `defaults` is one of INGOT_DEFAULTS_*.
+IngotRequestOptions defaultSampling(uint32_t defaults);
+
 struct FrontendOptions {
   // For opening a model.
   std::string variant;
@@ -42,9 +45,8 @@ struct FrontendOptions {
   std::optional<float> minP;
   std::optional<float> repeatPenalty;
   std::optional<uint32_t> repeatWindow;
-  /// For those of the above that neither a flag nor the model sets.
-  IngotRequestOptions defaultSampling{
-      .temperature = 1, .top_p = 0.9F, .repeat_penalty = 1, .repeat_window = 64};
+  /// For those of the above that neither a flag nor the model sets, and for the length of a reply.
+  IngotRequestOptions defaultSampling = runner::defaultSampling(INGOT_DEFAULTS_LLAMA2C);
   std::optional<uint64_t> seed;
   bool usesGumbel = false;
   uint32_t speculate = INGOT_SPECULATE_AUTO;
@@ -52,8 +54,6 @@ struct FrontendOptions {
   /// Positions, the prompt included; 0 is the whole context.
   std::optional<uint32_t> steps;
   std::optional<uint32_t> maxNewTokens;
-  /// Applies when neither of those two is given.
-  uint32_t defaultNewTokens = 256;
   /// Texts to generate, each with the next seed.
   uint32_t samples = 1;
 };

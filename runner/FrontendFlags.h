@@ -104,7 +104,7 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
   addCount<uint64_t>(app, "-s,--seed", options.seed, "Default: a random one, which is printed");
   addCount(app, "-n,--steps", options.steps, "Positions, the prompt included; 0 is the context");
   addCount(app, "--max-new-tokens", options.maxNewTokens,
-           "Default, without -n: " + std::to_string(options.defaultNewTokens), 1U);
+           "Default, without -n: " + std::to_string(fallback.max_new_tokens), 1U);
   addSpeculationFlags(app, options);
   app.add_option("--json-schema", options.schemaPath,
                  "A file with a schema that the reply must fit");

@@ -31,9 +31,14 @@ void announceModelsChoices(const FrontendOptions &options, const IngotRequestOpt
 
 } // namespace
 
+IngotRequestOptions defaultSampling(uint32_t defaults) {
+  IngotRequestOptions sampling{.size = sizeof sampling};
+  check(ingot_default_sampling(defaults, &sampling));
+  return sampling;
+}
+
 IngotRequestOptions samplingOf(const IngotModel &model, const FrontendOptions &options) {
   IngotRequestOptions sampling = options.defaultSampling;
-  sampling.size = sizeof sampling;
   check(ingot_model_sampling(&model, &sampling));
   sampling.seed = options.seed ? *options.seed : std::random_device()();
   sampling.speculate = options.speculate;
@@ -60,7 +65,8 @@ void announceSampling(const FrontendOptions &options, const IngotRequestOptions 
 }
 
 uint32_t replyLimit(const FrontendOptions &options) {
-  return options.maxNewTokens.value_or(options.steps ? UINT32_MAX : options.defaultNewTokens);
+  return options.maxNewTokens.value_or(options.steps ? UINT32_MAX
+                                                     : options.defaultSampling.max_new_tokens);
 }
 
 uint32_t stepLimit(const FrontendOptions &options, const Session &session) {

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "runner/Transcript.h"
+#include "runner/Api.h"
 
 namespace ingot::runner {
+
+struct Call {
+  std::string id, name, arguments;
+};
 
 /// Prints a reply as its tokens arrive, and keeps it. The answer and the calls, one line of JSON
 /// each, go to the standard output; reasoning and log-probabilities to the standard error.

@@ -1,8 +1,10 @@
 #include "runner/Transcript.h"
 
+#include "runner/Reply.h"
 #include "runtime/support/Encoding.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/OutputFile.h"
+#include "runtime/support/Text.h"
 
 #include <fstream>
 #include <nlohmann/json.hpp>
@@ -24,84 +26,118 @@ std::string textOf(const std::string &path) {
   return decodeText({std::istreambuf_iterator<char>(file), {}}, path);
 }
 
-std::string optionalText(const Json &object, const char *key) {
-  return object.contains(key) && !object[key].is_null() ? object[key].get<std::string>() : "";
+/// What a file holds around its messages, which only the library reads.
+struct Envelope {
+  bool isBareList = false;
+  /// The members beside "messages", in quotes.
+  std::vector<std::string> otherKeys;
+};
+
+/// Adds the file's messages to the chat. Fails unless it is a saved chat.
+Envelope readInto(IngotChat &chat, const std::string &path) {
+  const std::string text = textOf(path);
+  if (ingot_chat_add_json(&chat, text.data(), text.size()) != INGOT_OK)
+    fail(path, " is not a saved chat: ", ingot_last_error());
+  const Json json = Json::parse(text);
+  Envelope envelope{.isBareList = json.is_array()};
+  if (json.is_object())
+    for (const auto &[key, value] : json.items())
+      if (key != "messages")
+        envelope.otherKeys.push_back(quote(key));
+  return envelope;
 }
 
-Message messageOf(const Json &json) {
-  Message message{.role = json.at("role"),
-                  .content = optionalText(json, "content"),
-                  .reasoning = optionalText(json, "reasoning_content"),
-                  .callId = optionalText(json, "tool_call_id")};
-  if (json.contains("tool_calls"))
-    for (const Json &call : json["tool_calls"])
-      message.calls.push_back(
-          {call.at("id"), call.at("function").at("name"), call.at("function").at("arguments")});
-  return message;
-}
-
-Json jsonOf(const Message &message) {
-  Json json = {{"role", message.role}, {"content", message.content}};
-  if (!message.reasoning.empty())
-    json["reasoning_content"] = message.reasoning;
-  if (!message.callId.empty())
-    json["tool_call_id"] = message.callId;
-  for (const Call &call : message.calls)
-    json["tool_calls"].push_back(
-        {{"id", call.id},
-         {"type", "function"},
-         {"function", {{"name", call.name}, {"arguments", call.arguments}}}});
-  return json;
+std::string inEnvelope(std::string_view list) {
+  std::string text = "{\n  \"messages\": ";
+  for (const char character : list)
+    text.append(1, character).append(character == '\n' ? "  " : "");
+  return text + "\n}";
 }
 
 } // namespace
 
-void Message::addTo(IngotChat &chat) const {
-  const IngotMessage message{.size = sizeof message,
-                             .role = role.c_str(),
-                             .content = content.data(),
-                             .content_size = content.size(),
-                             .reasoning = reasoning.data(),
-                             .reasoning_size = reasoning.size(),
-                             .call_id = orNull(callId)};
-  check(ingot_chat_add_message(&chat, &message));
-  for (const auto &[id, name, arguments] : calls)
-    check(ingot_chat_add_call(&chat, id.c_str(), name.c_str(), arguments.data(), arguments.size()));
+Transcript::Transcript(const IngotModel &model, const std::string &systemPrompt)
+    : model(&model), handle(create(ingot_chat_destroy, ingot_chat_create, &model)),
+      first(systemPrompt.empty() ? 0 : 1) {
+  if (first != 0)
+    check(ingot_chat_add(handle.get(), "system", systemPrompt.data(), systemPrompt.size()));
 }
 
-Transcript Transcript::load(const std::string &path) try {
-  const Json json = Json::parse(textOf(path));
-  Transcript transcript;
-  const Json &list = json.is_array() ? json : json.at("messages");
-  for (const Json &entry : list.get_ref<const Json::array_t &>()) {
-    Message message = messageOf(entry);
-    if (message.role == "system" && &entry == &list.front())
-      transcript.systemPrompt = message.content;
-    else
-      transcript.messages.push_back(std::move(message));
-  }
+Transcript Transcript::load(const IngotModel &model, const std::string &path) {
+  Transcript transcript(model, "");
+  if (const Envelope envelope = readInto(transcript.chat(), path); !envelope.otherKeys.empty())
+    note("[only the file's messages are used, and not its ", listed(envelope.otherKeys), "]");
+  transcript.first = transcript.roleAt(0) == "system" ? 1 : 0;
+  while (!transcript.roleAt(transcript.first + transcript.count).empty())
+    ++transcript.count;
   return transcript;
-} catch (const Json::exception &error) {
-  fail(path, " is not a saved chat: ", std::string_view(error.what()).substr(0, 300));
 }
 
 void Transcript::save(const std::string &path) const {
+  Envelope envelope;
   if (std::error_code ignored; std::filesystem::is_regular_file(path, ignored) &&
                                !std::filesystem::is_empty(path, ignored)) {
+    Transcript replaced(*model, "");
     try {
-      load(path);
+      envelope = readInto(replaced.chat(), path);
     } catch (const Error &) {
       fail(path, " is not a saved chat, so it stays as it is");
     }
+    if (envelope.isBareList && replaced.roleAt(0).empty())
+      fail(path, " is not a saved chat, so it stays as it is");
+    if (!envelope.otherKeys.empty())
+      fail(path, " holds more than messages (", listed(envelope.otherKeys),
+           "), so it stays as it is");
   }
-  Json list = Json::array();
-  if (!systemPrompt.empty())
-    list.push_back(jsonOf({.role = "system", .content = systemPrompt}));
-  for (const Message &message : messages)
-    list.push_back(jsonOf(message));
+  const char *json = nullptr;
+  size_t size = 0;
+  check(ingot_chat_json(handle.get(), &json, &size));
   OutputFile file(path);
-  file.append(Json{{"messages", list}}.dump(2, ' ', false, Json::error_handler_t::replace) + '\n');
+  file.append((envelope.isBareList ? std::string(json, size) : inEnvelope({json, size})) + '\n');
   file.commit();
+}
+
+IngotMessage Transcript::messageAt(size_t place) const {
+  IngotMessage message{.size = sizeof message};
+  check(ingot_chat_message(handle.get(), place, &message));
+  return message;
+}
+
+std::string Transcript::roleAt(size_t place) const {
+  const char *role = messageAt(place).role;
+  return role ? role : "";
+}
+
+std::string Transcript::systemPrompt() const {
+  if (first == 0)
+    return "";
+  const IngotMessage message = messageAt(0);
+  return {message.content, message.content_size};
+}
+
+void Transcript::addFrom(const Transcript &source, size_t begin, size_t end) {
+  check(ingot_chat_add_from(handle.get(), source.handle.get(), source.first + begin, end - begin));
+  count += end - begin;
+}
+
+Transcript Transcript::excerpt(size_t begin, size_t end) const {
+  Transcript result(*model, "");
+  check(ingot_chat_add_from(result.handle.get(), handle.get(), 0, first));
+  result.first = first;
+  result.addFrom(*this, begin, end);
+  return result;
+}
+
+Transcript Transcript::withSystemPrompt(const std::string &text) const {
+  Transcript result(*model, text);
+  result.addFrom(*this, 0, count);
+  return result;
+}
+
+void Transcript::add(IngotMessage message) {
+  message.size = sizeof message;
+  check(ingot_chat_add_message(handle.get(), &message));
+  ++count;
 }
 
 } // namespace ingot::runner

@@ -77,7 +77,8 @@ HostedModel hostModel(const Checkpoint &checkpoint, const Recipe &recipe, std::s
           .tokenizer = checkpoint.tokenizer,
           .chatTemplate = checkpoint.chatTemplate,
           .stopIds = checkpoint.stopIds,
-          .sampling = checkpoint.sampling};
+          .sampling = checkpoint.sampling,
+          .toolTemplate = checkpoint.toolTemplate};
 }
 
 } // namespace ingot::eager

@@ -14,6 +14,8 @@
 #include "compiler/frontend/model/Widening.h"
 #include "dialects/stage/Layout.h"
 #include "runtime/model/ModelFile.h"
+#include "runtime/reply/ChatTemplates.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/ShardPath.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -206,6 +208,17 @@ uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool 
   return offset + part.manifest.weights.size;
 }
 
+/// Empty if the model cannot chat, which is for a chat to say: it may yet get another template.
+std::string chatConventionsOf(const Checkpoint &checkpoint) try {
+  if (checkpoint.tokenizer.empty())
+    return "";
+  return reply::ChatTemplates({checkpoint.chatTemplate, checkpoint.toolTemplate},
+                              Tokenizer(checkpoint.tokenizer))
+      .serializeConventions();
+} catch (const Unsupported &) {
+  return "";
+}
+
 /// What follows the weights.
 struct Trailer {
   IngotExtent append(std::string_view part) {
@@ -225,6 +238,8 @@ struct Trailer {
   void appendText(const Checkpoint &checkpoint, IngotManifest &manifest) {
     manifest.tokenizer = append(checkpoint.tokenizer);
     manifest.chat_template = append(checkpoint.chatTemplate);
+    manifest.tool_template = append(checkpoint.toolTemplate);
+    manifest.chat_conventions = append(chatConventionsOf(checkpoint));
     manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
     manifest.sampling = append(checkpoint.sampling);
     manifest.pooling = checkpoint.embedding.pooling;

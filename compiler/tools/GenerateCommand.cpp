@@ -8,14 +8,9 @@ namespace {
 struct GenerateFlags {
   RunFlags model;
   std::string device;
-  /// torchchat's defaults.
   runner::FrontendOptions frontend{.defaultPrompt = "Hello, my name is",
-                                   .defaultSampling = {.temperature = 0.8F,
-                                                       .top_k = 200,
-                                                       .top_p = 1,
-                                                       .repeat_penalty = 1,
-                                                       .repeat_window = 64},
-                                   .defaultNewTokens = 200};
+                                   .defaultSampling =
+                                       runner::defaultSampling(INGOT_DEFAULTS_TORCHCHAT)};
 };
 
 using Frontend = void (*)(const IngotModel &, const runner::FrontendOptions &);

@@ -2,6 +2,8 @@
 #include "compiler/format/OpList.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/model/ModelFile.h"
+#include "runtime/reply/ChatTemplates.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/Terminal.h"
 
@@ -13,7 +15,21 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+/// Its name, unless the model cannot be offered tools.
+std::optional<std::string> callFormatOf(const ModelFile &file) try {
+  if (file.tokenizer().empty())
+    return std::nullopt;
+  const reply::ChatTemplates templates(
+      {file.chatTemplate(), file.toolTemplate(), file.chatConventions()},
+      Tokenizer(file.tokenizer()));
+  const reply::CallFormat *format = templates.callFormat();
+  return format != nullptr ? std::optional<std::string>(format->name) : std::nullopt;
+} catch (const Unsupported &) {
+  return std::nullopt;
+}
+
 Json summarize(const ModelFile &file) {
+  const std::optional<std::string> callFormat = callFormatOf(file);
   const IngotManifest &manifest = file.manifest();
   Json variants = Json::array();
   for (const Variant &variant : file.variants())
@@ -38,6 +54,8 @@ Json summarize(const ModelFile &file) {
           {"state_bytes", manifest.state_bytes},
           {"has_tokenizer", !file.tokenizer().empty()},
           {"has_chat_template", !file.chatTemplate().empty()},
+          {"has_tool_template", !file.toolTemplate().empty()},
+          {"call_format", callFormat ? Json(*callFormat) : Json()},
           {"stop_ids", file.stopIds()},
           {"rank", manifest.rank},
           {"ranks", std::max(manifest.ranks, 1U)}};
@@ -100,7 +118,9 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
   if (manifest.state_bytes != 0)
     line("state") << manifest.state_bytes << " bytes for each sequence, whatever its length\n";
   line("tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
-  line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded") << "\n";
+  line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded")
+                        << (file.toolTemplate().empty() ? "" : ", and one for tools") << "\n";
+  line("call format") << callFormatOf(file).value_or("none; tools are refused") << "\n";
   line("stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";
   if (const ModelFile *draft = file.draft()) {
     const Description small = descriptionOf(*draft);

@@ -81,12 +81,8 @@ struct RunCommand {
 
   ExportFlags exporting;
   std::optional<std::string> prompt;
-  /// An answer should be sensible and whole, where the runner follows llama2.c.
-  runner::Command command{.common = {.defaultSampling = {.temperature = 0.6F,
-                                                         .top_p = 0.9F,
-                                                         .repeat_penalty = 1,
-                                                         .repeat_window = 64},
-                                     .defaultNewTokens = 2048}};
+  runner::Command command{
+      .common = {.defaultSampling = runner::defaultSampling(INGOT_DEFAULTS_ANSWER)}};
 };
 
 void addRunCommand(CLI::App &app) {

@@ -37,9 +37,11 @@ runner::ModelHandle RunFlags::open(runner::FrontendOptions frontend, std::string
   std::vector<std::string> notices;
   HostedModel hosted = eager::hostModel(checkpoint, recipe, "the checkpoint", notices);
   std::ranges::for_each(notices, notify);
-  if (!frontend.chatTemplatePath.empty())
-    hosted.chatTemplate = runner::readChatTemplate(frontend);
-  return {openHostedModel(std::move(hosted), nullptr), ingot_model_close};
+  const std::string chatTemplate = runner::readChatTemplate(frontend);
+  const IngotModelOptions options{.size = sizeof options,
+                                  .chat_template =
+                                      chatTemplate.empty() ? nullptr : chatTemplate.c_str()};
+  return {openHostedModel(std::move(hosted), &options), ingot_model_close};
 }
 
 } // namespace ingot::tools

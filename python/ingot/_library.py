@@ -12,6 +12,7 @@ OUT_OF_MEMORY = 2
 TOKENIZE_AS_PROMPT = 3
 REQUEST_SCORE, REQUEST_EMBED = 2, 16
 SPECULATE_AUTO = 3
+DEFAULTS_LLAMA2C = 0
 EVENT_NONE, EVENT_TOKEN, EVENT_LOGITS, EVENT_FINISHED = range(4)
 FINISH_STOP, FINISH_ERROR = 1, 4
 PART_NONE, PART_TEXT, PART_REASONING, PART_CALL, PART_ARGUMENTS = range(5)
@@ -96,18 +97,6 @@ class Event(Sized):
     )
 
 
-class Message(Sized):
-    _fields_ = fields(
-        role=c_char_p,
-        content=c_char_p,
-        content_size=c_size_t,
-        name=c_char_p,
-        reasoning=c_char_p,
-        reasoning_size=c_size_t,
-        call_id=c_char_p,
-    )
-
-
 class ChatOptions(Sized):
     _fields_ = fields(
         flags=u32,
@@ -115,6 +104,7 @@ class ChatOptions(Sized):
         required_tool=c_char_p,
         json_schema=c_char_p,
         template_variables=c_char_p,
+        reasoning_effort=c_char_p,
     )
 
 

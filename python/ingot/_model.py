@@ -51,22 +51,6 @@ def as_json(value: object) -> bytes | None:
     return None if value is None else json.dumps(value).encode()
 
 
-def add_message(chat: c.Handle, message: Json) -> None:
-    content = message.get("content") or ""
-    if not isinstance(content, str):
-        raise TypeError(f"a message's content must be a string, not {type(content).__name__}")
-    fields = c.Message(role=message["role"].encode())
-    fields.content, fields.content_size = c.with_size(content)
-    fields.reasoning, fields.reasoning_size = c.with_size(message.get("reasoning_content") or "")
-    fields.name = (message.get("name") or "").encode() or None
-    fields.call_id = (message.get("tool_call_id") or "").encode() or None
-    c.call("chat_add_message", chat, byref(fields))
-    for call in message.get("tool_calls") or []:
-        name, arguments = call["function"]["name"], call["function"]["arguments"]
-        text = arguments if isinstance(arguments, str) else json.dumps(arguments)
-        c.call("chat_add_call", chat, call["id"].encode(), name.encode(), *c.with_size(text))
-
-
 class Model:
     """An export, ready to run. Any number of threads may use it; their requests share steps."""
 
@@ -152,6 +136,7 @@ class Model:
         tools: Sequence[Json] | None = None,
         json_schema: Json | None = None,
         chat_template_kwargs: Json | None = None,
+        reasoning_effort: str | None = None,
         stop: str | Sequence[str] = (),
         **sampling: Unpack[Sampling],
     ) -> Reply:
@@ -161,25 +146,18 @@ class Model:
             tools=as_json(tools),
             json_schema=as_json(json_schema),
             template_variables=as_json(chat_template_kwargs),
+            reasoning_effort=reasoning_effort.encode() if reasoning_effort else None,
         )
         c.call("chat_configure", chat, byref(options))
-        for message in (
-            [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        ):
-            add_message(chat, message)
+        turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
+        c.call("chat_add_json", chat, *c.with_size(json.dumps(list(turns), default=dict)))
         ids = checked_ids(c.tokens_from("chat_render", chat))
         grammar = c.Handle("grammar_destroy", "grammar_from_chat", chat)
         return self._reply(ids, c.ReplyOptions(chat=chat.pointer), grammar, stop, sampling)
 
     def _request_for(self, sampling: Sampling) -> c.RequestOptions:
-        options = c.RequestOptions(
-            seed=secrets.randbits(64),
-            max_new_tokens=256,
-            speculate=c.SPECULATE_AUTO,
-            temperature=1,
-            top_p=0.9,
-            repeat_window=64,
-        )
+        options = c.RequestOptions(seed=secrets.randbits(64), speculate=c.SPECULATE_AUTO)
+        c.call("default_sampling", c.DEFAULTS_LLAMA2C, byref(options))
         c.call("model_sampling", self._handle, byref(options))
         for name, value in sampling.items():
             if name not in Sampling.__annotations__:

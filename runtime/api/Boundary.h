@@ -7,7 +7,12 @@
 #include "runtime/support/Failures.h"
 #include "runtime/text/Tokenizer.h"
 
+#include <mutex>
 #include <optional>
+
+namespace ingot::reply {
+class ChatTemplates;
+} // namespace ingot::reply
 
 namespace ingot::api {
 
@@ -28,6 +33,12 @@ struct Model {
 
   /// Fails if there is none.
   const Tokenizer &requireTokenizer() const;
+  /// The first chat reads them. Fails if they cannot be used.
+  std::shared_ptr<const reply::ChatTemplates> requireChatTemplates() const;
+
+private:
+  mutable std::mutex readingTemplates;
+  mutable std::shared_ptr<const reply::ChatTemplates> chatTemplates;
 };
 
 /// The caller owns the result.

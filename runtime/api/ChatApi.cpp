@@ -1,4 +1,5 @@
 #include "runtime/api/ChatHandle.h"
+#include "runtime/reply/MessagesJson.h"
 #include "runtime/reply/ReplyForm.h"
 #include "runtime/text/jinja/Json.h"
 
@@ -26,7 +27,8 @@ reply::ChatSettings settingsOf(const IngotChatOptions &options) {
   if (has(INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL))
     fail("a call is required, but calls are forbidden");
   reply::ChatSettings settings{.requiredTool = orEmpty(options.required_tool),
-                               .allowsOneCall = has(INGOT_CHAT_ONE_CALL)};
+                               .allowsOneCall = has(INGOT_CHAT_ONE_CALL),
+                               .reasoningEffort = orEmpty(options.reasoning_effort)};
   if (options.tools)
     settings.tools = reply::parseTools(options.tools);
   if (has(INGOT_CHAT_NO_CALLS) || has(INGOT_CHAT_MUST_CALL))
@@ -48,7 +50,7 @@ IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat) {
   return guarded([&] {
     const auto &shared = required(model, "model").shared;
     IngotChat *&result = required(chat, "chat");
-    result = new IngotChat{shared, {shared->parts.chatTemplate, shared->requireTokenizer()}};
+    result = new IngotChat{shared, reply::Conversation(shared->requireChatTemplates())};
   });
 }
 
@@ -87,6 +89,54 @@ IngotStatus ingot_chat_add_call(IngotChat *chat, const char *id, const char *nam
   return withConversation(chat, [&](reply::Conversation &conversation) {
     conversation.addCall({&required(id, "id"), &required(name, "name"),
                           std::string(textOf(arguments, arguments_size, "arguments"))});
+  });
+}
+
+IngotStatus ingot_chat_add_json(IngotChat *chat, const char *json, size_t json_size) {
+  return withConversation(chat, [&](reply::Conversation &conversation) {
+    for (reply::Message &message :
+         reply::parseMessages(textOf(json, json_size, "json"), conversation.messages()))
+      conversation.add(std::move(message));
+  });
+}
+
+IngotStatus ingot_chat_add_from(IngotChat *chat, const IngotChat *source, size_t first,
+                                size_t count) {
+  return withConversation(chat, [&](reply::Conversation &conversation) {
+    const std::vector<reply::Message> &messages =
+        required(source, "source").conversation.messages();
+    if (first > messages.size() || count > messages.size() - first)
+      fail("the source has only ", messages.size(), " messages");
+    for (size_t index = first; index < first + count; ++index)
+      conversation.add(messages[index]);
+  });
+}
+
+IngotStatus ingot_chat_message(const IngotChat *chat, size_t index, IngotMessage *message) {
+  return withConversation(chat, [&](const reply::Conversation &conversation) {
+    writeResult(message, "message", [&] {
+      if (index >= conversation.messages().size())
+        return IngotMessage{};
+      const reply::Message &found = conversation.messages()[index];
+      chat->lentText = found.content.text();
+      return IngotMessage{.role = found.role.c_str(),
+                          .content = chat->lentText.c_str(),
+                          .content_size = chat->lentText.size(),
+                          .name = found.name.c_str(),
+                          .reasoning = found.reasoning.c_str(),
+                          .reasoning_size = found.reasoning.size(),
+                          .call_id = found.callId.c_str()};
+    });
+  });
+}
+
+IngotStatus ingot_chat_json(const IngotChat *chat, const char **json, size_t *json_size) {
+  return withConversation(chat, [&](const reply::Conversation &conversation) {
+    const char *&data = required(json, "json");
+    size_t &size = required(json_size, "json_size");
+    chat->lentText = reply::dumpMessages(conversation.messages());
+    data = chat->lentText.c_str();
+    size = chat->lentText.size();
   });
 }
 

@@ -6,4 +6,6 @@
 struct IngotChat {
   std::shared_ptr<const ingot::api::Model> model;
   ingot::reply::Conversation conversation;
+  /// What the caller's pointers are into.
+  mutable std::string lentText;
 };

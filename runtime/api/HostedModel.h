@@ -22,6 +22,8 @@ struct HostedModel {
   std::string chatTemplate;
   std::vector<int32_t> stopIds;
   std::string sampling;
+  std::string toolTemplate;
+  std::string chatConventions;
 };
 
 /// The counterpart of ingot_model_open, except that it throws. Release the result with

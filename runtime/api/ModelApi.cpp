@@ -1,6 +1,7 @@
 #include "runtime/api/Boundary.h"
 #include "runtime/device/Ranks.h"
 #include "runtime/device/RunnableModel.h"
+#include "runtime/reply/ChatTemplates.h"
 #include "runtime/support/MemoryLimits.h"
 #include "runtime/support/Terminal.h"
 #include "runtime/text/ChatFormats.h"
@@ -51,8 +52,13 @@ IngotModel *finish(std::shared_ptr<Model> model, std::string_view tokenizerBlob,
     replaceTokenizer(*model, options.tokenizer_path);
   if (model->tokenizer)
     model->grammars.emplace(*model->tokenizer, model->parts.shape.vocabSize, model->parts.stopIds);
-  if (options.chat_template)
+  if (options.chat_template) {
     model->parts.chatTemplate = options.chat_template;
+    model->parts.toolTemplate.clear();
+  }
+  // They were found for the model's own template and tokenizer.
+  if (options.chat_template || options.tokenizer_path)
+    model->parts.chatConventions.clear();
   return new IngotModel{std::move(model)};
 }
 
@@ -73,7 +79,9 @@ IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) m
                   .makeBackend = std::move(makeBackend),
                   .chatTemplate = std::string(loaded.file().chatTemplate()),
                   .stopIds = loaded.file().stopIds(),
-                  .sampling = std::string(loaded.file().sampling())};
+                  .sampling = std::string(loaded.file().sampling()),
+                  .toolTemplate = std::string(loaded.file().toolTemplate()),
+                  .chatConventions = std::string(loaded.file().chatConventions())};
   model->variant = loaded.variant().name;
   model->identity = loaded.manifest().identity ^ std::hash<std::string>()(model->variant);
   model->hasDraft = loaded.draft() != nullptr;
@@ -104,6 +112,16 @@ const Tokenizer &Model::requireTokenizer() const {
                         " has no tokenizer; name a tokenizer file (for ingot-run, with -z)");
   checkFile();
   return *tokenizer;
+}
+
+std::shared_ptr<const reply::ChatTemplates> Model::requireChatTemplates() const {
+  const Tokenizer &vocabulary = requireTokenizer();
+  const std::scoped_lock lock(readingTemplates);
+  if (!chatTemplates)
+    chatTemplates = std::make_shared<reply::ChatTemplates>(
+        reply::ChatSources{parts.chatTemplate, parts.toolTemplate, parts.chatConventions},
+        vocabulary);
+  return chatTemplates;
 }
 
 IngotStatus api::recordFailure() noexcept {

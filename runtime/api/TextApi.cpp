@@ -1,6 +1,8 @@
 #include "runtime/api/Boundary.h"
 #include "runtime/text/SamplingDefaults.h"
 
+#include <array>
+
 using namespace ingot;
 using namespace ingot::api;
 
@@ -24,6 +26,14 @@ IngotStatus decodeInto(IngotDecoder *decoder, const char **text, size_t *textSiz
     size = state.text.size();
   });
 }
+
+/// By INGOT_DEFAULTS_*. Each program takes those of the one whose flags or API it has.
+constexpr auto Defaults = std::to_array<IngotRequestOptions>({
+    {.max_new_tokens = 256, .temperature = 1, .top_p = 0.9F, .repeat_window = 64},
+    {.max_new_tokens = 200, .temperature = 0.8F, .top_k = 200, .top_p = 1, .repeat_window = 64},
+    {.max_new_tokens = 2048, .temperature = 0.6F, .top_p = 0.9F, .repeat_window = 64},
+    {.temperature = 1, .top_p = 1},
+});
 
 SamplingDefaults samplingOf(const Model &model) {
   try {
@@ -84,6 +94,23 @@ IngotStatus ingot_decoder_push(IngotDecoder *decoder, int32_t token, const char 
 IngotStatus ingot_decoder_finish(IngotDecoder *decoder, const char **text, size_t *text_size) {
   return decodeInto(decoder, text, text_size,
                     [](StreamDecoder &stream) { return stream.finish(); });
+}
+
+IngotStatus ingot_default_sampling(uint32_t defaults, IngotRequestOptions *options) {
+  return guarded([&] {
+    if (defaults >= Defaults.size())
+      failAs<Unsupported>("this version of Ingot does not know the defaults ", defaults);
+    const IngotRequestOptions &row = Defaults[defaults];
+    IngotRequestOptions result = readOptions(&required(options, "options"));
+    result.max_new_tokens = row.max_new_tokens;
+    result.temperature = row.temperature;
+    result.top_k = row.top_k;
+    result.top_p = row.top_p;
+    result.min_p = row.min_p;
+    result.repeat_penalty = 1;
+    result.repeat_window = row.repeat_window;
+    writeResult(options, "options", [&] { return result; });
+  });
 }
 
 IngotStatus ingot_model_sampling(const IngotModel *model, IngotRequestOptions *options) {

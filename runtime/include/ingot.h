@@ -127,8 +127,8 @@ typedef struct IngotChat IngotChat;
 /* Fails if the model has no chat format that this version can render. */
 IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat);
 void ingot_chat_destroy(IngotChat *chat);
-/* `role` is "system", "user", "assistant" or "tool". No text of a message becomes a control token.
- */
+/* `role` is "system", "user", "assistant" or "tool". No text of a message becomes a control token,
+ * except those of reasoning in a system message. */
 IngotStatus ingot_chat_add(IngotChat *chat, const char *role, const char *content,
                            size_t content_size);
 
@@ -150,6 +150,18 @@ IngotStatus ingot_chat_add_message(IngotChat *chat, const IngotMessage *message)
 /* Adds a call to the latest message, which must be the assistant's. `arguments` is JSON. */
 IngotStatus ingot_chat_add_call(IngotChat *chat, const char *id, const char *name,
                                 const char *arguments, size_t arguments_size);
+/* Adds messages in OpenAI's form: a list, or an object that has one as `messages`. If a field
+ * cannot be used, none is added, and the error begins with its path, such as `messages[2].content`.
+ */
+IngotStatus ingot_chat_add_json(IngotChat *chat, const char *json, size_t json_size);
+/* Adds `count` messages of a chat, from its message number `first` on. */
+IngotStatus ingot_chat_add_from(IngotChat *chat, const IngotChat *source, size_t first,
+                                size_t count);
+
+/* What these two give is valid until the next call on the chat. Past the last message, `role` is
+ * null. In the JSON list, a message that was added as JSON has all that it had then. */
+IngotStatus ingot_chat_message(const IngotChat *chat, size_t index, IngotMessage *message);
+IngotStatus ingot_chat_json(const IngotChat *chat, const char **json, size_t *json_size);
 
 enum {
   /* The reply calls no tool, and the prompt shows none. */
@@ -174,6 +186,8 @@ typedef struct IngotChatOptions {
   const char *json_schema;
   /* A JSON object of further variables for the template, such as {"enable_thinking": false}. */
   const char *template_variables;
+  /* As in OpenAI's API. "none" switches reasoning off, and any other, such as "high", on. */
+  const char *reasoning_effort;
 } IngotChatOptions;
 
 /* Replaces all of the earlier options. */
@@ -315,6 +329,17 @@ typedef struct IngotRequestOptions {
    * IGNORE_STOP. It must be of the engine's model, and may be destroyed after the submission. */
   const IngotGrammar *grammar;
 } IngotRequestOptions;
+
+/* Whose defaults a program takes. docs/text.md has their values. */
+enum {
+  INGOT_DEFAULTS_LLAMA2C = 0,   /* as ingot-run and Python */
+  INGOT_DEFAULTS_TORCHCHAT = 1, /* as ingot generate and ingot chat */
+  INGOT_DEFAULTS_ANSWER = 2,    /* as ingot run: for an answer that is sensible and whole */
+  INGOT_DEFAULTS_OPENAI = 3     /* as the server */
+};
+
+/* Overwrites max_new_tokens, and the settings that the next function names. */
+IngotStatus ingot_default_sampling(uint32_t defaults, IngotRequestOptions *options);
 
 /* Overwrites those of temperature, top_k, top_p, min_p, repeat_penalty and repeat_window for which
  * the model's checkpoint recommends a value. Call it after setting your defaults, and before

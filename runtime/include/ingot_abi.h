@@ -120,6 +120,9 @@ typedef struct IngotManifest {
   IngotExtent logit_ids;
   /* Of one sequence's recurrent state in all layers; 0 if the model has none. */
   uint64_t state_bytes;
+  IngotExtent tool_template; /* Jinja source, for chats with tools, if that is another */
+  /* JSON: what the templates expect, and the format of calls. Without it, they are probed. */
+  IngotExtent chat_conventions;
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier

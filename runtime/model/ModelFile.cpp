@@ -201,6 +201,8 @@ private:
     check("weights", manifest.weights);
     check("tokenizer", manifest.tokenizer);
     check("chat_template", manifest.chat_template);
+    check("tool_template", manifest.tool_template);
+    check("chat_conventions", manifest.chat_conventions);
     check("stop_ids", manifest.stop_ids);
     check("sampling", manifest.sampling);
     check("description", manifest.description);

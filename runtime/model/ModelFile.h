@@ -46,6 +46,8 @@ public:
   std::string_view weights() const { return view(header.weights); }
   std::string_view tokenizer() const { return view(header.tokenizer); }
   std::string_view chatTemplate() const { return view(header.chat_template); }
+  std::string_view toolTemplate() const { return view(header.tool_template); }
+  std::string_view chatConventions() const { return view(header.chat_conventions); }
   std::string_view sampling() const { return view(header.sampling); }
   std::string_view description() const { return view(header.description); }
 

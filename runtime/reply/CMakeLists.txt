@@ -1,5 +1,7 @@
 ingot_library(IngotReply
+  Arguments.cpp
   CallFormats.cpp
+  ChatTemplates.cpp
   Conventions.cpp
   Conversation.cpp
   HarmonyParser.cpp
@@ -7,11 +9,15 @@ ingot_library(IngotReply
   LiteralCalls.cpp
   Logprobs.cpp
   Messages.cpp
+  MessagesJson.cpp
   Parts.cpp
+  Probes.cpp
+  Prompt.cpp
   Reply.cpp
   ReplyForm.cpp
   Syntax.cpp
   TaggedParser.cpp
   Tools.cpp
+  Turns.cpp
   XmlCalls.cpp
   USES IngotText)

@@ -1,6 +1,8 @@
 #include "runtime/reply/Conversation.h"
 
-#include "runtime/reply/Conventions.h"
+#include "runtime/reply/Probes.h"
+#include "runtime/reply/Prompt.h"
+#include "runtime/support/Failures.h"
 #include "runtime/support/Text.h"
 
 namespace ingot::reply {
@@ -19,10 +21,45 @@ std::vector<Message> withoutOldestTurns(const std::vector<Message> &messages, si
   return kept;
 }
 
+bool concernsCall(const Message &message) {
+  return message.role == "tool" || !message.calls.empty();
+}
+
+/// Fails if the template would leave out the tools, a call or a result, or if the model's calls
+/// could not be read.
+void checkSupport(const Conventions &conventions, bool hasTools, bool hasCalls) {
+  if (hasTools && !conventions.showsTools)
+    failAs<Unsupported>(
+        "the model's chat template has no place for tools (--chat-template selects another)");
+  if (hasTools && conventions.format == nullptr)
+    failAs<Unsupported>("the model writes its calls of tools in a format that Ingot cannot read");
+  if (hasCalls && !conventions.showsResults)
+    failAs<Unsupported>("the model's chat template has no place for calls of tools and their "
+                        "results (--chat-template selects another)");
+}
+
+/// The chosen variables, and what the effort of reasoning means to this template.
+jinja::Variables variablesOf(const ChatSettings &settings, const Conventions &conventions) {
+  jinja::Variables variables = settings.variables;
+  if (settings.reasoningEffort.empty())
+    return variables;
+  const bool reasons = settings.reasoningEffort != "none";
+  if (reasons)
+    variables.emplace("reasoning_effort", MarkedText(settings.reasoningEffort, Origin::Outsider));
+  const char *reasoningSwitch = conventions.switchesByThinking ? "thinking" : "enable_thinking";
+  if (!variables.contains(reasoningSwitch) && !variables.contains("enable_thinking"))
+    variables.insert({{reasoningSwitch, reasons}, {"enable_thinking", reasons}});
+  return variables;
+}
+
 } // namespace
 
+Conversation::Conversation(std::shared_ptr<const ChatTemplates> templates)
+    : templates(std::move(templates)) {}
+
 Conversation::Conversation(std::string_view templateSource, Tokenizer tokenizer)
-    : tokenizer(std::move(tokenizer)), chatTemplate(templateSource, this->tokenizer) {}
+    : Conversation(
+          std::make_shared<ChatTemplates>(ChatSources{templateSource}, std::move(tokenizer))) {}
 
 void Conversation::configure(ChatSettings given) {
   for (const char *ours : {"messages", "tools", "add_generation_prompt", "bos_token", "eos_token"})
@@ -39,6 +76,7 @@ void Conversation::configure(ChatSettings given) {
   if (given.choice == ToolChoice::Required && given.tools.empty())
     fail("a call is required, but there are no tools");
   chosen = std::move(given);
+  ownConventions.clear();
   knownSyntax.reset();
 }
 
@@ -50,28 +88,56 @@ void Conversation::add(Message message) {
     fail("only the assistant's messages have reasoning");
   if (role != "tool" && !message.callId.empty())
     fail("only a tool's messages have the id of a call");
-  messages.push_back(std::move(message));
+  history.push_back(std::move(message));
   knownSyntax.reset();
 }
 
 void Conversation::addCall(Call call) {
-  if (messages.empty() || messages.back().role != "assistant")
+  if (history.empty() || history.back().role != "assistant")
     fail("a call must follow a message of the assistant's");
-  messages.back().calls.push_back(std::move(call));
+  history.back().calls.push_back(std::move(call));
+  history.back().source = {};
   knownSyntax.reset();
+}
+
+/// The template was probed without variables. Those for reasoning change no convention, but another
+/// might select a format of calls, or be needed for any rendering at all.
+const Conventions &Conversation::conventionsOf(const ChatTemplates::Entry &entry) const {
+  const auto mayMatter = [&](const auto &variable) {
+    const std::string &name = variable.first;
+    return !name.ends_with("thinking") && name != "reasoning_effort" &&
+           entry.chatTemplate.mentions(name);
+  };
+  if (std::ranges::none_of(chosen.variables, mayMatter))
+    return entry.conventions;
+  if (!ownConventions.contains(&entry))
+    ownConventions[&entry] =
+        findConventions(entry.chatTemplate, templates->tokenizer(), chosen.variables);
+  return ownConventions[&entry];
 }
 
 Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
   // A model that may call no tool is told of none.
   const std::vector<Tool> tools =
       chosen.choice == ToolChoice::None ? std::vector<Tool>() : chosen.tools;
-  const Conventions conventions =
-      findConventions(chatTemplate, chosen.variables, shown, !tools.empty());
-  MarkedText prompt =
-      chatTemplate.render(withConversation(chosen.variables, std::move(shown), tools, conventions));
+  const bool hasCalls = std::ranges::any_of(shown, concernsCall);
+  const bool needsToolTemplate =
+      !tools.empty() || (hasCalls && !conventionsOf(templates->usual()).showsResults);
+  const ChatTemplates::Entry &entry =
+      needsToolTemplate ? templates->forTools() : templates->usual();
+  const Conventions &conventions = conventionsOf(entry);
+  checkSupport(conventions, !tools.empty(), hasCalls);
 
-  Syntax syntax = findSyntax(chatTemplate, tokenizer, prompt);
-  if (const auto given = chosen.variables.find("enable_thinking"); given != chosen.variables.end())
+  jinja::Variables variables = variablesOf(chosen, conventions);
+  // A template for tools takes it for granted that there is a list of them.
+  if (&entry != &templates->usual())
+    variables["tools"] = jinja::Value::list({});
+  MarkedText prompt =
+      renderPrompt(entry.chatTemplate, conventions, std::move(shown), tools, variables);
+
+  const Tokenizer &tokenizer = templates->tokenizer();
+  Syntax syntax = findSyntax(entry.chatTemplate, tokenizer, prompt);
+  if (const auto given = variables.find("enable_thinking"); given != variables.end())
     syntax.skipsReasoning = syntax.skipsReasoning || !given->second.truthy();
   if (!tools.empty())
     allowCalls(syntax, tokenizer, *conventions.format, tools);
@@ -80,22 +146,23 @@ Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
 }
 
 std::vector<int32_t> Conversation::encode() const {
-  const Rendering rendering = render(messages);
+  const Rendering rendering = render(history);
   knownSyntax = rendering.syntax;
-  return tokenizer.encode(rendering.prompt);
+  return templates->tokenizer().encode(rendering.prompt);
 }
 
 std::shared_ptr<const Syntax> Conversation::syntax() const {
   if (!knownSyntax)
-    knownSyntax = render(messages).syntax;
+    knownSyntax = render(history).syntax;
   return knownSyntax;
 }
 
 size_t Conversation::trim(size_t maxTokens) {
-  const size_t turns = std::ranges::count_if(messages, isUser);
+  const size_t turns = std::ranges::count_if(history, isUser);
   const auto isTooLong = [&](size_t dropped) {
-    return tokenizer.encode(render(withoutOldestTurns(messages, dropped)).prompt).size() >
-           maxTokens;
+    return templates->tokenizer()
+               .encode(render(withoutOldestTurns(history, dropped)).prompt)
+               .size() > maxTokens;
   };
   // Each try renders the whole conversation, so the count is found by halving.
   size_t least = 0;
@@ -106,7 +173,7 @@ size_t Conversation::trim(size_t maxTokens) {
     else
       most = middle;
   }
-  messages = withoutOldestTurns(messages, least);
+  history = withoutOldestTurns(history, least);
   knownSyntax.reset();
   return least;
 }

@@ -1,6 +1,7 @@
 // Messages, tools and the demands on the next reply, as a prompt and as the syntax of that reply.
 #pragma once
 
+#include "runtime/reply/ChatTemplates.h"
 #include "runtime/reply/Messages.h"
 #include "runtime/reply/Syntax.h"
 
@@ -18,10 +19,14 @@ struct ChatSettings {
   std::optional<std::string> schema;
   /// Further ones for the template.
   jinja::Variables variables;
+  /// Such as "high". "none" switches reasoning off, and any other on, unless `variables` say.
+  std::string reasoningEffort;
 };
 
 class Conversation {
 public:
+  explicit Conversation(std::shared_ptr<const ChatTemplates> templates);
+  /// With a template of its own, which is probed now.
   Conversation(std::string_view templateSource, Tokenizer tokenizer);
 
   /// These fail, and change nothing, if what they are given makes no sense.
@@ -29,6 +34,7 @@ public:
   void add(Message message);
   /// To the latest message, which must be the assistant's.
   void addCall(Call call);
+  const std::vector<Message> &messages() const { return history; }
 
   /// The prompt for the assistant's next reply.
   std::vector<int32_t> encode() const;
@@ -45,12 +51,14 @@ private:
     std::shared_ptr<const Syntax> syntax;
   };
 
+  const Conventions &conventionsOf(const ChatTemplates::Entry &entry) const;
   Rendering render(std::vector<Message> shown) const;
 
-  Tokenizer tokenizer;
-  ChatTemplate chatTemplate;
+  std::shared_ptr<const ChatTemplates> templates;
   ChatSettings chosen;
-  std::vector<Message> messages;
+  std::vector<Message> history;
+  /// For a template whose conventions may depend on the chosen variables.
+  mutable std::map<const ChatTemplates::Entry *, Conventions> ownConventions;
   /// From the latest rendering, until something changes.
   mutable std::shared_ptr<const Syntax> knownSyntax;
 };

@@ -1,8 +1,7 @@
-// The messages of a conversation, and how they are handed to a template.
+// The messages of a conversation, whichever program they come from.
 #pragma once
 
-#include "runtime/reply/CallFormats.h"
-#include "runtime/reply/Tools.h"
+#include "runtime/text/jinja/Value.h"
 
 namespace ingot::reply {
 
@@ -12,33 +11,36 @@ struct Call {
   std::string arguments; ///< JSON, unless the model failed to write that.
 };
 
+/// Only text, so far.
+struct ContentPart {
+  std::string text;
+};
+
+/// What a message says.
+struct Content {
+  Content() = default;
+  Content(std::string text) : parts{{std::move(text)}} {}
+  Content(const char *text) : Content(std::string(text)) {}
+
+  /// The parts, with a line break between each two.
+  std::string text() const;
+  bool empty() const { return parts.empty() || (parts.size() == 1 && parts[0].text.empty()); }
+  /// Adds more, after an empty line.
+  void addParagraph(Content more);
+
+  std::vector<ContentPart> parts;
+};
+
 struct Message {
   std::string role; ///< "system", "user", "assistant" or "tool".
-  std::string content;
+  Content content;
   std::string name;
   std::string reasoning;
   std::vector<Call> calls;
   std::string callId; ///< Of the call that a tool's message answers.
+  /// The JSON that it was read from, if it was, with the labels that no template gets.
+  jinja::Value source;
 };
-
-/// What a template expects. Conventions.h finds it out.
-struct Conventions {
-  bool hasToolsInSystemMessage = false;
-  bool needsCompletedTools = false;
-  /// Otherwise, they are written into the message's content.
-  bool showsCalls = true;
-  bool takesArgumentsAsText = false;
-  bool needsNullContent = false;
-  bool needsShortIds = false;
-  bool takesOneCall = false;
-  bool takesOneSystemMessage = false;
-  /// Null if the model's way of calling tools is unknown.
-  const CallFormat *format = nullptr;
-};
-
-/// Adds `messages` and `tools` to the variables.
-jinja::Variables withConversation(jinja::Variables variables, std::vector<Message> messages,
-                                  const std::vector<Tool> &tools, const Conventions &conventions);
 
 /// Nine letters and digits, which is all that Mistral's templates take.
 constexpr size_t CallIdSize = 9;

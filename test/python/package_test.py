@@ -94,6 +94,10 @@ class Package(unittest.TestCase):
         pieces = list(model.chat(messages, tools=tools, stop="STOP"))
         self.assertGreater(len(pieces), 1)
         self.assertEqual("".join(pieces), "It is so. ")
+        parts = [{"role": "developer", "content": [{"type": "text", "text": "T"}]}]
+        self.assertEqual(model.chat(parts, stop="STOP").read(), "It is so. ")
+        with self.assertRaisesRegex(ingot.IngotError, r"`messages\[0\]\.images` is not supported"):
+            model.chat([messages[0] | {"images": ["a.png"]}])
         self.assertEqual(json.loads(model.generate("T", json_schema={"const": 7}).read()), 7)
 
     def test_embeddings_are_those_of_sentence_transformers(self):

@@ -40,6 +40,15 @@ TEST_F(Status, OfAChat) {
   EXPECT_OK(ingot_chat_add(chat, "assistant", "", 0));
   EXPECT_EQ(ingot_chat_render(chat, &tokens), INGOT_INVALID_ARGUMENT);
 
+  const std::string_view halfRight = R"([{"role": "user", "content": "a"}, {"role": "user"}])";
+  EXPECT_EQ(ingot_chat_add_json(chat, halfRight.data(), halfRight.size()), INGOT_INVALID_ARGUMENT);
+  EXPECT_EQ(ingot_chat_add_from(chat, chat, 1, 1), INGOT_INVALID_ARGUMENT);
+  EXPECT_OK(ingot_chat_add_from(chat, chat, 0, 1));
+  IngotMessage message{.size = sizeof message};
+  EXPECT_OK(ingot_chat_message(chat, 1, &message));
+  EXPECT_STREQ(message.role, "assistant");
+  EXPECT_OK(ingot_chat_message(chat, 2, &message));
+  EXPECT_EQ(message.role, nullptr);
   IngotChatOptions options{.size = sizeof options, .tools = "["};
   EXPECT_EQ(ingot_chat_configure(chat, &options), INGOT_INVALID_ARGUMENT);
   options.tools = R"([{"type": "function", "function": {"name": "f"}}])";

@@ -12,6 +12,7 @@ namespace ingot {
 struct Checkpoint : Model {
   std::string tokenizer;    ///< Compiled (runtime/text); empty if the checkpoint has none.
   std::string chatTemplate; ///< Jinja source; empty if the checkpoint has none.
+  std::string toolTemplate; ///< Likewise, the one named "tool_use".
   std::vector<int32_t> stopIds;
   std::string sampling; ///< Serialized SamplingDefaults (runtime/text); may be empty.
   EmbeddingSettings embedding;

@@ -63,6 +63,7 @@ void readEndToken(Checkpoint &checkpoint, const GgufFile &file) {
 
 void readChatTemplate(Checkpoint &checkpoint, const GgufFile &file) {
   const std::string source = file.string("tokenizer.chat_template").value_or("");
+  checkpoint.toolTemplate = file.string("tokenizer.chat_template.tool_use").value_or("");
   // Some files hold only the name of one of llama.cpp's own formats.
   if (source.find('{') != std::string::npos)
     checkpoint.chatTemplate = source;

@@ -10,19 +10,28 @@
 namespace ingot {
 namespace {
 
-std::string readChatTemplate(const std::filesystem::path &folder) {
-  if (const std::filesystem::path file = folder / "chat_template.jinja"; exists(file))
-    return readTextFile(openModelFile(file)->path());
+/// As in transformers, files of templates come before those in a configuration.
+void readChatTemplates(Checkpoint &checkpoint, const std::filesystem::path &folder) {
+  if (const std::filesystem::path file = folder / "chat_template.jinja"; exists(file)) {
+    checkpoint.chatTemplate = readTextFile(openModelFile(file)->path());
+    if (const auto other = folder / "additional_chat_templates/tool_use.jinja"; exists(other))
+      checkpoint.toolTemplate = readTextFile(openModelFile(other)->path());
+    return;
+  }
   JsonValue source = JsonValue::readIfPresent(folder / "tokenizer_config.json")["chat_template"];
   // Where a multimodal model's processor keeps it.
   if (!source)
     source = JsonValue::readIfPresent(folder / "chat_template.json")["chat_template"];
-  if (!source.isList())
-    return source.string("");
+  if (!source.isList()) {
+    checkpoint.chatTemplate = source.string("");
+    return;
+  }
   for (const JsonValue &named : source.elements())
-    if (named["name"].string() == "default")
-      return named["template"].string();
-  source.refuse("has no template named 'default'");
+    if (const std::string name = named["name"].string(); name == "default" || name == "tool_use")
+      (name == "default" ? checkpoint.chatTemplate : checkpoint.toolTemplate) =
+          named["template"].string();
+  if (checkpoint.chatTemplate.empty())
+    source.refuse("has no template named 'default'");
 }
 
 std::string compileOrAdvise(const std::filesystem::path &path, std::vector<int32_t> &closingIds) {
@@ -68,11 +77,11 @@ void attachText(Checkpoint &checkpoint, const std::vector<std::filesystem::path>
     if (const auto found = findTokenizerFile(folder); found && checkpoint.tokenizer.empty())
       adoptTokenizer(checkpoint, *found, /*isNamed=*/false);
     if (checkpoint.chatTemplate.empty() && !isSelfContained)
-      checkpoint.chatTemplate = readChatTemplate(folder);
+      readChatTemplates(checkpoint, folder);
   }
   if (checkpoint.chatTemplate.empty() && !tokenizerPath.empty())
-    checkpoint.chatTemplate =
-        readChatTemplate(is_directory(tokenizerPath) ? tokenizerPath : tokenizerPath.parent_path());
+    readChatTemplates(checkpoint,
+                      is_directory(tokenizerPath) ? tokenizerPath : tokenizerPath.parent_path());
 
   std::vector<int32_t> &ids = checkpoint.stopIds;
   if (!checkpoint.tokenizer.empty())

@@ -17,9 +17,13 @@ namespace fs = std::filesystem;
 
 constexpr std::array ConfigFiles = {"config.json", "params.json", "quantize_config.json",
                                     "quant_config.json", "adapter_config.json"};
-constexpr std::array TextFiles = {"generation_config.json",  "tokenizer_config.json",
-                                  "special_tokens_map.json", "added_tokens.json",
-                                  "chat_template.jinja",     "chat_template.json"};
+constexpr std::array TextFiles = {"generation_config.json",
+                                  "tokenizer_config.json",
+                                  "special_tokens_map.json",
+                                  "added_tokens.json",
+                                  "chat_template.jinja",
+                                  "chat_template.json",
+                                  "additional_chat_templates/tool_use.jinja"};
 constexpr std::array EmbeddingFiles = {"modules.json", "1_Pooling/config.json",
                                        "sentence_bert_config.json",
                                        "config_sentence_transformers.json"};

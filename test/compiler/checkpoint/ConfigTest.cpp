@@ -78,8 +78,13 @@ TEST(Config, ChatTemplatesAreFoundInBothPlaces) {
                                    {"name": "default", "template": "b"}])",
               "tokenizer_config.json");
   EXPECT_THAT(scratch.read().chatTemplate, HasSubstr("<|im_start|>"));
+  EXPECT_EQ(scratch.read().toolTemplate, "");
+  fs::create_directory(scratch.folder / "additional_chat_templates");
+  scratch.write("additional_chat_templates/tool_use.jinja", "c");
+  EXPECT_EQ(scratch.read().toolTemplate, "c");
   fs::remove(scratch.folder / "chat_template.jinja");
   EXPECT_EQ(scratch.read().chatTemplate, "b");
+  EXPECT_EQ(scratch.read().toolTemplate, "a");
 }
 
 TEST(Config, ATokenizerCanBeNamed) {

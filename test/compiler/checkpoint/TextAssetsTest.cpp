@@ -71,6 +71,11 @@ TEST(TextAssets, TheNameOfAFormatIsNoTemplate) {
   EXPECT_THAT(checkpoint.notices, Contains(HasSubstr("'chatml', which is not Jinja")));
 }
 
+TEST(TextAssets, AGgufFileMayHaveATemplateForTools) {
+  EXPECT_EQ(Gguf().add("tokenizer.chat_template.tool_use", "{{ 1 }}").read().toolTemplate,
+            "{{ 1 }}");
+}
+
 TEST(TextAssets, AMultimodalFolderKeepsItsStopsAndTemplateElsewhere) {
   Scratch scratch("llama");
   fs::remove(scratch.folder / "chat_template.jinja");

@@ -254,6 +254,11 @@ class HubTest(unittest.TestCase):
             fetched = os.listdir(self.resolve(f"org/form{best}"))
             self.assertCountEqual(fetched, always + form.split())
 
+    def test_the_template_for_tools(self):
+        names = ["model.bin", "additional_chat_templates/tool_use.jinja"]
+        self.hub.repositories["org/tools"] = {name: name.encode() for name in names}
+        self.assertEqual((self.resolve("org/tools") / names[1]).read_text(), names[1])
+
     def test_subfolders(self):
         shards = [f"Q8 0/m-0000{number}-of-00002.gguf" for number in (1, 2)]
         files = {name: name.encode() for name in shards}

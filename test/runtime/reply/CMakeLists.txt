@@ -1,1 +1,2 @@
-ingot_unit_test(IngotReplyTest ConversationTest.cpp ReplyTest.cpp USES IngotReply)
+ingot_unit_test(IngotReplyTest ConventionsTest.cpp ConversationTest.cpp MessagesJsonTest.cpp
+                ReplyTest.cpp USES IngotReply)

@@ -10,6 +10,7 @@
 //
 // A refusal is answered with {"error": message}.
 #include "runtime/reply/Conversation.h"
+#include "runtime/reply/MessagesJson.h"
 #include "runtime/reply/Reply.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/ChatTemplate.h"
@@ -52,6 +53,15 @@ Json readCalls(const Json &request, const Tokenizer &tokenizer) {
   return {{"format", conversation.syntax()->format->name}, {"calls", calls}};
 }
 
+/// The prompt, after the conversation has been adapted to the template.
+Json adapt(const Json &request, const Tokenizer &tokenizer) {
+  reply::Conversation conversation(request.at("template").get<std::string>(), tokenizer);
+  conversation.configure({.tools = reply::parseTools(request.at("tools").get<std::string>())});
+  for (reply::Message &message : reply::parseMessages(request.at("conversation").dump()))
+    conversation.add(std::move(message));
+  return {{"text", tokenizer.decode(conversation.encode())}};
+}
+
 class Probe {
 public:
   Json answer(const Json &request) {
@@ -68,6 +78,8 @@ public:
                                                 {.parseSpecial = request.at("special")});
       return {{"ids", ids}, {"text", tokenizer->decode(ids)}};
     }
+    if (request.contains("conversation"))
+      return adapt(request, tokenizer.value());
     if (request.contains("reply"))
       return readCalls(request, tokenizer.value());
     const ChatTemplate chat(request.at("template").get<std::string>(), tokenizer.value());

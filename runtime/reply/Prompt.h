@@ -1,0 +1,15 @@
+// Hands a conversation to a template, in the form that the template expects.
+#pragma once
+
+#include "runtime/reply/Conventions.h"
+#include "runtime/reply/Messages.h"
+#include "runtime/reply/Tools.h"
+
+namespace ingot::reply {
+
+/// The prompt for the next reply. `variables` are further ones for the template.
+MarkedText renderPrompt(const ChatTemplate &chatTemplate, const Conventions &conventions,
+                        std::vector<Message> messages, const std::vector<Tool> &tools,
+                        jinja::Variables variables);
+
+} // namespace ingot::reply
