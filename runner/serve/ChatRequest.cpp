@@ -2,76 +2,43 @@
 
 #include "runtime/support/Text.h"
 
-#include <utility>
-
 namespace ingot::serve {
 namespace {
 
-/// Clients hand back what they were given, with what their own parsers added.
-ChatRequest::Call readCall(Fields call) {
-  call.allowOnly("type", R"(["function"])");
-  call.ignore({"index"});
-  Fields function = call.inner("function");
-  function.ignore({"parsed_arguments"});
-  ChatRequest::Call result{call.label("id"), function.label("name"), function.text("arguments")};
-  function.refuseUnread();
-  call.refuseUnread();
-  return result;
-}
+std::string functionNameOf(Fields &choice) { return choice.inner("function").label("name"); }
 
-void readMessage(Fields fields, Account &account, ChatRequest &request) {
-  ChatRequest::Message &message = request.add(readRole(fields), account);
-  if (message.role == "assistant") {
-    message.reasoning = fields.textOrEmpty("reasoning");
-    if (fields.find("reasoning_content"))
-      message.reasoning = fields.text("reasoning_content");
-    fields.forEach("tool_calls", [&](const Fields &call) {
-      account.take(4 * sizeof(ChatRequest::Call));
-      message.calls.push_back(readCall(call));
-    });
-    fields.ignore({"parsed"});
-  } else if (message.role == "tool") {
-    message.callId = fields.label("tool_call_id");
-  } else {
-    fields.require("content");
-    fields.allowOnly("tool_calls", "[[]]");
-  }
-  message.content = readContent(fields, "content");
-  if (fields.find("name"))
-    message.name = fields.label("name");
-  fields.allowOnly("annotations", "[[]]");
-  fields.refuseUnread();
+/// The list of those that are allowed. The library says what is wrong with any of them.
+std::string toolsOf(const Json &tools, const std::optional<std::set<std::string>> &allowed,
+                    const JsonBody &body) {
+  if (!allowed || !tools.is_array())
+    return body.spell(tools);
+  std::vector<std::string> kept;
+  for (const Json &tool : tools)
+    if (Fields fields(tool, "tools"); allowed->contains(functionNameOf(fields)))
+      kept.push_back(body.spell(tool));
+  return "[" + listed(kept) + "]";
 }
 
 } // namespace
 
-ChatRequest::Message &ChatRequest::add(std::string role, Account &account) {
-  account.take(4 * sizeof(Message));
-  return messages.emplace_back(Message{.role = std::move(role)});
-}
-
-std::string readRole(Fields &message) {
-  const std::string &role = message.text("role");
-  if (role != "system" && role != "developer" && role != "user" && role != "assistant" &&
-      role != "tool")
-    refuse(message.nameOf("role"), "must be system, developer, user, assistant or tool");
-  return role == "developer" ? "system" : role;
-}
-
-std::string readContent(Fields &message, const std::string &key) {
-  const Json *content = message.find(key);
-  if (!content || !content->is_array())
-    return message.textOrEmpty(key);
-  std::string text;
-  std::string_view separator;
-  message.forEach(key, [&](Fields part) {
-    part.allowOnly("type",
-                   R"(["text", "input_text", "output_text", "reasoning_text", "summary_text"])");
-    text.append(std::exchange(separator, "\n")).append(part.text("text"));
-    part.ignore({"annotations", "logprobs", "parsed", "cache_control"});
-    part.refuseUnread();
-  });
-  return text;
+void ChatRequest::measure(const Json &value) {
+  ++values;
+  if (value.is_string()) {
+    texts.emplace_back(value.get_ref<const std::string &>());
+  } else if (value.is_array()) {
+    for (const Json &item : value)
+      measure(item);
+  } else if (value.is_object()) {
+    ++objects;
+    for (auto member = value.begin(); member != value.end(); ++member) {
+      ++values;
+      // It can be long, and goes no further.
+      if (member.key() != "encrypted_content" || !value.contains("summary"))
+        measure(*member);
+      if (member.key() == "arguments" && member->is_string())
+        arguments.push_back(texts.back());
+    }
+  }
 }
 
 bool readFormatType(Fields &format, const std::string &field, ChatRequest &request) {
@@ -103,59 +70,74 @@ void readResponseFormat(Fields &fields, const JsonBody &body, ChatRequest &reque
   format.refuseUnread();
 }
 
-std::optional<Fields> readToolChoice(Fields &fields, ChatRequest &request) {
+std::optional<std::set<std::string>> readToolChoice(Fields &fields, std::string (*nameOf)(Fields &),
+                                                    ChatRequest &request) {
   if (!fields.flag("parallel_tool_calls", true))
     request.flags |= INGOT_CHAT_ONE_CALL;
-  const Json *given = fields.find("tool_choice");
-  if (given && given->is_object()) {
-    Fields choice = fields.inner("tool_choice");
-    choice.allowOnly("type", R"(["function"])");
+  const auto readMode = [&](Fields &holder, const std::string &key) {
+    const std::string word = holder.find(key) ? holder.text(key) : "auto";
+    if (word == "none" || word == "required")
+      request.flags |= word == "none" ? INGOT_CHAT_NO_CALLS : INGOT_CHAT_MUST_CALL;
+    else if (word != "auto")
+      refuse(holder.nameOf(key), "must be none, auto, required or a function");
+  };
+  if (const Json *given = fields.find("tool_choice"); !given || !given->is_object()) {
+    readMode(fields, "tool_choice");
+    return std::nullopt;
+  }
+
+  Fields choice = fields.inner("tool_choice");
+  choice.allowOnly("type", R"(["function", "allowed_tools"])");
+  if (choice.textOrEmpty("type") != "allowed_tools") {
     request.flags |= INGOT_CHAT_MUST_CALL;
-    return choice;
+    request.requiredTool = nameOf(choice);
+    choice.refuseUnread();
+    return std::nullopt;
   }
-  const std::string word = given ? fields.text("tool_choice") : "auto";
-  if (word == "none" || word == "required")
-    request.flags |= word == "none" ? INGOT_CHAT_NO_CALLS : INGOT_CHAT_MUST_CALL;
-  else if (word != "auto")
-    refuse("tool_choice", "must be none, auto, required or a function");
-  return std::nullopt;
+  // /v1/responses has no object around the list.
+  Fields subset = choice.find("allowed_tools") ? choice.inner("allowed_tools") : choice;
+  readMode(subset, "mode");
+  subset.require("tools");
+  std::set<std::string> names;
+  subset.forEach("tools", [&](Fields tool) {
+    if (tool.text("type") == "function")
+      names.insert(nameOf(tool));
+  });
+  subset.refuseUnread();
+  return names;
 }
 
-void readVariables(Fields &fields, const JsonBody &body, const std::string &effort,
-                   ChatRequest &request) {
-  // Of two members with one key, the later counts.
-  std::vector<std::string> members;
-  if (effort == "none")
-    members.emplace_back(R"("enable_thinking": false)");
-  else if (!effort.empty())
-    members.push_back(R"("reasoning_effort": )" + Json(effort).dump());
+void readCommonFields(Fields &fields, const JsonBody &body, ChatRequest &request) {
   if (fields.find("chat_template_kwargs"))
-    if (const std::string given = body.spell(fields.inner("chat_template_kwargs").json());
-        given != "{}")
-      members.push_back(given.substr(1, given.size() - 2));
-  if (!members.empty())
-    request.variables = "{" + listed(members) + "}";
+    request.variables = body.spell(fields.inner("chat_template_kwargs").json());
+  // Nothing is stored, and there is one tier and one kind of cache.
+  fields.flag("store");
+  fields.ignore({"service_tier", "prompt_cache_retention"});
+  if (fields.find("prompt_cache_options"))
+    fields.inner("prompt_cache_options").allowOnly("prewarm", "[false]");
 }
 
-ChatRequest readChatRequest(Fields &fields, const JsonBody &body, Account &account) {
+ChatRequest readChatRequest(Fields &fields, const JsonBody &body) {
   ChatRequest request;
-  fields.require("messages");
-  fields.forEach("messages",
-                 [&](const Fields &message) { readMessage(message, account, request); });
+  const Json &messages = fields.require("messages");
+  if (!messages.is_array() || messages.empty())
+    refuse("messages", "must be a list of at least one message");
+  request.measure(messages);
+  request.messages = body.spell(messages);
+  const auto allowed = readToolChoice(fields, functionNameOf, request);
   if (const Json *tools = fields.find("tools"); tools && *tools != Json::array())
-    request.tools = body.spell(*tools);
-  if (std::optional<Fields> choice = readToolChoice(fields, request)) {
-    request.requiredTool = choice->inner("function").label("name");
-    choice->refuseUnread();
-  }
+    request.tools = toolsOf(*tools, allowed, body);
   readResponseFormat(fields, body, request);
-  readVariables(fields, body, fields.textOrEmpty("reasoning_effort"), request);
+  if (fields.find("reasoning_effort"))
+    request.effort = fields.label("reasoning_effort");
+  readCommonFields(fields, body, request);
+  // A prediction only makes a reply faster.
+  fields.ignore({"prediction"});
   // What clients send as a matter of course, and asks for nothing that we would not do anyway.
   fields.allowOnly("functions", "[[]]");
   fields.allowOnly("function_call", R"(["none", "auto"])");
-  fields.allowOnly("modalities", R"([["text"]])");
-  fields.allowOnly("service_tier", R"(["auto", "default"])");
-  fields.allowOnly("store", "[false]");
+  fields.allowOnly("modalities", R"([["text"], []])");
+  fields.allowOnly("verbosity", R"(["medium"])");
   return request;
 }
 

@@ -28,8 +28,7 @@ std::string Delta::joined(uint32_t kind) const {
 
 ChoiceText::ChoiceText(const IngotModel &model, const Completion &completion, size_t choice)
     : completion(completion), prompt(completion.promptOf(choice)),
-      reply(createReply(model, completion.chat.get(), prompt.tokens, completion.stops,
-                        completion.showsControlTokens)),
+      reply(completion.parsers[choice].get()),
       decoder(create(ingot_decoder_destroy, ingot_decoder_create, &model)) {
   add(textPart(prompt.text.value_or("")));
   if (completion.echo && !completion.scoresPrompts())
@@ -45,7 +44,7 @@ void ChoiceText::apply(Update update) {
   } else if (update.kind == Update::NewToken) {
     ++generated;
     update.scored.offset = length();
-    check(ingot_reply_push(reply.get(), update.scored.token));
+    check(ingot_reply_push(reply, update.scored.token));
     if (completion.topLogprobs)
       heldTokens.push_back(std::move(update.scored));
     collect();
@@ -125,7 +124,7 @@ size_t ChoiceText::length() const {
 }
 
 void ChoiceText::finish(Update last) {
-  check(ingot_reply_finish(reply.get()));
+  check(ingot_reply_finish(reply));
   collect();
   const bool hasStopped = last.kind == Update::Stopped;
   // A call that was cut off is the one call too, but is no reason to finish.

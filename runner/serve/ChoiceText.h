@@ -57,7 +57,7 @@ private:
 
   const Completion &completion;
   const Prompt &prompt;
-  runner::Handle<IngotReply> reply;
+  IngotReply *reply;
   /// For the prompt, if that is echoed.
   runner::Handle<IngotDecoder> decoder;
   Delta ready;

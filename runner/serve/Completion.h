@@ -45,8 +45,11 @@ struct Completion {
   bool stream = false;
   bool streamUsage = false;
   bool showsControlTokens = false;
-  /// What the prompt of a chat was rendered from. Only the connection's thread uses it.
+  /// What the prompt of a chat was rendered from, and its memory, until there are parsers.
   std::shared_ptr<IngotChat> chat;
+  size_t chatBytes = 0;
+  /// One for the reply of each choice. Only the connection's thread uses them.
+  std::vector<runner::Handle<IngotReply>> parsers;
   /// What `sampling` points to.
   std::shared_ptr<IngotGrammar> grammar;
   /// The field that gave the schema of the answer, if one did.

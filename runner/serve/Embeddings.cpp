@@ -3,6 +3,7 @@
 #include "runner/serve/JsonBody.h"
 #include "runner/serve/Parameters.h"
 #include "runtime/support/Limits.h"
+#include "runtime/support/Text.h"
 
 #include <charconv>
 #include <numeric>
@@ -45,6 +46,20 @@ double lengthOf(std::span<const float> vector) {
   return std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));
 }
 
+/// Any model can answer a chat, but the vectors of two models cannot be compared, and nothing in
+/// them shows that. So the name must be this model's, in any case and with or without an owner.
+void checkOwnModel(std::string_view name, const ServedModel &served) {
+  checkModelName(name, served);
+  if (name.empty() || name == served.name ||
+      lowerCase(name.substr(name.rfind('/') + 1)) == lowerCase(served.name))
+    return;
+  throw Refusal(404,
+                concat("the vectors of ", quote(name), " were asked for, but this server has only ",
+                       quote(served.name),
+                       "; ask for that, or give it the other name with --model-name"),
+                "model", "model_not_found");
+}
+
 } // namespace
 
 Embeddings::Embeddings(std::string_view body, const ServedModel &served,
@@ -53,7 +68,7 @@ Embeddings::Embeddings(std::string_view body, const ServedModel &served,
   const JsonBody json(body, *this->account);
   Fields fields(json.root(), "");
   if (fields.find("model"))
-    checkModelName(fields.text("model"), served);
+    checkOwnModel(fields.text("model"), served);
   fields.ignore({"user"});
   if (fields.find("encoding_format")) {
     isBase64 = fields.text("encoding_format") == "base64";

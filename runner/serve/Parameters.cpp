@@ -7,13 +7,28 @@
 
 #include <charconv>
 #include <random>
+#include <utility>
 
 namespace ingot::serve {
 namespace {
 
-std::optional<int64_t> readMaxTokens(Fields &fields, bool echo) {
-  const auto older = fields.integer("max_tokens", echo ? 0 : 1, INT32_MAX);
-  const auto newer = fields.integer("max_completion_tokens", 1, INT32_MAX);
+/// As in llama.cpp, -1 is no limit.
+std::optional<uint32_t> readTokenLimit(Fields &fields, const std::string &key, int64_t least = 1) {
+  const Json *given = fields.find(key);
+  if (!given)
+    return std::nullopt;
+  if (*given == -1 || Fields::isWithin(*given, UINT32_MAX, HUGE_VAL))
+    return UINT32_MAX;
+  if (!Fields::isWholeWithin(*given, least, UINT32_MAX))
+    refuse(key, "must be a whole number from ", least, " on, or -1 for all that the context holds");
+  return given->get<uint32_t>();
+}
+
+std::optional<uint32_t> readMaxTokens(Fields &fields, const Completion &completion) {
+  if (completion.protocol == Protocol::Responses)
+    return readTokenLimit(fields, "max_output_tokens");
+  const auto older = readTokenLimit(fields, "max_tokens", completion.echo ? 0 : 1);
+  const auto newer = readTokenLimit(fields, "max_completion_tokens");
   if (older && newer && older != newer)
     refuse("max_tokens", "and `max_completion_tokens` disagree");
   return newer ? newer : older;
@@ -27,12 +42,10 @@ IngotRequestOptions readSampling(Fields &fields, const IngotModel &model) {
       .size = sizeof options,
       .flags = fields.flag("ignore_eos") ? uint32_t{INGOT_REQUEST_IGNORE_STOP} : 0,
       .seed = seed ? seed->get<uint64_t>() : std::random_device()(),
-      .temperature = 1,
-      .top_p = 1,
-      .repeat_penalty = 1,
       .presence_penalty = fields.number("presence_penalty", -2, 2).value_or(0),
       .frequency_penalty = fields.number("frequency_penalty", -2, 2).value_or(0)};
   // The checkpoint's advice replaces OpenAI's defaults, and the request's fields replace both.
+  runner::check(ingot_default_sampling(INGOT_DEFAULTS_OPENAI, &options));
   runner::check(ingot_model_sampling(&model, &options));
   options.temperature = fields.number("temperature", 0, 2).value_or(options.temperature);
   options.top_k =
@@ -99,7 +112,8 @@ bool readStreamUsage(const Json *given) {
     return false;
   Fields options(*given, "stream_options");
   const bool wanted = options.flag("include_usage");
-  options.allowOnly("include_obfuscation", "[false]");
+  // Padding, which clients drop.
+  options.flag("include_obfuscation");
   options.refuseUnread();
   return wanted;
 }
@@ -140,18 +154,16 @@ Completion parseCompletion(std::string_view body, Protocol protocol, const Serve
                         .showsControlTokens = !fields.flag("skip_special_tokens", true)};
   if (protocol != Protocol::Responses)
     readChoices(fields, completion);
-  const std::optional<int64_t> maxTokens = protocol == Protocol::Responses
-                                               ? fields.integer("max_output_tokens", 1, INT32_MAX)
-                                               : readMaxTokens(fields, completion.echo);
+  const std::optional<uint32_t> maxTokens = readMaxTokens(fields, completion);
 
-  // A request holds its strings once more.
-  const Charge copies(account, completion.isChat() ? 2 * body.size() : 0);
+  // A request spells its messages again, in strings that grow.
+  const Charge copies(account, completion.isChat() ? 3 * body.size() : 0);
   ChatRequest request;
   if (protocol == Protocol::Text) {
     readResponseFormat(fields, json, request);
     readPrompts(fields, served, account, completion);
   } else if (protocol == Protocol::Chat) {
-    request = readChatRequest(fields, json, account);
+    request = readChatRequest(fields, json);
   } else {
     request = readResponsesRequest(fields, json, account, completion.repeated);
   }
@@ -165,7 +177,7 @@ Completion parseCompletion(std::string_view body, Protocol protocol, const Serve
   return completion;
 }
 
-void constrain(Completion &completion, const ServedModel &served) {
+void prepareReplies(Completion &completion, const ServedModel &served, Account &account) {
   const std::string &schema = completion.schema;
   blaming(completion.schemaField.empty() ? "tools" : completion.schemaField, [&] {
     if (completion.isChat())
@@ -176,6 +188,12 @@ void constrain(Completion &completion, const ServedModel &served) {
                                           &served.model, runner::orNull(schema), schema.size());
   });
   completion.sampling.grammar = completion.grammar.get();
+  for (size_t choice = 0; choice < completion.choices(); ++choice)
+    completion.parsers.push_back(
+        runner::createReply(served.model, completion.chat.get(), completion.promptOf(choice).tokens,
+                            completion.stops, completion.showsControlTokens));
+  completion.chat.reset();
+  account.give(std::exchange(completion.chatBytes, 0));
 }
 
 } // namespace ingot::serve

@@ -12,8 +12,9 @@ namespace ingot::serve {
 Completion parseCompletion(std::string_view body, Protocol protocol, const ServedModel &served,
                            Account &account);
 
-/// Compiles the grammar of the reply, if it needs one, which can be slow. Throws Refusal.
-void constrain(Completion &completion, const ServedModel &served);
+/// Gives the completion its parsers and, if it needs one, its grammar, which can be slow. The chat
+/// is then dropped. Throws Refusal.
+void prepareReplies(Completion &completion, const ServedModel &served, Account &account);
 
 /// Throws Refusal unless the model answers to `name`.
 void checkModelName(std::string_view name, const ServedModel &served);

@@ -13,6 +13,8 @@ constexpr uint32_t DefaultTextTokens = 16;
 /// The most memory that rendering and tokenizing take, for each byte of text and for each message.
 constexpr size_t WorkPerByte = 50;
 constexpr size_t WorkPerMessage = 4096;
+/// What the library takes for a value of JSON, less its text.
+constexpr size_t ValueBytes = 256;
 /// A text longer than a few of these is first measured piece by piece.
 constexpr size_t PieceBytes = size_t{64} << 10;
 
@@ -95,7 +97,6 @@ private:
 
 /// The memory for the tree of values that the library makes of this JSON.
 size_t treeBytes(std::string_view json) {
-  constexpr size_t ValueBytes = 256;
   const auto startsValue = [](char byte) {
     return std::string_view(",:[{").find(byte) != std::string_view::npos;
   };
@@ -113,23 +114,26 @@ void configure(IngotChat &chat, const ChatRequest &request) {
   options.required_tool = orNull(request.requiredTool);
   options.json_schema = orNull(request.schema);
   apply("tool_choice");
+  options.reasoning_effort = orNull(request.effort);
   options.template_variables = orNull(request.variables);
   apply("chat_template_kwargs");
 }
 
-void add(IngotChat &chat, const ChatRequest::Message &message) {
-  const IngotMessage given{.size = sizeof given,
-                           .role = message.role.c_str(),
-                           .content = message.content.data(),
-                           .content_size = message.content.size(),
-                           .name = message.name.c_str(),
-                           .reasoning = message.reasoning.data(),
-                           .reasoning_size = message.reasoning.size(),
-                           .call_id = message.callId.c_str()};
-  check(ingot_chat_add_message(&chat, &given));
-  for (const ChatRequest::Call &call : message.calls)
-    check(ingot_chat_add_call(&chat, call.id.c_str(), call.name.c_str(), call.arguments.data(),
-                              call.arguments.size()));
+/// The library begins a refusal with the path of the field, in backquotes.
+void addMessages(IngotChat &chat, const ChatRequest &request, const std::string &key) {
+  const IngotStatus status =
+      ingot_chat_add_json(&chat, request.messages.data(), request.messages.size());
+  const std::string_view error = ingot_last_error();
+  const size_t end = error.find("` ");
+  if (status == INGOT_INVALID_ARGUMENT && error.starts_with("`messages[") &&
+      end != std::string::npos) {
+    std::string path(error.substr(1, end - 1));
+    for (const auto &[ours, theirs] : request.sources)
+      if (path.starts_with(ours))
+        path.replace(0, ours.size(), theirs);
+    refuse(path, error.substr(end + 2));
+  }
+  blaming(key, [&] { check(status); });
 }
 
 } // namespace
@@ -151,31 +155,26 @@ void readPrompts(Fields &fields, const ServedModel &served, Account &account,
 void renderChat(const ChatRequest &request, const ServedModel &served, Account &account,
                 Completion &completion) {
   const std::string key = keyOf(completion);
-  if (request.messages.empty())
-    refuse(key, "must be a list of at least one message");
-  // The chat keeps the tools as a tree and the messages as text. Rendering makes trees of both.
+  // The chat keeps the tools and the messages as trees, and rendering makes more of those.
   const size_t keptTrees = treeBytes(request.tools) + treeBytes(request.variables);
   account.take(keptTrees + request.schema.size());
-  Charge work(account, 2 * keptTrees + request.messages.size() * WorkPerMessage);
-  std::vector<std::string_view> texts = {request.tools, request.variables};
-  for (const ChatRequest::Message &message : request.messages) {
-    texts.insert(texts.end(), {message.content, message.reasoning, message.name, message.callId});
-    for (const ChatRequest::Call &call : message.calls) {
-      work.add(WorkPerMessage + treeBytes(call.arguments));
-      texts.insert(texts.end(), {call.id, call.name, call.arguments});
-    }
-  }
+  Charge work(account, 2 * keptTrees + request.objects * WorkPerMessage);
+  for (const std::string_view arguments : request.arguments)
+    work.add(treeBytes(arguments));
+  std::vector<std::string_view> texts = request.texts;
+  texts.insert(texts.end(), {request.tools, request.variables, request.effort});
   const size_t textWork =
       blaming(key, [&] { return PromptReader(served, account, completion).workFor(texts); });
-  account.take(textWork / WorkPerByte);
+  // A tree has two bytes for each of its text, and a message one more.
+  completion.chatBytes = 3 * request.messages.size() + request.values * ValueBytes;
+  account.take(completion.chatBytes);
   work.add(textWork);
 
   completion.chat =
       blaming(key, [&] { return create(ingot_chat_destroy, ingot_chat_create, &served.model); });
   configure(*completion.chat, request);
+  addMessages(*completion.chat, request, key);
   completion.prompts.push_back({blaming(key, [&] {
-    for (const ChatRequest::Message &message : request.messages)
-      add(*completion.chat, message);
     IngotTokens *tokens = nullptr;
     const IngotStatus status = ingot_chat_render(completion.chat.get(), &tokens);
     if (status == INGOT_UNSUPPORTED && !request.tools.empty())
@@ -186,18 +185,18 @@ void renderChat(const ChatRequest &request, const ServedModel &served, Account &
   account.take(completion.prompts[0].tokens.capacity() * sizeof(int32_t));
 }
 
-void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Completion &completion) {
+void fitPrompts(std::optional<uint32_t> wanted, const ServedModel &served, Completion &completion) {
   const std::string key = keyOf(completion);
   for (Prompt &prompt : completion.prompts) {
     const size_t length = prompt.tokens.size();
     if (length == 0)
       refuse(key, "must have at least one token");
-    if (length + wanted.value_or(1) > served.maxTokens)
-      refuseAsTooLong(concat(length, " tokens and ", wanted.value_or(1), " for the completion"),
-                      key, served);
+    const size_t least = wanted == 0 ? 0 : 1;
+    if (length + least > served.maxTokens)
+      refuseAsTooLong(concat(length, " tokens and ", least, " for the completion"), key, served);
     const uint32_t room = served.maxTokens - length;
     prompt.newTokens =
-        wanted.value_or(completion.isChat() ? room : std::min(room, DefaultTextTokens));
+        std::min(room, wanted.value_or(completion.isChat() ? room : DefaultTextTokens));
   }
 }
 

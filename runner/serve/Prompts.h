@@ -13,7 +13,8 @@ void readPrompts(Fields &fields, const ServedModel &served, Account &account,
 void renderChat(const ChatRequest &request, const ServedModel &served, Account &account,
                 Completion &completion);
 
-/// Gives each prompt its number of new tokens, or throws Refusal if `wanted` do not fit.
-void fitPrompts(std::optional<int64_t> wanted, const ServedModel &served, Completion &completion);
+/// Gives each prompt its number of new tokens: those wanted, as far as there is room. Throws
+/// Refusal if there is none.
+void fitPrompts(std::optional<uint32_t> wanted, const ServedModel &served, Completion &completion);
 
 } // namespace ingot::serve

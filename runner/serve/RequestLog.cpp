@@ -2,6 +2,7 @@
 
 #include "runtime/support/Terminal.h"
 
+#include <algorithm>
 #include <iomanip>
 #include <mutex>
 #include <poll.h>
@@ -21,6 +22,18 @@ void LogEntry::write(const Exchange &exchange) const {
                    " completion_tokens=", usage->newTokens);
   if (!code.empty())
     line += " code=" + code;
+  if (!parameter.empty()) {
+    // The client may have made the name up, and must not forge a line or a field with it.
+    std::string name = parameter;
+    std::ranges::replace_if(
+        name,
+        [](unsigned char c) {
+          return std::isalnum(c) == 0 &&
+                 std::string_view("_-.[]").find(c) == std::string_view::npos;
+        },
+        '?');
+    line += " param=" + name;
+  }
 
   static std::mutex turns;
   const std::scoped_lock turn(turns);

@@ -9,7 +9,7 @@
 
 namespace ingot::serve {
 
-/// One line of the log. It has no room for anything from a request's body, query or headers.
+/// One line of the log. Of a request's body, query or headers it has only a refused field's name.
 struct LogEntry {
   /// Writes it to stderr, unless that would wait: a log that nobody reads must not stop the server.
   void write(const Exchange &exchange) const;
@@ -20,6 +20,7 @@ struct LogEntry {
   int status = 200;
   /// Of a refusal.
   std::string code;
+  std::string parameter;
   std::optional<Usage> usage;
 };
 

@@ -1,50 +1,155 @@
 // Requests of /v1/responses. Nothing is stored, so each brings its whole conversation, as items.
 #include "runner/serve/ChatRequest.h"
+#include "runner/serve/Response.h"
 #include "runtime/support/Text.h"
 
 namespace ingot::serve {
 namespace {
 
-/// Reasoning, text and calls are items of their own, but one message to a template.
-ChatRequest::Message &openReply(ChatRequest &request, Account &account, bool needsEmptyOne) {
-  ChatRequest::Message *last = request.messages.empty() ? nullptr : &request.messages.back();
-  const bool continues =
-      last && last->role == "assistant" && (!needsEmptyOne || last->content.empty());
-  return continues ? *last : request.add("assistant", account);
+/// For each item, less its text: a draft, in a list that grows, its JSON and its paths.
+constexpr size_t DraftBytes = 1536;
+
+constexpr const char *AdviceOnStorage =
+    "this server stores nothing; set `store` to false, and send all items whole as `input`";
+
+/// The texts of the parts of a reasoning item.
+std::string reasoningIn(Fields &item, const std::string &key) {
+  if (const Json *given = item.find(key); !given || !given->is_array())
+    return item.textOrEmpty(key);
+  std::string text;
+  item.forEach(
+      key, [&](Fields part) { text.append(text.empty() ? "" : "\n").append(part.text("text")); });
+  return text;
 }
 
-void readItem(Fields item, Account &account, ChatRequest &request) {
-  const std::string type = item.find("type") ? item.text("type") : "message";
-  if (type == "message") {
-    const std::string role = readRole(item);
+/// Translates items into the messages of /v1/chat/completions. Their content is passed on unread.
+class Translator {
+public:
+  explicit Translator(const JsonBody &body) : body(body) {}
+
+  void addText(const char *role, Fields &fields, const std::string &key) {
+    setContent(start(role), fields, key);
+  }
+
+  void addItem(Fields item) {
+    const bool isBareId = item.find("id") && !item.find("role");
+    const std::string type = item.find("type") ? item.text("type")
+                             : isBareId        ? "item_reference"
+                                               : "message";
+    if (type == "message")
+      addMessage(item);
+    else if (type == "reasoning")
+      addReasoning(item);
+    else if (type == "function_call")
+      addCall(item);
+    else if (type == "function_call_output")
+      addResult(item);
+    else if (type == "item_reference")
+      refuse(item.nameOf("type"), "cannot be item_reference, since ", AdviceOnStorage);
+    else
+      refuse(item.nameOf("type"),
+             "must be message, reasoning, function_call or function_call_output");
+    item.ignore({"id", "status", "phase", "caller", "namespace", "parsed_arguments"});
+    item.refuseUnread();
+  }
+
+  /// Leaves out the reasoning before the user's latest message.
+  void forgetEarlierReasoning() {
+    bool isEarlier = false;
+    for (auto draft = drafts.rbegin(); draft != drafts.rend(); ++draft) {
+      isEarlier = isEarlier || draft->role == "user";
+      if (isEarlier)
+        draft->reasoning.clear();
+    }
+  }
+
+  void finish(ChatRequest &request) const {
+    if (drafts.empty())
+      refuse("input", "must be a list of at least one message");
+    std::vector<std::string> messages;
+    for (const Draft &draft : drafts) {
+      const std::string path = concat("messages[", messages.size(), "].");
+      request.sources[path + "content"] = draft.contentSource;
+      if (draft.role == "tool")
+        request.sources[path + "tool_call_id"] = draft.callIdSource;
+      messages.push_back(concat(
+          R"({"role": )", literal(draft.role), R"(, "content": )",
+          draft.content ? body.spell(*draft.content) : "null", R"(, "reasoning_content": )",
+          literal(draft.reasoning), R"(, "tool_calls": [)", listed(draft.calls),
+          R"(], "tool_call_id": )", draft.callId.empty() ? "null" : literal(draft.callId), "}"));
+    }
+    request.messages = "[" + listed(messages) + "]";
+  }
+
+private:
+  /// A message that later items may add to.
+  struct Draft {
+    std::string role;
+    const Json *content = nullptr;
+    std::string reasoning;
+    /// Each as JSON.
+    std::vector<std::string> calls;
+    std::string callId;
+    /// Their paths in the request.
+    std::string contentSource, callIdSource;
+  };
+
+  Draft &start(const std::string &role) { return drafts.emplace_back(Draft{role}); }
+
+  /// Reasoning, text and calls are items of their own, but one message to a template.
+  Draft &openReply(bool needsEmptyOne) {
+    if (drafts.empty() || drafts.back().role != "assistant")
+      return start("assistant");
+    const Json *said = drafts.back().content;
+    return needsEmptyOne && said && !said->empty() && *said != "" ? start("assistant")
+                                                                  : drafts.back();
+  }
+
+  static void setContent(Draft &draft, Fields &holder, const std::string &key) {
+    draft.content = &holder.require(key);
+    draft.contentSource = holder.nameOf(key);
+  }
+
+  void addMessage(Fields &item) {
+    const std::string &role = item.text("role");
     if (role == "tool")
       refuse(item.nameOf("role"), "cannot be tool; send an item of the type function_call_output");
-    item.require("content");
-    (role == "assistant" ? openReply(request, account, true) : request.add(role, account)).content =
-        readContent(item, "content");
-  } else if (type == "reasoning") {
-    const std::string content = readContent(item, "content");
-    const std::string summary = readContent(item, "summary");
-    openReply(request, account, true).reasoning += content.empty() ? summary : content;
-  } else if (type == "function_call") {
-    account.take(4 * sizeof(ChatRequest::Call));
-    openReply(request, account, false)
-        .calls.push_back({item.label("call_id"), item.label("name"), item.text("arguments")});
-  } else if (type == "function_call_output") {
-    ChatRequest::Message &result = request.add("tool", account);
-    result.callId = item.label("call_id");
-    item.require("output");
-    result.content = readContent(item, "output");
-  } else {
-    refuse(item.nameOf("type"),
-           "must be message, reasoning, function_call or function_call_output");
+    if (role != "system" && role != "developer" && role != "user" && role != "assistant")
+      refuse(item.nameOf("role"), "must be system, developer, user or assistant");
+    setContent(role == "assistant" ? openReply(true) : start(role), item, "content");
   }
-  item.ignore({"id", "status", "phase", "encrypted_content", "parsed_arguments"});
-  item.refuseUnread();
-}
+
+  void addReasoning(Fields &item) {
+    const std::string content = reasoningIn(item, "content");
+    const std::string summary = reasoningIn(item, "summary");
+    openReply(true).reasoning += content.empty() ? summary : content;
+    item.ignore({"encrypted_content"});
+  }
+
+  void addCall(Fields &item) {
+    openReply(false).calls.push_back(concat(
+        R"({"id": )", literal(item.text("call_id")), R"(, "function": {"name": )",
+        literal(item.text("name")), R"(, "arguments": )", literal(item.text("arguments")), "}}"));
+  }
+
+  void addResult(Fields &item) {
+    Draft &result = start("tool");
+    setContent(result, item, "output");
+    result.callId = item.textOrEmpty("call_id");
+    result.callIdSource = item.nameOf("call_id");
+    // A template gets the name from the call.
+    item.ignore({"name"});
+  }
+
+  const JsonBody &body;
+  std::vector<Draft> drafts;
+};
+
+std::string functionNameOf(Fields &choice) { return choice.label("name"); }
 
 /// Agents also declare tools that only OpenAI runs. Those are left out, and the answer says so.
 std::string readTools(Fields &fields, const JsonBody &body, ChatRequest &request) {
+  const auto allowed = readToolChoice(fields, functionNameOf, request);
   std::vector<std::string> functions;
   std::vector<std::string> given;
   std::vector<std::string> ignored;
@@ -57,8 +162,14 @@ std::string readTools(Fields &fields, const JsonBody &body, ChatRequest &request
     for (const char *key : {"name", "description", "parameters", "strict"})
       if (const Json *value = tool.find(key))
         members.push_back(concat('"', key, "\": ", body.spell(*value)));
+    tool.allowOnly("defer_loading", "[false]");
+    tool.allowOnly("allowed_callers",
+                   R"([["direct"], ["direct", "programmatic"], ["programmatic", "direct"]])");
+    // Only programs that call a tool read the schema of its result.
+    tool.ignore({"output_schema"});
     tool.refuseUnread();
-    functions.push_back(R"({"type": "function", "function": {)" + listed(members) + "}}");
+    if (!allowed || allowed->contains(functionNameOf(tool)))
+      functions.push_back(R"({"type": "function", "function": {)" + listed(members) + "}}");
     given.push_back(body.spell(tool.json()));
   });
   if (!functions.empty())
@@ -77,12 +188,25 @@ void readTextFormat(Fields text, const JsonBody &body, ChatRequest &request) {
   text.refuseUnread();
 }
 
-std::string readEffort(Fields reasoning) {
-  std::string effort = reasoning.textOrEmpty("effort");
+void readReasoning(Fields reasoning, Translator &translator, ChatRequest &request) {
+  if (reasoning.find("effort"))
+    request.effort = reasoning.label("effort");
+  reasoning.allowOnly("context", R"(["auto", "current_turn"])");
+  if (reasoning.textOrEmpty("context") == "current_turn")
+    translator.forgetEarlierReasoning();
+  reasoning.allowOnly("mode", R"(["standard"])");
+  reasoning.allowOnly("experimental", "[{}]");
   // The whole of the reasoning is given, whatever summary is asked for.
   reasoning.ignore({"summary", "generate_summary"});
   reasoning.refuseUnread();
-  return effort;
+}
+
+/// All else that it can name concerns items that no answer of ours has.
+void readInclude(Fields &fields) {
+  if (const Json *given = fields.find("include"))
+    for (const Json &name : listOf(*given))
+      if (!name.is_string() || name == "message.output_text.logprobs")
+        refuse("include", "cannot ask for log-probabilities; /v1/chat/completions gives them");
 }
 
 } // namespace
@@ -91,33 +215,36 @@ ChatRequest readResponsesRequest(Fields &fields, const JsonBody &body, Account &
                                  std::string &repeated) {
   for (const char *key : {"previous_response_id", "conversation"})
     if (fields.find(key))
-      refuse(key, "is not supported, since this server stores nothing; send all items as `input`");
+      refuse(key, "is not supported, since ", AdviceOnStorage);
   ChatRequest request;
-  if (const std::string instructions = fields.textOrEmpty("instructions"); !instructions.empty())
-    request.add("system", account).content = instructions;
+  Translator translator(body);
+  if (!fields.textOrEmpty("instructions").empty()) {
+    request.measure(fields.require("instructions"));
+    translator.addText("system", fields, "instructions");
+  }
+  request.measure(fields.require("input"));
+  const Charge drafts(account, request.objects * DraftBytes);
   if (fields.require("input").is_string())
-    request.add("user", account).content = fields.text("input");
+    translator.addText("user", fields, "input");
   else
-    fields.forEach("input", [&](const Fields &item) { readItem(item, account, request); });
+    fields.forEach("input", [&](const Fields &item) { translator.addItem(item); });
+  if (fields.find("reasoning"))
+    readReasoning(fields.inner("reasoning"), translator, request);
+  translator.finish(request);
 
   repeated = readTools(fields, body, request);
-  if (std::optional<Fields> choice = readToolChoice(fields, request)) {
-    request.requiredTool = choice->label("name");
-    choice->refuseUnread();
-  }
   if (fields.find("text"))
     readTextFormat(fields.inner("text"), body, request);
-  readVariables(fields, body, fields.find("reasoning") ? readEffort(fields.inner("reasoning")) : "",
-                request);
-
-  // The answer says that it was not stored.
-  fields.flag("store");
-  fields.ignore({"client_metadata", "stream_options"});
-  fields.allowOnly("include", R"([[], ["reasoning.encrypted_content"]])");
+  readCommonFields(fields, body, request);
+  readInclude(fields);
+  fields.ignore({"access_programs", "client_metadata", "storage_routing", "stream_options"});
+  // These concern what is refused or left out: work in the background, images and OpenAI's tools.
+  fields.ignore({"background_options", "image", "max_tool_calls"});
   fields.allowOnly("background", "[false]");
-  fields.allowOnly("truncation", R"(["disabled"])");
+  fields.allowOnly("context_management", "[[]]");
+  // It changes nothing for a prompt that fits, and one that does not is refused.
+  fields.allowOnly("truncation", R"(["disabled", "auto"])");
   fields.allowOnly("top_logprobs", "[0]");
-  fields.allowOnly("service_tier", R"(["auto", "default"])");
 
   for (const auto &[key, fallback] : {std::pair{"tool_choice", R"("auto")"},
                                       {"parallel_tool_calls", "true"},

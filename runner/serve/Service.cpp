@@ -34,6 +34,7 @@ void enter(const Refusal &refusal, LogEntry &entry) {
     runner::note("a request failed: ", refusal.what());
   entry.status = refusal.status;
   entry.code = refusal.code;
+  entry.parameter = refusal.parameter;
 }
 
 void sendRefusal(Exchange &exchange, const Refusal &refusal) {
@@ -73,6 +74,25 @@ void sendRest(Exchange &exchange, Output &output) {
   else
     exchange.respond(200, {JsonType}, output.take());
 }
+
+/// Clients and proxies give up on a stream that is silent, as it is while a long prompt is read.
+class KeepAlive {
+public:
+  /// The events or, if there have been none for a while, a comment, which clients skip.
+  std::string_view fill(std::string_view events) {
+    const Clock::time_point now = Clock::now();
+    if (events.empty() && now - lastWrite < LongestSilence)
+      return events;
+    lastWrite = now;
+    return events.empty() ? ": keep-alive\n\n" : events;
+  }
+
+private:
+  using Clock = std::chrono::steady_clock;
+  static constexpr std::chrono::seconds LongestSilence{5};
+
+  Clock::time_point lastWrite = Clock::now();
+};
 
 /// For the exception in flight, unless that is ClientGone.
 Refusal currentRefusal() {
@@ -229,7 +249,7 @@ void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
     return std::make_shared<Completion>(parseCompletion(body, protocol, served, *account));
   });
   // Outside any turn: compiling a schema is to hold up no other request.
-  constrain(*completion, served);
+  prepareReplies(*completion, served, *account);
   Output output = outputTo(exchange);
   Progress progress(*completion, served, *account, metrics, output);
   std::optional<Dispatcher::Job> job(std::in_place, dispatcher, completion, account);
@@ -239,10 +259,12 @@ void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
                     {"X-Accel-Buffering", "no"}});
   try {
     progress.begin();
+    KeepAlive keepAlive;
     while (!progress.isFinished()) {
       if (exchange.isAbandoned())
         throw ClientGone();
-      exchange.write(output.take());
+      const std::string events = output.take();
+      exchange.write(completion->stream ? keepAlive.fill(events) : events);
       progress.advance(*job);
       entry.usage = job->usage();
     }

@@ -1,6 +1,7 @@
 #include "test/fuzz/Chats.h"
 
 #include "runner/serve/ChatRequest.h"
+#include "runtime/reply/MessagesJson.h"
 #include "runtime/reply/Reply.h"
 #include "runtime/reply/ReplyForm.h"
 #include "runtime/support/MappedFile.h"
@@ -71,13 +72,11 @@ void render(const serve::ChatRequest &request, Conversation conversation) {
            (request.flags & INGOT_CHAT_MUST_CALL) != 0 ? ToolChoice::Required : ToolChoice::Auto,
        .requiredTool = request.requiredTool,
        .variables = jinja::parseVariables(request.variables.empty() ? "{}" : request.variables,
-                                          Origin::Outsider, "")});
-  for (const serve::ChatRequest::Message &message : request.messages) {
-    conversation.add(
-        {message.role, message.content, message.name, message.reasoning, {}, message.callId});
-    for (const auto &[id, name, arguments] : message.calls)
-      conversation.addCall({id, name, arguments});
-  }
+                                          Origin::Outsider, ""),
+       .reasoningEffort = request.effort});
+  for (Message &message : parseMessages(request.messages))
+    conversation.add(std::move(message));
+  dumpMessages(conversation.messages());
   conversation.encode();
   formOfReply(conversation);
 }
@@ -110,7 +109,7 @@ void readChatRequest(std::string_view body) {
   serve::Fields fields(json.root(), "");
   std::string repeated;
   render(fields.find("input") ? readResponsesRequest(fields, json, account, repeated)
-                              : readChatRequest(fields, json, account),
+                              : readChatRequest(fields, json),
          conversations()[body.size() % conversations().size()]);
 }
 

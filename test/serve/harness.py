@@ -30,7 +30,7 @@ def events_of(body):
     """Of a complete stream."""
     *events, done, rest = body.decode().split("\n\n")
     assert (done, rest) == ("data: [DONE]", ""), body
-    return [json.loads(event.removeprefix("data: ")) for event in events]
+    return [json.loads(event.removeprefix("data: ")) for event in events if event[0] != ":"]
 
 
 def wait_until(condition):

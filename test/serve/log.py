@@ -1,6 +1,6 @@
 """Usage: log.py MODEL.so
 
-The request log tells what was served, and nothing that a client wrote.
+The request log tells what was served, and nothing that a client wrote but a refused field's name.
 """
 
 import re
@@ -30,8 +30,8 @@ with Server(sys.argv[1], *FLAGS) as server:
         tokens = f"prompt_tokens=40 cached_tokens={cached} completion_tokens=3"
         expect(f"POST /v1/completions 200 TIME {tokens}")
     assert [server.get(path)[0] for path in ("/health", "/metrics", "/")] == [200] * 3
-    server.exchange(request_bytes({"prompt": "secret", "secret": 1}))
-    expect("POST /v1/completions 400 TIME")
+    server.exchange(request_bytes({"prompt": "secret", "made\n up": "secret"}))
+    expect(r"POST /v1/completions 400 TIME param=made\?\?up")
     server.get("/secret")
     expect("- - 404 TIME")
     server.get("/v1/models/secret")

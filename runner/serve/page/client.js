@@ -31,6 +31,7 @@ export async function* streamChat(request, key, signal) {
     unfinished = events.pop();
     for (const event of events) {
       if (event === "data: [DONE]") return;
+      if (event.startsWith(":")) continue; // A comment keeps a silent stream alive.
       const chunk = JSON.parse(event.slice("data: ".length));
       if (chunk.error) throw new Refusal(chunk.error.message);
       yield chunk;
