@@ -2,6 +2,7 @@
 
 #include "runtime/grammar/SchemaRules.h"
 #include "runtime/support/Failures.h"
+#include "runtime/support/Text.h"
 
 #include <iomanip>
 
@@ -10,13 +11,13 @@ namespace {
 
 class FormRules {
 public:
-  std::string print(const Form &form) {
+  Ebnf print(const Form &form) {
     const Rule root = ruleOf(form);
     const std::vector<bool> matchable = rules.findMatchable();
     for (const auto &[rule, name] : schemas)
       if (!matchable[static_cast<size_t>(rule)])
         failAs<InvalidArgument>("no value fits ", name);
-    return rules.print(root);
+    return {rules.print(root), strings.countsCharacters()};
   }
 
 private:
@@ -28,7 +29,7 @@ private:
     case Form::Kind::Text:
       return rules.add({Symbol::text(form.bytes)});
     case Form::Kind::Token:
-      return token(form.id);
+      return rules.token(form.ids.at(0));
     case Form::Kind::Json:
       return json(form);
     case Form::Kind::Choice: {
@@ -41,11 +42,10 @@ private:
       return rules.add({{*parts.at(0).rule, {0, 1}}});
     case Form::Kind::Repeated:
       return rules.add({{*parts.at(0).rule, {}}});
-    case Form::Kind::Until:
-      return rules.add(
-          {rules.shared(concat("TokenTagDispatch(excludes=(", form.id, "))")), token(form.id)});
-    case Form::Kind::UntilText:
-      return untilText(form.bytes);
+    case Form::Kind::Tokens:
+      return rules.shared("TokenTagDispatch(excludes=(" + listed(form.ids) + "))");
+    case Form::Kind::FreeText:
+      return rules.textWithout(form.barred);
     case Form::Kind::OtherCharacter:
       return otherCharacter(form.bytes);
     case Form::Kind::Sequence:
@@ -54,8 +54,6 @@ private:
     return rules.add(std::move(parts));
   }
 
-  Rule token(int32_t id) { return rules.shared(concat("Token(", id, ")")); }
-
   Rule otherCharacter(std::string_view excluded) {
     std::string codes;
     for (const char character : excluded)
@@ -63,33 +61,27 @@ private:
     return rules.shared("[^" + codes + "]");
   }
 
-  Rule untilText(const std::string &end) {
-    if (end.empty())
-      return rules.shared("[^]*");
-    // A dispatch takes even bytes that are not UTF-8, and so would take markers.
-    const Symbol text = Symbol::text(end);
-    const std::string excluded = concat(text.ebnf, ", ", Symbol::text(MarkerSign).ebnf);
-    return rules.add({rules.shared("TagDispatch(excludes=(" + excluded + "))"), text});
-  }
-
-  /// A form repeats a tool's schema for the first call and for later ones.
+  /// A form repeats a tool's schema for the first call and for later ones. All its tools have
+  /// the same notation.
   Rule json(const Form &form) {
-    const auto [known, isNew] = jsonRules.try_emplace({form.bytes, form.isLenient});
+    const auto [known, isNew] =
+        jsonRules.try_emplace({form.bytes, form.isLenient, form.notation.has_value()});
     if (isNew) {
-      known->second = addSchema(SchemaFile(form), rules, scalars);
+      known->second = addSchema(SchemaFile(form), form.notation, rules, numbers, strings);
       schemas.emplace_back(known->second, form.name);
     }
     return known->second;
   }
 
   Rules rules;
-  ScalarRules scalars{rules};
-  std::map<std::pair<std::string_view, bool>, Rule> jsonRules;
+  NumberRules numbers{rules};
+  StringRules strings{rules};
+  std::map<std::tuple<std::string_view, bool, bool>, Rule> jsonRules;
   std::vector<std::pair<Rule, std::string>> schemas;
 };
 
 } // namespace
 
-std::string ebnfOf(const Form &form) { return FormRules().print(form); }
+Ebnf ebnfOf(const Form &form) { return FormRules().print(form); }
 
 } // namespace ingot::grammar

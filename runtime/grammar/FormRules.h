@@ -4,11 +4,13 @@
 
 namespace ingot::grammar {
 
-/// XGrammar is told that markers such as <think> are spelled with this noncharacter and with a byte
-/// that no UTF-8 has. So no text matches them, and only their ids do.
-constexpr std::string_view MarkerSign = "\uFDD0";
+struct Ebnf {
+  std::string text;
+  /// Whether it has strings whose escapes are left to Escapes.h.
+  bool countsCharacters;
+};
 
-/// The form's grammar, in XGrammar's EBNF.
-std::string ebnfOf(const Form &form);
+/// The form's grammar, for XGrammar.
+Ebnf ebnfOf(const Form &form);
 
 } // namespace ingot::grammar

@@ -13,8 +13,8 @@ public:
   /// `vocabSize` is the model's, which may be padded. Nothing is read before the first `compile`.
   GrammarCompiler(const Tokenizer &tokenizer, uint32_t vocabSize, std::vector<int32_t> stopIds);
 
-  /// May take seconds, unless the form was compiled lately. Fails, naming the keyword, if a schema
-  /// cannot be enforced.
+  /// May take a second or two, unless the form was compiled lately. Fails, naming the keyword, if a
+  /// schema cannot be enforced.
   std::shared_ptr<const Grammar> compile(const Form &form) const;
 
 private:

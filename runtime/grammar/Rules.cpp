@@ -34,12 +34,6 @@ void printSequence(std::ostream &out, const Sequence &sequence,
 
 } // namespace
 
-void Count::narrow(const Count &other) {
-  least = std::max(least, other.least);
-  if (other.most)
-    most = std::min(most.value_or(*other.most), *other.most);
-}
-
 Symbol Symbol::text(std::string_view bytes) {
   std::ostringstream out;
   out << '"' << std::hex << std::setfill('0');
@@ -78,6 +72,18 @@ Rule Rules::shared(const std::string &ebnf) {
   if (!sharedRules.contains(ebnf))
     sharedRules.emplace(ebnf, add({Symbol::raw(ebnf)}));
   return sharedRules.at(ebnf);
+}
+
+Rule Rules::token(int32_t id) { return shared(concat("Token(", id, ")")); }
+
+Rule Rules::textWithout(const std::vector<std::string> &barred) {
+  if (barred.empty())
+    return shared("[^]*");
+  // A dispatch takes even bytes that are not UTF-8, and so would take markers.
+  std::string excluded = Symbol::text(MarkerSign).ebnf;
+  for (const std::string &text : barred)
+    excluded += ", " + Symbol::text(text).ebnf;
+  return shared("TagDispatch(excludes=(" + excluded + "))");
 }
 
 void Rules::spend(size_t steps) {

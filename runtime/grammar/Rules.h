@@ -1,26 +1,20 @@
 // A context-free grammar while it is built, and its text in XGrammar's EBNF.
 #pragma once
 
-#include <cstdint>
+#include "runtime/grammar/Count.h"
+
 #include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace ingot::grammar {
 
+/// XGrammar is told that markers such as <think> are spelled with this noncharacter and with a byte
+/// that no UTF-8 has. So no text matches them, and only their ids do.
+constexpr std::string_view MarkerSign = "\uFDD0";
+
 enum class Rule : uint32_t {};
-
-struct Count {
-  int64_t least = 0;
-  std::optional<int64_t> most;
-
-  /// To what both allow.
-  void narrow(const Count &other);
-  bool isEmpty() const { return most && *most < least; }
-  bool has(int64_t count) const { return count >= least && (!most || count <= *most); }
-};
 
 /// One part of a sequence.
 struct Symbol {
@@ -49,9 +43,13 @@ public:
   Rule add(Sequence only);
   /// The one rule for this expression, which names no rule.
   Rule shared(const std::string &ebnf);
+  Rule token(int32_t id);
+  /// Any text that holds none of these.
+  Rule textWithout(const std::vector<std::string> &barred);
 
   /// Fails once a grammar has taken too many steps to build. Adding to it counts by itself.
   void spend(size_t steps);
+  size_t size() const { return spent; }
 
   /// For each rule, whether any text matches it.
   std::vector<bool> findMatchable() const;

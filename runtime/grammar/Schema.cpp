@@ -3,6 +3,7 @@
 #include "runtime/support/Failures.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/PercentEncoding.h"
+#include "runtime/support/Text.h"
 
 #include <cmath>
 #include <set>
@@ -25,6 +26,11 @@ const std::set<std::string_view> StandardFormats = {
 const std::map<std::string_view, uint8_t> TypeNames = {
     {"null", Null},     {"boolean", Boolean}, {"integer", Integer}, {"number", Integer | Fraction},
     {"string", String}, {"array", Array},     {"object", Object}};
+
+/// Tools that are written by hand often have these, or capitals.
+const std::map<std::string_view, std::string_view> LooseTypeNames = {
+    {"bool", "boolean"}, {"int", "integer"}, {"float", "number"},
+    {"str", "string"},   {"list", "array"},  {"dict", "object"}};
 
 Json parse(const Form &form) {
   if (form.bytes.size() > limits::MaxSchemaBytes)
@@ -148,18 +154,31 @@ private:
     return count;
   }
 
+  /// 0 if it is no name of a type.
+  uint8_t typesNamed(const Json &given) const {
+    std::string name = given.is_string() ? given.get<std::string>() : "";
+    if (file.isLenient()) {
+      name = lowerCase(name);
+      if (const auto loose = LooseTypeNames.find(name); loose != LooseTypeNames.end())
+        name = loose->second;
+    }
+    const auto found = TypeNames.find(name);
+    return found == TypeNames.end() ? 0 : found->second;
+  }
+
   void readValues() {
-    const auto isName = [](const Json &value) {
-      return value.is_string() && TypeNames.contains(value.get_ref<const std::string &>());
+    const auto isType = [&](const Json &value) {
+      return (value.is_string() || value.is_array()) &&
+             std::ranges::all_of(value, [&](const Json &name) { return typesNamed(name) != 0; });
     };
-    const auto isType = [&](const Json &value) { return isName(value) || isListOf(value, isName); };
     if (const Json *type = find("type", isType,
                                 "null, boolean, integer, number, string, array or object, or a "
                                 "list of those")) {
       schema.types = 0;
       for (const Json &name : *type) // A lone string is its own only item.
-        schema.types |= TypeNames.at(name.get_ref<const std::string &>());
+        schema.types |= typesNamed(name);
     }
+    schema.isNullable = source.contains("nullable") && source["nullable"] == true;
     const auto isFilled = [](const Json &value) { return value.is_array() && !value.empty(); };
     if (const Json *values = find("enum", isFilled, "a list of at least one value"))
       schema.values.emplace(values->begin(), values->end());

@@ -1,8 +1,8 @@
 // A JSON schema, read and checked. Every keyword that constrains a value is here or was refused.
 #pragma once
 
+#include "runtime/grammar/Count.h"
 #include "runtime/grammar/Form.h"
-#include "runtime/grammar/Rules.h"
 
 #include <nlohmann/json.hpp>
 
@@ -54,6 +54,8 @@ struct Schema {
   uint8_t types = AnyType;
   /// The types that its other keywords are about, which a schema without `type` likely means.
   uint8_t suggestedTypes = 0;
+  /// OpenAPI's `nullable`. To JSON Schema it is a note, so no reply is led to null by it.
+  bool isNullable = false;
   /// Of `enum` and `const`.
   std::optional<std::vector<Json>> values;
 

@@ -1,8 +1,9 @@
 #include "runtime/grammar/SchemaRules.h"
 
+#include "runtime/grammar/Declared.h"
+#include "runtime/grammar/MemberRules.h"
 #include "runtime/grammar/Regex.h"
-
-#include <ranges>
+#include "runtime/support/Error.h"
 
 namespace ingot::grammar {
 namespace {
@@ -32,13 +33,53 @@ uint8_t commonTypes(const Demands &written, const Demands &other) {
   return typesOf(ours, written.types) & typesOf(theirs, other.types);
 }
 
+Sequence joined(std::initializer_list<Sequence> parts) {
+  Sequence whole;
+  for (const Sequence &part : parts)
+    whole.insert(whole.end(), part.begin(), part.end());
+  return whole;
+}
+
+/// Where a value stands, which decides how it is written.
+struct Place {
+  enum Kind {
+    Inner,
+    /// All the arguments of a call, without braces.
+    Arguments,
+    /// An argument that has no quotes if it is a string.
+    BareValue,
+    BareKey,
+  };
+
+  Kind kind = Inner;
+  /// Of a bare value: the types that a reader would take it for, if it looked like one.
+  uint8_t rivals = 0;
+
+  auto operator<=>(const Place &) const = default;
+};
+
+/// A pattern for the bare strings that would be read as one of these types, and so might not fit.
+std::string lookalikesOf(uint8_t types) {
+  std::string pattern;
+  for (const auto &[type, start] : {std::pair<uint8_t, const char *>{Array, R"(\[)"},
+                                    {Object, R"(\{)"},
+                                    {Integer | Fraction, R"([-+.]*\d[-+.\deE]*\s*$)"}})
+    if (types & type)
+      pattern += concat(pattern.empty() ? "" : "|", R"(^\s*)", start);
+  return pattern;
+}
+
 class SchemaRules {
 public:
-  SchemaRules(const SchemaFile &file, Rules &rules, ScalarRules &scalars)
-      : file(file), rules(rules), scalars(scalars), space(rules.shared(ebnfOfRegex(Space))) {}
+  SchemaRules(const SchemaFile &file, const std::optional<Notation> &given, Rules &rules,
+              NumberRules &numbers, StringRules &strings)
+      : file(file), notation(given.value_or(Notation())), isCall(given.has_value()), rules(rules),
+        numbers(numbers), strings(strings), space(rules.shared(ebnfOfRegex(Space))),
+        declared(notation.hasBareStrings ? Declared(file.root()) : Declared()) {}
 
   Rule build() {
-    const Rule root = ruleOf({&file.root()});
+    const Rule root = ruleOf(isCall ? Schemas{&anyObject, &file.root()} : Schemas{&file.root()},
+                             {notation.isJson ? Place::Inner : Place::Arguments});
     for (; !pending.empty(); pending.pop_front())
       define(pending.front());
     return root;
@@ -48,6 +89,7 @@ private:
   struct Task {
     Rule rule;
     Demands demands;
+    Place place;
     /// Those of which an option is among the demands.
     Choices made;
   };
@@ -61,21 +103,21 @@ private:
   }
 
   /// It is defined later, so schemas may refer to each other in circles.
-  Rule ruleOf(const Schemas &schemas, const Choices &made = {}) {
+  Rule ruleOf(const Schemas &schemas, Place place = {}, const Choices &made = {}) {
     Demands demands = demandsOf(schemas);
     // Many references to one definition share its rule.
     Schemas key = demands.schemas;
     std::erase_if(key, [](const Schema *schema) { return !schema->constrains; });
-    const auto [entry, isNew] = known.try_emplace({std::move(key), made});
+    const auto [entry, isNew] = known.try_emplace({std::move(key), place, made});
     if (isNew) {
       entry->second = rules.add();
-      pending.push_back({entry->second, std::move(demands), made});
+      pending.push_back({entry->second, std::move(demands), place, made});
     }
     return entry->second;
   }
 
   void define(const Task &task) {
-    const auto &[rule, demands, made] = task;
+    const auto &[rule, demands, place, made] = task;
     for (const Schema *schema : demands.schemas)
       for (const Schema::Choice &choice : schema->choices)
         if (!made.contains(&choice)) {
@@ -83,25 +125,58 @@ private:
           return;
         }
     if (const auto values = demands.listedValues()) {
-      defineListed(rule, demands, *values);
-      return;
+      if (place.kind != Place::Arguments) {
+        defineListed(task, *values);
+        return;
+      }
+      file.cannotEnforce(file.root(), "enum", "this model writes its arguments one by one");
     }
     const uint8_t types = demands.writtenTypes;
     if (types & Null)
-      rules.allow(rule, {Symbol::text("null")});
+      allowValue(rule, nullptr, place);
     if (types & Boolean)
-      for (const char *word : {"true", "false"})
-        rules.allow(rule, {Symbol::text(word)});
+      for (const bool value : {true, false})
+        allowValue(rule, value, place);
     if (types & Integer)
-      rules.allow(rule, {scalars.number(demands, file)});
+      rules.allow(rule, {numbers.number(demands, file)});
     if (types & String)
-      rules.allow(rule, {scalars.string(demands, file)});
+      for (const Quoting &quoting : quotingsAt(place))
+        rules.allow(rule, {strings.string(demands, quoting, file)});
     if (types & Array)
       defineArray(rule, demands);
     if ((types & Object) && demands.properties.empty())
-      defineMap(rule, demands);
+      defineMap(task);
     else if (types & Object)
-      defineRecord(rule, demands);
+      defineRecord(task);
+  }
+
+  std::vector<Quoting> quotingsAt(Place place) {
+    if (place.kind == Place::BareKey)
+      return {Quoting()};
+    if (place.kind == Place::BareValue)
+      return {{.barred = notation.notInStrings, .unlike = lookalikesOf(place.rivals)}};
+    std::vector<Quoting> all = {Quoting::json()};
+    if (notation.hasSingleQuotes)
+      all.push_back({.delimiter = Symbol::text("'"), .quote = '\''});
+    if (!notation.quoteMarker.empty())
+      all.push_back({.delimiter = notation.quoteToken ? Symbol(rules.token(*notation.quoteToken))
+                                                      : Symbol::text(notation.quoteMarker),
+                     .barred = notation.notInStrings});
+    return all;
+  }
+
+  void allowValue(Rule rule, const Json &value, Place place) {
+    if (value.is_string()) {
+      for (const Quoting &quoting : quotingsAt(place))
+        if (auto literal = StringRules::literal(value.get<std::string>(), quoting))
+          rules.allow(rule, std::move(*literal));
+      return;
+    }
+    rules.allow(rule, {Symbol::text(value.dump())});
+    if (!notation.isJson && value.is_null())
+      rules.allow(rule, {Symbol::text("None")});
+    if (!notation.isJson && value.is_boolean())
+      rules.allow(rule, {Symbol::text(value.get<bool>() ? "True" : "False")});
   }
 
   void defineChoice(const Task &task, const Schema &owner, const Schema::Choice &choice) {
@@ -110,7 +185,7 @@ private:
     for (const Schema *option : choice.options) {
       Schemas schemas = task.demands.schemas;
       schemas.push_back(option);
-      rules.allow(task.rule, {ruleOf(schemas, made)});
+      rules.allow(task.rule, {ruleOf(schemas, task.place, made)});
       if (!choice.isExclusive || file.isLenient())
         continue;
       const Demands written = demandsOf(schemas);
@@ -142,9 +217,9 @@ private:
     });
   }
 
-  void defineListed(Rule rule, const Demands &demands, const std::vector<Json> &values) {
+  void defineListed(const Task &task, const std::vector<Json> &values) {
     for (const Json &value : values) {
-      for (const Schema *schema : demands.schemas) {
+      for (const Schema *schema : task.demands.schemas) {
         const bool isUnchecked = value.is_structured()
                                      ? (schema->suggestedTypes & typeOf(value)) != 0
                                      : (value.is_string() && (schema->pattern || schema->format)) ||
@@ -154,27 +229,44 @@ private:
                              "its values, or that of `const`, are checked only against `type` and "
                              "the bounds of numbers and strings");
       }
-      rules.allow(rule, {Symbol::text(value.dump())});
+      allowValue(task.rule, value, task.place);
     }
   }
 
   Symbol comma() const { return Symbol::text(","); }
 
-  /// So many items with commas between them, in brackets.
-  void allowList(Rule rule, const char *brackets, Rule item, Count count) {
-    const Symbol open = Symbol::text({brackets, 1});
-    const Symbol close = Symbol::text({brackets + 1, 1});
-    if (count.has(0))
-      rules.allow(rule, {open, close});
-    rules.allow(rule, {open, space, item, moreOf(item, count, 1), space, close});
+  /// What stands around the items of an array or the members of an object, and between them.
+  struct Frame {
+    Sequence empty;
+    Sequence start;
+    Sequence separator;
+    Sequence end;
+  };
+
+  Frame brackets(std::string_view pair) const {
+    return {{Symbol::text(pair)},
+            {Symbol::text(pair.substr(0, 1)), space},
+            {comma(), space},
+            {space, Symbol::text(pair.substr(1))}};
   }
 
-  /// The items after the first `written`, each after a comma.
-  Symbol moreOf(Rule item, Count count, int64_t written) {
+  Frame frameOfObject(Place place) const {
+    return place.kind == Place::Arguments ? Frame{.separator = {Symbol::text(notation.separator)}}
+                                          : brackets("{}");
+  }
+
+  void allowList(Rule rule, const Frame &frame, Rule item, Count count) {
+    if (count.has(0))
+      rules.allow(rule, frame.empty);
+    rules.allow(rule, joined({frame.start, {item, moreOf(frame, item, count, 1)}, frame.end}));
+  }
+
+  /// The items after the first `written`, each after a separator.
+  Symbol moreOf(const Frame &frame, Rule item, Count count, int64_t written) {
     count.least = std::max<int64_t>(count.least - written, 0);
     if (count.most)
       *count.most -= written;
-    return {rules.add({comma(), space, item}), count};
+    return {rules.add(joined({frame.separator, {item}})), count};
   }
 
   void defineArray(Rule rule, const Demands &demands) {
@@ -182,11 +274,11 @@ private:
     const auto prefix = static_cast<int64_t>(demands.prefixItems);
     const Rule rest = ruleOf(demands.ofItem(prefix));
     if (prefix == 0) {
-      allowList(rule, "[]", rest, count);
+      allowList(rule, brackets("[]"), rest, count);
       return;
     }
     // `tail` is what follows the first `written` items.
-    Rule tail = rules.add({moreOf(rest, count, prefix)});
+    Rule tail = rules.add({moreOf(brackets("[]"), rest, count, prefix)});
     for (int64_t written = prefix - 1; written > 0; --written) {
       const Rule earlier = rules.add();
       if (count.has(written))
@@ -200,66 +292,100 @@ private:
                        Symbol::text("]")});
   }
 
-  Symbol colon() const { return Symbol::raw(R"((":" | ": "))"); }
+  /// `name` is empty if any key may stand there.
+  Rule memberOf(Place object, Rule key, const std::string &name, const Schemas &value) {
+    if (object.kind != Place::Arguments)
+      return rules.add({key, Symbol::raw(R"((":" | ": "))"), ruleOf(value)});
+    Place place;
+    if (notation.hasBareStrings) {
+      // Where any value fits, it does not matter what it is read as.
+      const bool isFree = std::ranges::none_of(demandsOf(value).schemas, &Schema::constrains);
+      place = {Place::BareValue, isFree ? uint8_t{0} : declared.property(name).types()};
+    }
+    return rules.add({Symbol::text(notation.beforeKey), key, Symbol::text(notation.afterKey),
+                      ruleOf(value, place), Symbol::text(notation.afterValue)});
+  }
+
+  bool hasBareKeys(Place object) const {
+    return object.kind == Place::Arguments || notation.hasBareInnerKeys;
+  }
+
+  bool hasQuotedKeys(Place object) const {
+    return object.kind != Place::Arguments || !notation.hasBareStrings;
+  }
 
   /// An object that names no property.
-  void defineMap(Rule rule, const Demands &demands) {
+  void defineMap(const Task &task) {
+    const Demands &demands = task.demands;
     for (const Schema *schema : demands.schemas)
       if (schema->propertyCount.least > 1)
         file.cannotEnforce(*schema, "minProperties",
                            "a reply might repeat a name, unless `properties` lists them");
     Schemas names = demands.collect(&Schema::propertyNames);
-    names.push_back(&anyString);
-    const Rule member =
-        rules.add({ruleOf(names), colon(), ruleOf(demands.collect(&Schema::otherProperties))});
-    allowList(rule, "{}", member, demands.propertyCount);
+    names.insert(names.begin(), &anyString);
+    const Rule key = rules.add();
+    if (hasQuotedKeys(task.place))
+      rules.allow(key, {ruleOf(names)});
+    if (hasBareKeys(task.place) && !demandsOf(names).listedValues()) {
+      names.insert(names.begin(), &anyWord);
+      rules.allow(key, {ruleOf(names, {Place::BareKey})});
+    }
+    allowList(task.rule, frameOfObject(task.place),
+              memberOf(task.place, key, "", demands.collect(&Schema::otherProperties)),
+              demands.propertyCount);
   }
 
-  void defineRecord(Rule rule, const Demands &demands) {
+  Rule keyOf(const std::string &name, Place object) {
+    const bool mayBeBare = hasBareKeys(object) && !name.empty() && !name.starts_with(' ') &&
+                           !name.ends_with(' ') &&
+                           name.find_first_of(notation.notInKeys) == std::string::npos;
+    const Rule key = rules.add();
+    if (mayBeBare)
+      rules.allow(key, {Symbol::text(name)});
+    if (hasQuotedKeys(object) && (!mayBeBare || object.kind != Place::Arguments))
+      allowValue(key, name, {});
+    return key;
+  }
+
+  void defineRecord(const Task &task) {
+    const Demands &demands = task.demands;
     for (const Schema *schema : demands.schemas)
       if (schema->propertyNames)
         file.cannotEnforce(*schema, "propertyNames", "properties are named beside it");
-    const Count count = demands.propertyCount;
-    // tails[n] is what follows once n properties are written. Past `counted`, n does not matter.
-    const int64_t named = std::ssize(demands.properties);
-    const bool isCapped = count.most && *count.most < named;
-    const int64_t counted = std::max<int64_t>(isCapped ? *count.most + 1 : count.least, 1);
-    std::vector<Rule> tails;
-    for (int64_t written = 0; written <= counted; ++written) {
-      tails.push_back(rules.add());
-      if (count.has(written))
-        rules.allow(tails.back(), written == 0 ? Sequence() : Sequence{space});
-    }
-    for (const std::string &name : std::views::reverse(demands.properties)) {
-      const Rule member =
-          rules.add({Symbol::text(Json(name).dump()), colon(), ruleOf(demands.ofProperty(name))});
-      std::vector<Rule> earlier;
-      for (int64_t written = 0; written <= counted; ++written) {
-        earlier.push_back(rules.add());
-        const Rule next = tails[std::min(written + 1, counted)];
-        rules.allow(earlier.back(), written == 0 ? Sequence{space, member, next}
-                                                 : Sequence{comma(), space, member, next});
-        if (!demands.required.contains(name))
-          rules.allow(earlier.back(), {tails[written]});
-      }
-      tails = std::move(earlier);
-    }
-    rules.allow(rule, {Symbol::text("{"), tails[0], Symbol::text("}")});
+    const Frame frame = frameOfObject(task.place);
+    Members members{.count = demands.propertyCount, .separator = frame.separator, .end = frame.end};
+    for (const std::string &name : demands.properties)
+      members.all.push_back(
+          {memberOf(task.place, keyOf(name, task.place), name, demands.ofProperty(name)),
+           demands.required.contains(name)});
+    if (demands.required.empty() && members.count.has(0))
+      rules.allow(task.rule, frame.empty);
+    // The order of an answer's properties is promised: they may lead up to a conclusion.
+    const Rule some = isCall ? addWithOptionalAnywhere(members, rules) : addInOrder(members, rules);
+    rules.allow(task.rule, joined({frame.start, {some}}));
   }
 
   const SchemaFile &file;
+  const Notation notation;
+  const bool isCall;
   Rules &rules;
-  ScalarRules &scalars;
+  NumberRules &numbers;
+  StringRules &strings;
   const Rule space;
-  const Schema anyString{.constrains = true, .types = String};
-  std::map<std::pair<Schemas, Choices>, Rule> known;
+  /// As the reader of bare values sees the arguments.
+  const Declared declared;
+  const Schema anyObject{.path = "#", .constrains = true, .types = Object};
+  const Schema anyString{.path = "#", .constrains = true, .types = String};
+  const Schema anyWord{.path = "#", .constrains = true, .pattern = R"(^\w[-\w.]*$)"};
+  std::map<std::tuple<Schemas, Place, Choices>, Rule> known;
   std::deque<Task> pending;
 };
 
 } // namespace
 
-Rule addSchema(const SchemaFile &file, Rules &rules, ScalarRules &scalars) {
-  return SchemaRules(file, rules, scalars).build();
+Rule addSchema(const SchemaFile &file, const std::optional<Notation> &notation, Rules &rules,
+               NumberRules &numbers, StringRules &strings) {
+  return SchemaRules(file, notation, rules, numbers, strings).build();
 }
 
 } // namespace ingot::grammar

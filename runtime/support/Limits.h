@@ -63,8 +63,10 @@ constexpr size_t MaxGrammarSize = 400'000;
 /// Of a regular expression, whose groups are walked recursively.
 constexpr size_t MaxPatternBytes = 1024;
 constexpr int MaxPatternDepth = 32;
-/// Of all the patterns of one grammar. Compiling tries the whole vocabulary in each state.
-constexpr size_t MaxPatternStates = 3000;
+/// Of all the patterns of one grammar. Each state is a rule for XGrammar to compile.
+constexpr size_t MaxPatternStates = 20'000;
+/// To find those states, which `.*a.{30}` has a billion of. So many take a fraction of a second.
+constexpr size_t MaxPatternSteps = 10'000'000;
 /// Compiled grammars are kept, the latest first, up to this size.
 constexpr int64_t MaxGrammarCacheBytes = int64_t{64} << 20;
 

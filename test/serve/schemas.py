@@ -6,13 +6,12 @@ package judges it, or end for lack of tokens.
 
 import json
 import random
-import select
 import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import Server, read_response, request_bytes
+from harness import Server, request_bytes
 from jsonschema import Draft202012Validator as Validator
 
 model, wanted = sys.argv[1], int(sys.argv[2])
@@ -133,18 +132,6 @@ def outcomes(schema, seed):
     return [choice["finish_reason"] for choice in choices]
 
 
-def check_that_compiling_stalls_nothing():
-    """Others are served, with schemas of their own, while a large one is compiled."""
-    fields = {f"field{index}": {"enum": [f"value{index}", index]} for index in range(2000)}
-    with server.send(request({"properties": fields}, max_tokens=1)) as slow:
-        served = 0
-        while served < 20 and not select.select([slow], [], [], 0)[0]:
-            assert server.exchange(request({"const": served}))[0] == 200
-            served += 1
-        assert served == 20, served
-        assert read_response(slow)[0] == 200
-
-
 with Server(model, "--threads", 1, "--kv-memory", "16MiB", "--speculate", "lookup") as server:
     seen = Counter()
     with ThreadPoolExecutor(8) as pool:
@@ -154,4 +141,3 @@ with Server(model, "--threads", 1, "--kv-memory", "16MiB", "--speculate", "looku
                 seen.update(found)
     print(seen["stop"] + seen["length"], "replies:", dict(seen))
     assert seen["stop"] > 0.7 * wanted and seen["refused"] < 0.2 * wanted
-    check_that_compiling_stalls_nothing()

@@ -1,4 +1,4 @@
-// What grammars allow, text by text. test/serve/schemas.py checks replies with jsonschema.
+// What grammars allow, text by text. properties.py checks them with jsonschema.
 #include "runtime/grammar/Grammar.h"
 #include "runtime/support/Failures.h"
 #include "test/runtime/text/Fixtures.h"
@@ -86,7 +86,34 @@ TEST(Schema, PatternsMatchAnywhereUnlessAnchored) {
   expectSchema(R"({"type": "string", "format": "our-own"})", {R"("x")"}, {"1"});
 }
 
+TEST(Schema, AnEscapeCountsAsOneCharacter) {
+  expectSchema(R"({"minLength": 3, "maxLength": 3})", {R"("a\"\n")", R"("\u00e9\\\ud83d\ude42")"},
+               {R"("a\n")", R"("a\"\nb")", R"("ab\q")", R"("ab\ud83d")", R"("ab\")"});
+}
+
+TEST(Schema, ALongCountStaysInItsGroup) {
+  const auto quoted = [](const std::string &text) { return '"' + text + '"'; };
+  expectSchema(R"({"pattern": "^(x{1,150}|y{1,150})(-z{130})?$"})",
+               {quoted(repeat("x", 150)), quoted("y-" + repeat("z", 130))},
+               {quoted("xy"), quoted(repeat("x", 151)), quoted("x-"), quoted("xz")});
+}
+
+TEST(Schema, PatternsFormatsAndLengthsHoldTogether) {
+  expectSchema(R"({"pattern": "^b+$", "maxLength": 3})", {R"("bbb")"}, {R"("bbbb")", R"("a")"});
+  expectSchema(R"({"format": "date", "allOf": [{"pattern": "^20"}, {"pattern": "9$"}]})",
+               {R"("2024-02-29")"}, {R"("2023-02-29")", R"("1999-01-09")", R"("2024-02-28")"});
+  expectSchema(R"({"format": "uri", "minLength": 1, "maxLength": 2083})", {R"("https://a.b/c")"},
+               {R"("a b")"});
+  expectSchema(R"({"format": "email", "pattern": "^(?!\\.)(?!.*--)[-a-z.]+@[a-z.]+$"})",
+               {R"("a-b@c.org")"}, {R"("a--b@c.org")", R"("A@c.org")", R"("a@c")"});
+  expectSchema(R"({"pattern": "(^$)|^a\"\\n$"})", {R"("")", R"("a\"\n")"}, {R"("b")"});
+}
+
 TEST(Schema, Numbers) {
+  expectSchema(R"({"type": "number", "minimum": 1e-9, "exclusiveMaximum": 2.5e-8})",
+               {"1e-09", "0.0000000123456789", "2.4999E-8"}, {"0", "9.9e-10", "2.5e-8", "1e-7"});
+  expectSchema(R"({"type": "integer", "maximum": 9223372036854775807, "minimum": 0})",
+               {"9223372036854775807"}, {"9223372036854775808"});
   expectSchema(R"({"type": "integer", "exclusiveMinimum": -2.5, "exclusiveMaximum": 10})",
                {"-2", "0", "9"}, {"-3", "10", "1.5"});
   expectSchema(R"({"type": "number", "exclusiveMinimum": 0, "maximum": 1})", {"0.001", "1", "1.0"},
@@ -167,16 +194,17 @@ TEST(Schema, WhatCannotBeEnforcedIsRefusedByName) {
       {"exclusiveMinimum", R"("minimum": 0, "exclusiveMinimum": true)"},
       {"minProperties", R"("minProperties": 2)"},
       {"format", R"("format": "iri")"},
-      {"pattern", R"("pattern": "^b+$", "maxLength": 3)"},
-      {"pattern", R"("pattern": "^b*$", "minLength": 1)"},
-      {"pattern", R"("pattern": "^(?!a).$")"},
-      {"pattern", R"("pattern": "a^b")"},
+      {"minimum", R"("type": "integer", "minimum": 1e19)"},
+      {"pattern", R"("pattern": "^.(?!a).$")"},
+      {"pattern", R"("pattern": "^(?!a)b|c")"},
+      {"pattern", R"("pattern": "(?i)a")"},
+      {"pattern", R"("pattern": "a.{40}$")"},
+      {"pattern", R"("pattern": "(){999999999}")"},
       {"pattern", R"("pattern": "\\bword")"},
       {"pattern", R"("pattern": "(a)\\1")"},
       {"pattern", R"("pattern": "\\p{L}")"},
       {"pattern", R"("pattern": "a)(b")"},
-      {"pattern", R"("pattern": "^a\"$")"},
-      {"pattern", R"("pattern": "^.{9999}$")"},
+      {"pattern", R"("pattern": "^.{1,99999}$")"},
       {"$ref", R"("$ref": "other.json")"},
       {"$ref", R"("$ref": "#/nowhere")"}};
   for (const auto &[keyword, keywords] : cases) {
@@ -199,6 +227,14 @@ TEST(Schema, ImpossibleOrExcessiveOnesAreRefused) {
   const std::string choice = R"({"anyOf": [{"minimum": 1}, {"minimum": 2}]},)";
   EXPECT_TRUE(refusesSchema(R"({"allOf": [)" + repeat(choice, 40) + "{}]}", "too intricate"));
   EXPECT_THROW(compile(Form::json("1")), InvalidArgument);
+}
+
+TEST(Schema, TheLatestGrammarsAreKept) {
+  const auto first = compile(Form::json(R"({"const": "kept"})"));
+  EXPECT_EQ(compile(Form::json(R"({"const": "kept", "title": "A"})")), first);
+  for (int number = 0; number < 64; ++number)
+    compile(Form::json(concat(R"({"const": )", number, "}")));
+  EXPECT_NE(compile(Form::json(R"({"const": "kept"})")), first);
 }
 
 TEST(Form, ReasoningEndsOnlyAtItsToken) {
