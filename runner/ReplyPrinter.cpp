@@ -57,10 +57,14 @@ void ReplyPrinter::finish() {
 void ReplyPrinter::printParts() {
   forEachPart(*reply, [&](const IngotReplyPart &part) {
     const std::string_view more(part.text, part.text_size);
-    if (part.kind == INGOT_PART_CALL ||
-        (part.kind != INGOT_PART_ARGUMENTS && part.kind != currentKind))
+    if (part.kind == INGOT_PART_BROKEN_CALL) {
+      calls.pop_back();
+      switchTo(INGOT_PART_TEXT);
+    } else if (part.kind == INGOT_PART_CALL ||
+               (part.kind != INGOT_PART_ARGUMENTS && part.kind != currentKind)) {
       switchTo(part.kind);
-    if (part.kind == INGOT_PART_TEXT) {
+    }
+    if (part.kind == INGOT_PART_TEXT || part.kind == INGOT_PART_BROKEN_CALL) {
       text += more;
       print(more);
     } else if (part.kind == INGOT_PART_REASONING) {

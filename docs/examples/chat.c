@@ -12,6 +12,8 @@ static void printParts(IngotReply *reply) {
   while (CHECK(ingot_reply_next_part(reply, &part)), part.kind != INGOT_PART_NONE) {
     if (part.kind == INGOT_PART_CALL)
       printf("\ncall of %s: ", part.text);
+    else if (part.kind == INGOT_PART_BROKEN_CALL)
+      printf("\nnot a call after all: %s", part.text);
     else
       fwrite(part.text, 1, part.text_size, part.kind == INGOT_PART_REASONING ? stderr : stdout);
   }

@@ -15,7 +15,7 @@ SPECULATE_AUTO = 3
 DEFAULTS_LLAMA2C = 0
 EVENT_NONE, EVENT_TOKEN, EVENT_LOGITS, EVENT_FINISHED = range(4)
 FINISH_STOP, FINISH_ERROR = 1, 4
-PART_NONE, PART_TEXT, PART_REASONING, PART_CALL, PART_ARGUMENTS = range(5)
+PART_NONE, PART_TEXT, PART_REASONING, PART_CALL, PART_ARGUMENTS, PART_BROKEN_CALL = range(6)
 
 library = CDLL(str(Path(__file__).with_name("libingot.so.0")))
 library.ingot_last_error.restype = library.ingot_version.restype = c_char_p

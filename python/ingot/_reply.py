@@ -77,6 +77,9 @@ class Reply(Iterator[str]):
                 )
             elif part.kind == c.PART_ARGUMENTS:
                 self.tool_calls[-1]["function"]["arguments"] += more
+            elif part.kind == c.PART_BROKEN_CALL and self.finish_reason != "length":
+                self.tool_calls.pop()
+                text += more
         if self.tool_calls and self.finish_reason == "stop":
             self.finish_reason = "tool_calls"
         self.text += text

@@ -79,9 +79,16 @@ void ChoiceText::echo(ScoredToken scored) {
     characters = charactersIn(*prompt.text);
 }
 
-void ChoiceText::collect() {
+void ChoiceText::collect(bool isCutOff) {
   bool isPastText = false;
-  forEachPart(*reply, [&](const IngotReplyPart &part) {
+  forEachPart(*reply, [&](IngotReplyPart part) {
+    if (part.kind == INGOT_PART_BROKEN_CALL) {
+      // The reason `length` says by itself that the last call is unfinished.
+      if (isCutOff)
+        return;
+      withdrawCall();
+      part.kind = INGOT_PART_TEXT;
+    }
     add(part);
     if (part.kind == INGOT_PART_TEXT)
       characters += charactersIn({part.text, part.text_size});
@@ -92,7 +99,7 @@ void ChoiceText::collect() {
        heldTokens.pop_front())
     ready.tokens.push_back(std::move(heldTokens.front()));
   if (infoOf(*reply).has_stopped) {
-    ready.finishReason = calls != 0 ? "tool_calls" : "stop";
+    ready.finishReason = ownFinishReason();
     finished = true;
   }
 }
@@ -118,6 +125,20 @@ void ChoiceText::add(const IngotReplyPart &part) {
   readyBytes += part.kind == INGOT_PART_CALL || !continues ? 2 * sizeof(Part) : 0;
 }
 
+void ChoiceText::withdrawCall() {
+  if (!ready.parts.empty() && ready.parts.back().kind == INGOT_PART_CALL) {
+    ready.parts.pop_back();
+    --calls;
+  } else {
+    ready.parts.push_back({.kind = INGOT_PART_BROKEN_CALL});
+    hasBrokenCall = true;
+  }
+}
+
+const char *ChoiceText::ownFinishReason() const {
+  return calls != 0 && !hasBrokenCall ? "tool_calls" : "stop";
+}
+
 size_t ChoiceText::length() const {
   const IngotReplyInfo info = infoOf(*reply);
   return characters + charactersIn({info.held_text, info.held_text_size});
@@ -125,8 +146,8 @@ size_t ChoiceText::length() const {
 
 void ChoiceText::finish(Update last) {
   check(ingot_reply_finish(reply));
-  collect();
   const bool hasStopped = last.kind == Update::Stopped;
+  collect(/*isCutOff=*/!hasStopped);
   // A call that was cut off is the one call too, but is no reason to finish.
   if (finished && calls == 0)
     return;
@@ -136,8 +157,7 @@ void ChoiceText::finish(Update last) {
     last.scored.offset = characters;
     ready.tokens.push_back(std::move(last.scored));
   }
-  const char *ownReason = calls != 0 ? "tool_calls" : "stop";
-  ready.finishReason = hasStopped ? ownReason : "length";
+  ready.finishReason = hasStopped ? ownFinishReason() : "length";
   finished = true;
 }
 

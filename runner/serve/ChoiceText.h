@@ -49,8 +49,11 @@ public:
 private:
   void echo(ScoredToken scored);
   /// Takes what the reply has ready.
-  void collect();
+  void collect(bool isCutOff = false);
   void add(const IngotReplyPart &part);
+  /// The latest one, which has turned out to be text.
+  void withdrawCall();
+  const char *ownFinishReason() const;
   /// Of all text so far, in characters.
   size_t length() const;
   void finish(Update last);
@@ -69,6 +72,8 @@ private:
   size_t echoedTokens = 0;
   size_t generated = 0;
   size_t reused = 0;
+  /// A stream has sent the start of one.
+  bool hasBrokenCall = false;
   bool finished = false;
 };
 

@@ -10,6 +10,7 @@ namespace {
 struct Item : Part {
   std::string id;
   const char *status = "in_progress";
+  bool isBroken = false;
 };
 
 /// The one part of a message or of reasoning.
@@ -63,6 +64,10 @@ public:
 
   void deltaEvent(size_t, const Delta &delta) override {
     for (const Part &part : delta.parts) {
+      if (part.kind == INGOT_PART_BROKEN_CALL) {
+        items.back().isBroken = true;
+        continue;
+      }
       // Once as it grows, and up to six times, escaped, in the events that repeat it.
       charge.add(8 * part.text.size());
       if (part.kind != INGOT_PART_ARGUMENTS &&
@@ -107,7 +112,7 @@ private:
     if (items.empty())
       return;
     Item &item = items.back();
-    item.status = itemStatus;
+    item.status = item.isBroken ? "incomplete" : itemStatus;
     if (item.isOfCall()) {
       textEvent(".done",
                 concat(R"("name":)", literal(item.name), R"(,"arguments":)", literal(item.text)));

@@ -28,7 +28,7 @@ reply::ReplyOptions optionsOf(const IngotReplyOptions &given, const Model &model
 }
 
 IngotReplyPart describe(const reply::Part &part) {
-  static_assert(INGOT_PART_TEXT + int{reply::Part::Arguments} == INGOT_PART_ARGUMENTS);
+  static_assert(INGOT_PART_TEXT + int{reply::Part::BrokenCall} == INGOT_PART_BROKEN_CALL);
   return {.kind = uint32_t{INGOT_PART_TEXT} + part.kind,
           .text = part.text.c_str(),
           .text_size = part.text.size(),

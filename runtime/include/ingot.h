@@ -456,7 +456,10 @@ enum {
   INGOT_PART_TEXT = 1,      /* more of the answer */
   INGOT_PART_REASONING = 2, /* more of the reasoning */
   INGOT_PART_CALL = 3,      /* a new call, whose `text` is its tool's name */
-  INGOT_PART_ARGUMENTS = 4  /* more of the latest call's arguments, which add up to JSON */
+  INGOT_PART_ARGUMENTS = 4, /* more of the latest call's arguments, which add up to JSON */
+  /* The latest call is none after all: it was cut off, or its arguments cannot have the declared
+   * types. They stay unfinished JSON. `text` is what the model wrote for it. */
+  INGOT_PART_BROKEN_CALL = 5
 };
 
 /* Its pointers are valid until the next part is asked for. */
@@ -477,6 +480,7 @@ typedef struct IngotReplyInfo {
   /* Not 0 after a stop string, or the one call that was allowed. Further tokens are ignored, so
    * cancel the request. */
   uint32_t has_stopped;
+  /* Less the broken ones. */
   uint32_t calls;
   uint32_t reasoning_tokens;
   /* What may be the start of a stop string; valid until the next token. */

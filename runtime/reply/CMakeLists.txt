@@ -5,8 +5,10 @@ ingot_library(IngotReply
   Conventions.cpp
   Conversation.cpp
   HarmonyParser.cpp
+  JsonArguments.cpp
   JsonCalls.cpp
   LiteralCalls.cpp
+  Literals.cpp
   Logprobs.cpp
   Messages.cpp
   MessagesJson.cpp
@@ -15,9 +17,10 @@ ingot_library(IngotReply
   Prompt.cpp
   Reply.cpp
   ReplyForm.cpp
+  Signature.cpp
   Syntax.cpp
   TaggedParser.cpp
   Tools.cpp
   Turns.cpp
   XmlCalls.cpp
-  USES IngotText)
+  USES IngotSchema IngotText)

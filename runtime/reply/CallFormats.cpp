@@ -1,30 +1,81 @@
 #include "runtime/reply/CallFormats.h"
 
+#include "runtime/reply/Messages.h"
+#include "runtime/reply/Syntax.h"
+#include "runtime/support/Text.h"
 #include "runtime/text/jinja/Json.h"
 
 namespace ingot::reply {
 namespace {
 
-const CallFormat *formatWith(std::string_view CallFormat::*sign, std::string_view prompt) {
-  for (const CallFormat &format : callFormats())
-    if (!(format.*sign).empty() && prompt.find(format.*sign) != std::string_view::npos)
-      return &format;
+using jinja::Value;
+
+const CallFormat *formatWith(std::string_view CallOutline::*sign, std::string_view prompt) {
+  for (const CallFormat *format : callFormats())
+    if (!(format->*sign).empty() && prompt.find(format->*sign) != std::string_view::npos)
+      return format;
   return nullptr;
 }
 
-/// As JSON or, for Python, as keywords with values in JSON.
-void spellArguments(MarkedText &out, const CallFormat &format, const jinja::Value &arguments) {
+void writeArguments(MarkedText &out, const Value &arguments, const Notation &notation) {
   const jinja::Collection *dict = arguments.collection(jinja::Collection::Dict);
-  if (format.kind != CallFormat::Python || dict == nullptr) {
+  if (notation.isJson || dict == nullptr) {
     out.append(dumpJson(arguments));
     return;
   }
   for (size_t i = 0; i < dict->keys.size(); ++i) {
-    out.append(i == 0 ? "" : ", ");
-    out.append(dict->keys[i].text());
-    out.append("=");
-    out.append(dumpJson(dict->items[i]));
+    const Value &value = dict->items[i];
+    const bool isRaw =
+        value.isString() && (notation.hasBareStrings || !notation.quoteMarker.empty());
+    out.append((i == 0 ? "" : notation.separator) + notation.beforeKey);
+    const MarkedText &key = dict->keys[i].text();
+    const bool isBare = notation.hasBareStrings ||
+                        key.view().find_first_of(notation.notInKeys) == std::string::npos;
+    out.append(isBare ? key : dumpJson(dict->keys[i]));
+    out.append(notation.afterKey + (isRaw ? notation.quoteMarker : ""));
+    out.append(isRaw ? value.text() : dumpJson(value));
+    out.append((isRaw ? notation.quoteMarker : "") + notation.afterValue);
   }
+}
+
+Form formOfId() {
+  std::vector<Form> characters;
+  for (const char character : CallIdCharacters)
+    characters.push_back(Form::text({character}));
+  return Form::sequence(std::vector(CallIdSize, Form::choice(std::move(characters))));
+}
+
+Form formOfArguments(const Tool &tool, Notation notation, const Syntax &syntax) {
+  for (const Marker &marker : syntax.markers) {
+    if (marker.mark == Mark::Quote)
+      notation.quoteToken = marker.token;
+    // The reader would take these letters for the marker.
+    if (!marker.token && (marker.mark == Mark::Quote || marker.mark == Mark::CallOpen ||
+                          marker.mark == Mark::CallClose))
+      notation.notInStrings.emplace_back(marker.spelling);
+  }
+  std::string schema(dumpJson(tool.parameters()).view());
+  std::string name = "the parameters of the tool " + quote(tool.name);
+  return Form::arguments(tool.isStrict() ? Form::json(std::move(schema), std::move(name))
+                                         : Form::lenientJson(std::move(schema), std::move(name)),
+                         std::move(notation));
+}
+
+/// For a pattern of a CallOutline.
+Form formOfPattern(std::string_view pattern, const Syntax &syntax, const Tool *tool = nullptr) {
+  std::vector<Form> pieces;
+  for (size_t at = 0; (at = pattern.find('$')) != std::string_view::npos;
+       pattern.remove_prefix(at + 2)) {
+    pieces.push_back(syntax.spell(pattern.substr(0, at)));
+    if (pattern[at + 1] == 'N')
+      pieces.push_back(Form::text(tool->name));
+    else if (pattern[at + 1] == 'A')
+      pieces.push_back(formOfArguments(*tool, syntax.format->notation, syntax));
+    else
+      pieces.push_back(pattern[at + 1] == 'I' ? formOfId() : Form::space());
+  }
+  pieces.push_back(syntax.spell(pattern));
+  return Form::sequence(std::move(pieces));
 }
 
 } // namespace
@@ -35,10 +86,10 @@ MarkedText CallFormat::write(std::span<const WrittenCall> calls) const {
     for (size_t at = 0; (at = pattern.find('$')) != std::string_view::npos;
          pattern.remove_prefix(at + 2)) {
       out.append(pattern.substr(0, at));
-      if (pattern[at + 1] == 'N')
-        out.append(written.name, Origin::Outsider);
+      if (pattern[at + 1] == 'N' || pattern[at + 1] == 'I')
+        out.append(pattern[at + 1] == 'N' ? written.name : written.id, Origin::Outsider);
       else if (pattern[at + 1] == 'A')
-        spellArguments(out, *this, written.arguments);
+        writeArguments(out, written.arguments, notation);
     }
     out.append(pattern);
   };
@@ -52,118 +103,43 @@ MarkedText CallFormat::write(std::span<const WrittenCall> calls) const {
   return out;
 }
 
-std::span<const CallFormat> callFormats() {
-  constexpr std::string_view Object = R"({"name": "$N", "arguments": $A})";
-  static const std::vector<MarkSpelling> Tags = {{Mark::CallOpen, "<tool_call>"},
-                                                 {Mark::CallClose, "</tool_call>"}};
-  static const std::vector<MarkSpelling> Mistral = {{Mark::CallOpen, "[TOOL_CALLS]"},
-                                                    {Mark::CallId, "[CALL_ID]"},
-                                                    {Mark::CallArguments, "[ARGS]"}};
-  static const std::vector<CallFormat> Formats = {
-      {.name = "gpt-oss",
-       .kind = CallFormat::Harmony,
-       .signature = "to=functions.probe_tool<|channel|>",
-       .call = "<|channel|>commentary to=functions.$N <|constrain|>json<|message|>$A",
-       .markers = {{Mark::Start, "<|start|>"},
-                   {Mark::Channel, "<|channel|>"},
-                   {Mark::Constrain, "<|constrain|>"},
-                   {Mark::Message, "<|message|>"},
-                   {Mark::End, "<|end|>"}}},
-      {.name = "llama3",
-       .kind = CallFormat::BareJson,
-       .signature = R"(<|end_header_id|>{"name":"probe_tool","parameters")",
-       .call = R"({"name": "$N", "parameters": $A})",
-       .separator = "; ",
-       .markers = {{Mark::CallOpen, "<|python_tag|>"}}},
-      {.name = "mistral-v3",
-       .kind = CallFormat::NamedJson,
-       .signature = R"([TOOL_CALLS][{"name":"probe_tool")",
-       .opening = "[TOOL_CALLS]$_[",
-       .call = Object,
-       .separator = ", ",
-       .closing = "]",
-       .markers = Mistral},
-      {.name = "mistral-v11",
-       .kind = CallFormat::NamedJson,
-       .signature = "[TOOL_CALLS]probe_tool[CALL_ID]",
-       .call = "[TOOL_CALLS]$N[CALL_ID]$I[ARGS]$A",
-       .separator = "",
-       .markers = Mistral},
-      {.name = "mistral-v13",
-       .kind = CallFormat::NamedJson,
-       .signature = "[TOOL_CALLS]probe_tool[ARGS]",
-       .call = "[TOOL_CALLS]$N[ARGS]$A",
-       .separator = "",
-       .markers = Mistral},
-      {.name = "phi4",
-       .kind = CallFormat::Json,
-       .signature = R"(<|assistant|><|tool_call|>[{"name":"probe_tool")",
-       .hint = "<|/tool|>",
-       .opening = "<|tool_call|>[",
-       .call = Object,
-       .separator = ", ",
-       .closing = "]<|/tool_call|>",
-       .markers = {{Mark::CallOpen, "<|tool_call|>"},
-                   {Mark::CallOpen, "functools["},
-                   {Mark::CallClose, "<|/tool_call|>"}}},
-      {.name = "granite3",
-       .kind = CallFormat::Json,
-       .signature = R"(<|tool_call|>[{"name":"probe_tool")",
-       .hint = "<|end_of_role|>",
-       .opening = "<|tool_call|>[",
-       .call = Object,
-       .separator = ", ",
-       .closing = "]",
-       .markers = {{Mark::CallOpen, "<|tool_call|>"}, {Mark::CallOpen, "<tool_call>"}}},
-      {.name = "gemma4",
-       .kind = CallFormat::Gemma,
-       .signature = "<|tool_call>call:probe_tool{",
-       .call = "<|tool_call>call:$N{$A}<tool_call|>",
-       .separator = "",
-       .markers = {{Mark::CallOpen, "<|tool_call>"},
-                   {Mark::CallClose, "<tool_call|>"},
-                   {Mark::Quote, R"(<|"|>)"}}},
-      {.name = "lfm2",
-       .kind = CallFormat::Python,
-       .signature = "<|tool_call_start|>[probe_tool(",
-       .hint = "Listoftools:",
-       .opening = "<|tool_call_start|>[",
-       .call = "$N($A)",
-       .separator = ", ",
-       .closing = "]<|tool_call_end|>",
-       .markers = {{Mark::CallOpen, "<|tool_call_start|>"},
-                   {Mark::CallClose, "<|tool_call_end|>"}}},
-      {.name = "qwen-xml",
-       .kind = CallFormat::Xml,
-       .signature = "<tool_call><function=probe_tool>",
-       .call = "<tool_call>\n<function=$N>\n$A</function>\n</tool_call>",
-       .separator = "\n",
-       .markers = Tags},
-      {.name = "hermes",
-       .kind = CallFormat::Json,
-       .signature = R"(<tool_call>{"name":"probe_tool")",
-       .hint = "<tool_call>{",
-       .call = "<tool_call>\n{\"name\": \"$N\", \"arguments\": $A}\n</tool_call>",
-       .separator = "\n",
-       .markers = Tags}};
-  return Formats;
+Form CallFormat::grammar(const Syntax &syntax, std::string_view onlyTool) const {
+  std::vector<Form> choices;
+  for (const Tool &tool : syntax.tools)
+    if (onlyTool.empty() || tool.name == onlyTool)
+      choices.push_back(formOfPattern(call, syntax, &tool));
+  const Form one = Form::choice(std::move(choices));
+  std::vector<Form> all = {formOfPattern(opening, syntax), one};
+  if (separator != nullptr && !syntax.allowsOneCall)
+    all.push_back(Form::repeated(Form::sequence({Form::text(separator), one})));
+  all.push_back(formOfPattern(closing, syntax));
+  return Form::sequence(std::move(all));
 }
 
-const CallFormat &harmonyFormat() { return callFormats().front(); }
+std::span<const CallFormat *const> callFormats() {
+  static const std::vector<const CallFormat *> All = [] {
+    // The first whose signature or hint fits is taken, and Hermes's are the least particular.
+    std::vector<const CallFormat *> all = {&harmonyFormat(), &gemmaFormat(), &xmlFormat(),
+                                           &pythonFormat()};
+    std::ranges::copy(jsonFormats(), std::back_inserter(all));
+    return all;
+  }();
+  return All;
+}
 
 const CallFormat *findCallFormat(std::string_view name) {
-  for (const CallFormat &format : callFormats())
-    if (format.name == name)
-      return &format;
+  for (const CallFormat *format : callFormats())
+    if (format->name == name)
+      return format;
   return nullptr;
 }
 
 const CallFormat *formatShownIn(std::string_view prompt) {
-  return formatWith(&CallFormat::signature, prompt);
+  return formatWith(&CallOutline::signature, prompt);
 }
 
 const CallFormat *formatNamedIn(std::string_view prompt) {
-  return formatWith(&CallFormat::hint, prompt);
+  return formatWith(&CallOutline::hint, prompt);
 }
 
 } // namespace ingot::reply

@@ -1,13 +1,20 @@
-// The ways in which models write calls of tools.
+// The ways in which models write calls of tools. Each is a class that reads calls, writes them and
+// gives their grammar.
 #pragma once
 
+#include "runtime/grammar/Form.h"
 #include "runtime/text/jinja/Value.h"
 
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
 
 namespace ingot::reply {
+
+class CallReader;
+class Parts;
+struct Syntax;
 
 /// What a marker in a reply means.
 enum class Mark {
@@ -16,6 +23,8 @@ enum class Mark {
   /// Frames the answer, and is left out of it.
   Wrapper,
   CallOpen,
+  /// The first text of a call. At the start of a line, it makes up for a missing CallOpen.
+  CallStart,
   CallClose,
   CallId,
   CallArguments,
@@ -34,36 +43,17 @@ struct MarkSpelling {
   std::string_view text;
 };
 
-/// A call, for a format to write. The arguments are an object, or else text that is written as
-/// JSON.
+/// A call, for a format to write. The arguments are an object, or else are written as JSON.
 struct WrittenCall {
   std::string_view id;
   std::string_view name;
   jinja::Value arguments;
 };
 
-struct CallFormat {
-  /// As the model would have written them, for a template that shows no calls.
-  MarkedText write(std::span<const WrittenCall> calls) const;
-
-  enum Kind {
-    /// Objects with a name and arguments, after a marker.
-    Json,
-    /// Likewise, or at the very start of the answer without one.
-    BareJson,
-    /// Likewise, or a name and then its arguments.
-    NamedJson,
-    Xml,
-    /// name(key=value), with Python's literals.
-    Python,
-    /// call:name{key:value}, with a marker for quotes.
-    Gemma,
-    Harmony,
-  };
-
+/// What a format's calls look like.
+struct CallOutline {
   /// Such as "hermes". Exports store it, so it never changes.
   const char *name;
-  Kind kind;
   /// What a template that shows calls makes of one of the tool "probe_tool", less white space.
   std::string_view signature;
   /// What tells of the format in a template that shows only the tools.
@@ -74,11 +64,37 @@ struct CallFormat {
   std::string_view opening, call;
   const char *separator;
   std::string_view closing;
+  Notation notation;
   std::vector<MarkSpelling> markers;
 };
 
-std::span<const CallFormat> callFormats();
+class CallFormat : public CallOutline {
+public:
+  explicit CallFormat(CallOutline outline) : CallOutline(std::move(outline)) {}
+  virtual ~CallFormat() = default;
+
+  /// For the calls after a marker, whose text is `opener`. Where there is no marker, only a
+  /// declared tool is taken to be called. The arguments must outlive the reader.
+  virtual std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
+                                           std::optional<std::string_view> opener) const = 0;
+  /// The characters with which an answer's very start may be a call, though it has no marker.
+  virtual std::string_view unmarkedStarts() const { return ""; }
+
+  /// As the model would have written them, for a template that shows no calls.
+  MarkedText write(std::span<const WrittenCall> calls) const;
+
+  /// One call or more of the syntax's tools, or of `onlyTool` if that is not empty.
+  Form grammar(const Syntax &syntax, std::string_view onlyTool) const;
+};
+
+// Each is defined beside its reader.
+std::vector<const CallFormat *> jsonFormats();
+const CallFormat &xmlFormat();
+const CallFormat &gemmaFormat();
+const CallFormat &pythonFormat();
 const CallFormat &harmonyFormat();
+
+std::span<const CallFormat *const> callFormats();
 
 /// These three return null if there is no such format.
 const CallFormat *findCallFormat(std::string_view name);

@@ -4,6 +4,7 @@
 //   <|channel|>commentary to=functions.f <|constrain|>json<|message|>{}
 //
 // Models garble headers, so only the channel and the recipient are looked for, anywhere in one.
+#include "runtime/reply/JsonArguments.h"
 #include "runtime/reply/Parser.h"
 
 #include <utility>
@@ -18,25 +19,89 @@ std::string_view wordAfter(std::string_view header, std::string_view lead) {
   return {rest.begin(), std::ranges::find_if_not(rest, isNameCharacter)};
 }
 
+/// The body of a message to a function.
+class HarmonyCallReader : public CallReader {
+public:
+  HarmonyCallReader(const Syntax &syntax, Parts &parts, std::string_view function)
+      : syntax(syntax), parts(parts), function(function) {}
+
+  bool read(char character) override {
+    if (arguments && arguments->hasEnded())
+      return isWhiteSpace(character) || character == '}';
+    if (arguments)
+      hasFailed = !arguments->read(character);
+    else if (character == '{')
+      arguments.emplace(syntax, parts, function);
+    else
+      hasFailed = !isWhiteSpace(character);
+    if (!hasFailed)
+      written += character;
+    return !hasFailed;
+  }
+
+  bool isInValue() const override { return arguments && arguments->isInString(); }
+
+  std::string finish(bool isClosed) override {
+    if (!arguments && !hasFailed && isClosed)
+      parts.wholeCall(function, "{}");
+    else if (arguments && (hasFailed || (!arguments->hasEnded() && !arguments->finish(isClosed))))
+      parts.breakCall(written);
+    return "";
+  }
+
+private:
+  const Syntax &syntax;
+  Parts &parts;
+  const std::string function;
+  std::optional<JsonArguments> arguments;
+  std::string written;
+  bool hasFailed = false;
+};
+
+class HarmonyFormat : public CallFormat {
+public:
+  HarmonyFormat()
+      : CallFormat({.name = "gpt-oss",
+                    .signature = "to=functions.probe_tool<|channel|>",
+                    .call = "<|channel|>commentary to=functions.$N <|constrain|>json<|message|>$A",
+                    .markers = {{Mark::Start, "<|start|>"},
+                                {Mark::Channel, "<|channel|>"},
+                                {Mark::Constrain, "<|constrain|>"},
+                                {Mark::Message, "<|message|>"},
+                                {Mark::End, "<|end|>"}}}) {}
+
+  /// What opens a call here is the name of its function, from the header.
+  std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
+                                   std::optional<std::string_view> opener) const override {
+    return std::make_unique<HarmonyCallReader>(syntax, parts, opener.value_or(""));
+  }
+};
+
 class HarmonyParser : public Parser {
 public:
   HarmonyParser(const Syntax &syntax, Parts &parts) : syntax(syntax), parts(parts) {}
 
   void text(std::string_view more) override {
+    while (body == Part::Call && !more.empty()) {
+      if (call->read(more[0])) {
+        more.remove_prefix(1);
+      } else {
+        endMessage(false);
+        body = Part::Text;
+      }
+    }
     if (!body)
       header += more;
     else if (body == Part::Text)
       parts.text(more);
     else if (body == Part::Reasoning)
       parts.reasoning(more);
-    else
-      parts.arguments(more);
   }
 
   void mark(Mark mark, std::string_view) override {
     hasMarker = true;
     if (body && mark != Mark::Message && mark != Mark::Constrain)
-      endMessage();
+      endMessage(true);
     if (body)
       return;
     if (mark == Mark::Message)
@@ -51,7 +116,7 @@ public:
     // The model has ignored the format.
     if (!hasMarker)
       parts.text(std::exchange(header, {}));
-    endMessage();
+    endMessage(false);
   }
 
   bool isReasoning() const override { return body == Part::Reasoning; }
@@ -61,7 +126,9 @@ private:
 
   void beginMessage() {
     const std::string whole = std::exchange(header, {}) + " ";
-    const std::string_view function = wordAfter(whole, "to=functions.");
+    std::string_view function = wordAfter(whole, "to=functions.");
+    if (function.empty() && findTool(syntax.tools, wordAfter(whole, "to=")) != nullptr)
+      function = wordAfter(whole, "to=");
     const auto isOn = [&](const char *channel) {
       return whole.find(concat(ChannelSign, channel)) != std::string::npos;
     };
@@ -70,7 +137,7 @@ private:
         isOn("final") || (isOn("commentary ") && wordAfter(whole, "to=").empty()) || !isOn("");
     if (!function.empty() && syntax.format != nullptr) {
       body = Part::Call;
-      parts.beginCall(function);
+      call = syntax.format->read(syntax, parts, function);
     } else if (isForUser) {
       body = Part::Text;
     } else {
@@ -79,9 +146,9 @@ private:
     }
   }
 
-  void endMessage() {
+  void endMessage(bool isClosed) {
     if (std::exchange(body, std::nullopt) == Part::Call)
-      parts.endCall();
+      parts.text(call->finish(isClosed));
   }
 
   const Syntax &syntax;
@@ -89,10 +156,16 @@ private:
   std::string header;
   /// Nothing while a header is being read.
   std::optional<Part::Kind> body;
+  std::unique_ptr<CallReader> call;
   bool hasMarker = false;
 };
 
 } // namespace
+
+const CallFormat &harmonyFormat() {
+  static const HarmonyFormat Format;
+  return Format;
+}
 
 std::unique_ptr<Parser> makeHarmonyParser(const Syntax &syntax, Parts &parts) {
   return std::make_unique<HarmonyParser>(syntax, parts);

@@ -6,158 +6,34 @@
 // They are read once they are whole, since only what follows a quote tells whether it ends a
 // string.
 #include "runtime/reply/Parser.h"
-#include "runtime/support/Limits.h"
-#include "runtime/text/jinja/Json.h"
-
-#include <functional>
+#include "runtime/reply/Signature.h"
 
 namespace ingot::reply {
 namespace {
 
-/// Stands for the marker Quote. No UTF-8 has this byte.
-constexpr char Quote = '\xff';
-
-std::string jsonOf(std::string_view text) {
-  return std::string(dumpJson(jinja::Value::string(text)).view());
-}
-
-struct LiteralCall {
+struct WholeCall {
   std::string name;
   std::string arguments;
 };
 
-/// Fails on text that is not calls.
-class LiteralParser {
-public:
-  explicit LiteralParser(std::string_view text) : rest(text) {}
+using WholeCalls = std::vector<WholeCall>;
 
-  std::vector<LiteralCall> calls() {
-    std::vector<LiteralCall> found;
-    const bool isList = takes("[");
-    do {
-      takes("call:");
-      const std::string name(wordBefore("({"));
-      if (name.empty() || !std::ranges::all_of(name, isNameCharacter) || rest.empty())
-        fail("no name");
-      const std::string_view closer = next() == '(' ? ")" : "}";
-      found.push_back({name, members(closer, 0)});
-      jinja::parseJson(found.back().arguments, Origin::Message, "");
-    } while (takes(",") && !rest.starts_with(']'));
-    if ((isList && !takes("]")) || !takes("") || !rest.empty())
-      fail("more than calls");
-    return found;
-  }
+/// They are tried in this order. Mending allows for the slips of a format's models, at first
+/// trusting that the call has only declared keys.
+enum Reading { Exact, Mending, MendingWithAnyKey };
 
-private:
-  char next() {
-    if (rest.empty())
-      fail("cut short");
-    const char character = rest.front();
-    rest.remove_prefix(1);
-    return character;
-  }
+WholeCall checked(std::string name, const Signature &signature, const Literal &arguments) {
+  std::optional<std::string> json = signature.arguments(arguments);
+  if (name.empty() || !std::ranges::all_of(name, isNameCharacter) || !json)
+    fail("no call");
+  return {std::move(name), std::move(*json)};
+}
 
-  /// White space before it does not count.
-  bool takes(std::string_view text) {
-    rest.remove_prefix(std::min(rest.find_first_not_of(WhiteSpace), rest.size()));
-    const bool isThere = rest.starts_with(text);
-    rest.remove_prefix(isThere ? text.size() : 0);
-    return isThere;
-  }
-
-  std::string_view wordBefore(std::string_view ends) {
-    takes("");
-    const std::string_view word = rest.substr(0, rest.find_first_of(ends));
-    rest.remove_prefix(word.size());
-    return word.substr(0, word.find_last_not_of(WhiteSpace) + 1);
-  }
-
-  /// The items up to `closer`, with commas between them.
-  std::string items(std::string_view closer, const std::function<std::string()> &item) {
-    std::string json;
-    while (!takes(closer)) {
-      json += (json.empty() ? "" : ", ") + item();
-      if (!takes(",") && !rest.starts_with(closer))
-        fail("no comma");
-    }
-    return json;
-  }
-
-  std::string members(std::string_view closer, int depth) {
-    const auto member = [&] {
-      const std::optional<std::string> quoted = string();
-      const std::string key = quoted ? *quoted : jsonOf(wordBefore("=:,(){}[]\xff"));
-      if (!takes("=") && !takes(":"))
-        fail("no key");
-      return key + ": " + value(depth + 1);
-    };
-    return "{" + items(closer, member) + "}";
-  }
-
-  std::string value(int depth) {
-    if (depth > limits::MaxSchemaDepth)
-      fail("too deep");
-    if (takes("{"))
-      return members("}", depth);
-    for (const auto &[opener, closer] : {std::pair("[", "]"), {"(", ")"}})
-      if (takes(opener))
-        return "[" + items(closer, [&] { return value(depth + 1); }) + "]";
-    if (std::optional<std::string> quoted = string())
-      return *quoted;
-    const std::string_view word = wordBefore(",)]}\xff");
-    for (const auto &[python, standard] :
-         {std::pair("True", "true"), {"False", "false"}, {"None", "null"}})
-      if (word == python)
-        return standard;
-    if (word.empty())
-      fail("no value");
-    return std::string(word);
-  }
-
-  /// As JSON, if one comes next.
-  std::optional<std::string> string() {
-    if (takes({&Quote, 1})) {
-      const std::string_view text = rest.substr(0, rest.find(Quote));
-      rest.remove_prefix(text.size());
-      next();
-      return jsonOf(text);
-    }
-    if (!rest.starts_with('"') && !rest.starts_with('\''))
-      return std::nullopt;
-    const char quote = next();
-    std::string json = "\"";
-    for (char character = next(); character != quote || !endsValue(); character = next()) {
-      if (character == '\\' && !rest.empty() &&
-          std::string_view("\"\\/bfnrtu").find(rest[0]) != std::string_view::npos) {
-        json += {character, next()};
-      } else if (character == '\\' && rest.starts_with('\'')) {
-        json += next();
-      } else if (character == Quote) {
-        fail("a marker in a string");
-      } else if (character == '"' || character == '\\' ||
-                 static_cast<unsigned char>(character) < ' ') {
-        const std::string escaped = jsonOf({&character, 1});
-        json += escaped.substr(1, escaped.size() - 2);
-      } else {
-        json += character;
-      }
-    }
-    return json + "\"";
-  }
-
-  /// LFM2's template does not escape the quotes within a string, so the model may not either.
-  bool endsValue() const {
-    const size_t at = rest.find_first_not_of(WhiteSpace);
-    return at == std::string_view::npos ||
-           std::string_view(",:)]}").find(rest[at]) != std::string_view::npos;
-  }
-
-  std::string_view rest;
-};
-
+/// Collects the text of calls, for a format to parse at their end.
 class LiteralCallReader : public CallReader {
 public:
-  LiteralCallReader(Parts &parts, std::string_view opener) : parts(parts), opener(opener) {}
+  LiteralCallReader(const Syntax &syntax, Parts &parts, std::optional<std::string_view> opener)
+      : tools(syntax.tools), parts(parts), opener(opener.value_or("")) {}
 
   bool read(char character) override {
     text += character;
@@ -168,26 +44,28 @@ public:
     if (mark != Mark::Quote)
       return false;
     isQuoted = !isQuoted;
-    return read(Quote);
+    return read(RawQuote);
   }
 
   bool isInValue() const override { return isQuoted; }
 
-  std::string finish() override {
-    std::vector<LiteralCall> calls;
-    try {
-      calls = LiteralParser(text).calls();
-    } catch (const Error &) {
-      std::ranges::replace(text, Quote, '"');
-      return opener + text;
-    }
-    for (const auto &[name, arguments] : calls) {
-      parts.beginCall(name);
-      parts.arguments(arguments);
-      parts.endCall();
-    }
-    return "";
+  std::string finish(bool isClosed) override {
+    for (const Reading reading : {Exact, Mending, MendingWithAnyKey})
+      try {
+        for (const auto &[name, arguments] : parse(text, reading, isClosed))
+          parts.wholeCall(name, arguments);
+        return "";
+      } catch (const Error &) { // NOLINT(bugprone-empty-catch): it is mended, or else is text.
+      }
+    std::ranges::replace(text, RawQuote, '"');
+    return opener + text;
   }
+
+protected:
+  /// Fails on text that is not calls.
+  virtual WholeCalls parse(std::string_view written, Reading reading, bool isClosed) const = 0;
+
+  const std::vector<Tool> &tools;
 
 private:
   Parts &parts;
@@ -196,10 +74,149 @@ private:
   bool isQuoted = false;
 };
 
+class GemmaCallReader : public LiteralCallReader {
+public:
+  using LiteralCallReader::LiteralCallReader;
+
+protected:
+  WholeCalls parse(std::string_view written, Reading reading, bool isClosed) const override {
+    // The last brace may be missing, or doubled.
+    const std::string text = concat(written, reading != Exact && isClosed ? "}" : "");
+    LiteralParser parser(text, false);
+    parser.takes("call:");
+    const std::string name(parser.wordBefore("{("));
+    const bool hasBraces = parser.takes("{");
+    if (!hasBraces && !parser.takes("("))
+      fail("no arguments");
+    const Signature signature(tools, name);
+    const Literal arguments = parser.members(hasBraces ? "}" : ")", 0, {}, signature.keys());
+    parser.takes("}");
+    if (!parser.isAtEnd())
+      fail("more than a call");
+    return {checked(name, signature, arguments)};
+  }
+};
+
+class PythonCallReader : public LiteralCallReader {
+public:
+  using LiteralCallReader::LiteralCallReader;
+
+protected:
+  WholeCalls parse(std::string_view written, Reading reading, bool isClosed) const override {
+    LiteralParser parser(written, true);
+    WholeCalls calls;
+    const bool isList = parser.takes("[");
+    do
+      calls.push_back(parser.isAt('{') ? callAsJson(parser.value()) : call(parser, reading));
+    while (parser.takes(",") && !parser.isAt(']'));
+    if ((isList && !parser.takes("]") && !isClosed) || !parser.isAtEnd())
+      fail("more than calls");
+    return calls;
+  }
+
+private:
+  /// The models write these if the system message asks for JSON.
+  WholeCall callAsJson(const Literal &object) const {
+    if (object.keys != std::vector<std::string>{"name", "arguments"})
+      fail("no call");
+    return checked(object.items[0].text, {tools, object.items[0].text}, object.items[1]);
+  }
+
+  WholeCall call(LiteralParser &parser, Reading reading) const {
+    const std::string name(parser.wordBefore("("));
+    if (!parser.takes("("))
+      fail("no arguments");
+    const Signature signature(tools, name);
+    const std::vector<std::string> keys = signature.keys();
+    // Some of LFM2's templates escape nothing in a string, so the model may not either.
+    const auto value = [&] {
+      const auto isEnd = [&](LiteralParser after) {
+        return followsArgument(after, reading == Mending ? &keys : nullptr);
+      };
+      std::optional<Literal> loose = reading != Exact ? parser.looseString(isEnd) : std::nullopt;
+      return loose ? std::move(*loose) : parser.value(1);
+    };
+    return checked(name, signature, parser.members(")", 0, value, keys));
+  }
+
+  /// Whether the rest goes on with another argument or another call, or ends the calls. Any
+  /// key will do if `keys` is null.
+  bool followsArgument(LiteralParser rest, const std::vector<std::string> *keys) const {
+    constexpr std::string_view Ends = "=,()[]'\"";
+    if (rest.takes(",") && !rest.isAt(')')) {
+      const std::string_view key = rest.wordBefore(Ends);
+      return rest.takes("=") && !rest.isAt('=') &&
+             (keys == nullptr || std::ranges::count(*keys, key) != 0);
+    }
+    if (!rest.takes(")"))
+      return false;
+    if (rest.takes(",") && !rest.isAt(']'))
+      return findTool(tools, rest.wordBefore(Ends)) != nullptr && rest.takes("(");
+    rest.takes("]");
+    return rest.isAtEnd();
+  }
+};
+
+/// A bare key ends at one of these, or would be taken for a string.
+constexpr const char *NotInKeys = "=:,(){}[]'\"\t\r\n";
+
+class GemmaFormat : public CallFormat {
+public:
+  GemmaFormat()
+      : CallFormat({.name = "gemma4",
+                    .signature = "<|tool_call>call:probe_tool{",
+                    .call = "<|tool_call>call:$N{$A}<tool_call|>",
+                    .separator = "",
+                    .notation = {.isJson = false,
+                                 .afterKey = ":",
+                                 .separator = ",",
+                                 .notInKeys = NotInKeys,
+                                 .hasBareInnerKeys = true,
+                                 .quoteMarker = R"(<|"|>)"},
+                    .markers = {{Mark::CallOpen, "<|tool_call>"},
+                                {Mark::CallClose, "<tool_call|>"},
+                                {Mark::Quote, R"(<|"|>)"}}}) {}
+
+  std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
+                                   std::optional<std::string_view> opener) const override {
+    return std::make_unique<GemmaCallReader>(syntax, parts, opener);
+  }
+};
+
+class PythonFormat : public CallFormat {
+public:
+  PythonFormat()
+      : CallFormat({.name = "lfm2",
+                    .signature = "<|tool_call_start|>[probe_tool(",
+                    .hint = "Listoftools:",
+                    .opening = "<|tool_call_start|>[",
+                    .call = "$N($A)",
+                    .separator = ", ",
+                    .closing = "]<|tool_call_end|>",
+                    .notation = {.isJson = false,
+                                 .afterKey = "=",
+                                 .separator = ", ",
+                                 .notInKeys = NotInKeys,
+                                 .hasSingleQuotes = true},
+                    .markers = {{Mark::CallOpen, "<|tool_call_start|>"},
+                                {Mark::CallClose, "<|tool_call_end|>"}}}) {}
+
+  std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
+                                   std::optional<std::string_view> opener) const override {
+    return std::make_unique<PythonCallReader>(syntax, parts, opener);
+  }
+};
+
 } // namespace
 
-std::unique_ptr<CallReader> makeLiteralCallReader(Parts &parts, std::string_view opener) {
-  return std::make_unique<LiteralCallReader>(parts, opener);
+const CallFormat &gemmaFormat() {
+  static const GemmaFormat Format;
+  return Format;
+}
+
+const CallFormat &pythonFormat() {
+  static const PythonFormat Format;
+  return Format;
 }
 
 } // namespace ingot::reply

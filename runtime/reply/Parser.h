@@ -33,16 +33,9 @@ public:
   virtual bool isInValue() const = 0;
   /// For the markers within a call. False if this one does not fit here.
   virtual bool read(Mark) { return false; }
-  /// Returns the text that has not turned out to be part of a call.
-  virtual std::string finish() = 0;
+  /// Returns the text that has not turned out to be part of a call. It `isClosed` if a marker shows
+  /// that the model meant to end here, so that closers may be made up for.
+  virtual std::string finish(bool isClosed) = 0;
 };
-
-/// `opener` is the text of the marker before the calls. If there `isNoMarker`, only a known tool
-/// with arguments is taken for a call.
-std::unique_ptr<CallReader> makeJsonCallReader(const Syntax &syntax, Parts &parts,
-                                               std::string_view opener, bool isNoMarker);
-std::unique_ptr<CallReader> makeXmlCallReader(const Syntax &syntax, Parts &parts,
-                                              std::string_view opener);
-std::unique_ptr<CallReader> makeLiteralCallReader(Parts &parts, std::string_view opener);
 
 } // namespace ingot::reply

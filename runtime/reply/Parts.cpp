@@ -52,6 +52,22 @@ void Parts::arguments(std::string_view more) { add(Part::Arguments, more); }
 
 void Parts::endCall() { stopped = stopped || rules.endsAfterCall; }
 
+void Parts::wholeCall(std::string_view name, std::string_view json) {
+  beginCall(name);
+  arguments(json);
+  endCall();
+}
+
+void Parts::breakCall(std::string_view written) {
+  if (stopped)
+    return;
+  ready.push_back({Part::BrokenCall, std::string(written)});
+  ++brokenCount;
+  // What follows goes on from that text, with its white space.
+  current = Part::Text;
+  hasText = true;
+}
+
 void Parts::finish() {
   if (current == Part::Text && (hasText || !hasSwitched))
     passStops(spaces);

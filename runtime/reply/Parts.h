@@ -10,10 +10,10 @@
 namespace ingot::reply {
 
 struct Part {
-  enum Kind { Text, Reasoning, Call, Arguments };
+  enum Kind { Text, Reasoning, Call, Arguments, BrokenCall };
 
   Kind kind;
-  /// Of a call, its function's name.
+  /// Of a call, its function's name. Of a broken one, what the model wrote for it.
   std::string text;
   std::string callId;
 };
@@ -45,12 +45,17 @@ public:
   void beginCall(std::string_view name);
   void arguments(std::string_view more);
   void endCall();
+  void wholeCall(std::string_view name, std::string_view json);
+  /// In place of `endCall`: it was cut off, or its arguments cannot be JSON of the declared types.
+  void breakCall(std::string_view written);
   void finish();
 
   std::optional<Part> take();
   /// Nothing is added after that.
   bool hasStopped() const { return stopped; }
-  size_t calls() const { return callCount; }
+  /// Less the broken ones.
+  size_t calls() const { return callCount - brokenCount; }
+  size_t brokenCalls() const { return brokenCount; }
   /// Text that may be the start of a stop string.
   std::string_view heldText() const { return held; }
 
@@ -67,6 +72,7 @@ private:
   std::string spaces;
   std::string held;
   size_t callCount = 0;
+  size_t brokenCount = 0;
   bool hasText = false;
   bool hasReasoning = false;
   bool hasSwitched = false;

@@ -45,6 +45,21 @@ const Marker *Syntax::find(Mark mark) const {
   return found == markers.end() ? nullptr : &*found;
 }
 
+Form Syntax::spell(std::string_view text) const {
+  std::vector<Form> pieces = {Form::text("")};
+  while (!text.empty()) {
+    const auto marker = std::ranges::find_if(
+        markers, [&](const Marker &each) { return each.token && text.starts_with(each.spelling); });
+    if (marker == markers.end())
+      pieces.back().bytes += text[0];
+    else
+      pieces.insert(pieces.end(), {Form::token(*marker->token), Form::text("")});
+    text.remove_prefix(marker == markers.end() ? 1 : marker->spelling.size());
+  }
+  std::erase_if(pieces, [](const Form &piece) { return piece.bytes.empty() && piece.ids.empty(); });
+  return Form::sequence(std::move(pieces));
+}
+
 Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
                   const MarkedText &prompt) {
   Syntax syntax;
@@ -71,7 +86,7 @@ Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
 
 void allowCalls(Syntax &syntax, const Tokenizer &tokenizer, const CallFormat &format,
                 std::vector<Tool> tools) {
-  if (syntax.isHarmony != (format.kind == CallFormat::Harmony))
+  if (syntax.isHarmony != (&format == &harmonyFormat()))
     fail("the chat template does not end its prompt as the format ", format.name, " does");
   if (!syntax.isHarmony)
     add(syntax, tokenizer, format.markers);

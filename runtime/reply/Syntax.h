@@ -17,6 +17,8 @@ struct Marker {
 struct Syntax {
   /// Null if there is none. Of several, the first.
   const Marker *find(Mark mark) const;
+  /// Just this text, with its markers as their tokens.
+  Form spell(std::string_view text) const;
 
   std::vector<Marker> markers;
   bool isHarmony = false;

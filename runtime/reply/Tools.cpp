@@ -29,19 +29,6 @@ Value withField(const Value &object, std::string_view key, const Value &value) {
   return Value::dict(entries);
 }
 
-std::set<std::string> typesOf(const Value &schema) {
-  std::set<std::string> types;
-  const Value type = schema.field("type");
-  for (const Value &each : type.sequence() != nullptr ? type.elements() : std::vector{type})
-    if (each.isString())
-      types.emplace(each.text().view());
-  for (const char *key : {"anyOf", "oneOf"})
-    if (const Value others = schema.field(key); others.sequence() != nullptr)
-      for (const Value &other : others.sequence()->items)
-        types.merge(typesOf(other));
-  return types;
-}
-
 bool isNameCharacter(char character) {
   return (character > 0 && std::isalnum(character) != 0) ||
          std::string_view("_-.:/").find(character) != std::string_view::npos;

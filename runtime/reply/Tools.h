@@ -26,9 +26,6 @@ std::vector<Tool> parseTools(std::string_view json);
 /// Null if there is none.
 const Tool *findTool(const std::vector<Tool> &tools, std::string_view name);
 
-/// The types that a schema names, itself or in its alternatives.
-std::set<std::string> typesOf(const jinja::Value &schema);
-
 /// A copy of an object, or of nothing, in which `key` has this value.
 jinja::Value withField(const jinja::Value &object, std::string_view key, const jinja::Value &value);
 

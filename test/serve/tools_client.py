@@ -113,6 +113,22 @@ class Recited(unittest.TestCase):
                 (calls_of(choice.message), choice.finish_reason), ([("f", '{"n":')], "length")
             )
 
+    def test_a_call_of_the_wrong_types_is_text(self):
+        function = {"name": "f", "parameters": {"properties": {"n": {"type": "boolean"}}}}
+        options = {"model": "m", "messages": [user("C")]}
+        options["tools"] = [{"type": "function", "function": function}, TOOLS[1]]
+        message = self.client.chat.completions.create(**options).choices[0].message
+        self.assertIn('{"name": "f", "arguments": {"n":7}}\n</tool_call>', message.content)
+        self.assertEqual(calls_of(message), CALLS[1:])
+
+        # A stream has sent its start already, so must not report it as finished.
+        *_, last = self.client.chat.completions.create(stream=True, **options)
+        self.assertEqual(last.choices[0].finish_reason, "stop")
+        tools = [{"type": "function", "strict": False} | function]
+        *_, last = self.client.responses.create(model="m", input="C", tools=tools, stream=True)
+        calls = [item for item in last.response.output if item.type == "function_call"]
+        self.assertEqual([call.status for call in calls], ["incomplete", "completed"])
+
     def test_without_tools_a_call_is_text(self):
         message = chat(self.client).message
         self.assertEqual((message.tool_calls, message.content.count("<tool_call>")), (None, 2))

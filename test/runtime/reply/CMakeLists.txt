@@ -1,2 +1,2 @@
-ingot_unit_test(IngotReplyTest ConventionsTest.cpp ConversationTest.cpp MessagesJsonTest.cpp
-                ReplyTest.cpp USES IngotReply)
+ingot_unit_test(IngotReplyTest CallsTest.cpp ConventionsTest.cpp ConversationTest.cpp
+                MessagesJsonTest.cpp ReplyTest.cpp RoundTripTest.cpp USES IngotReply)

@@ -1,103 +1,9 @@
-#include "runtime/reply/Reply.h"
-
-#include "runtime/text/encode/Unicode.h"
-#include "runtime/text/jinja/Json.h"
-#include "test/runtime/reply/Fixtures.h"
+#include "test/runtime/reply/Replies.h"
 
 #include <random>
 
 namespace ingot::testing {
 namespace {
-
-using namespace reply;
-
-struct Setting {
-  std::string format;
-  const char *tools = TwoTools;
-  const char *variables = "{}";
-  std::vector<std::string> stops;
-  bool allowsOneCall = false;
-  bool showsControlTokens = false;
-};
-
-ReplyOptions optionsFor(const Setting &setting, const Tokenizer &tokenizer) {
-  Conversation conversation(toolTemplate(setting.format), tokenizer);
-  conversation.configure(
-      {.tools = parseTools(setting.tools),
-       .allowsOneCall = setting.allowsOneCall,
-       .variables = jinja::parseVariables(setting.variables, Origin::Outsider, "")});
-  conversation.add({.role = "user", .content = "Hi"});
-  return {.syntax = conversation.syntax(),
-          .stops = setting.stops,
-          .showsControlTokens = setting.showsControlTokens};
-}
-
-/// Such as "«reasoning»text⟦f:{}⟧". Without `finishes`, only what has been released so far.
-std::string partsOf(const ReplyOptions &options, const Tokenizer &tokenizer, const Ids &tokens,
-                    bool finishes = true) {
-  Reply reply(tokenizer, options);
-  std::string summary;
-  const auto collect = [&] {
-    while (const std::optional<Part> part = reply.take()) {
-      EXPECT_EQ(unicode::validPrefixSize(part->text), part->text.size());
-      summary += std::array{part->text, "«" + part->text + "»", "⟦" + part->text + ":⟧",
-                            "⟦" + part->text + "⟧"}[part->kind];
-      if (part->kind == Part::Arguments)
-        summary.erase(summary.rfind("⟧⟦"), std::string_view("⟧⟦").size());
-    }
-  };
-  for (const int32_t token : tokens) {
-    reply.push(token);
-    collect();
-  }
-  if (finishes)
-    reply.finish();
-  collect();
-  return replaced(summary, "»«", "");
-}
-
-/// Markers stay whole, and the text between them is tokenized in stretches of `size` bytes.
-Ids inChunks(const Tokenizer &tokenizer, std::string_view text, size_t size) {
-  Ids ids;
-  std::string stretch;
-  const auto flush = [&] {
-    for (size_t at = 0; at < stretch.size(); at += size)
-      std::ranges::copy(tokenizer.encode(MarkedText(stretch.substr(at, size), Origin::Outsider)),
-                        std::back_inserter(ids));
-    stretch.clear();
-  };
-  for (const int32_t id : tokenizer.encode(text, {.addBos = false, .parseSpecial = true})) {
-    if (tokenizer.findAddedToken(tokenizer.piece(id))) {
-      flush();
-      ids.push_back(id);
-    } else {
-      stretch += tokenizer.piece(id);
-    }
-  }
-  flush();
-  return ids;
-}
-
-/// However it is cut into tokens, and whether or not its markers are tokens.
-void expectParts(const Setting &setting, std::string_view written, std::string_view expected) {
-  for (const bool hasMarkers : {true, false}) {
-    const Tokenizer tokenizer = vocabulary(hasMarkers);
-    const ReplyOptions options = optionsFor(setting, tokenizer);
-    for (const size_t size : {1, 2, 3, 5, 7, 1000})
-      ASSERT_EQ(partsOf(options, tokenizer, inChunks(tokenizer, written, size)), expected)
-          << written << "\nin chunks of " << size << (hasMarkers ? "" : ", without tokens");
-  }
-}
-
-std::string withTokens(const Setting &setting, std::string_view written, bool finishes = true) {
-  const Tokenizer tokenizer = vocabulary(true);
-  return partsOf(optionsFor(setting, tokenizer), tokenizer, inChunks(tokenizer, written, 1),
-                 finishes);
-}
-
-std::string tagged(std::string_view json) {
-  return concat("<tool_call>\n", json, "\n</tool_call>");
-}
 
 TEST(Reply, ArgumentsAreWholeHoweverTheyEnd) {
   for (const std::string arguments :
@@ -187,7 +93,6 @@ TEST(Reply, XmlValuesGetTheTypesOfTheSchema) {
   expectValue("s", "\n é\"</p\n</tool_call>\n", R"("\n é\"</p\n</tool_call>\n")");
   expectValue("s", "", R"("")");
   expectValue("n", "7", "7");
-  expectValue("n", "seven", R"("seven")");
   expectValue("maybe", "None", "null");
   expectValue("maybe", "7", R"("7")");
   expectValue("unknown", R"({"k": [1]})", R"({"k": [1]})");
@@ -195,9 +100,9 @@ TEST(Reply, XmlValuesGetTheTypesOfTheSchema) {
 
 TEST(Reply, LiteralsBecomeJson) {
   expectParts({"lfm2"},
-              R"(<|tool_call_start|>[f(s='it's "so"', n=[1, (2.5, None)], o={'k': True})])"
+              R"(<|tool_call_start|>[f(s='it's "so"', l=[1, (2.5, None)], o={'k': True})])"
               "<|tool_call_end|>Wait",
-              R"(⟦f:{"s": "it's \"so\"", "n": [1, [2.5, null]], "o": {"k": true}}⟧Wait)");
+              R"(⟦f:{"s": "it's \"so\"", "l": [1, [2.5, null]], "o": {"k": true}}⟧Wait)");
   expectParts({"gemma4"}, R"(<|tool_call>call:f{s:<|"|>a"},\<|"|>,o:{k:[1,false]}}<tool_call|>)",
               R"(⟦f:{"s": "a\"},\\", "o": {"k": [1, false]}}⟧)");
   EXPECT_EQ(withTokens({"lfm2"}, "<|tool_call_start|>[f(1 + 1)]<|tool_call_end|>"), "[f(1 + 1)]");
@@ -276,6 +181,7 @@ TEST(Reply, AnyStreamGivesTheSamePartsHoweverItIsCut) {
                           R"(, "arguments": )",
                           "<function=f>",
                           "<parameter=s>",
+                          "<parameter=n>",
                           "</parameter>",
                           "</function>",
                           "{",
