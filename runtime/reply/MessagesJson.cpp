@@ -156,7 +156,7 @@ Message readMessage(Object fields, bool followsReply) {
 Value objectOf(std::initializer_list<std::pair<std::string_view, Value>> members) {
   std::vector<std::pair<Value, Value>> entries;
   for (const auto &[key, value] : members)
-    if (value.truthy() || key == "content" || key == "arguments")
+    if (value.truthy() || key == "content" || key == "id" || key == "arguments")
       entries.emplace_back(Value::string(key), value);
   return Value::dict(entries);
 }

@@ -31,8 +31,10 @@ TEST_F(Status, OfARequest) {
 }
 
 TEST_F(Status, OfAChat) {
-  IngotModel *model = openHostedModel(
-      {.tokenizer = compileTokenizerFile(INGOT_FIXTURES "/tokenizers/llama2.bin")}, nullptr);
+  IngotModel *model =
+      openHostedModel({.tokenizer = compileTokenizerFile(INGOT_FIXTURES "/tokenizers/llama2.bin"),
+                       .chatTemplate = "{{ raise_exception('No') }}"},
+                      nullptr);
   IngotChat *chat = nullptr;
   IngotTokens *tokens = nullptr;
   ASSERT_EQ(ingot_chat_create(model, &chat), INGOT_OK);

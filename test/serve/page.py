@@ -127,14 +127,14 @@ def check_settings_and_regenerate():
 
 
 def check_refusal_loses_nothing():
-    page.get_by_label("Most tokens").fill("999999")
+    page.get_by_label("System prompt").fill("Too long. " * 1000)
     say("Kept Q")
     expect(page.get_by_role("alert")).to_contain_text("maximum context length")
     expect(page.get_by_label("Message")).to_have_value("Kept Q")
     button("Regenerate").click()
     expect(page.locator(".assistant:not(.busy)")).to_have_count(2)
     expect(page.locator(".user")).to_have_count(2)
-    page.get_by_label("Most tokens").fill("")
+    page.get_by_label("System prompt").fill("Be brief.")
 
 
 def check_stop():

@@ -134,8 +134,9 @@ class Requests(unittest.TestCase):
 
     def test_a_silent_stream_gets_comments(self):
         """It writes only control tokens, which have no text, and is paused until one is due."""
-        silent = {"stream": True, "ignore_eos": True, "temperature": 0, "max_tokens": -1}
-        request = request_bytes({"prompt": "T", "n": 32, "logit_bias": {control: 100}} | silent)
+        silent = {"stream": True, "ignore_eos": True, "temperature": 0, "max_tokens": 2000}
+        body = {"prompt": "T", "n": 32, "logit_bias": {control: 100}} | silent
+        request = request_bytes(body, headers="Connection: close\r\n")
 
         def has_comment():
             with server.send(request) as connection, connection.makefile("rb") as stream:
@@ -144,7 +145,7 @@ class Requests(unittest.TestCase):
                 server.process.send_signal(signal.SIGSTOP)
                 time.sleep(5.1)
                 server.process.send_signal(signal.SIGCONT)
-                return b": keep-alive\n" in iter(stream.readline, b"data: [DONE]\n")
+                return b": keep-alive\n" in stream
 
         # The pause may fall on the end of a choice, which is an event.
         self.assertTrue(any(has_comment() for _ in range(5)))

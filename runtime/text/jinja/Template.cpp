@@ -198,7 +198,7 @@ private:
   }
 
   Arguments evaluateArguments(const Node &call) {
-    // A call within arguments takes twice the stack of an operator.
+    // Arguments take twice the stack of an operand, as does the object of a method.
     const Level level(*this);
     Arguments arguments;
     for (const Node &node : std::span(call.children).subspan(1)) {
@@ -253,6 +253,7 @@ private:
   Value evaluateCall(const Node &call, Variables preset = {}) {
     const Node &callee = call.children[0];
     if (callee.kind == Node::Attribute) {
+      const Level level(*this);
       const Value object = evaluate(callee.children[0]);
       const Arguments arguments = paidArguments(call);
       if (callee.name == "get")

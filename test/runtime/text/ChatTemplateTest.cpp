@@ -3,6 +3,7 @@
 #include "test/runtime/text/Fixtures.h"
 
 #include <algorithm>
+#include <pthread.h>
 
 namespace ingot::testing {
 namespace {
@@ -240,6 +241,25 @@ TEST(ChatTemplate, NestsAsDeepAsItsLimitSays) {
                                   " }}{% endmacro %}"
                                   "{{ f() }}",
                               "1200 levels"));
+}
+
+TEST(ChatTemplate, TheDeepestRenderingFitsTheStackOfAServersThread) {
+  if (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
+    GTEST_SKIP() << "sanitizers make frames larger";
+  const auto renderAll = [](void *) -> void * {
+    for (const auto &[opening, closing] : {std::pair{"dict(", ")"}, {"(", ").strip()"}, {"[", "]"}})
+      EXPECT_TRUE(refusesTemplate(concat("{% macro f() %}{{ ", repeat(opening, 20), "f()",
+                                         repeat(closing, 20), " }}{% endmacro %}{{ f() }}"),
+                                  "levels"));
+    return nullptr;
+  };
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{1} << 20);
+  pthread_t thread{};
+  ASSERT_EQ(pthread_create(&thread, &attributes, renderAll, nullptr), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
 }
 
 TEST(ChatTemplate, RendersALongConversation) {
