@@ -14,8 +14,7 @@
 #include "compiler/frontend/model/Widening.h"
 #include "dialects/stage/Layout.h"
 #include "runtime/model/ModelFile.h"
-#include "runtime/reply/ChatTemplates.h"
-#include "runtime/support/Failures.h"
+#include "runtime/reply/ChatSources.h"
 #include "runtime/support/ShardPath.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -208,17 +207,6 @@ uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool 
   return offset + part.manifest.weights.size;
 }
 
-/// Empty if the model cannot chat, which is for a chat to say: it may yet get another template.
-std::string chatConventionsOf(const Checkpoint &checkpoint) try {
-  if (checkpoint.tokenizer.empty())
-    return "";
-  return reply::ChatTemplates({checkpoint.chatTemplate, checkpoint.toolTemplate},
-                              Tokenizer(checkpoint.tokenizer))
-      .serializeConventions();
-} catch (const Unsupported &) {
-  return "";
-}
-
 /// What follows the weights.
 struct Trailer {
   IngotExtent append(std::string_view part) {
@@ -239,7 +227,8 @@ struct Trailer {
     manifest.tokenizer = append(checkpoint.tokenizer);
     manifest.chat_template = append(checkpoint.chatTemplate);
     manifest.tool_template = append(checkpoint.toolTemplate);
-    manifest.chat_conventions = append(chatConventionsOf(checkpoint));
+    manifest.chat_conventions = append(reply::conventionsToStore(
+        {checkpoint.chatTemplate, checkpoint.toolTemplate}, checkpoint.tokenizer));
     manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
     manifest.sampling = append(checkpoint.sampling);
     manifest.pooling = checkpoint.embedding.pooling;

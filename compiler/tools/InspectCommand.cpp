@@ -2,8 +2,7 @@
 #include "compiler/format/OpList.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/model/ModelFile.h"
-#include "runtime/reply/ChatTemplates.h"
-#include "runtime/support/Failures.h"
+#include "runtime/reply/ChatSources.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/Terminal.h"
 
@@ -15,17 +14,9 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-/// Its name, unless the model cannot be offered tools.
-std::optional<std::string> callFormatOf(const ModelFile &file) try {
-  if (file.tokenizer().empty())
-    return std::nullopt;
-  const reply::ChatTemplates templates(
-      {file.chatTemplate(), file.toolTemplate(), file.chatConventions()},
-      Tokenizer(file.tokenizer()));
-  const reply::CallFormat *format = templates.callFormat();
-  return format != nullptr ? std::optional<std::string>(format->name) : std::nullopt;
-} catch (const Unsupported &) {
-  return std::nullopt;
+std::optional<std::string> callFormatOf(const ModelFile &file) {
+  return reply::nameOfCallFormat({file.chatTemplate(), file.toolTemplate(), file.chatConventions()},
+                                 file.tokenizer());
 }
 
 Json summarize(const ModelFile &file) {

@@ -1,6 +1,7 @@
 ingot_library(IngotReply
   Arguments.cpp
   CallFormats.cpp
+  ChatSources.cpp
   ChatTemplates.cpp
   Conventions.cpp
   Conversation.cpp

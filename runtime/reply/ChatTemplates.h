@@ -1,18 +1,10 @@
 // A model's chat templates, each with its conventions. They are found once, as a rule at export.
 #pragma once
 
+#include "runtime/reply/ChatSources.h"
 #include "runtime/reply/Conventions.h"
 
 namespace ingot::reply {
-
-/// As the manifest's extents hold them; empty when absent.
-struct ChatSources {
-  std::string_view chatTemplate;
-  /// The checkpoint's template named "tool_use".
-  std::string_view toolTemplate;
-  /// What ChatTemplates::serializeConventions gave. Without it, the templates are probed.
-  std::string_view conventions;
-};
 
 /// Safe to use from several threads at once.
 class ChatTemplates {
