@@ -127,7 +127,7 @@ def check_settings_and_regenerate():
 
 
 def check_refusal_loses_nothing():
-    page.get_by_label("System prompt").fill("Too long. " * 1000)
+    page.get_by_label("System prompt").fill("Too long. " * 30_000)
     say("Kept Q")
     expect(page.get_by_role("alert")).to_contain_text("maximum context length")
     expect(page.get_by_label("Message")).to_have_value("Kept Q")
