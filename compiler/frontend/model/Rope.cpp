@@ -1,8 +1,8 @@
 #include "compiler/frontend/model/Rope.h"
 
 #include "runtime/support/Error.h"
-#include "runtime/support/Text.h"
 #include "runtime/support/Limits.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <cmath>
