@@ -17,6 +17,9 @@ target_include_directories(XGrammar SYSTEM PUBLIC ${INGOT_XGRAMMAR_DIR}/include
   ${INGOT_XGRAMMAR_DIR}/3rdparty/dlpack/include)
 # runtime/grammar/Regex.cpp takes its errors and warnings.
 target_compile_definitions(XGrammar PUBLIC XGRAMMAR_LOG_CUSTOMIZE=1)
+# runtime/grammar/CountedMasks.cpp steps in between each new mask and this function.
+set_source_files_properties(${folder}/grammar_compiler.cc PROPERTIES
+  COMPILE_DEFINITIONS PopulateRepeatInteriorBitsets=populateIfCounted)
 set_target_properties(XGrammar PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
 target_compile_options(XGrammar PRIVATE -w -ffunction-sections -fdata-sections)
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer")

@@ -11,7 +11,9 @@ if(NOT INGOT_XGRAMMAR_DIR)
 endif()
 include(${PROJECT_SOURCE_DIR}/cmake/XGrammar.cmake)
 
-ingot_library(IngotGrammar Automaton.cpp Characters.cpp Escapes.cpp FormRules.cpp Grammar.cpp
-              MemberRules.cpp NumberRules.cpp Pattern.cpp Regex.cpp Rules.cpp SchemaRules.cpp
-              StringRules.cpp USES IngotSchema)
+ingot_library(IngotGrammar Automaton.cpp Characters.cpp CountedMasks.cpp Escapes.cpp FormRules.cpp
+              Grammar.cpp MemberRules.cpp NumberRules.cpp Pattern.cpp Regex.cpp Rules.cpp
+              SchemaRules.cpp StringRules.cpp USES IngotSchema)
 target_link_libraries(IngotGrammar PRIVATE XGrammar)
+# XGrammar calls back into this library.
+target_link_libraries(XGrammar INTERFACE $<LINK_ONLY:IngotGrammar>)

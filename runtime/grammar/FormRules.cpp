@@ -12,7 +12,7 @@ namespace {
 class FormRules {
 public:
   Ebnf print(const Form &form) {
-    const Rule root = ruleOf(form);
+    const Rule root = rules.add(symbolsOf(form));
     const std::vector<bool> matchable = rules.findMatchable();
     for (const auto &[rule, name] : schemas)
       if (!matchable[static_cast<size_t>(rule)])
@@ -21,37 +21,38 @@ public:
   }
 
 private:
-  Rule ruleOf(const Form &form) {
-    Sequence parts;
-    for (const Form &part : form.parts)
-      parts.emplace_back(ruleOf(part));
+  /// Texts and sequences get no rules of their own, so that a choice of many tools is cheap.
+  Sequence symbolsOf(const Form &form) {
     switch (form.kind) {
     case Form::Kind::Text:
-      return rules.add({Symbol::text(form.bytes)});
+      return {Symbol::text(form.bytes)};
     case Form::Kind::Token:
-      return rules.token(form.ids.at(0));
+      return {rules.token(form.ids.at(0))};
     case Form::Kind::Json:
-      return json(form);
+      return {json(form)};
     case Form::Kind::Choice: {
       const Rule choice = rules.add();
-      for (const Symbol &part : parts)
-        rules.allow(choice, {part});
-      return choice;
+      for (const Form &part : form.parts)
+        rules.allow(choice, symbolsOf(part));
+      return {choice};
     }
     case Form::Kind::Optional:
-      return rules.add({{*parts.at(0).rule, {0, 1}}});
+      return {{rules.add(symbolsOf(form.parts.at(0))), {0, 1}}};
     case Form::Kind::Repeated:
-      return rules.add({{*parts.at(0).rule, {}}});
+      return {{rules.add(symbolsOf(form.parts.at(0))), {}}};
     case Form::Kind::Tokens:
-      return rules.shared("TokenTagDispatch(excludes=(" + listed(form.ids) + "))");
+      return {rules.shared("TokenTagDispatch(excludes=(" + listed(form.ids) + "))")};
     case Form::Kind::FreeText:
-      return rules.textWithout(form.barred);
+      return {rules.textWithout(form.barred)};
     case Form::Kind::OtherCharacter:
-      return otherCharacter(form.bytes);
+      return {otherCharacter(form.bytes)};
     case Form::Kind::Sequence:
       break;
     }
-    return rules.add(std::move(parts));
+    Sequence symbols;
+    for (const Form &part : form.parts)
+      std::ranges::move(symbolsOf(part), std::back_inserter(symbols));
+    return symbols;
   }
 
   Rule otherCharacter(std::string_view excluded) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
 
 namespace ingot::grammar {
 namespace {
@@ -23,6 +22,11 @@ Rule addFollowing(const Members &members, Rule more, bool mayEnd, Rules &rules) 
   return rule;
 }
 
+void allowMember(Rule rule, const Member &member, const Sequence &after, Rules &rules) {
+  for (const Sequence &key : member.keys)
+    rules.allow(rule, joined({key, {member.value}, after}));
+}
+
 } // namespace
 
 Rule addInOrder(const Members &members, Rules &rules) {
@@ -30,41 +34,55 @@ Rule addInOrder(const Members &members, Rules &rules) {
   // Past `counted`, it does not matter how many members have been written.
   const bool isCapped = count.most && *count.most < std::ssize(members.all);
   const int64_t counted = isCapped ? *count.most + 1 : count.least;
-  // more[n] is one or more of the members from here on, once n have been written.
-  std::vector<Rule> more(counted + 1, rules.add());
-  bool isRestOptional = true;
-  for (const Member &member : std::views::reverse(members.all)) {
+  // more[i][n] is one or more of the members from the i-th on, once n have been written;
+  // after[i][n] is what follows the i-th, once it has made them n.
+  const size_t size = members.all.size();
+  std::vector<std::vector<Rule>> more(size + 1);
+  std::vector<std::vector<Rule>> after(size);
+  more[size].assign(counted + 1, rules.add());
+  size_t nextRequired = size;
+  for (size_t i = size; i-- > 0;) {
+    for (int64_t written = 0; written <= counted; ++written)
+      after[i].push_back(addFollowing(members, more[i + 1][written],
+                                      nextRequired == size && count.has(written), rules));
+    nextRequired = members.all[i].isRequired ? i : nextRequired;
+    // Any of a long run of optional members may come next. As in a skip list, some rules hold the
+    // next 16 or 256 themselves, so that a few dozen rules cover them all.
+    const size_t end = std::min(i + (i % 256 == 0 ? 256 : (i % 16 == 0 ? 16 : 1)), size);
     for (int64_t written = 0; written <= counted; ++written) {
-      const int64_t next = std::min(written + 1, counted);
-      const bool mayEnd = isRestOptional && count.has(next);
-      const Rule rule = rules.add({member.rule, addFollowing(members, more[next], mayEnd, rules)});
-      if (!member.isRequired)
-        rules.allow(rule, {more[written]});
-      more[written] = rule;
+      const Rule rule = more[i].emplace_back(rules.add());
+      for (size_t next = i; next < end && next <= nextRequired; ++next)
+        allowMember(rule, members.all[next], {after[next][std::min(written + 1, counted)]}, rules);
+      if (end <= nextRequired)
+        rules.allow(rule, {more[end][written]});
     }
-    isRestOptional = isRestOptional && !member.isRequired;
   }
-  return more[0];
+  return more[0][0];
 }
 
 Rule addWithOptionalAnywhere(const Members &members, Rules &rules) {
-  std::vector<Rule> required;
-  std::vector<Rule> optional;
-  for (const Member &member : members.all)
-    (member.isRequired ? required : optional).push_back(member.rule);
+  const size_t requiredCount = std::ranges::count_if(members.all, &Member::isRequired);
+  const size_t optionalCount = members.all.size() - requiredCount;
   const size_t room = rules.size() < limits::MaxGrammarSize / 8 ? MostStates : 0;
-  const bool tracksEach = optional.size() < 16 && (required.size() + 1) << optional.size() <= room;
+  const bool tracksEach = optionalCount < 16 && (requiredCount + 1) << optionalCount <= room;
   // Otherwise an optional member may be repeated, and then cannot be counted.
-  const bool isCounted = members.count.least > std::max<int64_t>(std::ssize(required), 1) ||
+  const bool isCounted = members.count.least > std::max<int64_t>(requiredCount, 1) ||
                          !members.count.has(std::ssize(members.all));
-  if (optional.empty() || (!tracksEach && isCounted))
+  if (optionalCount == 0 || (!tracksEach && isCounted))
     return addInOrder(members, rules);
   const Rule anyOptional = rules.add();
-  for (size_t i = 0; !tracksEach && i < optional.size(); ++i)
-    rules.allow(anyOptional, {optional[i]});
+  std::vector<Rule> required;
+  std::vector<Rule> optional;
+  for (const Member &member : members.all) {
+    const bool hasOwnRule = member.isRequired || tracksEach;
+    const Rule rule = hasOwnRule
+                          ? (member.isRequired ? required : optional).emplace_back(rules.add())
+                          : anyOptional;
+    allowMember(rule, member, {}, rules);
+  }
 
   // A state is how many of the required members have been written, and which of the others.
-  const size_t subsets = tracksEach ? size_t{1} << optional.size() : 1;
+  const size_t subsets = size_t{1} << optional.size();
   std::vector<Rule> more;
   std::vector<Rule> following;
   for (size_t state = 0; state < (required.size() + 1) * subsets; ++state) {
@@ -78,7 +96,7 @@ Rule addWithOptionalAnywhere(const Members &members, Rules &rules) {
     if (state / subsets < required.size())
       rules.allow(more[state], {required[state / subsets], following[state + subsets]});
     rules.allow(more[state], {anyOptional, following[state]});
-    for (size_t i = 0; tracksEach && i < optional.size(); ++i)
+    for (size_t i = 0; i < optional.size(); ++i)
       if (const size_t bit = size_t{1} << i; (state & bit) == 0)
         rules.allow(more[state], {optional[i], following[state | bit]});
   }

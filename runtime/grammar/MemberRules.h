@@ -6,8 +6,9 @@
 namespace ingot::grammar {
 
 struct Member {
-  /// The key and its value.
-  Rule rule;
+  /// The ways to write its key, and what follows that.
+  std::vector<Sequence> keys;
+  Rule value;
   bool isRequired;
 };
 

@@ -1,4 +1,5 @@
-// The one file that reaches past XGrammar's public headers, which its pinned version allows.
+// This file and CountedMasks.cpp reach past XGrammar's public headers, as its pinned version
+// allows.
 #include "runtime/grammar/Regex.h"
 
 #include "runtime/grammar/Rules.h"

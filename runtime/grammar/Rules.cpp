@@ -10,6 +10,9 @@
 namespace ingot::grammar {
 namespace {
 
+/// XGrammar makes a rule for each repeat of a rule, up to so many.
+constexpr int64_t UnrolledRepeats = 128;
+
 size_t indexOf(Rule rule) { return static_cast<size_t>(rule); }
 
 bool needs(const Symbol &symbol) { return symbol.rule && symbol.count.least > 0; }
@@ -47,6 +50,13 @@ Symbol Symbol::text(std::string_view bytes) {
   return raw(out.str());
 }
 
+Sequence joined(std::initializer_list<Sequence> parts) {
+  Sequence whole;
+  for (const Sequence &part : parts)
+    whole.insert(whole.end(), part.begin(), part.end());
+  return whole;
+}
+
 Rule Rules::add() {
   spend(1);
   alternatives.emplace_back();
@@ -58,6 +68,8 @@ void Rules::allow(Rule rule, Sequence alternative) {
     if (symbol.count.isEmpty())
       return;
     spend(1 + symbol.ebnf.size());
+    if (const int64_t copies = symbol.count.most.value_or(symbol.count.least); symbol.rule)
+      spend(copies > 1 ? 5 * std::min(copies, UnrolledRepeats) : 0);
   }
   alternatives[indexOf(rule)].push_back(std::move(alternative));
 }

@@ -33,6 +33,12 @@ private:
 
 using Sequence = std::vector<Symbol>;
 
+Sequence joined(std::initializer_list<Sequence> parts);
+
+/// XGrammar makes one automaton of each rule, in which alternatives share the text that they begin
+/// with. It needs a mask for each rule that a reply may be in. So a wide choice is cheap only if
+/// its alternatives begin with their text, and not with rules of their own.
+///
 /// A rule without alternatives matches nothing, and neither does a sequence that needs it. Those
 /// are left out of the text, so a reply can never be led where it cannot end.
 class Rules {

@@ -33,13 +33,6 @@ uint8_t commonTypes(const Demands &written, const Demands &other) {
   return typesOf(ours, written.types) & typesOf(theirs, other.types);
 }
 
-Sequence joined(std::initializer_list<Sequence> parts) {
-  Sequence whole;
-  for (const Sequence &part : parts)
-    whole.insert(whole.end(), part.begin(), part.end());
-  return whole;
-}
-
 /// Where a value stands, which decides how it is written.
 struct Place {
   enum Kind {
@@ -157,11 +150,12 @@ private:
       return {{.barred = notation.notInStrings, .unlike = lookalikesOf(place.rivals)}};
     std::vector<Quoting> all = {Quoting::json()};
     if (notation.hasSingleQuotes)
-      all.push_back({.delimiter = Symbol::text("'"), .quote = '\''});
+      all.push_back({.delimiter = Symbol::text("'"), .quote = '\'', .isOptional = true});
     if (!notation.quoteMarker.empty())
       all.push_back({.delimiter = notation.quoteToken ? Symbol(rules.token(*notation.quoteToken))
                                                       : Symbol::text(notation.quoteMarker),
-                     .barred = notation.notInStrings});
+                     .barred = notation.notInStrings,
+                     .isOptional = true});
     return all;
   }
 
@@ -182,6 +176,11 @@ private:
   void defineChoice(const Task &task, const Schema &owner, const Schema::Choice &choice) {
     Choices made = task.made;
     made.insert(&choice);
+    // A reply may be in all the options at once, and each then costs as much as the grammar is
+    // large. Listed values are no burden, since they become one automaton.
+    const size_t open = std::ranges::count_if(
+        choice.options, [&](const Schema *option) { return !demandsOf({option}).listedValues(); });
+    rules.spend(open * open);
     for (const Schema *option : choice.options) {
       Schemas schemas = task.demands.schemas;
       schemas.push_back(option);
@@ -251,8 +250,10 @@ private:
   }
 
   Frame frameOfObject(Place place) const {
-    return place.kind == Place::Arguments ? Frame{.separator = {Symbol::text(notation.separator)}}
-                                          : brackets("{}");
+    if (place.kind != Place::Arguments)
+      return brackets("{}");
+    return {.start = {Symbol::text(notation.beforeKey)},
+            .separator = {Symbol::text(notation.separator + notation.beforeKey)}};
   }
 
   void allowList(Rule rule, const Frame &frame, Rule item, Count count) {
@@ -292,18 +293,18 @@ private:
                        Symbol::text("]")});
   }
 
-  /// `name` is empty if any key may stand there.
-  Rule memberOf(Place object, Rule key, const std::string &name, const Schemas &value) {
+  /// What follows a key. `name` is empty if any key may stand there.
+  Rule afterKey(Place object, const std::string &name, const Schemas &value) {
     if (object.kind != Place::Arguments)
-      return rules.add({key, Symbol::raw(R"((":" | ": "))"), ruleOf(value)});
+      return rules.add({Symbol::raw(R"((":" | ": "))"), ruleOf(value)});
     Place place;
     if (notation.hasBareStrings) {
       // Where any value fits, it does not matter what it is read as.
       const bool isFree = std::ranges::none_of(demandsOf(value).schemas, &Schema::constrains);
       place = {Place::BareValue, isFree ? uint8_t{0} : declared.property(name).types()};
     }
-    return rules.add({Symbol::text(notation.beforeKey), key, Symbol::text(notation.afterKey),
-                      ruleOf(value, place), Symbol::text(notation.afterValue)});
+    return rules.add(
+        {Symbol::text(notation.afterKey), ruleOf(value, place), Symbol::text(notation.afterValue)});
   }
 
   bool hasBareKeys(Place object) const {
@@ -330,21 +331,23 @@ private:
       names.insert(names.begin(), &anyWord);
       rules.allow(key, {ruleOf(names, {Place::BareKey})});
     }
-    allowList(task.rule, frameOfObject(task.place),
-              memberOf(task.place, key, "", demands.collect(&Schema::otherProperties)),
-              demands.propertyCount);
+    const Rule member =
+        rules.add({key, afterKey(task.place, "", demands.collect(&Schema::otherProperties))});
+    allowList(task.rule, frameOfObject(task.place), member, demands.propertyCount);
   }
 
-  Rule keyOf(const std::string &name, Place object) {
+  std::vector<Sequence> spellingsOfKey(const std::string &name, Place object) {
     const bool mayBeBare = hasBareKeys(object) && !name.empty() && !name.starts_with(' ') &&
                            !name.ends_with(' ') &&
                            name.find_first_of(notation.notInKeys) == std::string::npos;
-    const Rule key = rules.add();
+    std::vector<Sequence> keys;
     if (mayBeBare)
-      rules.allow(key, {Symbol::text(name)});
+      keys.push_back({Symbol::text(name)});
     if (hasQuotedKeys(object) && (!mayBeBare || object.kind != Place::Arguments))
-      allowValue(key, name, {});
-    return key;
+      for (const Quoting &quoting : quotingsAt({}))
+        if (auto literal = StringRules::literal(name, quoting))
+          keys.push_back(std::move(*literal));
+    return keys;
   }
 
   void defineRecord(const Task &task) {
@@ -355,9 +358,9 @@ private:
     const Frame frame = frameOfObject(task.place);
     Members members{.count = demands.propertyCount, .separator = frame.separator, .end = frame.end};
     for (const std::string &name : demands.properties)
-      members.all.push_back(
-          {memberOf(task.place, keyOf(name, task.place), name, demands.ofProperty(name)),
-           demands.required.contains(name)});
+      members.all.push_back({spellingsOfKey(name, task.place),
+                             afterKey(task.place, name, demands.ofProperty(name)),
+                             demands.required.contains(name)});
     if (demands.required.empty() && members.count.has(0))
       rules.allow(task.rule, frame.empty);
     // The order of an answer's properties is promised: they may lead up to a conclusion.

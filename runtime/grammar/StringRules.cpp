@@ -104,6 +104,8 @@ Rule StringRules::string(const Demands &demands, const Quoting &quoting, const S
   try {
     return matching(patterns, length, quoting, hasFormat);
   } catch (const Error &error) {
+    if (quoting.isOptional && !file.isLenient())
+      return rules.add();
     file.cannotEnforce(*culprit, keyword, error.what());
     return withoutPattern(length, quoting);
   }
@@ -113,9 +115,9 @@ std::optional<Sequence> StringRules::literal(const std::string &value, const Quo
   for (const std::string &text : quoting.barred)
     if (value.find(text) != std::string::npos)
       return std::nullopt;
-  return Sequence{quoting.delimiter,
-                  Symbol::text(quoting.quote == 0 ? value : escaped(value, quoting.quote)),
-                  quoting.delimiter};
+  if (quoting.quote != 0)
+    return Sequence{Symbol::text(quoting.quote + escaped(value, quoting.quote) + quoting.quote)};
+  return Sequence{quoting.delimiter, Symbol::text(value), quoting.delimiter};
 }
 
 Rule StringRules::withoutPattern(Count length, const Quoting &quoting) {

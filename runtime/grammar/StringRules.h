@@ -24,6 +24,8 @@ struct Quoting {
   std::vector<std::string> barred;
   /// A pattern that it must not match, if any.
   std::string unlike;
+  /// JSON's quotes are allowed beside it, so it may be left out where it cannot be enforced.
+  bool isOptional = false;
 };
 
 /// The rules for strings, which all the schemas of one grammar share.

@@ -104,11 +104,16 @@ MarkedText CallFormat::write(std::span<const WrittenCall> calls) const {
 }
 
 Form CallFormat::grammar(const Syntax &syntax, std::string_view onlyTool) const {
+  // The tools share what stands before the name, and what stands after the arguments.
+  const size_t start = call.find("$N");
+  const size_t end = call.find("$A") + 2;
   std::vector<Form> choices;
   for (const Tool &tool : syntax.tools)
     if (onlyTool.empty() || tool.name == onlyTool)
-      choices.push_back(formOfPattern(call, syntax, &tool));
-  const Form one = Form::choice(std::move(choices));
+      choices.push_back(formOfPattern(call.substr(start, end - start), syntax, &tool));
+  const Form one =
+      Form::sequence({syntax.spell(call.substr(0, start)), Form::choice(std::move(choices)),
+                      syntax.spell(call.substr(end))});
   std::vector<Form> all = {formOfPattern(opening, syntax), one};
   if (separator != nullptr && !syntax.allowsOneCall)
     all.push_back(Form::repeated(Form::sequence({Form::text(separator), one})));

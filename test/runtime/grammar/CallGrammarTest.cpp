@@ -82,6 +82,9 @@ TEST(CallGrammar, ValuesAreSpelledAsTheModelLearnedThem) {
               {R"(v:[{k:<|"|>b<|"|>}])"});
   expectCalls("lfm2", nested, Python, {R"(v=[{'k': 'a\'', 't': None}, {"k": "a'", "t": True}])"},
               {"v=[{'k': 'a''}]"});
+  // So long a bound can be counted only between JSON's quotes.
+  expectCalls("gemma4", withV(R"({"maxLength": 50000})"), Gemma, {R"(v:"a")"},
+              {R"(v:<|"|>a<|"|>)"});
 }
 
 TEST(CallGrammar, BareStringsAreHeldToTheirSchemas) {

@@ -1,6 +1,7 @@
 // What grammars allow, text by text. properties.py checks them with jsonschema.
 #include "runtime/grammar/Grammar.h"
 #include "runtime/support/Failures.h"
+#include "runtime/support/Text.h"
 #include "test/runtime/text/Fixtures.h"
 
 namespace ingot::testing {
@@ -145,6 +146,17 @@ TEST(Schema, PropertiesComeInTheirOrder) {
   expectSchema(R"({"propertyNames": {"enum": ["x", 1]}, "additionalProperties": {"const": 0}})",
                {R"({"x":0})"}, {R"({"y":0})", R"({"x":1})", "{1:0}"});
   expectSchema(R"({"properties": {}, "additionalProperties": false})", {"{}"}, {R"({"a":1})"});
+}
+
+TEST(Schema, ManyOptionalPropertiesKeepTheirOrder) {
+  std::string schema = R"({"required": ["p300"], "properties": {"p0": {})";
+  for (int number = 1; number < 600; ++number)
+    schema += concat(R"(, "p)", number, R"(": {})");
+  const auto with = [](std::initializer_list<int> numbers) {
+    return "{" + listed(numbers, [](int number) { return concat("\"p", number, "\":1"); }) + "}";
+  };
+  expectSchema(schema + "}}", {with({300}), with({0, 15, 16, 255, 256, 299, 300, 301, 599})},
+               {with({301}), with({17, 16, 300}), with({256, 256, 300}), with({300, 512, 511})});
 }
 
 TEST(Schema, KeywordsBesideReferencesAndChoicesHold) {

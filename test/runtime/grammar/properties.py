@@ -8,12 +8,12 @@ random tokens finish must fit. Half of the schemas are those of strict tools, in
 import json
 import math
 import random
-import re
 import subprocess
 import sys
 from collections import Counter
 
 import jsonschema
+import re2
 
 rng = random.Random(int(sys.argv[2]) if len(sys.argv) > 2 else 0)
 TEMPLATES = ["qwen-xml", "gemma4", "lfm2"] * 3
@@ -33,7 +33,14 @@ FORMATS = {
 
 
 def as_in_javascript(validator, pattern, value, schema):
-    if isinstance(value, str) and not re.search(pattern.replace("$", r"\Z"), value, re.ASCII):
+    """RE2 agrees with it on `\\w` and `$`, and never backtracks. It has no lookaheads, though."""
+    if not isinstance(value, str):
+        return
+    fits = True
+    if ahead := re2.match(r"\^\(\?([=!])(.*?)\)(.*)", pattern):
+        fits = bool(re2.match(ahead[2], value)) == (ahead[1] == "=")
+        pattern = "^" + ahead[3]
+    if not fits or not re2.search(pattern, value):
         yield jsonschema.ValidationError(pattern)
 
 
@@ -194,7 +201,7 @@ def check(probe, seen):
     case = template, request["schema"]
     if "error" in answer:
         is_empty = "no value fits" in answer["error"] and not any(map(validator.is_valid, values))
-        assert is_empty or re.search("states|intricate", answer["error"]), (case, answer)
+        assert is_empty or re2.search("states|intricate", answer["error"]), (case, answer)
         seen["empty" if is_empty else "too large"] += 1
         return
     for each, is_allowed in zip(values, answer["allowed"], strict=True):
