@@ -50,6 +50,9 @@ double lengthOf(std::span<const float> vector) {
 /// them shows that. So the name must be this model's, in any case and with or without an owner.
 void checkOwnModel(std::string_view name, const ServedModel &served) {
   checkModelName(name, served);
+  // For one that has no vectors under any name, the engine's refusal is the useful one.
+  if (infoOf(served.model).hidden_size == 0)
+    return;
   if (name.empty() || name == served.name ||
       lowerCase(name.substr(name.rfind('/') + 1)) == lowerCase(served.name))
     return;

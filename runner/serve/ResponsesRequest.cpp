@@ -3,6 +3,8 @@
 #include "runner/serve/Response.h"
 #include "runtime/support/Text.h"
 
+#include <ranges>
+
 namespace ingot::serve {
 namespace {
 
@@ -32,10 +34,9 @@ public:
   }
 
   void addItem(Fields item) {
-    const bool isBareId = item.find("id") && !item.find("role");
-    const std::string type = item.find("type") ? item.text("type")
-                             : isBareId        ? "item_reference"
-                                               : "message";
+    // Two kinds may leave their type out.
+    const char *implied = item.find("id") && !item.find("role") ? "item_reference" : "message";
+    const std::string type = item.find("type") ? item.text("type") : implied;
     if (type == "message")
       addMessage(item);
     else if (type == "reasoning")
@@ -56,10 +57,10 @@ public:
   /// Leaves out the reasoning before the user's latest message.
   void forgetEarlierReasoning() {
     bool isEarlier = false;
-    for (auto draft = drafts.rbegin(); draft != drafts.rend(); ++draft) {
-      isEarlier = isEarlier || draft->role == "user";
+    for (Draft &draft : std::views::reverse(drafts)) {
+      isEarlier = isEarlier || draft.role == "user";
       if (isEarlier)
-        draft->reasoning.clear();
+        draft.reasoning.clear();
     }
   }
 
@@ -101,8 +102,9 @@ private:
     if (drafts.empty() || drafts.back().role != "assistant")
       return start("assistant");
     const Json *said = drafts.back().content;
-    return needsEmptyOne && said && !said->empty() && *said != "" ? start("assistant")
-                                                                  : drafts.back();
+    const bool hasText = said && (said->is_string() ? !said->get_ref<const std::string &>().empty()
+                                                    : !said->empty());
+    return needsEmptyOne && hasText ? start("assistant") : drafts.back();
   }
 
   static void setContent(Draft &draft, Fields &holder, const std::string &key) {

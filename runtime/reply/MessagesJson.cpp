@@ -165,6 +165,7 @@ Value jsonOf(const Message &message) {
   if (!message.source.isAbsent())
     return message.source;
   std::vector<Value> calls;
+  calls.reserve(message.calls.size());
   for (const Call &call : message.calls)
     calls.push_back(
         objectOf({{"id", Value::string(call.id)},

@@ -244,8 +244,9 @@ TEST(ChatTemplate, NestsAsDeepAsItsLimitSays) {
 }
 
 TEST(ChatTemplate, TheDeepestRenderingFitsTheStackOfAServersThread) {
-  if (__has_feature(address_sanitizer) || __has_feature(thread_sanitizer))
-    GTEST_SKIP() << "sanitizers make frames larger";
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+  GTEST_SKIP() << "sanitizers make frames larger";
+#endif
   const auto renderAll = [](void *) -> void * {
     for (const auto &[opening, closing] : {std::pair{"dict(", ")"}, {"(", ").strip()"}, {"[", "]"}})
       EXPECT_TRUE(refusesTemplate(concat("{% macro f() %}{{ ", repeat(opening, 20), "f()",
