@@ -88,7 +88,8 @@ private:
   };
 
   void spend(size_t more) {
-    if ((steps += more) > limits::MaxPatternSteps)
+    steps += more;
+    if (steps > limits::MaxPatternSteps)
       fail("the patterns together are too intricate");
   }
 

@@ -22,6 +22,12 @@ Rule addFollowing(const Members &members, Rule more, bool mayEnd, Rules &rules) 
   return rule;
 }
 
+size_t spanAt(size_t index) {
+  if (index % 256 == 0)
+    return 256;
+  return index % 16 == 0 ? 16 : 1;
+}
+
 void allowMember(Rule rule, const Member &member, const Sequence &after, Rules &rules) {
   for (const Sequence &key : member.keys)
     rules.allow(rule, joined({key, {member.value}, after}));
@@ -48,7 +54,7 @@ Rule addInOrder(const Members &members, Rules &rules) {
     nextRequired = members.all[i].isRequired ? i : nextRequired;
     // Any of a long run of optional members may come next. As in a skip list, some rules hold the
     // next 16 or 256 themselves, so that a few dozen rules cover them all.
-    const size_t end = std::min(i + (i % 256 == 0 ? 256 : (i % 16 == 0 ? 16 : 1)), size);
+    const size_t end = std::min(i + spanAt(i), size);
     for (int64_t written = 0; written <= counted; ++written) {
       const Rule rule = more[i].emplace_back(rules.add());
       for (size_t next = i; next < end && next <= nextRequired; ++next)

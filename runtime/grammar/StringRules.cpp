@@ -164,8 +164,8 @@ Rule StringRules::rulesOf(const Automaton &automaton, Count length, const Quotin
   std::map<Position, Rule> ruleAt = {{{0, 0}, {}}};
   std::vector<Position> positions = {{0, 0}};
   for (size_t next = 0; next < positions.size(); ++next) {
-    if ((steps += 1) > limits::MaxPatternSteps ||
-        states + positions.size() > limits::MaxPatternStates)
+    ++steps;
+    if (steps > limits::MaxPatternSteps || states + positions.size() > limits::MaxPatternStates)
       fail("the patterns and lengths together need more than ", limits::MaxPatternStates,
            " states");
     const Position from = positions[next];

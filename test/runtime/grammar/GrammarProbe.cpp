@@ -108,8 +108,8 @@ private:
       if (allowed.empty())
         throw std::logic_error("a dead end after " + tokenizer.decode(tokens));
       const unsigned draw = random() % 100;
-      const Ids &liked = draw < haste ? ending : (draw > 70 ? awkward : allowed);
-      const Ids &choices = liked.empty() ? allowed : liked;
+      const Ids &liked = draw < haste ? ending : awkward;
+      const Ids &choices = liked.empty() || (draw >= haste && draw <= 70) ? allowed : liked;
       const int32_t token = choices[random() % choices.size()];
       if (token == stop)
         return tokens;

@@ -60,7 +60,8 @@ def around(*counts):
 
 
 def bounds(low, high):
-    lower, upper = [rng.choice([name, "exclusive" + name.title()]) for name in ("minimum", "maximum")]
+    lower = rng.choice(["minimum", "exclusiveMinimum"])
+    upper = rng.choice(["maximum", "exclusiveMaximum"])
     return some(**{lower: low, upper: high})
 
 
