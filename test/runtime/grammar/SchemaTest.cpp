@@ -156,7 +156,8 @@ TEST(Schema, ManyOptionalPropertiesKeepTheirOrder) {
     return "{" + listed(numbers, [](int number) { return concat("\"p", number, "\":1"); }) + "}";
   };
   expectSchema(schema + "}}", {with({300}), with({0, 15, 16, 255, 256, 299, 300, 301, 599})},
-               {with({301}), with({17, 16, 300}), with({256, 256, 300}), with({300, 512, 511})});
+               {with({301}), with({512}), with({17, 16, 300}), with({256, 256, 300}),
+                with({300, 512, 511})});
 }
 
 TEST(Schema, KeywordsBesideReferencesAndChoicesHold) {
