@@ -98,5 +98,12 @@ TEST(Families, Ministral3EndsWhereItWouldScaleItsQueries) {
       HasSubstr("'text_config.model_type' is 'mistral4'"));
 }
 
+TEST(Families, AMistral3FolderIsTiedUnlessItSaysOtherwise) {
+  Scratch scratch("ministral3");
+  expectSameWeights(scratch.set(R"("tie_word_embeddings": null)").read(),
+                    readFixture("ministral3"));
+  EXPECT_THAT(scratch.set(R"("tie_word_embeddings": false)").refusal(), HasSubstr("lm_head"));
+}
+
 } // namespace
 } // namespace ingot::testing
