@@ -24,7 +24,7 @@ install(FILES README.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 # The licences of the libraries within the programs ask that their notices go with them.
-foreach(package libbsd0 libedit2 libmd0 libpcre2-8-0 libtinfo6 libutf8proc2)
+foreach(package libbsd0 libedit2 libmd0 libpcre2-8-0 libtinfo6 libutf8proc2 libxxhash0)
   if(INGOT_STATIC_RUNNERS AND EXISTS /usr/share/doc/${package}/copyright)
     install(FILES /usr/share/doc/${package}/copyright RENAME ${package}
             DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices COMPONENT runtime)

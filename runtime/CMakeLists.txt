@@ -1,7 +1,9 @@
-ingot_library(IngotSupport support/Encoding.cpp support/FileGuard.cpp support/FileStamp.cpp
-              support/Float16.cpp support/MappedFile.cpp support/MemoryLimits.cpp
-              support/OutputFile.cpp support/Quantities.cpp support/Spelling.cpp
-              support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
+find_path(INGOT_XXHASH_DIR xxhash.h REQUIRED)
+ingot_library(IngotSupport support/Digest.cpp support/Encoding.cpp support/FileGuard.cpp
+              support/FileStamp.cpp support/Float16.cpp support/MappedFile.cpp
+              support/MemoryLimits.cpp support/OutputFile.cpp support/Quantities.cpp
+              support/Spelling.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
+target_include_directories(IngotSupport SYSTEM PRIVATE ${INGOT_XXHASH_DIR})
 add_subdirectory(text)
 add_subdirectory(grammar)
 add_subdirectory(reply)
@@ -25,6 +27,7 @@ ingot_library(IngotRuntime
   cache/States.cpp
   cpu/CpuBackend.cpp
   cpu/StageWalker.cpp
+  cpu/WeightChecker.cpp
   cuda/CudaBackend.cpp
   cuda/DeviceModel.cpp
   cuda/Driver.cpp
@@ -49,6 +52,8 @@ ingot_library(IngotRuntime
   host/HostMemory.cpp
   host/LazyMemory.cpp
   host/ThreadCount.cpp
+  model/Chunks.cpp
+  model/FileCheck.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
   USES IngotGrammar IngotReply IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})

@@ -9,6 +9,7 @@
 #include "compiler/eager/Eager.h"
 #include "compiler/eager/ModelIr.h"
 #include "compiler/frontend/model/Types.h"
+#include "runtime/model/FileCheck.h"
 #include "runtime/support/Error.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -112,7 +113,10 @@ std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpo
 } // namespace
 
 Report compare(const Checkpoint &checkpoint, const Options &options) {
-  const auto model = std::make_shared<const RunnableModel>(options.exportPath, options.variant);
+  const auto open = [&](std::string_view variant) {
+    return std::make_shared<const RunnableModel>(options.exportPath, variant, 1, Digests::Ignore);
+  };
+  const auto model = open(options.variant);
   const ModelFile &file = model->file();
   const Description description =
       parseDescription(file.description(), file.weights().size(), file.name());
@@ -138,9 +142,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     if (missing != variant.features.end())
       report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
     else
-      report.variants.push_back(
-          checkStages(std::make_shared<const RunnableModel>(options.exportPath, variant.name),
-                      description, ir.function(), *weights, tokens, options.threads));
+      report.variants.push_back(checkStages(open(variant.name), description, ir.function(),
+                                            *weights, tokens, options.threads));
   }
   if (llvm::any_of(report.variants, [](const auto &variant) { return !variant.faults.empty(); }))
     return report;
@@ -153,6 +156,9 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
       report.cost.emplace(measureCost(*exported, *reference, tokens, given ? &*given : nullptr));
   if (cost.nonFinitePosition)
     return report;
+  // Damage that no check has met, as in the tokenizer or another CPU's code, must not pass.
+  if (report.isRight())
+    checkWholeFile(file);
   if (given)
     report.reference = given->report();
   if (report.isRight() && cost.meanKl > options.klLimit.value_or(CostlyKl))

@@ -9,12 +9,13 @@
 #include "compiler/export/Pieces.h"
 #include "compiler/export/Pipeline.h"
 #include "compiler/export/Progress.h"
+#include "compiler/export/SparseReads.h"
 #include "compiler/format/Digests.h"
 #include "compiler/frontend/model/Types.h"
 #include "compiler/frontend/model/Widening.h"
 #include "dialects/stage/Layout.h"
-#include "runtime/model/ModelFile.h"
 #include "runtime/reply/ChatSources.h"
+#include "runtime/model/FileCheck.h"
 #include "runtime/support/ShardPath.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -220,6 +221,7 @@ struct Trailer {
     part.manifest.variants = append(variants);
     part.manifest.pools = append(bytesOf(poolsOf(part.pipeline.step())));
     part.manifest.logit_ids = append(bytesOf(part.checkpoint.logitIds));
+    part.manifest.sparse_reads = append(bytesOf(sparseReadsOf(part.pipeline.step())));
     part.manifest.description = append(serialize(part.description));
   }
 
@@ -252,7 +254,7 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
   const std::vector<cuda::GpuCode> gpuCode = compileForGpu(model.pipeline, options);
   SharedObject image = link(model, draft.get(), gpuCode);
 
-  // Reading a hole back for the checksum takes room on a tmpfs, and raises SIGBUS if there is none.
+  // Reading a hole back for the digests takes room on a tmpfs, and raises SIGBUS if there is none.
   uint64_t end = 0;
   const auto padTo = [&](uint64_t offset) {
     file.write(end, std::string(offset - end, '\0'));
@@ -272,8 +274,10 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
     trailer.appendModel(*draft, variants);
     manifest.draft = trailer.append(bytesOf(std::vector{draft->manifest}));
   }
-  manifest.checksum = trailer.append(std::string(sizeof(uint64_t), '\0'));
-  manifest.file_size = end + trailer.bytes.size();
+  manifest.digests = trailer.append("");
+  manifest.digests.size =
+      llvm::divideCeil(manifest.digests.offset, INGOT_CHUNK_BYTES) * sizeof(uint64_t);
+  manifest.file_size = manifest.digests.offset + manifest.digests.size;
   // The description holds the digests of the weights.
   manifest.identity = digestOf(image.bytes() + trailer.bytes);
   file.write(end, trailer.bytes);
@@ -309,9 +313,8 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
     }
     image.complete(manifest);
     files[rank].write(0, image.bytes());
-    const uint64_t checksum =
-        digestOf(files[rank].read().bytes().substr(0, manifest.checksum.offset));
-    files[rank].write(manifest.checksum.offset, bytesOf(std::vector{checksum}));
+    const std::vector<uint64_t> digests = digestChunks(files[rank].read().bytes());
+    files[rank].write(manifest.digests.offset, bytesOf(digests));
   }
   for (OutputFile &file : files)
     file.commit();

@@ -1,15 +1,14 @@
-// What shows that an export has not changed since it was written. All are XXH3-64, which catches
-// accidents and not malice.
+// The digests of an export's tensors, which let a message name the one that is damaged.
 #pragma once
 
 #include "compiler/format/Description.h"
 #include "runtime/model/ModelFile.h"
+#include "runtime/support/Digest.h"
 
 #include <span>
 
 namespace ingot {
 
-uint64_t digestOf(std::string_view bytes);
 /// TensorEntry::digest, from the digests of its panels.
 uint64_t digestOfPanels(std::span<const uint64_t> panels);
 /// The same, from the whole segment of weights.

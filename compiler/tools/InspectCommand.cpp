@@ -178,7 +178,7 @@ void addInspectCommand(CLI::App &app) {
     if (*verify) {
       verifyDigests(file, description);
       checkInputs();
-      notify(file.manifest().checksum.size != 0
+      notify(file.manifest().digests.size + file.manifest().checksum.size != 0
                  ? "the file is as it was exported"
                  : "the tensors are as they were exported; the file has no digest of the rest");
     }

@@ -1,5 +1,7 @@
 #include "runtime/backend/Profile.h"
 
+#include "runtime/model/Routes.h"
+
 #include <algorithm>
 #include <set>
 
@@ -51,15 +53,8 @@ Profile::Profile(std::span<const IngotStage> stages) : stages(stages), expertsRe
 }
 
 void Profile::countExperts(size_t stage, const IngotStep &step) {
-  const IngotStage &routed = stages[stage];
-  std::set<float> chosen;
-  for (size_t row = 0; row < (routed.only_wanted_rows ? step.wanted_rows : step.rows); ++row) {
-    const void *route =
-        static_cast<const char *>(step.arena) + routed.route_offset + row * routed.route_stride;
-    const std::span numbers(static_cast<const float *>(route), routed.experts_per_row);
-    chosen.insert(numbers.begin(), numbers.end());
-  }
-  chosen.erase(-1);
+  std::set<int64_t> chosen;
+  forEachChosenExpert(stages[stage], step, [&](int64_t expert) { chosen.insert(expert); });
   expertsRead[stage] = chosen.size();
 }
 

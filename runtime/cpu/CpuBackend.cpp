@@ -36,13 +36,16 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
     : model(std::move(loaded)), modelShape(shapeOf(model->file())), steps(modelShape.pools.size()),
       arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
       lookupScratch(model->manifest().scratch_bytes, 0, "scratch memory"),
-      walker(std::move(walker)) {
+      walker(std::move(walker)), checker(*model, *this->walker) {
   for (const IngotStage &stage : model->stages()) {
     const bool hasKernel = stage.kind == INGOT_STAGE_CPU;
     if (!hasKernel || (stage.reads_lookups && model->manifest().lookup_bytes > ResidentLookupBytes))
       solos.push_back(stages.size());
     stages.push_back(
         {hasKernel ? model->kernel(stage) : IngotKernel{}, stage.arguments, stage.pool});
+    if (const size_t index = stages.size() - 1; checker.readsSparsely(index))
+      stages.back().onStart = &watchers.emplace_back(
+          [this, index](const IngotStep &step) { checker.noteReads(index, step); });
   }
   if (modelShape.stateBytes != 0)
     CpuBackend::reserveStates(1);
@@ -92,10 +95,13 @@ void CpuBackend::walk(std::span<double> seconds) {
   for (const size_t solo : solos) {
     runUpTo(solo);
     const Clock::time_point start = Clock::now();
-    if (stages[solo].kernel.run_tasks)
+    if (stages[solo].kernel.run_tasks) {
       lookUp(stages[solo]);
-    else
+    } else {
+      // Rank 0 would not wait for this rank's check at the end of the step.
+      checker.checkNoted();
       collectives->run(model->stages()[solo], steps.front());
+    }
     if (!seconds.empty())
       seconds[solo] = std::chrono::duration<double>(Clock::now() - start).count();
   }
@@ -116,6 +122,8 @@ void CpuBackend::timeStages(size_t first, size_t end, std::span<double> seconds)
 
 void CpuBackend::lookUp(const StageWalker::Stage &stage) {
   const IngotStep &step = steps[stage.pool];
+  if (stage.onStart)
+    (*stage.onStart)(step);
   const int64_t tasks = stage.kernel.count_tasks(&step);
   for (int64_t task = 0; task < tasks; task += LookupsAtOnce) {
     stage.kernel.run_tasks(&step, stage.arguments, task, std::min(task + LookupsAtOnce, tasks),
@@ -133,6 +141,7 @@ void CpuBackend::run(const Batch &batch) {
   model->checkFile();
   walk(seconds);
   model->checkFile();
+  checker.checkNoted();
   if (measured)
     measured->add(batch, seconds);
 }

@@ -3,10 +3,12 @@
 #include "runtime/backend/Backend.h"
 #include "runtime/backend/Profile.h"
 #include "runtime/cpu/StageWalker.h"
+#include "runtime/cpu/WeightChecker.h"
 #include "runtime/group/Collectives.h"
 #include "runtime/host/LazyMemory.h"
 #include "runtime/model/LoadedModel.h"
 
+#include <deque>
 #include <memory>
 #include <optional>
 
@@ -67,6 +69,9 @@ private:
   std::optional<Collectives> collectives;
   /// A model and its draft take turns on it.
   std::shared_ptr<StageWalker> walker;
+  WeightChecker checker;
+  /// What the stages' `onStart` point to.
+  std::deque<std::function<void(const IngotStep &)>> watchers;
 };
 
 } // namespace ingot

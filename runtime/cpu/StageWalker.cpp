@@ -94,6 +94,21 @@ void StageWalker::run(std::span<const IngotStep> newSteps, std::span<const Stage
     workOn(ticket, 0);
 }
 
+void StageWalker::forEach(uint32_t count, const std::function<void(size_t)> &task) {
+  using Task = std::function<void(size_t)>;
+  // A kernel sees only its step, so that carries the count and the task.
+  const IngotStep step{.rows = count, .weights = &task};
+  const Stage stage{
+      {.count_tasks = [](const IngotStep *own) -> int64_t { return own->rows; },
+       .run_tasks =
+           [](const IngotStep *own, const int64_t *, int64_t begin, int64_t end, void *) {
+             for (int64_t number = begin; number < end; ++number)
+               (*static_cast<const Task *>(own->weights))(number);
+           }},
+      nullptr};
+  run({&step, 1}, {&stage, 1});
+}
+
 void StageWalker::serve(unsigned self) {
   for (Ticket ticket = awaitChange(Ticket(0)); !stopping; ticket = awaitChange(ticket))
     if (ticket.units() != 0)
@@ -154,6 +169,8 @@ void StageWalker::advance(const Stage *next, unsigned self) {
       __builtin_prefetch(next[Ahead].arguments);
     }
     const IngotStep *step = &steps[next->pool];
+    if (next->onStart)
+      (*next->onStart)(*step);
     const int64_t tasks = next->kernel.count_tasks(step);
     if (tasks > 1 && threadCount > 1) {
       const auto units = std::min<int64_t>({tasks, threadCount * MaxUnitsInRun, MaxUnits});

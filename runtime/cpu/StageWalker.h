@@ -12,6 +12,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <functional>
 #include <span>
 #include <thread>
 #include <vector>
@@ -25,6 +26,8 @@ public:
     const int64_t *arguments;
     /// Which of the steps it is given.
     uint32_t pool = 0;
+    /// If it is set, one thread calls it just before the stage. It must not throw.
+    const std::function<void(const IngotStep &)> *onStart = nullptr;
   };
 
   StageWalker(unsigned threads, size_t scratchBytes);
@@ -35,6 +38,8 @@ public:
   /// Returns when all of `stages` are done. If `seconds` is not empty, it gets the time of each.
   void run(std::span<const IngotStep> steps, std::span<const Stage> stages,
            std::span<double> seconds = {});
+  /// Calls `task`, which must not throw, with each number below `count`, as one stage.
+  void forEach(uint32_t count, const std::function<void(size_t)> &task);
 
 private:
   /// Two lines, since prefetchers fetch them in pairs.

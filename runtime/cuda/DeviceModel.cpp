@@ -3,6 +3,7 @@
 #include "runtime/support/Bytes.h"
 
 #include <cstring>
+#include <future>
 
 namespace ingot::cuda {
 namespace {
@@ -54,9 +55,12 @@ DeviceModel::DeviceModel(const LoadedModel &model)
       driver.cuModuleGetFunction(&kernel.function, loaded, kernel.launch.kernel);
     }
   }
+  // All of the weights are read anyway, so they are checked while they are copied.
+  std::future<void> check = std::async([&] { model.chunks().checkAll(); });
   const Stream stream;
   stream.write(weights, model.file().weights());
   stream.wait();
+  check.get();
 }
 
 void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,

@@ -59,9 +59,10 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ra
 } // namespace
 
 RunnableModel::RunnableModel(const std::filesystem::path &path, std::string_view variantName,
-                             uint32_t ranks)
-    : LoadedModel(path,
-                  [&](const ModelFile &file) { return chooseVariant(file, variantName, ranks); }) {}
+                             uint32_t ranks, Digests digests)
+    : LoadedModel(
+          path, [&](const ModelFile &file) { return chooseVariant(file, variantName, ranks); },
+          digests) {}
 
 const cuda::DeviceModel &RunnableModel::onGpu() const {
   const std::scoped_lock lock(gpuMutex);

@@ -18,7 +18,7 @@ public:
   /// Takes the variant called `variantName` or, if that is empty, the best that can run here.
   /// Refuses a file that was not exported for this number of `ranks`.
   explicit RunnableModel(const std::filesystem::path &path, std::string_view variantName = {},
-                         uint32_t ranks = 1);
+                         uint32_t ranks = 1, Digests digests = Digests::Check);
 
   /// The first call copies the code and the weights to the GPU.
   const cuda::DeviceModel &onGpu() const;

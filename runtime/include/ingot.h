@@ -265,6 +265,8 @@ typedef struct IngotEngineInfo {
   uint64_t state_slots;
 } IngotEngineInfo;
 
+/* The weights are checked here, but experts and large tables as a step first uses them. So both
+ * this and ingot_engine_step may give INGOT_BAD_MODEL, and no result comes from damaged weights. */
 IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
                                 IngotEngine **engine);
 void ingot_engine_destroy(IngotEngine *engine);

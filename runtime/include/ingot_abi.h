@@ -15,6 +15,8 @@
 #define INGOT_QUERY_SYMBOL "ingot_query"
 /* The alignment of the arena, the KV cache and each thread's scratch memory. */
 #define INGOT_ALIGNMENT 64
+/* The file is checked in chunks of so many bytes, counted from its start. */
+#define INGOT_CHUNK_BYTES 65536
 
 enum IngotFloatType { INGOT_F32 = 0, INGOT_F16 = 1, INGOT_BF16 = 2 };
 
@@ -59,6 +61,20 @@ typedef struct IngotPool {
   uint32_t window; /* 0 unless it slides */
 } IngotPool;
 
+/* A matrix of which a stage reads only some parts, so that a part need not be checked until a step
+ * uses it. The ids that name the parts are the stage's experts if it has any, and otherwise the
+ * step's tokens. An id lies in part (id - first_id) / ids_per_part, or in none. */
+typedef struct IngotSparseRead {
+  uint32_t size;
+  uint32_t stage; /* an index into IngotProgram.stages */
+  uint32_t first_id;
+  uint32_t ids_per_part;
+  uint64_t parts;
+  uint64_t offset; /* of the first part, within the weights */
+  uint64_t part_stride;
+  uint64_t part_bytes;
+} IngotSparseRead;
+
 /* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded. */
 typedef struct IngotManifest {
   uint32_t size;
@@ -95,7 +111,7 @@ typedef struct IngotManifest {
   uint32_t rank;
   uint32_t ranks;
   uint64_t group_identity; /* the same in the shards of one export */
-  /* uint64_t: the XXH3-64 of all bytes before it, for `ingot inspect --verify`. */
+  /* Only in files without `digests`. uint64_t: the XXH3-64 of all bytes before it. */
   IngotExtent checksum;
   /* The end of `weights` that is only looked up, a few rows in a step: see IngotStage. */
   uint64_t lookup_bytes;
@@ -123,6 +139,10 @@ typedef struct IngotManifest {
   IngotExtent tool_template; /* Jinja source, for chats with tools, if that is another */
   /* JSON: what the templates expect, and the format of calls. Without it, they are probed. */
   IngotExtent chat_conventions;
+  /* It ends the file. uint64_t each: the XXH3-64 of every chunk before it, of which the last may be
+   * short. A draft's manifest has none: these cover its weights too. */
+  IngotExtent digests;
+  IngotExtent sparse_reads; /* IngotSparseRead each */
 } IngotManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
@@ -231,7 +251,7 @@ typedef struct IngotStage {
   uint32_t pool;
   /* Not 0 if it reads the manifest's lookup_bytes. In format 1, the stage "embedding" does. */
   uint32_t reads_lookups;
-  /* For profiles. Unless `experts` is 0, weight_bytes are those of so many, of which each row reads
+  /* Unless `experts` is 0, weight_bytes are those of so many, of which each row reads
    * experts_per_row. Their numbers, or -1, are floats at arena + route_offset + row * route_stride,
    * until the next stage starts. */
   uint32_t experts;

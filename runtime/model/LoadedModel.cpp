@@ -1,5 +1,6 @@
 #include "runtime/model/LoadedModel.h"
 
+#include "runtime/model/FileCheck.h"
 #include "runtime/support/Bytes.h"
 #include "runtime/support/Failures.h"
 #include "runtime/support/MemoryLimits.h"
@@ -68,26 +69,36 @@ IngotProgram queryProgram(const ModelFile &file, void *library) {
   return program;
 }
 
+const ModelFile &checked(const ModelFile &file, Digests digests) {
+  if (digests == Digests::Check)
+    checkCodeAndTables(file);
+  return file;
+}
+
 } // namespace
 
-LoadedModel::LoadedModel(const std::filesystem::path &path, const ChooseVariant &chooseVariant)
+LoadedModel::LoadedModel(const std::filesystem::path &path, const ChooseVariant &chooseVariant,
+                         Digests digests)
     : modelFile(path), stamp(modelFile.file().descriptor(), modelFile.name()),
-      variantIndex(chooseVariant(modelFile)), library(openLibrary(modelFile), dlclose) {
+      variantIndex(chooseVariant(checked(modelFile, digests))),
+      library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
+  weightChunks.emplace(modelFile, weightBase, digests == Digests::Check);
   readStages(program);
   if (!modelFile.draft())
     return;
   if (!program.draft || isForGpu())
     fail(modelFile.name(), " is damaged: it has no code for its draft model");
-  draftModel.reset(new LoadedModel(*this, readSized<IngotProgram>(program.draft)));
+  draftModel.reset(new LoadedModel(*this, readSized<IngotProgram>(program.draft), digests));
 }
 
-LoadedModel::LoadedModel(const LoadedModel &owner, const IngotProgram &program)
+LoadedModel::LoadedModel(const LoadedModel &owner, const IngotProgram &program, Digests digests)
     : modelFile(*owner.modelFile.draft()), stamp(owner.stamp), variantIndex(owner.variantIndex),
       library(nullptr, dlclose), weightBase(modelFile.weights().data()) {
   if (modelFile.variants().size() != owner.modelFile.variants().size())
     fail(modelFile.name(), " is damaged: its draft model has other variants");
+  weightChunks.emplace(modelFile, weightBase, digests == Digests::Check);
   readStages(program);
 }
 

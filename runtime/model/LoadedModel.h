@@ -1,13 +1,17 @@
 #pragma once
 
-#include "runtime/model/ModelFile.h"
+#include "runtime/model/Chunks.h"
 #include "runtime/support/FileStamp.h"
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 namespace ingot {
+
+/// Only `ingot diff` takes a file as it is, so as to say where the damage lies.
+enum class Digests : uint8_t { Check, Ignore };
 
 /// An exported model whose code is loaded.
 class LoadedModel {
@@ -16,7 +20,8 @@ public:
   using ChooseVariant = std::function<size_t(const ModelFile &)>;
 
   /// Whatever can be refused without the code is refused before any is loaded.
-  LoadedModel(const std::filesystem::path &path, const ChooseVariant &chooseVariant);
+  LoadedModel(const std::filesystem::path &path, const ChooseVariant &chooseVariant,
+              Digests digests);
 
   const ModelFile &file() const { return modelFile; }
   const IngotManifest &manifest() const { return modelFile.manifest(); }
@@ -31,6 +36,9 @@ public:
   /// The weights where the code reads them.
   const void *weights() const { return weightBase; }
 
+  /// A back end must have these checked before it gives a result.
+  const WeightChunks &chunks() const { return *weightChunks; }
+
   /// Unmaps the table of embeddings, which a lookup maps again from the page cache.
   void releaseLookups() const;
 
@@ -42,7 +50,7 @@ public:
 
 private:
   /// The draft model of `owner`.
-  LoadedModel(const LoadedModel &owner, const IngotProgram &program);
+  LoadedModel(const LoadedModel &owner, const IngotProgram &program, Digests digests);
 
   void readStages(const IngotProgram &program);
 
@@ -53,6 +61,7 @@ private:
   std::vector<IngotStage> stageTable;
   const void *weightBase = nullptr;
   const void *gpuImage = nullptr;
+  std::optional<WeightChunks> weightChunks;
   std::unique_ptr<const LoadedModel> draftModel;
 };
 

@@ -67,8 +67,9 @@ public:
     return manifest;
   }
 
-  IngotManifest draftManifest(std::string_view packed) const {
-    const IngotManifest manifest = parse(packed);
+  IngotManifest draftManifest(std::string_view packed, IngotExtent digests) const {
+    IngotManifest manifest = parse(packed);
+    manifest.digests = digests;
     if (manifest.draft.size != 0 || manifest.ranks != 0 ||
         manifest.weights.offset % INGOT_ALIGNMENT != 0)
       damaged("the manifest of its draft model is not that of one");
@@ -112,6 +113,23 @@ public:
       damaged("its ", pools.size(), " pools cannot share a block of ", manifest.kv_block_bytes,
               " bytes");
     return pools;
+  }
+
+  std::vector<IngotSparseRead> sparseReads(std::string_view packed, uint64_t weightBytes) const {
+    constexpr size_t SmallestRead = offsetof(IngotSparseRead, part_bytes) + sizeof(uint64_t);
+    std::vector<IngotSparseRead> reads;
+    while (!packed.empty()) {
+      const size_t size = packed.size() < SmallestRead ? 0 : load<uint32_t>(packed.data());
+      if (size < SmallestRead || size > packed.size())
+        damaged("its list of sparse reads is cut short");
+      const IngotSparseRead &read = reads.emplace_back(readSized<IngotSparseRead>(packed.data()));
+      const __uint128_t end =
+          __uint128_t{read.parts - 1} * read.part_stride + read.offset + read.part_bytes;
+      if (read.parts == 0 || read.part_stride == 0 || read.ids_per_part == 0 || end > weightBytes)
+        damaged("a sparse read does not lie within its weights");
+      packed.remove_prefix(size);
+    }
+    return reads;
   }
 
   std::vector<int32_t> tokenIds(const char *kind, std::string_view packed,
@@ -212,6 +230,13 @@ private:
     check("embedding_suffix", manifest.embedding_suffix);
     check("draft", manifest.draft);
     check("logit_ids", manifest.logit_ids);
+    check("digests", manifest.digests);
+    check("sparse_reads", manifest.sparse_reads);
+    const auto [start, size] = manifest.digests;
+    const uint64_t chunks = (start + INGOT_CHUNK_BYTES - 1) / INGOT_CHUNK_BYTES;
+    if (size != 0 && (size != chunks * sizeof(uint64_t) || start + size != bytes.size() ||
+                      !fits(manifest.weights.offset, manifest.weights.size, start)))
+      damaged("its digests do not cover the file");
   }
 
   void checkGeometry(const IngotManifest &manifest) const {
@@ -271,7 +296,7 @@ ModelFile::ModelFile(const std::shared_ptr<const MappedFile> &file)
     : ModelFile(file, Reader(*file).manifest()) {
   if (header.draft.size != 0)
     draftFile = std::make_shared<const ModelFile>(
-        ModelFile(file, Reader(*file).draftManifest(view(header.draft))));
+        ModelFile(file, Reader(*file).draftManifest(view(header.draft), header.digests)));
 }
 
 ModelFile::ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest &manifest)
@@ -289,6 +314,11 @@ ModelFile::ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest
                        .prefix = std::string(view(header.embedding_prefix)),
                        .suffix = tokenIds("suffix", header.embedding_suffix)};
   scoredIds = tokenIds("logit", header.logit_ids);
+  sparse = reader.sparseReads(view(header.sparse_reads), header.weights.size);
+}
+
+uint64_t ModelFile::digest(uint64_t chunk) const {
+  return load<uint64_t>(view(header.digests).data() + chunk * sizeof(uint64_t));
 }
 
 std::string_view ModelFile::view(IngotExtent extent) const {

@@ -39,6 +39,10 @@ public:
   const EmbeddingSettings &embedding() const { return embeddingSettings; }
   /// Empty if every token has a logit. Each is below the vocabulary's size.
   const std::vector<int32_t> &logitIds() const { return scoredIds; }
+  /// Each lies within the weights, and has at least one part.
+  const std::vector<IngotSparseRead> &sparseReads() const { return sparse; }
+  /// What the chunk had when it was exported. The manifest must have `digests`.
+  uint64_t digest(uint64_t chunk) const;
   /// The draft model within this file, or null.
   const ModelFile *draft() const { return draftFile.get(); }
 
@@ -67,6 +71,7 @@ private:
   std::vector<int32_t> stops;
   EmbeddingSettings embeddingSettings;
   std::vector<int32_t> scoredIds;
+  std::vector<IngotSparseRead> sparse;
   std::shared_ptr<const ModelFile> draftFile;
 };
 

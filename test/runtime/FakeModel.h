@@ -2,10 +2,11 @@
 
 #include "runtime/host/CpuFeatures.h"
 #include "runtime/include/ingot_abi.h"
-#include "runtime/support/MappedFile.h"
+#include "runtime/model/FileCheck.h"
 #include "test/runtime/FakeRule.h"
 
 #include <cstring>
+#include <elf.h>
 #include <fstream>
 #include <functional>
 #include <unistd.h>
@@ -44,6 +45,7 @@ struct Model {
   std::string tokenizer;
   std::string chatTemplate;
   std::vector<IngotPool> pools = {{sizeof(IngotPool), INGOT_POOL_FULL, 0}};
+  /// It comes before the digests are taken, as a fault of the exporter would.
   std::function<void(IngotManifest &)> damage;
 
   std::string bytes() const {
@@ -76,10 +78,16 @@ struct Model {
         .description = append("{}"),
         .pools = append(
             {reinterpret_cast<const char *>(pools.data()), pools.size() * sizeof(IngotPool)})};
-    manifest.file_size = file.size();
+    manifest.digests = {file.size(), digestChunks(file).size() * sizeof(uint64_t)};
+    manifest.file_size = file.size() + manifest.digests.size;
     if (damage)
       damage(manifest);
     std::memcpy(file.data() + note, &manifest, sizeof manifest);
+    // The header's machine follows the manifest's.
+    std::memcpy(file.data() + offsetof(Elf64_Ehdr, e_machine), &manifest.machine,
+                sizeof(Elf64_Half));
+    const std::vector<uint64_t> digests = digestChunks(file);
+    file.append(reinterpret_cast<const char *>(digests.data()), digests.size() * sizeof(uint64_t));
     return file;
   }
 };

@@ -133,10 +133,22 @@ TEST_F(Loader, SurvivesDamagedHeaders) {
   EXPECT_GT(refused, 100);
 }
 
+TEST_F(Loader, RunsNoCodeOfAFileWithAnyBitFlipped) {
+  const std::string bytes =
+      fake::Model{.chatTemplate = std::string(INGOT_CHUNK_BYTES, 'x')}.bytes();
+  std::mt19937 random(1);
+  for (size_t at = 0; at < bytes.size(); at += at < 1200 || at + 600 > bytes.size() ? 1 : 509) {
+    std::string damaged = bytes;
+    damaged[at] = static_cast<char>(damaged[at] ^ 1 << random() % 8);
+    EXPECT_THROW(RunnableModel(folder.write("model.so", damaged), ""), Error) << at;
+  }
+  expectRefusal([](IngotManifest &m) { m.digests = {}; }, "its manifest has changed");
+}
+
 TEST_F(Loader, ReadsButDoesNotLoadAnotherMachinesModel) {
   const uint16_t other = hostMachine() == EM_X86_64 ? EM_AARCH64 : EM_X86_64;
-  std::string bytes = fake::Model{.damage = [&](IngotManifest &m) { m.machine = other; }}.bytes();
-  std::memcpy(bytes.data() + offsetof(Elf64_Ehdr, e_machine), &other, sizeof other);
+  const std::string bytes =
+      fake::Model{.damage = [&](IngotManifest &m) { m.machine = other; }}.bytes();
   EXPECT_EQ(ModelFile(folder.write("other.so", bytes)).manifest().machine, other);
   expectRefusal(bytes, "was exported for " + machineName(other));
 }

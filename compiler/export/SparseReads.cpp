@@ -1,0 +1,56 @@
+#include "compiler/export/SparseReads.h"
+
+#include "dialects/stage/Layout.h"
+
+using namespace mlir;
+
+namespace ingot {
+namespace {
+
+/// Nothing if `reader` may read all of the weight.
+std::optional<IngotSparseRead> sparseReadOf(stage::WeightOp weight, Operation *reader) {
+  auto lookup = dyn_cast<stage::EmbedOp>(reader);
+  auto matmul = dyn_cast<stage::MatmulOp>(reader);
+  const bool looksUpTokens = lookup && lookup.getIds() == stage::Integers::Tokens;
+  if (!looksUpTokens &&
+      !(matmul && matmul.getRoute() && llvm::is_contained(matmul.getWeights(), weight.getResult())))
+    return std::nullopt;
+  const stage::PanelLayout layout(weight.getType());
+  const stage::Placement placement = *stage::placementOf(weight);
+  const uint64_t parts = lookup ? layout.panels() : matmul.getExpertsAttr().getInt();
+  const uint64_t panelsInPart = layout.panels() / parts;
+  return IngotSparseRead{
+      .size = sizeof(IngotSparseRead),
+      .first_id = static_cast<uint32_t>(lookup ? lookup.getFirstId().value_or(0) : 0),
+      .ids_per_part = static_cast<uint32_t>(lookup ? stage::PanelLayout::Rows : 1),
+      .parts = parts,
+      .offset = static_cast<uint64_t>(placement.offset),
+      .part_stride = panelsInPart * placement.stride,
+      .part_bytes = (panelsInPart - 1) * placement.stride + layout.panelBytes()};
+}
+
+} // namespace
+
+std::vector<IngotSparseRead> sparseReadsOf(func::FuncOp step) {
+  DenseMap<Operation *, uint32_t> numbers;
+  for (const auto [number, op] : llvm::enumerate(step.getOps<stage::Stage>()))
+    numbers[op] = number;
+
+  std::vector<IngotSparseRead> reads;
+  for (stage::WeightOp weight : step.getOps<stage::WeightOp>()) {
+    const size_t before = reads.size();
+    for (Operation *reader : weight->getUsers()) {
+      std::optional<IngotSparseRead> read = sparseReadOf(weight, reader);
+      // A reader within another stage has no number, and its route may not be there in time.
+      if (!read || !numbers.contains(reader)) {
+        reads.resize(before);
+        break;
+      }
+      read->stage = numbers[reader];
+      reads.push_back(*read);
+    }
+  }
+  return reads;
+}
+
+} // namespace ingot

@@ -1,0 +1,60 @@
+#include "runtime/cpu/WeightChecker.h"
+
+#include "runtime/model/Routes.h"
+
+#include <algorithm>
+
+namespace ingot {
+
+WeightChecker::WeightChecker(const LoadedModel &model, StageWalker &walker)
+    : model(model), walker(walker), readsOfStage(model.stages().size()) {
+  size_t parts = 0;
+  for (const IngotSparseRead &read : model.file().sparseReads()) {
+    readsOfStage.at(read.stage).push_back({read, std::vector<bool>(read.parts)});
+    parts += read.parts;
+  }
+  unchecked.reserve(parts);
+  check(model.chunks().dense());
+}
+
+void WeightChecker::noteReads(size_t stage, const IngotStep &step) noexcept {
+  const IngotStage &reader = model.stages()[stage];
+  for (Read &read : readsOfStage[stage]) {
+    if (reader.experts == 0)
+      for (const int32_t token : std::span(step.tokens, step.rows))
+        note(read, token);
+    else
+      forEachChosenExpert(reader, step, [&](int64_t expert) { note(read, expert); });
+  }
+}
+
+void WeightChecker::note(Read &read, int64_t id) noexcept {
+  // An id below the first wraps around, and so lies in no part either.
+  const uint64_t part = static_cast<uint64_t>(id - read.layout.first_id) / read.layout.ids_per_part;
+  if (part < read.layout.parts && !read.isNoted[part]) {
+    read.isNoted[part] = true;
+    unchecked.emplace_back(&read, part);
+  }
+}
+
+void WeightChecker::checkNoted() {
+  if (unchecked.empty())
+    return;
+  std::vector<uint64_t> chunks;
+  for (const auto &[read, part] : unchecked)
+    model.chunks().addPart(read->layout, part, chunks);
+  // Each thread then reads a run of the file, and matrices that are interleaved are read once.
+  std::ranges::sort(chunks);
+  chunks.erase(std::ranges::unique(chunks).begin(), chunks.end());
+  check(chunks);
+  unchecked.clear();
+}
+
+void WeightChecker::check(const std::vector<uint64_t> &chunks) {
+  walker.forEach(chunks.size(), [&](size_t index) { model.chunks().check(chunks[index]); });
+  // A file that is being overwritten has a message of its own.
+  model.checkFile();
+  model.chunks().requirePassed(chunks);
+}
+
+} // namespace ingot

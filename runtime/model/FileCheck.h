@@ -1,0 +1,18 @@
+// Shows that an export has not changed since it was written. A failure is a BadModel.
+#pragma once
+
+#include "runtime/model/ModelFile.h"
+
+namespace ingot {
+
+/// IngotManifest.digests for a file that has these bytes before it.
+std::vector<uint64_t> digestChunks(std::string_view bytes);
+
+/// Checks all that Chunks.h does not: the code, the tables, and the chunks at the ends of the
+/// weights. A file from before IngotManifest.digests can only be checked whole, and is.
+void checkCodeAndTables(const ModelFile &file);
+
+/// Reads all of the file.
+void checkWholeFile(const ModelFile &file);
+
+} // namespace ingot
