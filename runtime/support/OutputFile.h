@@ -10,6 +10,7 @@ namespace ingot {
 
 /// A file that takes its name only once it is whole. Until then a failure or a signal removes it.
 /// It replaces the target of a symbolic link, and never one of the program's inputs (FileGuard.h).
+/// It keeps the permissions of the file that it replaces.
 class OutputFile {
 public:
   enum Kind : uint8_t {
@@ -40,5 +41,8 @@ private:
   std::filesystem::path partial;
   int descriptor = -1;
 };
+
+/// Waits until the bytes of a file that was written in another way are on the disk.
+void syncFile(const std::filesystem::path &path);
 
 } // namespace ingot

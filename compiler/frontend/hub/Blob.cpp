@@ -4,6 +4,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/MappedFile.h"
+#include "runtime/support/OutputFile.h"
 #include "runtime/support/Quantities.h"
 
 #include <array>
@@ -115,6 +116,7 @@ HttpResponse downloadBlob(const HubSettings &settings, const RemoteFile &file,
     if (!response.succeeded())
       return response;
     if (isIntact(file, partial)) {
+      syncFile(partial);
       fs::rename(partial, blob);
       return response;
     }
