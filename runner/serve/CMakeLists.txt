@@ -23,6 +23,7 @@ configure_file(Page.cpp.in Page.cpp @ONLY)
 
 ingot_library(IngotServer
   ${CMAKE_CURRENT_BINARY_DIR}/Page.cpp
+  CacheScope.cpp
   ChatRequest.cpp
   ChoiceText.cpp
   ChoicesResponse.cpp

@@ -1,5 +1,6 @@
 #include "runner/serve/Embeddings.h"
 
+#include "runner/serve/CacheScope.h"
 #include "runner/serve/JsonBody.h"
 #include "runner/serve/Parameters.h"
 #include "runtime/support/Limits.h"
@@ -65,14 +66,14 @@ void checkOwnModel(std::string_view name, const ServedModel &served) {
 
 } // namespace
 
-Embeddings::Embeddings(std::string_view body, const ServedModel &served,
+Embeddings::Embeddings(std::string_view body, std::string_view key, const ServedModel &served,
                        std::shared_ptr<Account> account)
     : served(served), account(std::move(account)), dimensions(infoOf(served.model).hidden_size) {
   const JsonBody json(body, *this->account);
   Fields fields(json.root(), "");
   if (fields.find("model"))
     checkOwnModel(fields.text("model"), served);
-  fields.ignore({"user"});
+  cacheScope = readCacheScope(fields, key);
   if (fields.find("encoding_format")) {
     isBase64 = fields.text("encoding_format") == "base64";
     if (!isBase64 && fields.text("encoding_format") != "float")
@@ -120,7 +121,9 @@ void Embeddings::compute(Dispatcher &dispatcher, const std::function<bool()> &is
   const size_t atOnce = std::min(limits::MaxPlacesPerRequest, dispatcher.places());
   while (vectors.size() < inputs.size()) {
     const auto part = std::make_shared<Completion>();
-    part->sampling = {.size = sizeof(IngotRequestOptions), .flags = INGOT_REQUEST_EMBED};
+    part->sampling = {.size = sizeof(IngotRequestOptions),
+                      .flags = INGOT_REQUEST_EMBED,
+                      .cache_scope = cacheScope};
     for (size_t at = vectors.size(); at < inputs.size() && part->prompts.size() < atOnce; ++at)
       part->prompts.push_back(std::move(inputs[at]));
     Dispatcher::Job job(dispatcher, part, account);

@@ -8,8 +8,9 @@ namespace ingot::serve {
 
 class Embeddings {
 public:
-  /// Throws Refusal.
-  Embeddings(std::string_view body, const ServedModel &served, std::shared_ptr<Account> account);
+  /// Throws Refusal. `key` is the client's API key.
+  Embeddings(std::string_view body, std::string_view key, const ServedModel &served,
+             std::shared_ptr<Account> account);
 
   /// Throws ClientGone as soon as `isAbandoned`.
   void compute(Dispatcher &dispatcher, const std::function<bool()> &isAbandoned);
@@ -25,6 +26,7 @@ private:
   std::shared_ptr<Account> account;
   std::vector<Prompt> inputs;
   size_t dimensions;
+  uint64_t cacheScope = 0;
   bool isBase64 = false;
   std::vector<std::vector<float>> vectors;
 };

@@ -1,6 +1,7 @@
 #include "runner/serve/Parameters.h"
 
 #include "runner/Api.h"
+#include "runner/serve/CacheScope.h"
 #include "runner/serve/ChatRequest.h"
 #include "runner/serve/Prompts.h"
 #include "runtime/support/Limits.h"
@@ -139,19 +140,20 @@ void checkModelName(std::string_view name, const ServedModel &served) {
                   "model", "model_not_found");
 }
 
-Completion parseCompletion(std::string_view body, Protocol protocol, const ServedModel &served,
-                           Account &account) {
+Completion parseCompletion(std::string_view body, std::string_view key, Protocol protocol,
+                           const ServedModel &served, Account &account) {
   const JsonBody json(body, account);
   Fields fields(json.root(), "");
   if (fields.find("model"))
     checkModelName(fields.text("model"), served);
-  fields.ignore({"user", "metadata", "safety_identifier", "prompt_cache_key"});
+  fields.ignore({"metadata", "prompt_cache_key"});
   Completion completion{.protocol = protocol,
                         .sampling = readSampling(fields, served.model),
                         .biases = readBiases(fields.find("logit_bias"), served.vocabSize),
                         .stops = readStops(fields.find("stop")),
                         .stream = fields.flag("stream"),
                         .showsControlTokens = !fields.flag("skip_special_tokens", true)};
+  completion.sampling.cache_scope = readCacheScope(fields, key);
   if (protocol != Protocol::Responses)
     readChoices(fields, completion);
   const std::optional<uint32_t> maxTokens = readMaxTokens(fields, completion);

@@ -8,9 +8,9 @@
 namespace ingot::serve {
 
 /// Reads the JSON body of a request for a completion, and tokenizes its prompts. Throws Refusal for
-/// whatever cannot be honoured.
-Completion parseCompletion(std::string_view body, Protocol protocol, const ServedModel &served,
-                           Account &account);
+/// whatever cannot be honoured. `key` is the client's API key.
+Completion parseCompletion(std::string_view body, std::string_view key, Protocol protocol,
+                           const ServedModel &served, Account &account);
 
 /// Gives the completion its parsers and, if it needs one, its grammar, which can be slow. The chat
 /// is then dropped. Throws Refusal.

@@ -11,7 +11,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <strings.h>
 
 namespace ingot::serve {
 namespace {
@@ -19,6 +18,13 @@ namespace {
 constexpr std::pair JsonType{"Content-Type", "application/json"};
 /// Bodies above this take turns to be parsed, so that a short one never waits for them.
 constexpr size_t LargeBodyBytes = size_t{64} << 10;
+
+/// The API key that the client sent; empty if it sent none.
+std::string_view keyOf(const Exchange &exchange) {
+  constexpr std::string_view Scheme = "bearer ";
+  const std::string_view given = exchange.header("Authorization");
+  return lowerCase(given.substr(0, Scheme.size())) == Scheme ? given.substr(Scheme.size()) : "";
+}
 
 /// Takes a time that tells nothing about the key.
 bool isKey(std::string_view given, std::string_view key) {
@@ -220,11 +226,7 @@ bool Service::route(Exchange &exchange, LogEntry &entry) {
 }
 
 void Service::authorize(const Exchange &exchange) const {
-  constexpr std::string_view Scheme = "Bearer ";
-  const std::string given(exchange.header("Authorization"));
-  const std::string &apiKey = settings.apiKey;
-  if (!apiKey.empty() && (strncasecmp(given.c_str(), Scheme.data(), Scheme.size()) != 0 ||
-                          !isKey(given.substr(Scheme.size()), apiKey)))
+  if (!settings.apiKey.empty() && !isKey(keyOf(exchange), settings.apiKey))
     throw Refusal(401, "the API key is missing or wrong; send it as `Authorization: Bearer KEY`",
                   "", "invalid_api_key");
 }
@@ -246,7 +248,8 @@ auto Service::readBody(Exchange &exchange, Account &account, Parse parse) {
 void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
   const auto account = std::make_shared<Account>(memory);
   const auto completion = readBody(exchange, *account, [&](const std::string &body) {
-    return std::make_shared<Completion>(parseCompletion(body, protocol, served, *account));
+    return std::make_shared<Completion>(
+        parseCompletion(body, keyOf(exchange), protocol, served, *account));
   });
   // Outside any turn: compiling a schema is to hold up no other request.
   prepareReplies(*completion, served, *account);
@@ -285,7 +288,7 @@ void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
 void Service::embed(Exchange &exchange, LogEntry &entry) {
   const auto account = std::make_shared<Account>(memory);
   Embeddings embeddings = readBody(exchange, *account, [&](const std::string &body) {
-    return Embeddings(body, served, account);
+    return Embeddings(body, keyOf(exchange), served, account);
   });
   embeddings.compute(dispatcher, [&] { return exchange.isAbandoned(); });
   entry.usage = embeddings.usage;

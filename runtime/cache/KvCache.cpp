@@ -51,13 +51,14 @@ KvCache::Match KvCache::match(const Sequence &sequence, size_t reusable) {
   Match found;
   const auto next = [&] { return tokensOf(sequence, shape, found.path.size(), reusable); };
   while (found.path.size() < reusable / shape.kvBlockPositions) {
-    PrefixTree::Node *node = tree.find(lastOf(found.path), next());
+    PrefixTree::Node *node = tree.find(sequence.scope, lastOf(found.path), next());
     if (!node)
       break;
     found.path.push_back(node);
   }
   found.agreed = found.path.size() * shape.kvBlockPositions;
-  const auto [branch, shared] = tree.nearestIdle(lastOf(found.path), next(), keepsPrefixes);
+  const auto [branch, shared] =
+      tree.nearestIdle(sequence.scope, lastOf(found.path), next(), keepsPrefixes);
   if (shared != 0)
     found.path.push_back(branch);
 
@@ -67,7 +68,7 @@ KvCache::Match KvCache::match(const Sequence &sequence, size_t reusable) {
     before = found.position;
     for (const Pool &pool : pools)
       found.position = pool.resumable(found.path, found.position);
-    found.position = states.resumable(sequence.tokens, found.position, found.agreed);
+    found.position = states.resumable(sequence, found.position, found.agreed);
   }
   if (!keepsPrefixes || found.position > found.agreed)
     found.branch = branch;
@@ -117,7 +118,8 @@ void KvCache::fork(Sequence &sequence, const Match &from) {
 
 bool KvCache::isAboutToShare(const Sequence &open, const Sequence &closed, size_t reusable) const {
   const size_t end = (open.path.size() + 1) * shape.kvBlockPositions;
-  return open.shares && closed.shares && end <= std::min(reusable, open.tokens.size()) &&
+  return open.shares && closed.shares && open.scope == closed.scope &&
+         end <= std::min(reusable, open.tokens.size()) &&
          std::ranges::equal(std::span(open.tokens).first(end), std::span(closed.tokens).first(end));
 }
 
@@ -161,8 +163,9 @@ void KvCache::close(Sequence &sequence) noexcept {
 }
 
 KvCache::Contents KvCache::find(std::span<const int32_t> prompt) {
-  const Match found = match({.tokens = {prompt.begin(), prompt.end()}}, prompt.size() - 1);
-  Contents contents{.position = found.position, .state = states.find(prompt.first(found.position))};
+  const Sequence sequence{.tokens = {prompt.begin(), prompt.end()}};
+  const Match found = match(sequence, prompt.size() - 1);
+  Contents contents{.position = found.position, .state = states.find(sequence, found.position)};
   for (size_t pool = 0; pool < pools.size(); ++pool)
     for (size_t block = pools[pool].reach.firstBlock(found.position);
          block < shape.blocksFor(found.position); ++block)
@@ -200,8 +203,8 @@ void KvCache::publish(Sequence &sequence, size_t endBlock) noexcept try {
     // The entry must not fail once its node is there.
     if (block == path.capacity())
       path.reserve(2 * endBlock);
-    PrefixTree::Node &node =
-        tree.insert(lastOf(path), tokensOf(sequence, shape, block, sequence.cached));
+    PrefixTree::Node &node = tree.insert(sequence.scope, lastOf(path),
+                                         tokensOf(sequence, shape, block, sequence.cached));
     path.push_back(&node);
     ++node.users;
     for (Pool &pool : pools)

@@ -2,33 +2,37 @@
 
 namespace ingot {
 
-PrefixTree::Node *PrefixTree::find(const Node *parent, std::span<const int32_t> tokens) {
-  const auto found = nodes.find(KeyView{idOf(parent), tokens});
+PrefixTree::Node *PrefixTree::find(uint64_t scope, const Node *parent,
+                                   std::span<const int32_t> tokens) {
+  const auto found = nodes.find(KeyView{scope, idOf(parent), tokens});
   return found == nodes.end() ? nullptr : &found->second;
 }
 
-PrefixTree::Node &PrefixTree::insert(Node *parent, std::span<const int32_t> tokens) {
-  if (Node *known = find(parent, tokens))
+PrefixTree::Node &PrefixTree::insert(uint64_t scope, Node *parent,
+                                     std::span<const int32_t> tokens) {
+  if (Node *known = find(scope, parent, tokens))
     return *known;
   Node added{.pages = std::vector(pools, NoPage), .parent = parent, .id = ++lastId};
   auto &[key, node] =
-      *nodes.emplace(Key{idOf(parent), {tokens.begin(), tokens.end()}}, std::move(added)).first;
+      *nodes.emplace(Key{scope, idOf(parent), {tokens.begin(), tokens.end()}}, std::move(added))
+           .first;
   node.key = &key;
   if (parent)
     ++parent->children;
   return node;
 }
 
-PrefixTree::Branch PrefixTree::nearestIdle(const Node *parent, std::span<const int32_t> tokens,
-                                           bool onlyLeaves) {
+PrefixTree::Branch PrefixTree::nearestIdle(uint64_t scope, const Node *parent,
+                                           std::span<const int32_t> tokens, bool onlyLeaves) {
   Branch best;
   const auto consider = [&](Node &node) {
     const size_t shared = std::ranges::mismatch(tokens, node.key->tokens).in1 - tokens.begin();
-    if (node.parent == parent && node.users == 0 && (!best.node || shared > best.shared) &&
+    if (node.key->scope == scope && node.parent == parent && node.users == 0 &&
+        (!best.node || shared > best.shared) &&
         (!onlyLeaves || (shared != 0 && node.children == 0)))
       best = {&node, shared};
   };
-  const auto next = nodes.lower_bound(KeyView{idOf(parent), tokens});
+  const auto next = nodes.lower_bound(KeyView{scope, idOf(parent), tokens});
   if (next != nodes.end())
     consider(next->second);
   if (next != nodes.begin())
@@ -42,7 +46,7 @@ std::vector<int32_t> PrefixTree::pagesFrom(const Node &top) const {
     const Node &node = *open.back();
     open.pop_back();
     std::ranges::remove_copy(node.pages, std::back_inserter(found), NoPage);
-    auto child = nodes.lower_bound(KeyView{node.id, {}});
+    auto child = nodes.lower_bound(KeyView{node.key->scope, node.id, {}});
     for (uint32_t count = 0; count < node.children; ++count, ++child)
       open.push_back(&child->second);
   }

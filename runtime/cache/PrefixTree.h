@@ -11,13 +11,15 @@ namespace ingot {
 constexpr int32_t NoPage = -1;
 
 /// Finds cached pages by their text. A node stands for one block of tokens, and its parent for the
-/// block before, so sequences that begin alike have the same path from the root.
+/// block before, so sequences that begin alike have the same path from the root. Each scope has a
+/// root of its own.
 ///
 /// A node may lack the page of any pool, as where a window has moved on. It lasts for as long as it
 /// has a page, a child or a user.
 class PrefixTree {
   /// A parent's id, and a block's tokens. Only a leaf without users may have fewer than fill it.
   struct Key {
+    uint64_t scope;
     uint64_t parent;
     std::vector<int32_t> tokens;
   };
@@ -42,13 +44,14 @@ public:
 
   explicit PrefixTree(size_t pools) : pools(pools) {}
 
-  // A null parent is the root.
-  Node *find(const Node *parent, std::span<const int32_t> tokens);
+  // A null parent is the scope's root.
+  Node *find(uint64_t scope, const Node *parent, std::span<const int32_t> tokens);
   /// Finds or adds the node. It must be given a user.
-  Node &insert(Node *parent, std::span<const int32_t> tokens);
+  Node &insert(uint64_t scope, Node *parent, std::span<const int32_t> tokens);
   /// The child without users that shares most with `tokens`, if there is one next to them in order.
   /// With `onlyLeaves`, it must have no child and share something.
-  Branch nearestIdle(const Node *parent, std::span<const int32_t> tokens, bool onlyLeaves);
+  Branch nearestIdle(uint64_t scope, const Node *parent, std::span<const int32_t> tokens,
+                     bool onlyLeaves);
 
   /// Those of the node and of all that follows it.
   std::vector<int32_t> pagesFrom(const Node &top) const;
@@ -59,6 +62,7 @@ public:
 
 private:
   struct KeyView {
+    uint64_t scope;
     uint64_t parent;
     std::span<const int32_t> tokens;
   };
@@ -66,6 +70,8 @@ private:
   struct Order {
     using is_transparent = void; // NOLINT(readability-identifier-naming): std::map names it.
     bool operator()(const auto &a, const auto &b) const {
+      if (a.scope != b.scope)
+        return a.scope < b.scope;
       return a.parent != b.parent ? a.parent < b.parent
                                   : std::ranges::lexicographical_compare(a.tokens, b.tokens);
     }

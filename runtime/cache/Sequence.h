@@ -32,6 +32,8 @@ struct Sequence {
   std::vector<int32_t> tokens;
   /// Whether it uses the pages of other sequences, and offers its own.
   bool shares = true;
+  /// It shares only with sequences of the same scope.
+  uint64_t scope = 0;
   /// Positions near which a later prompt may well part from this one, so that it needs the window
   /// there: the end of this prompt, and where this prompt parted from an earlier one. 0 is none.
   std::array<size_t, 2> marks = {};

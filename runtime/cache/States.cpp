@@ -11,22 +11,26 @@ States::States(uint32_t slots, size_t mostKept, size_t blockPositions)
   std::iota(unused.rbegin(), unused.rend(), 0);
 }
 
-size_t States::resumable(std::span<const int32_t> tokens, size_t position, size_t sharedEnd) const {
+bool States::Kept::begins(const Sequence &sequence) const {
+  return scope == sequence.scope &&
+         std::ranges::mismatch(tokens, sequence.tokens).in1 == tokens.end();
+}
+
+size_t States::resumable(const Sequence &sequence, size_t position, size_t sharedEnd) const {
   if (holders.empty())
     return position;
   size_t best = 0;
   for (const Kept &snapshot : kept)
     if (const size_t length = snapshot.tokens.size();
         length > best && length <= position &&
-        (length > sharedEnd || length % blockPositions == 0) &&
-        std::ranges::equal(snapshot.tokens, tokens.first(length)))
+        (length > sharedEnd || length % blockPositions == 0) && snapshot.begins(sequence))
       best = length;
   return best;
 }
 
-int32_t States::find(std::span<const int32_t> tokens) const {
+int32_t States::find(const Sequence &sequence, size_t position) const {
   for (const Kept &snapshot : kept)
-    if (std::ranges::equal(snapshot.tokens, tokens))
+    if (snapshot.tokens.size() == position && snapshot.begins(sequence))
       return snapshot.slot;
   return NoSlot;
 }
@@ -40,7 +44,7 @@ void States::open(Sequence &sequence) noexcept {
   if (holders.empty())
     return;
   claimed += SlotsOfSequence;
-  const int32_t slot = find(std::span(sequence.tokens).first(sequence.cached));
+  const int32_t slot = find(sequence, sequence.cached);
   if (slot == NoSlot)
     return;
   ++holders[slot];
@@ -124,9 +128,9 @@ void States::drop(Sequence &sequence, size_t index) noexcept {
 
 void States::keep(const Sequence &sequence, Snapshot state) noexcept try {
   const auto tokens = std::span(sequence.tokens).first(state.position);
-  if (!sequence.shares || find(tokens) != NoSlot)
+  if (!sequence.shares || find(sequence, state.position) != NoSlot)
     return;
-  kept.push_back({{tokens.begin(), tokens.end()}, state.slot});
+  kept.push_back({sequence.scope, {tokens.begin(), tokens.end()}, state.slot});
   ++holders[state.slot];
   if (kept.size() > mostKept)
     forgetOldest();

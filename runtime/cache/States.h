@@ -22,11 +22,11 @@ public:
   uint32_t slotCount() const { return holders.size(); }
   bool canOpen() const { return holders.empty() || claimed + SlotsOfSequence <= holders.size(); }
 
-  /// The latest position, up to this one, that a snapshot lets these tokens go on from. Up to
+  /// The latest position, up to this one, that a snapshot lets the sequence go on from. Up to
   /// `sharedEnd` others may hold the pages, so there it must be the start of a block.
-  size_t resumable(std::span<const int32_t> tokens, size_t position, size_t sharedEnd) const;
-  /// Of the snapshot after just these tokens, or NoSlot.
-  int32_t find(std::span<const int32_t> tokens) const;
+  size_t resumable(const Sequence &sequence, size_t position, size_t sharedEnd) const;
+  /// Of the snapshot after so many of the sequence's tokens, or NoSlot.
+  int32_t find(const Sequence &sequence, size_t position) const;
   /// Whether the sequence has a state at this position, or needs none.
   bool hasStateAt(const Sequence &sequence, size_t position) const;
 
@@ -42,6 +42,9 @@ public:
 
 private:
   struct Kept {
+    bool begins(const Sequence &sequence) const;
+
+    uint64_t scope;
     std::vector<int32_t> tokens;
     int32_t slot;
   };

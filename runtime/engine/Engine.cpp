@@ -109,6 +109,7 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
                   .finalReason = INGOT_FINISH_CONTEXT,
                   .sequence = {.tokens = {prompt.begin(), prompt.end()},
                                .shares = (options.flags & INGOT_REQUEST_NO_REUSE) == 0,
+                               .scope = options.cache_scope,
                                .marks = {prompt.size(), 0}},
                   .ending = {.kind = INGOT_EVENT_FINISHED, .request = lastId + 1, .token = -1}};
   const size_t newTokens = request.generates() ? options.max_new_tokens : 1;

@@ -330,6 +330,9 @@ typedef struct IngotRequestOptions {
   /* Only tokens that it allows are chosen, and the reply stops where it is complete, even with
    * IGNORE_STOP. It must be of the engine's model, and may be destroyed after the submission. */
   const IngotGrammar *grammar;
+  /* Only requests with the same number reuse each other's caches. Give each user another, or one
+   * can tell from reused_tokens, or from the time, what another has sent. Prompt files are of 0. */
+  uint64_t cache_scope;
 } IngotRequestOptions;
 
 /* Whose defaults a program takes. docs/text.md has their values. */

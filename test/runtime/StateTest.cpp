@@ -38,6 +38,36 @@ TEST_F(State, RequestsComeToShareACommonStart) {
   EXPECT_LE(rowsFor(joined(common, randomIds(50, 4))), 60U);
 }
 
+TEST_F(State, OnlyRequestsOfOneScopeShare) {
+  const Ids prompt = randomIds(203, 1);
+  for (const uint64_t bytes : {0, 100}) {
+    stateBytes = bytes;
+    EXPECT_OK(startPaged({0, 8}, {.prefix_cache_bytes = 1 << 16}));
+    const auto reused = [&](uint64_t scope, size_t length = 203) {
+      const Ids start(prompt.begin(), prompt.begin() + static_cast<ptrdiff_t>(length));
+      const Result result = run(start, {.max_new_tokens = 2, .cache_scope = scope});
+      EXPECT_EQ(result.tokens, greedyAfter(start, 2));
+      return result.ending.reused_tokens;
+    };
+    EXPECT_EQ(reused(1), 0U);
+    EXPECT_EQ(reused(2), 0U);
+    EXPECT_GT(reused(1), 190U);
+    EXPECT_GT(reused(2), 190U);
+    // Less than a block, which is found by its neighbours in the tree.
+    EXPECT_EQ(reused(4, 3), 0U);
+    EXPECT_EQ(reused(3, 3), 0U);
+    EXPECT_EQ(reused(5, 3), 0U);
+
+    // Nor does one wait for another's rows, which its time would show.
+    EXPECT_OK(submit(prompt, {.max_new_tokens = 1, .cache_scope = 6}));
+    EXPECT_OK(submit(prompt, {.max_new_tokens = 1, .cache_scope = 7}));
+    step();
+    EXPECT_EQ(info().waiting_requests, 0U);
+    drain();
+    EXPECT_EQ(results[latest].ending.reused_tokens, 0U);
+  }
+}
+
 TEST_F(State, IsCountedInTheBudget) {
   constexpr uint64_t Page = fake::PagedBackend::PageBytes;
   EXPECT_OK(startPaged({0}, {.kv_cache_bytes = 1600}));

@@ -8,7 +8,7 @@ import sys
 import unittest
 from contextlib import ExitStack
 
-from harness import ENDLESS, Server, memory_of_blocks, read_response, request_bytes
+from harness import ENDLESS, Server, memory_of_blocks, read_response, request_bytes, wait_until
 
 model = sys.argv[1]
 SHORT = {"prompt": "Once", "max_tokens": 5, "temperature": 0, "ignore_eos": True}
@@ -47,6 +47,20 @@ class Sharing(unittest.TestCase):
                 self.assert_serves(server)
                 self.assertGreater(server.metrics()["requests"], choices * 0.9)
 
+    def test_users_do_not_see_each_others_prompts(self):
+        server = self.start()
+
+        def cached(headers="", **fields):
+            data = request_bytes(SHORT | {"prompt": [7] * 70} | fields, headers=headers)
+            usage = json.loads(server.exchange(data)[1])["usage"]
+            return usage["prompt_tokens_details"]["cached_tokens"]
+
+        scopes = [{}, {"user": "a"}, {"user": "b"}, {"safety_identifier": "a"}, {"cache_salt": "a"}]
+        scopes += [{"user": "a", "cache_salt": "b"}, {"user": "ab"}]
+        scopes += [{"headers": f"Authorization: Bearer {key}\r\n"} for key in "ab"]
+        self.assertEqual([cached(**scope) for scope in scopes], [0] * len(scopes))
+        self.assertEqual([cached(**scope) for scope in scopes], [69] * len(scopes))
+
     def test_a_request_that_needs_too_much_memory(self):
         server = self.start("--request-memory", "8MiB")
         biases = dict.fromkeys(map(str, range(320)), 0)
@@ -66,8 +80,9 @@ class Sharing(unittest.TestCase):
 
     def test_a_stream_holds_only_what_is_unread(self):
         server = self.start("--request-memory", "8MiB")
+        before = server.metrics()["steps_total"]
         with server.send(request_bytes(SCORED | {"max_tokens": 9000, "stream": True})) as unread:
-            server.wait_for(requests=128)
+            wait_until(lambda: server.metrics()["steps_total"] > before)
             server.wait_for(requests=0)
             last = read_response(unread)[1].split(b"data: ")[-1]
         self.assertEqual(json.loads(last)["error"]["code"], "request_too_large")

@@ -11,7 +11,7 @@ public:
   Follower(DraftModel &owner, const Sequence &text, const SamplingOptions &sampling)
       : owner(owner), sampling(sampling),
         rates(owner.hitRates.at(sampling.isGreedy() ? 0 : 1 + size_t{sampling.usesGumbel})),
-        sequence{.shares = text.shares, .marks = text.marks} {}
+        sequence{.shares = text.shares, .scope = text.scope, .marks = text.marks} {}
   Follower(const Follower &) = delete;
   Follower &operator=(const Follower &) = delete;
   ~Follower() override { owner.cache.close(sequence); }
