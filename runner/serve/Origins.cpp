@@ -79,7 +79,7 @@ void Origins::admit(Exchange &exchange) const {
   if (isAllowed(origin)) {
     exchange.addHeader("Access-Control-Allow-Origin", exchange.header("Origin"));
     exchange.addHeader("Access-Control-Expose-Headers", "Retry-After");
-  } else if (isLoopback && (host.empty() || authorityOf(origin) != host)) {
+  } else if (host.empty() || authorityOf(origin) != host) {
     throw Refusal(403,
                   concat("pages from ", quote(origin),
                          " may not use this server; --allow-origin admits them"),

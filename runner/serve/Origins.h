@@ -1,5 +1,5 @@
 // Which web pages may use the server. Any page can make its visitor's browser send requests to a
-// loopback address, and can read the answers too if it points a name of its own there.
+// loopback or a private address, and can read the answers too if it points a name of its own there.
 #pragma once
 
 #include "runner/serve/Exchange.h"

@@ -52,7 +52,7 @@ class Server:
             assert line, self.log
             self.log += line
         self.url = self.log.split()[-1]
-        assert self.url.startswith("http://127.0.0.1:")
+        assert self.url.startswith("http://127.0.0.1:") or "--host" in flags
         self.port = int(self.url.rpartition(":")[2])
 
     def __enter__(self):

@@ -39,6 +39,13 @@ with Server(sys.argv[1], *FLAGS) as server:
         assert ask({"Host": host}).status == 403, host
         assert ask({"Host": host, "Origin": f"http://{host}"}, "GET", "/").status == 403, host
 
+# On any other address, its names are unknown, but a foreign page is still refused.
+with Server(sys.argv[1], *FLAGS, "--host", "0.0.0.0") as server:
+    assert ask({"Host": "box.lan"}).status == 200
+    assert ask({"Host": "box.lan", "Origin": "http://box.lan"}).status == 200
+    for origin in "https://other.example", "null":
+        assert ask({"Host": "box.lan", "Origin": origin}).status == 403, origin
+
 allowed = ["--allow-origin", "HTTPS://App.example:443/", "--allow-origin", "http://b.example:81"]
 with Server(sys.argv[1], *FLAGS, *allowed, "--api-key", "k") as server:
     asked = {"Access-Control-Request-Headers": "authorization,x-stainless-os"}
