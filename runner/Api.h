@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/Frontend.h"
-#include "runtime/support/Error.h"
+#include "runtime/support/Failures.h"
 
 #include <functional>
 #include <span>
@@ -19,6 +19,8 @@ public:
 inline void check(IngotStatus status) {
   if (status == INGOT_OUT_OF_MEMORY)
     throw OutOfMemory(ingot_last_error());
+  if (status == INGOT_BAD_MODEL)
+    throw BadModel(ingot_last_error());
   if (status != INGOT_OK)
     fail(ingot_last_error());
 }

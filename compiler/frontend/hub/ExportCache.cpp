@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/hub/FileLock.h"
 #include "compiler/frontend/hub/HubSettings.h"
-#include "runtime/model/ModelFile.h"
+#include "runtime/model/FileCheck.h"
 #include "runtime/support/OutputFile.h"
 
 #include <algorithm>
@@ -30,12 +30,20 @@ std::string shortNameOf(const std::string &model) {
   return name.empty() || name[0] == '.' || name[0] == '-' ? "model" + name : name;
 }
 
-/// A crash of the machine can leave a file that has its name and not its bytes.
-bool isWhole(const fs::path &path) try {
-  std::ignore = ModelFile(path);
+bool passes(void (*check)(const ModelFile &), const fs::path &path) try {
+  check(ModelFile(path));
   return true;
 } catch (const Error &) {
   return false;
+}
+
+/// The name ends with the key in so many hexadecimal digits.
+constexpr int KeyDigits = 12;
+
+/// INGOT_CACHE may name a place that holds other things, which are never to be removed.
+bool isNameOfEntry(const std::string &name) {
+  const size_t last = name.find_last_not_of("0123456789abcdef");
+  return last != std::string::npos && name[last] == '-' && name.size() - last == KeyDigits + 1;
 }
 
 void removePartialFiles(const fs::path &folder) {
@@ -51,20 +59,23 @@ ExportCache::ExportCache() : root(rootFromEnvironment()) {}
 fs::path ExportCache::obtain(const std::string &model, const std::string &recipe, uint64_t key,
                              const Build &build) const try {
   const std::string stem = shortNameOf(model);
-  const std::string name = concat(stem, "-", std::hex, std::setfill('0'), std::setw(12), key >> 16);
+  const std::string name =
+      concat(stem, "-", std::hex, std::setfill('0'), std::setw(KeyDigits), key >> 16);
   const fs::path folder = root / "models" / name;
   fs::path path = folder / (stem + ".so");
-  if (isWhole(path))
+  if (passes(checkCodeAndTables, path))
     return path;
   const FileLock lock(root / "locks" / name, "exporting " + model);
-  if (isWhole(path))
+  if (passes(checkCodeAndTables, path))
     return path;
 
   fs::remove(path);
   create_directories(folder);
   removePartialFiles(folder);
   OutputFile entry(folder / "entry.json");
-  entry.append(nlohmann::json{{"model", model}, {"recipe", recipe}}.dump(
+  std::error_code ignored;
+  const std::string source = fs::canonical(model, ignored);
+  entry.append(nlohmann::json{{"model", model}, {"recipe", recipe}, {"source", source}}.dump(
       -1, ' ', false, nlohmann::json::error_handler_t::replace));
   entry.commit();
   try {
@@ -81,16 +92,26 @@ fs::path ExportCache::obtain(const std::string &model, const std::string &recipe
        "; INGOT_CACHE selects another place for exports");
 }
 
+bool ExportCache::discardIfDamaged(const fs::path &path) {
+  std::error_code ignored;
+  return !passes(checkWholeFile, path) && fs::remove(path, ignored);
+}
+
 std::vector<ExportCache::Entry> ExportCache::entries() const {
   std::vector<Entry> found;
   std::error_code ignored;
   for (const fs::path &folder : fs::directory_iterator(root / "models", ignored)) {
+    if (!is_directory(folder, ignored) || !isNameOfEntry(folder.filename()))
+      continue;
     const auto json = nlohmann::json::parse(std::ifstream(folder / "entry.json"), nullptr,
                                             /*allow_exceptions=*/false);
-    if (!json.is_object() || !json.contains("model") || !json.contains("recipe"))
-      continue;
-    Entry &entry = found.emplace_back(
-        Entry{.name = folder.filename(), .model = json["model"], .recipe = json["recipe"]});
+    const auto text = [&](const char *key) {
+      return json.contains(key) && json[key].is_string() ? json[key].get<std::string>() : "";
+    };
+    Entry &entry = found.emplace_back(Entry{.name = folder.filename(),
+                                            .model = text("model"),
+                                            .recipe = text("recipe"),
+                                            .source = text("source")});
     for (const fs::directory_entry &file : fs::recursive_directory_iterator(folder, ignored)) {
       if (const uintmax_t bytes = file.file_size(ignored); !ignored)
         entry.bytes += bytes;

@@ -16,9 +16,11 @@ class ExportCache {
 public:
   struct Entry {
     std::string name;
-    /// As they were typed.
+    /// As they were typed. Both are empty if entry.json is lost.
     std::string model;
     std::string recipe;
+    /// Where the checkpoint was, from the root. Empty for a model of the hub.
+    std::string source;
     uint64_t bytes = 0;
     /// Empty if the export has not finished.
     std::filesystem::path path;
@@ -32,6 +34,8 @@ public:
   /// take turns, so only the first builds it.
   std::filesystem::path obtain(const std::string &model, const std::string &recipe, uint64_t key,
                                const Build &build) const;
+  /// Reads all of an export that `obtain` gave. If it is damaged, removes it and returns true.
+  static bool discardIfDamaged(const std::filesystem::path &path);
   /// By name.
   std::vector<Entry> entries() const;
   void remove(const Entry &entry) const;
