@@ -13,9 +13,6 @@
 namespace ingot::runner {
 namespace {
 
-/// A parent may leave us a pipe that it never writes to or closes, so the wait has an end.
-constexpr int PatienceMs = 1000;
-
 /// Not a terminal, and not a device such as /dev/null.
 bool inputIsRedirected() {
   struct stat status{};
@@ -23,12 +20,21 @@ bool inputIsRedirected() {
          (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
 }
 
+bool isStandardInput(const std::string &path) {
+  struct stat input{};
+  struct stat named{};
+  return fstat(STDIN_FILENO, &input) == 0 && stat(path.c_str(), &named) == 0 &&
+         input.st_dev == named.st_dev && input.st_ino == named.st_ino;
+}
+
+/// Empty unless the standard input is redirected.
 std::string readPipedText() {
-  if (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; poll(&input, 1, PatienceMs) <= 0) {
-    note("note: no prompt has come on the standard input, so the default one is used; "
-         "`-f /dev/stdin` waits for it");
+  if (!inputIsRedirected())
     return "";
-  }
+  // A parent may leave us a pipe that it never closes, which looks just like a slow one.
+  constexpr int QuietMs = 1000;
+  if (pollfd input{.fd = STDIN_FILENO, .events = POLLIN}; poll(&input, 1, QuietMs) == 0)
+    note("note: waiting for text on the standard input; if there is none, add `< /dev/null`");
   return decodeText({std::istreambuf_iterator<char>(std::cin), {}}, "the standard input");
 }
 
@@ -46,8 +52,18 @@ std::string promptText(const FrontendOptions &options) {
       note("note: the prompt is that of -i; the text on the standard input is not read");
     return std::move(*given);
   }
-  const std::string piped = inputIsRedirected() ? readPipedText() : "";
+  const std::string piped = readPipedText();
   return piped.empty() ? options.defaultPrompt : piped;
+}
+
+std::optional<std::string> pipedAndGivenPrompt(const FrontendOptions &options) {
+  const std::optional<std::string> given = givenPrompt(options);
+  const std::string piped = isStandardInput(options.promptPath) ? "" : readPipedText();
+  if (piped.empty())
+    return given;
+  if (given.value_or("").empty())
+    return piped;
+  return concat(piped, piped.ends_with('\n') ? "\n" : "\n\n", *given);
 }
 
 } // namespace ingot::runner

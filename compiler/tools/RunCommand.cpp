@@ -3,9 +3,10 @@
 #include "compiler/frontend/hub/ExportCache.h"
 #include "compiler/frontend/hub/Fingerprint.h"
 #include "compiler/tools/ExportFlags.h"
+#include "runner/Api.h"
 #include "runner/Command.h"
+#include "runner/Prompt.h"
 #include "runner/serve/Server.h"
-#include "runtime/support/Error.h"
 
 namespace ingot::tools {
 namespace {
@@ -20,25 +21,35 @@ void addExportFlags(CLI::App &command, ExportFlags &flags) {
   flags.isForCache = true;
 }
 
-/// The path of the export, which is made if need be. A .so stands for itself.
-std::string obtainExport(const CLI::App &command, ExportFlags flags,
-                         runner::FrontendOptions &frontend) {
+/// Calls `use` with the path of the export, which is made if need be. A .so stands for itself.
+void withExport(const CLI::App &command, ExportFlags flags, runner::FrontendOptions &frontend,
+                const std::function<void(const std::string &path)> &use) {
   if (const std::string &name = flags.model.name(); name.ends_with(".so")) {
     for (const CLI::Option *option : command.get_options())
       if (option->get_group() == ExportGroup && !option->empty() && option->nonpositional() &&
           !option->check_sname("z"))
         fail(option->get_name(), " is for an export, and ", name, " is one already");
     frontend.tokenizerPath = flags.model.tokenizerPath();
-    return name;
+    use(name);
+    return;
   }
   const uint64_t key = digestOf(flags.fingerprint() + fingerprintOfFile("/proc/self/exe"));
   const std::string recipe =
       CLI::detail::trim_copy(flags.recipe.dtype + " " + flags.recipe.quantize);
-  return ExportCache().obtain(flags.model.name(), recipe.empty() ? "default" : recipe, key,
-                              [&](const std::filesystem::path &output) {
-                                flags.output = output;
-                                flags.run();
-                              });
+  const std::filesystem::path path =
+      ExportCache().obtain(flags.model.name(), recipe.empty() ? "default" : recipe, key,
+                           [&](const std::filesystem::path &output) {
+                             flags.output = output;
+                             flags.run();
+                           });
+  try {
+    use(path);
+  } catch (const BadModel &error) {
+    // Weights are checked only as they are used, by when a reply may have begun.
+    if (ExportCache::discardIfDamaged(path))
+      fail(error.what(), "; it is now removed, and the next run exports it again");
+    throw;
+  }
 }
 
 struct RunCommand {
@@ -55,28 +66,52 @@ struct RunCommand {
       command.mode = "chat";
     runner::completeCommand(command);
     exporting.needsTokenizer = command.mode != "logits" && command.mode != "bench";
-    const auto model = runner::openModel(obtainExport(app, exporting, frontend), frontend);
+    withExport(app, exporting, frontend, [&](const std::string &path) {
+      const auto model = runner::openModel(path, frontend);
+      // Only a chat that was asked for by name takes piped lines as turns and commands.
+      if (!namesMode || command.mode == "generate" || command.mode == "tokenize") {
+        frontend.prompt = runner::pipedAndGivenPrompt(frontend);
+        frontend.promptPath.clear();
+      }
+      // A chat starts at once, and /system is there for those who want it.
+      frontend.systemPrompt = frontend.systemPrompt.value_or("");
+      if (namesMode)
+        runner::runCommand(*model, command);
+      else
+        runAsSuits(*model);
+    });
+  }
 
-    // A chat starts at once, and /system is there for those who want it.
-    frontend.systemPrompt = frontend.systemPrompt.value_or("");
-    if (namesMode || (!frontend.prompt && frontend.promptPath.empty())) {
-      runner::runCommand(*model, command);
-    } else if (canChat(*model)) {
-      runner::answer(*model, frontend);
-    } else {
-      notify(concat("continuing the prompt as plain text, since ", ingot_last_error()));
+  void runAsSuits(const IngotModel &model) {
+    const std::optional<std::string> obstacle = obstacleToChat(model);
+    if (!obstacle && command.common.prompt) {
+      runner::answer(model, command.common);
+    } else if (!obstacle) {
+      runner::chat(model, command.common);
+    } else if (command.common.prompt) {
+      notify(concat("continuing the prompt as plain text, since ", *obstacle));
       command.mode = "generate";
       runner::completeCommand(command);
-      runner::runCommand(*model, command);
+      runner::runCommand(model, command);
+    } else {
+      fail("give a prompt to continue, since ", *obstacle);
     }
   }
 
-  bool canChat(const IngotModel &model) const {
-    IngotChat *chat = nullptr;
-    const bool hasFormat = ingot_chat_create(&model, &chat) == INGOT_OK;
-    ingot_chat_destroy(chat);
-    // A template that the user names must work, or be refused.
-    return hasFormat || !command.common.chatTemplatePath.empty();
+  std::optional<std::string> obstacleToChat(const IngotModel &model) const {
+    // What the user names for a chat must work, or be refused.
+    const runner::FrontendOptions &given = command.common;
+    if (!(given.chatTemplatePath + given.toolsPath + given.systemPrompt.value_or("")).empty())
+      return std::nullopt;
+    if (IngotChat *chat = nullptr; ingot_chat_create(&model, &chat) == INGOT_OK)
+      ingot_chat_destroy(chat);
+    else
+      return ingot_last_error();
+    if (const IngotModelInfo info = runner::infoOf(model); !info.is_for_chat)
+      return concat("the model has no chat template; if it is tuned for chats, give "
+                    "--chat-template, or -m chat for the ",
+                    info.assumed_chat_format, " format");
+    return std::nullopt;
   }
 
   ExportFlags exporting;
@@ -91,7 +126,7 @@ void addRunCommand(CLI::App &app) {
   addExportFlags(command, flags->exporting);
   command.add_option_function<std::string>(
       "PROMPT", [flags](const std::string &text) { flags->prompt = text; },
-      "What to answer; without it, a chat opens");
+      "What to answer, after any piped text; with neither, a chat opens");
   runner::addCommandFlags(command, flags->command);
   command.get_option("--mode")->default_str("");
   command.footer(
@@ -107,8 +142,10 @@ void addServeCommand(CLI::App &app) {
   serve::addServerFlags(command, *options);
   command.footer("Example:\n  ingot serve HuggingFaceTB/SmolLM2-135M-Instruct --port 8080");
   command.callback([exporting, options, &command] {
-    options->modelPath = obtainExport(command, *exporting, options->common);
-    serve::serveModel(*options);
+    withExport(command, *exporting, options->common, [&](const std::string &path) {
+      options->modelPath = path;
+      serve::serveModel(*options);
+    });
   });
 }
 

@@ -197,7 +197,10 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .assumed_chat_format = assumedChatFormat(shared),
                             .hidden_size = shape.hiddenSize,
                             .has_draft = shared.hasDraft,
-                            .state_bytes = shape.stateBytes};
+                            .state_bytes = shape.stateBytes,
+                            .is_for_chat =
+                                !shared.parts.chatTemplate.empty() ||
+                                (shared.tokenizer && endsTextAsChat(shared.requireTokenizer()))};
     });
   });
 }

@@ -79,6 +79,10 @@ typedef struct IngotModelInfo {
   uint32_t has_draft;
   /* Of one sequence's recurrent state; 0 if the model has only attention. */
   uint64_t state_bytes;
+  /* Not 0 if it has a chat template, or if its EOS ends a turn of the assumed format. Otherwise it
+   * is most likely a base model, which only continues text. */
+  uint32_t is_for_chat;
+  uint32_t reserved;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */

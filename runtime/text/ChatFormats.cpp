@@ -118,4 +118,9 @@ const ChatFormat &findChatFormat(const Tokenizer &tokenizer) {
   return Llama2;
 }
 
+bool endsTextAsChat(const Tokenizer &tokenizer) {
+  const std::string_view eos = tokenizer.piece(tokenizer.eosId());
+  return !eos.empty() && findChatFormat(tokenizer).source.find(eos) != std::string_view::npos;
+}
+
 } // namespace ingot

@@ -14,4 +14,8 @@ struct ChatFormat {
 /// the rest.
 const ChatFormat &findChatFormat(const Tokenizer &tokenizer);
 
+/// Whether EOS is one of the marks of that format. A base model may have the marks in its
+/// vocabulary too, but only a tune for chats ends its text with one.
+bool endsTextAsChat(const Tokenizer &tokenizer);
+
 } // namespace ingot
