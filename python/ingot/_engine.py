@@ -1,4 +1,8 @@
-"""One engine, shared by all the requests of a model, whatever their threads."""
+"""One engine, shared by all the requests of a model, whatever their threads.
+
+A Ctrl-C can come between any two statements here, and must cost no other request an event. So each
+change is either one call, or can be repeated without harm.
+"""
 
 import threading
 from collections import deque
@@ -21,51 +25,67 @@ class Engine:
     def __init__(self, model: c.Handle, threads: int) -> None:
         options = c.EngineOptions(threads=threads, batch_rows=BATCH_ROWS)
         self.handle = c.Handle("engine_destroy", "engine_create", model, byref(options))
-        # The collector may close a generator, and so cancel its request, within any other call.
         self.lock = threading.RLock()
         self.readers: dict[int, Callable[[c.Event], None]] = {}
+        # The library writes an event here, where it stays until its reader has had it.
+        self.event = c.Event()
+        # To cancel before the next step. The collector may close a generator within any other
+        # call, and cancelling at once would end the life of that call's event.
+        self.closed: deque[int] = deque()
 
     def run(
         self, prompt: NDArray[np.int32], options: c.RequestOptions, read: Callable[[c.Event], T]
     ) -> Generator[T, None, None]:
-        """Yields what `read` makes of each event, whose pointers last only for that call."""
-        results: deque[Any] = deque()
-        finished = object()
+        """Yields what `read` makes of each event, whose pointers last only for that call.
+
+        After a Ctrl-C, `read` may be given an event a second time.
+        """
+        results: deque[tuple[tuple[int, int], Any]] = deque()
 
         def deliver(event: c.Event) -> None:
-            if event.finish_reason == c.FINISH_ERROR:
-                results.append(c.IngotError(event.message.decode(errors="replace")))
-            results.append(read(event))
-            if event.kind == c.EVENT_FINISHED:
-                results.append(finished)
+            failed = event.finish_reason == c.FINISH_ERROR
+            result = c.IngotError(event.message.decode(errors="replace")) if failed else read(event)
+            results.append(((event.kind, event.position), result))
 
         request = c_uint64()
         try:
             with self.lock:
+                self.pass_on()
                 ids = c_void_p(prompt.ctypes.data), c_size_t(len(prompt))
                 c.call("engine_submit", self.handle, *ids, byref(options), byref(request))
                 self.readers[request.value] = deliver
-            while True:
+            latest = (c.EVENT_NONE, 0)
+            while latest[0] != c.EVENT_FINISHED:
                 while not results:
                     self.advance(results)
-                if (result := results.popleft()) is finished:
-                    return
+                which, result = results.popleft()
                 if isinstance(result, c.IngotError):
                     raise result
-                yield result
+                if which != latest:
+                    latest = which
+                    yield result
         finally:
-            with self.lock:
-                self.readers.pop(request.value, None)
-                c.call("engine_cancel", self.handle, request)
+            self.closed.append(request.value)
+            self.readers.pop(request.value, None)
 
     def advance(self, results: deque[Any]) -> None:
         """Passes on one event, or else steps, unless another thread has brought the results."""
         with self.lock:
-            if results:
+            if results or self.pass_on():
                 return
-            event = c.Event()
-            c.call("engine_next_event", self.handle, byref(event))
-            if event.kind == c.EVENT_NONE:
-                c.call("engine_step", self.handle)
-            elif reader := self.readers.get(event.request):
-                reader(event)
+            c.call("engine_next_event", self.handle, byref(self.event))
+            if self.pass_on():
+                return
+            while self.closed:
+                c.call("engine_cancel", self.handle, c_uint64(self.closed[0]))
+                self.closed.popleft()
+            c.call("engine_step", self.handle)
+
+    def pass_on(self) -> bool:
+        """Gives the held event to its reader, if there is such an event."""
+        if self.event.kind == c.EVENT_NONE:
+            return False
+        if reader := self.readers.get(self.event.request):
+            reader(self.event)
+        self.event.kind = c.EVENT_NONE
+        return True

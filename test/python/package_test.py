@@ -3,12 +3,15 @@
 Tests the installed package. The working folder has the reciter of test/serve/scripted.py.
 """
 
+import itertools
 import json
+import linecache
 import shutil
 import signal
 import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import ingot
@@ -64,6 +67,34 @@ class Package(unittest.TestCase):
                 while True:
                     self.model.logits(IDS)
             np.testing.assert_array_equal(self.model.logits(IDS), expected)
+
+    def test_ctrl_c_at_any_line_costs_another_reply_nothing(self):
+        def start(seed):
+            return self.model.generate("The little", seed=seed, max_new_tokens=6)
+
+        def interrupt(frame, event, _):
+            nonlocal lines
+            if not frame.f_code.co_filename.startswith(str(Path(ingot.__file__).parent)):
+                return None
+            lines -= event == "line"
+            text = linecache.getline(frame.f_code.co_filename, frame.f_lineno)
+            # Unlike a signal, a trace can fall between a `with` block and its exit.
+            if lines < 0 and not text.lstrip().startswith("with"):
+                raise KeyboardInterrupt
+            return interrupt
+
+        expected = start(1).read()
+        for first_lines in itertools.count():
+            other, stopped, lines = start(1), start(2), first_lines
+            next(other)
+            sys.settrace(interrupt)
+            with suppress(KeyboardInterrupt):
+                stopped.read()
+            sys.settrace(None)
+            self.assertEqual(other.read(), expected, first_lines)
+            if lines > 0:
+                break
+        self.assertGreater(first_lines, 100)
 
     def test_refusals_have_the_message_of_the_library(self):
         for call, message in [
