@@ -58,7 +58,6 @@ for name, value in os.environ.items():
 
 # The default's portable variant would add a quarter to every export, and few tests run it.
 config.environment["INGOT_TARGET"] = "native"
-config.environment["INGOT_CACHE"] = str(build / "test/cache")
 
 config.available_features.add(platform.machine())
 if "INGOT_SLOW_TESTS" in os.environ:

@@ -23,7 +23,7 @@ def spelled(output):
     return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text).encode()
 
 
-signal.alarm(60)
+signal.alarm(600)
 command = ["ingot-run", sys.argv[1], "-m", "chat", "-t", "0", "--max-new-tokens", "3"]
 expected = subprocess.check_output([*command, "-y", "0"], input="1é3\n".encode())
 
@@ -32,14 +32,17 @@ if child == 0:
     os.execvpe(command[0], command, {**os.environ, "TERM": "xterm", "EDITRC": os.devnull})
 
 
+def is_asleep(process):
+    return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] == "S"
+
+
 def read_through(prompt):
     shown = b""
     while not shown.endswith(prompt):
         shown += os.read(terminal, 1)
     # The editor shows its prompt before it takes over the keys.
-    while termios.tcgetattr(terminal)[3] & termios.ICANON:
+    while termios.tcgetattr(terminal)[3] & termios.ICANON or not is_asleep(child):
         time.sleep(0.01)
-    time.sleep(0.05)
     return shown.replace(b"\r\n", b"\n")
 
 

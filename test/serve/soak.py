@@ -95,10 +95,15 @@ with Server(model, "--kv-memory", memory_of_blocks(model, blocks)) as server:
         kind(server, generator)
         return kind.__name__
 
+    def preempts():
+        """Its choices start together and outgrow the cache, however the clients are timed."""
+        server.complete({"prompt": "The", "n": blocks // 2, "max_tokens": 100, "ignore_eos": True})
+
     at_start, kinds, resident = held(), Counter(), []
     for first in range(0, 2000, 500):
         with ThreadPoolExecutor(12) as pool:
             kinds.update(pool.map(request, range(first, first + 500)))
+        preempts()
         metrics = server.wait_for_idle()
         wait_until(lambda: held() == at_start)
         resident.append(int(metrics["process_resident_memory_bytes"]) // 1024)

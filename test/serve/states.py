@@ -4,6 +4,7 @@ Each request gets the log-probabilities of a server that remembers nothing, to t
 else is running, cancelled or preempted, and with any drafter. The model must have a draft.
 """
 
+import atexit
 import json
 import random
 import subprocess
@@ -20,17 +21,18 @@ def ids(count):
     return [generator.randrange(3, 300) for _ in range(count)]
 
 
-def run(server, prompts):
-    choices = server.complete(REQUEST | {"prompt": prompts})["choices"]
+def run(server, prompts, **fields):
+    choices = server.complete(REQUEST | {"prompt": prompts} | fields)["choices"]
     return [(choice["text"], choice["logprobs"]) for choice in choices]
 
 
 common, long = ids(70), ids(2000)
 prompts = [common[: generator.choice([0, 40, 70])] + ids(3) * (1 + i) for i in range(12)]
 second_turn = long + ids(10)
-with Server(model, "--prefix-memory", 0, "--speculate", "off") as server:
-    *alone, second_alone = (run(server, [prompt])[0] for prompt in [*prompts, second_turn])
-    assert server.metrics()["prompt_tokens_reused_total"] == 0
+reference = Server(model, "--prefix-memory", 0, "--speculate", "off")
+atexit.register(reference.__exit__, None)
+*alone, second_alone = (run(reference, [prompt])[0] for prompt in [*prompts, second_turn])
+assert reference.metrics()["prompt_tokens_reused_total"] == 0
 
 sizes = json.loads(subprocess.check_output(["ingot", "inspect", model, "--json"]))
 scarce = 2 * (7 * sizes["kv_block_bytes"] + 5 * sizes["state_bytes"])
@@ -42,9 +44,16 @@ for drafter, memory in ("draft", scarce), ("lookup", scarce), ("draft", "64MiB")
                 connection.recv(1)
                 assert run(server, prompts[:3]) == alone[:3], drafter
             assert run(server, prompts) == alone, drafter
+        if memory == scarce:
+            # These two start in one step, and each would fill the cache.
+            rivals = [ids(3), ids(3)]
+            room = json.loads(server.get("/v1/models")[1])["data"][0]["max_model_len"] - 3
+            before = server.wait_for_idle()["preemptions_total"]
+            assert run(server, rivals, max_tokens=room) == run(reference, rivals, max_tokens=room)
+            assert server.wait_for_idle()["preemptions_total"] > before, drafter
         metrics = server.wait_for_idle()
         assert metrics["prompt_tokens_reused_total"] > 0 or memory == scarce, metrics
-        assert (metrics["preemptions_total"] > 0) == (memory == scarce), metrics
+        assert metrics["preemptions_total"] == 0 or memory == scarce, metrics
 
 with Server(model, "--speculate", "draft") as server:
     assert run(server, prompts[:1]) == alone[:1]
