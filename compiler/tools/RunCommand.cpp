@@ -68,6 +68,7 @@ struct RunCommand {
     exporting.needsTokenizer = command.mode != "logits" && command.mode != "bench";
     withExport(app, exporting, frontend, [&](const std::string &path) {
       const auto model = runner::openModel(path, frontend);
+      const bool hasQuestion = frontend.prompt || !frontend.promptPath.empty();
       // Only a chat that was asked for by name takes piped lines as turns and commands.
       if (!namesMode || command.mode == "generate" || command.mode == "tokenize") {
         frontend.prompt = runner::pipedAndGivenPrompt(frontend);
@@ -78,13 +79,17 @@ struct RunCommand {
       if (namesMode)
         runner::runCommand(*model, command);
       else
-        runAsSuits(*model);
+        runAsSuits(*model, hasQuestion);
     });
   }
 
-  void runAsSuits(const IngotModel &model) {
+  void runAsSuits(const IngotModel &model, bool hasQuestion) {
     const std::optional<std::string> obstacle = obstacleToChat(model);
     if (!obstacle && command.common.prompt) {
+      // The end of a piped line is no more a part of the question than that of a typed one.
+      for (const char ending : {'\n', '\r'})
+        if (!hasQuestion && command.common.prompt->ends_with(ending))
+          command.common.prompt->pop_back();
       runner::answer(model, command.common);
     } else if (!obstacle) {
       runner::chat(model, command.common);
