@@ -152,14 +152,12 @@ class Handle:
 
     def __init__(self, destroy: str, create: str, *arguments: object) -> None:
         self.pointer = c_void_p()
+        # No property: ctypes would turn a Ctrl-C within one into an ArgumentError.
+        self._as_parameter_ = self.pointer
         call(create, *arguments, byref(self.pointer))
         self.close = weakref.finalize(self, getattr(library, f"ingot_{destroy}"), self.pointer)
         # Another thread may still be using it while the interpreter exits.
         self.close.atexit = False
-
-    @property
-    def _as_parameter_(self) -> c_void_p:
-        return self.pointer
 
 
 def tokens_from(function: str, *arguments: object) -> list[int]:
