@@ -20,5 +20,5 @@ os.environ["DOUBLE_FAIL"] = "cuGraphLaunch"
 for stream in False, True:
     with Server(sys.argv[1]) as server:
         status, answer = server.exchange(request_bytes(REQUEST | {"stream": stream}))
-        error = json.loads(answer.partition(b"data: ")[2])["error"]
+        error = json.loads(answer.rpartition(b"data: ")[2])["error"]
         print(status, error["type"], error["message"], "exit", server.process.wait(TIMEOUT))

@@ -74,6 +74,7 @@ def main():
     data = bytearray(Path(source).read_bytes())
     {"code": damage_code, "weight": damage_weight}[part](source, data, *arguments)
     Path(target).write_bytes(data)
+    subprocess.check_call([Path(__file__).parents[2] / "tools/reseal", target])
 
 
 if __name__ == "__main__":
