@@ -7,16 +7,19 @@
 %compare-logits   tools/compare_logits.py
 %aarch64-run      ingot-run for AArch64, under QEMU
 refused COMMAND   passes if COMMAND exits with status 2, and prints its stderr on stdout
+shared COMMAND    makes an export of a fixture once for all tests that want the same
 
 Any command that fails, wherever it stands, fails the test; docs/testing.md has the rules.
 """
 
+import atexit
 import os
 import platform
 import shlex
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 source = Path(__file__).parent
@@ -58,6 +61,9 @@ for name, value in os.environ.items():
 
 # The default's portable variant would add a quarter to every export, and few tests run it.
 config.environment["INGOT_TARGET"] = "native"
+shared_exports = tempfile.mkdtemp(prefix="exports-", dir=build / "test")
+atexit.register(shutil.rmtree, shared_exports)
+config.environment["SHARED_EXPORTS"] = shared_exports
 
 config.available_features.add(platform.machine())
 if "INGOT_SLOW_TESTS" in os.environ:

@@ -6,6 +6,7 @@ Kills a calibration part of the way, and lets a second run go on from it.
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 folder = Path("model.so.calibration")
@@ -24,6 +25,7 @@ def interrupt():
     export = subprocess.Popen(command("model.so"))
     while len(steps()) < 3:
         assert export.poll() is None
+        time.sleep(0.001)
     export.kill()
     export.wait()
     assert not Path("model.so").exists()
