@@ -20,7 +20,7 @@ configure_file(${CMAKE_CURRENT_LIST_DIR}/ingot.pc.in ingot.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/ingot.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig
         COMPONENT runtime)
 
-install(FILES README.md TYPE DOC COMPONENT runtime)
+install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 # The licences of the libraries within the programs ask that their notices go with them.

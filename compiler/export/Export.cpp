@@ -14,8 +14,8 @@
 #include "compiler/frontend/model/Types.h"
 #include "compiler/frontend/model/Widening.h"
 #include "dialects/stage/Layout.h"
-#include "runtime/reply/ChatSources.h"
 #include "runtime/model/FileCheck.h"
+#include "runtime/reply/ChatSources.h"
 #include "runtime/support/ShardPath.h"
 
 #include "llvm/ADT/StringExtras.h"
