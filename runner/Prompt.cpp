@@ -57,8 +57,8 @@ std::string promptText(const FrontendOptions &options) {
 }
 
 std::optional<std::string> pipedAndGivenPrompt(const FrontendOptions &options) {
-  const std::optional<std::string> given = givenPrompt(options);
-  const std::string piped = isStandardInput(options.promptPath) ? "" : readPipedText();
+  std::optional<std::string> given = givenPrompt(options);
+  std::string piped = isStandardInput(options.promptPath) ? "" : readPipedText();
   if (piped.empty())
     return given;
   if (given.value_or("").empty())

@@ -69,10 +69,12 @@ IngotProgram queryProgram(const ModelFile &file, void *library) {
   return program;
 }
 
-const ModelFile &checked(const ModelFile &file, Digests digests) {
+/// Damage is reported first, since it may be why no variant seems to fit.
+size_t checkAndChoose(const ModelFile &file, const LoadedModel::ChooseVariant &chooseVariant,
+                      Digests digests) {
   if (digests == Digests::Check)
     checkCodeAndTables(file);
-  return file;
+  return chooseVariant(file);
 }
 
 } // namespace
@@ -80,7 +82,7 @@ const ModelFile &checked(const ModelFile &file, Digests digests) {
 LoadedModel::LoadedModel(const std::filesystem::path &path, const ChooseVariant &chooseVariant,
                          Digests digests)
     : modelFile(path), stamp(modelFile.file().descriptor(), modelFile.name()),
-      variantIndex(chooseVariant(checked(modelFile, digests))),
+      variantIndex(checkAndChoose(modelFile, chooseVariant, digests)),
       library(openLibrary(modelFile), dlclose) {
   const IngotProgram program = queryProgram(modelFile, library.get());
   weightBase = program.weights;
