@@ -9,19 +9,19 @@
 namespace ingot {
 namespace {
 
-std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options, Form form,
+std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options, PipelineForm form,
                      uint32_t rank) {
   const Pipeline pipeline(checkpoint, options, form, rank);
   std::string text;
   llvm::raw_string_ostream stream(text);
-  if (form <= Form::Vector) {
+  if (form <= PipelineForm::Vector) {
     stream << pipeline.module() << "\n";
     return text;
   }
   if (options.gpu) {
     llvm::LLVMContext context;
     const std::unique_ptr<llvm::Module> module = cuda::lowerToLlvm(pipeline.module(), context);
-    if (form == Form::Asm)
+    if (form == PipelineForm::Asm)
       return cuda::generatePtx(*module);
     stream << *module;
     return text;
@@ -30,7 +30,7 @@ std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options,
     llvm::LLVMContext context;
     const std::unique_ptr<llvm::Module> module = lowerToLlvm(pipeline.kernels(target), context);
     optimize(*module, target);
-    if (form == Form::Llvm)
+    if (form == PipelineForm::Llvm)
       stream << *module;
     else
       stream << generateCode(*module, target, CodeForm::Assembly);
@@ -40,9 +40,10 @@ std::string emitRank(const Checkpoint &checkpoint, const ExportOptions &options,
 
 } // namespace
 
-std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form) {
+std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options,
+                      PipelineForm form) {
   std::string text;
-  for (uint32_t rank = 0; rank < (form < Form::Shard ? 1 : options.ranks); ++rank)
+  for (uint32_t rank = 0; rank < (form < PipelineForm::Shard ? 1 : options.ranks); ++rank)
     text += emitRank(checkpoint, options, form, rank);
   return text;
 }

@@ -94,7 +94,7 @@ std::vector<cuda::GpuCode> compileForGpu(const Pipeline &pipeline, const ExportO
 struct Part {
   Part(const Checkpoint &checkpoint, ExportOptions given, uint32_t rank)
       : checkpoint(checkpoint), options(std::move(given)),
-        pipeline(checkpoint, options, Form::Vector, rank),
+        pipeline(checkpoint, options, PipelineForm::Vector, rank),
         manifest(manifestOf(pipeline, checkpoint, options)) {}
 
   const Checkpoint &checkpoint;

@@ -10,7 +10,17 @@
 namespace ingot {
 
 /// The forms that a model passes through, in order.
-enum class Form : uint8_t { Llm, Precision, Quantize, Shard, Stage, Planned, Vector, Llvm, Asm };
+enum class PipelineForm : uint8_t {
+  Llm,
+  Precision,
+  Quantize,
+  Shard,
+  Stage,
+  Planned,
+  Vector,
+  Llvm,
+  Asm
+};
 
 /// A small model that guesses the tokens of the one that it is exported with.
 struct DraftModelSource {
@@ -42,6 +52,7 @@ void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
                  const std::filesystem::path &output);
 
 /// The model as text, in one of its forms; once it is split, each rank in turn.
-std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options, Form form);
+std::string emitModel(const Checkpoint &checkpoint, const ExportOptions &options,
+                      PipelineForm form);
 
 } // namespace ingot

@@ -20,17 +20,18 @@ namespace ingot {
 namespace {
 
 /// The verifier runs after every pass: this LLVM has no assertions to catch a misuse.
-void addPasses(PassManager &passes, const ExportOptions &options, Form last, uint32_t rank) {
+void addPasses(PassManager &passes, const ExportOptions &options, PipelineForm last,
+               uint32_t rank) {
   OpPassManager &step = passes.nest<func::FuncOp>();
-  if (last >= Form::Precision)
+  if (last >= PipelineForm::Precision)
     addPrecisionPass(step, options.recipe);
   // After precision, since int8 activations take the place of its casts.
-  if (last >= Form::Quantize)
+  if (last >= PipelineForm::Quantize)
     addQuantizePass(step, options.recipe);
   // After quantization, since a cut must lie between groups.
-  if (last >= Form::Shard)
+  if (last >= PipelineForm::Shard)
     step.addPass(createShard({.rank = rank, .ranks = options.ranks}));
-  if (last >= Form::Stage) {
+  if (last >= PipelineForm::Stage) {
     // Before fusion, since a stage works on one set of rows.
     step.addPass(llm::createHoistRowSelection());
     step.addPass(createReturnHidden());
@@ -39,14 +40,14 @@ void addPasses(PassManager &passes, const ExportOptions &options, Form last, uin
     if (options.gpu)
       step.addPass(createJoinStages());
   }
-  if (last >= Form::Planned) {
+  if (last >= PipelineForm::Planned) {
     step.addPass(stage::createPlaceWeights());
     step.addPass(stage::createPlanMemory());
   }
-  if (last >= Form::Vector && options.gpu) {
+  if (last >= PipelineForm::Vector && options.gpu) {
     passes.addPass(createGenerateGpuKernels());
     passes.nest("gpu.module").addPass(createCSEPass());
-  } else if (last >= Form::Vector) {
+  } else if (last >= PipelineForm::Vector) {
     for (const CpuTarget &target : options.targets)
       passes.addPass(createGenerateKernels({.variant = target.name}));
     passes.nest<ModuleOp>().addPass(createCSEPass());
@@ -55,7 +56,7 @@ void addPasses(PassManager &passes, const ExportOptions &options, Form last, uin
 
 } // namespace
 
-Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last,
+Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, PipelineForm last,
                    uint32_t rank)
     : root(importModel(context, checkpoint)) {
   std::string errors;

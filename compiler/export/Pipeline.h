@@ -7,11 +7,12 @@
 
 namespace ingot {
 
-/// A model's IR, taken as far as `last`, or to Form::Vector if that is sooner. From Form::Shard
-/// on, it is the part that `rank` computes.
+/// A model's IR, taken as far as `last`, or to PipelineForm::Vector if that is sooner. From
+/// PipelineForm::Shard on, it is the part that `rank` computes.
 class Pipeline {
 public:
-  Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, Form last, uint32_t rank);
+  Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, PipelineForm last,
+           uint32_t rank);
 
   mlir::ModuleOp module() const { return *root; }
   mlir::func::FuncOp step() const { return *module().getOps<mlir::func::FuncOp>().begin(); }

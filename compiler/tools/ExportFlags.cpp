@@ -18,7 +18,7 @@
 namespace ingot::tools {
 namespace {
 
-/// In the order of Form.
+/// In the order of PipelineForm.
 const std::vector<std::string> FormNames = {"llm",     "precision", "quantize", "shard", "stage",
                                             "planned", "vector",    "llvm",     "asm"};
 
@@ -196,7 +196,8 @@ void ExportFlags::run() const {
             {.notify = notify, .textOutput = calibrationText, .progressFolder = progressFolder});
 
   if (!emit.empty()) {
-    const auto form = static_cast<Form>(std::ranges::find(FormNames, emit) - FormNames.begin());
+    const auto form =
+        static_cast<PipelineForm>(std::ranges::find(FormNames, emit) - FormNames.begin());
     const std::string text = emitModel(checkpoint, options, form);
     checkInputs();
     std::cout << text;

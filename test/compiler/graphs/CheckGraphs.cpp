@@ -58,7 +58,7 @@ bool check(const std::string &path, const std::string &target, uint64_t seed,
   if (report.passed() && report.variants.front().steps > 0 &&
       (!isExact || report.cost->maxKl < 1e-7))
     return true;
-  std::cout << emitModel(checkpoint, options, Form::Stage) << diff::toText(report);
+  std::cout << emitModel(checkpoint, options, PipelineForm::Stage) << diff::toText(report);
   return false;
 }
 
