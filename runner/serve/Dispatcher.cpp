@@ -85,8 +85,12 @@ std::list<Update> Dispatcher::Job::await(std::chrono::milliseconds patience) {
   std::unique_lock lock(dispatcher.mutex);
   mailbox->hasNews.wait_for(lock, patience,
                             [&] { return !mailbox->updates.empty() || mailbox->failure; });
-  if (!dispatcher.brokenBy.empty())
-    throw Refusal(500, dispatcher.brokenBy);
+  try {
+    if (dispatcher.brokenBy)
+      std::rethrow_exception(dispatcher.brokenBy);
+  } catch (const std::exception &error) {
+    throw Refusal(500, error.what());
+  }
   if (mailbox->failure)
     std::rethrow_exception(mailbox->failure);
   lentBytes = mailbox->updates.size() * mailbox->updateBytes();
@@ -128,9 +132,10 @@ Dispatcher::Statistics Dispatcher::statistics() const {
   return published;
 }
 
-std::string Dispatcher::failure() const {
+void Dispatcher::checkEngine() const {
   const std::scoped_lock lock(mutex);
-  return brokenBy;
+  if (brokenBy)
+    std::rethrow_exception(brokenBy);
 }
 
 IngotEngineInfo Dispatcher::engineInfo() const {
@@ -169,9 +174,9 @@ void Dispatcher::run() {
         onBehalfOf(task, [&] { handle(task, event); });
       }
     }
-  } catch (const std::exception &error) {
+  } catch (const std::exception &) {
     const std::scoped_lock lock(mutex);
-    brokenBy = error.what();
+    brokenBy = std::current_exception();
     settings.onFailure();
   }
 }

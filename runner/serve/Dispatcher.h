@@ -68,8 +68,8 @@ public:
 
   size_t places() const { return settings.places; }
   Statistics statistics() const;
-  /// Why the engine broke; empty if it has not.
-  std::string failure() const;
+  /// Throws what broke the engine, if anything has.
+  void checkEngine() const;
 
 private:
   /// A choice, as one request of the engine.
@@ -109,7 +109,7 @@ private:
   size_t takenPlaces = 0;
   uint64_t jobs = 0;
   Statistics published;
-  std::string brokenBy;
+  std::exception_ptr brokenBy;
   bool closing = false;
 
   std::thread thread;

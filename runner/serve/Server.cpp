@@ -110,8 +110,7 @@ void serveModel(const ServerOptions &options) {
     note("warning: anyone who can reach this address can use the model; see --api-key");
   note("listening on ", server.url());
   server.run([&](Exchange &exchange) { service.answer(exchange); });
-  if (const std::string failure = dispatcher.failure(); !failure.empty())
-    fail(failure);
+  dispatcher.checkEngine();
   checkInputs();
 }
 
