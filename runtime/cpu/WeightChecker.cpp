@@ -9,11 +9,14 @@ namespace ingot {
 WeightChecker::WeightChecker(const LoadedModel &model, StageWalker &walker)
     : model(model), walker(walker), readsOfStage(model.stages().size()) {
   size_t parts = 0;
+  size_t chunks = 0;
   for (const IngotSparseRead &read : model.file().sparseReads()) {
     readsOfStage.at(read.stage).push_back({read, std::vector<bool>(read.parts)});
     parts += read.parts;
+    chunks += read.parts * (read.part_bytes / INGOT_CHUNK_BYTES + 2);
   }
   unchecked.reserve(parts);
+  uncheckedChunks.reserve(chunks);
   check(model.chunks().dense());
 }
 
@@ -40,7 +43,8 @@ void WeightChecker::note(Read &read, int64_t id) noexcept {
 void WeightChecker::checkNoted() {
   if (unchecked.empty())
     return;
-  std::vector<uint64_t> chunks;
+  std::vector<uint64_t> &chunks = uncheckedChunks;
+  chunks.clear();
   for (const auto &[read, part] : unchecked)
     model.chunks().addPart(read->layout, part, chunks);
   // Each thread then reads a run of the file, and matrices that are interleaved are read once.

@@ -33,6 +33,9 @@ private:
   std::vector<std::vector<Read>> readsOfStage;
   /// With its part. There is room for all, so that noting allocates nothing.
   std::vector<std::pair<const Read *, uint64_t>> unchecked;
+  /// Their chunks, with room for all too: a rank that threw between two collectives would leave the
+  /// others waiting.
+  std::vector<uint64_t> uncheckedChunks;
 };
 
 } // namespace ingot
