@@ -2,6 +2,7 @@
 
 #include "runner/Reply.h"
 #include "runtime/support/Encoding.h"
+#include "runtime/support/FileStamp.h"
 #include "runtime/support/MappedFile.h"
 
 #include <iostream>
@@ -18,13 +19,6 @@ bool inputIsRedirected() {
   struct stat status{};
   return fstat(STDIN_FILENO, &status) == 0 &&
          (S_ISREG(status.st_mode) || S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
-}
-
-bool isStandardInput(const std::string &path) {
-  struct stat input{};
-  struct stat named{};
-  return fstat(STDIN_FILENO, &input) == 0 && stat(path.c_str(), &named) == 0 &&
-         input.st_dev == named.st_dev && input.st_ino == named.st_ino;
 }
 
 /// Empty unless the standard input is redirected.
@@ -58,7 +52,7 @@ std::string promptText(const FrontendOptions &options) {
 
 std::optional<std::string> pipedAndGivenPrompt(const FrontendOptions &options) {
   std::optional<std::string> given = givenPrompt(options);
-  std::string piped = isStandardInput(options.promptPath) ? "" : readPipedText();
+  std::string piped = isOpenAs(options.promptPath, STDIN_FILENO) ? "" : readPipedText();
   if (piped.empty())
     return given;
   if (given.value_or("").empty())

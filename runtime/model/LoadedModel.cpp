@@ -8,19 +8,11 @@
 #include <atomic>
 #include <dlfcn.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
 
 namespace ingot {
 namespace {
-
-bool isAt(const ModelFile &file, const std::string &path) {
-  struct stat own{};
-  struct stat named{};
-  return fstat(file.file().descriptor(), &own) == 0 && stat(path.c_str(), &named) == 0 &&
-         own.st_dev == named.st_dev && own.st_ino == named.st_ino;
-}
 
 /// Leads to the very file that was checked, whatever its own path holds by now; but a bare root has
 /// no /proc. glibc returns any loaded library that was once asked for by the same name, so each
@@ -28,7 +20,7 @@ bool isAt(const ModelFile &file, const std::string &path) {
 std::string pathToLoad(const ModelFile &file) {
   static std::atomic<uint64_t> calls = 0;
   std::string path = concat("/proc/self/fd/", file.file().descriptor());
-  if (!isAt(file, path))
+  if (!isOpenAs(path, file.file().descriptor()))
     path = std::filesystem::absolute(file.name());
   for (uint64_t serial = calls++; serial != 0; serial /= 2)
     path.insert(path.rfind('/') + 1, serial % 2 != 0 ? "./" : "/");
@@ -38,7 +30,7 @@ std::string pathToLoad(const ModelFile &file) {
 void *openLibrary(const ModelFile &file) {
   const std::string path = pathToLoad(file);
   void *library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library && isAt(file, path))
+  if (library && isOpenAs(path, file.file().descriptor()))
     return library;
   if (library) {
     dlclose(library);

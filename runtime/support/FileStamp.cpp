@@ -23,4 +23,11 @@ void FileStamp::check() const {
     fail(complaint);
 }
 
+bool isOpenAs(const std::string &path, int descriptor) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+}
+
 } // namespace ingot

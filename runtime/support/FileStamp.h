@@ -25,4 +25,7 @@ private:
   struct stat original{};
 };
 
+/// Whether the path leads to the very file that is open.
+bool isOpenAs(const std::string &path, int descriptor);
+
 } // namespace ingot
