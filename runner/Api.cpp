@@ -49,10 +49,17 @@ ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
   const std::string chatTemplate = readChatTemplate(options);
   const IngotModelOptions given = modelOptionsOf(options, chatTemplate);
   try {
-    return create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+    ModelHandle model = create(ingot_model_close, ingot_model_open, path.c_str(), &given);
+    showNotice(*model);
+    return model;
   } catch (const Error &error) {
     fail(error.what(), pathSuggestion(path));
   }
+}
+
+void showNotice(const IngotModel &model) {
+  if (const char *notice = infoOf(model).notice)
+    tell(concat("note: ", notice));
 }
 
 IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate) {
@@ -61,6 +68,15 @@ IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::stri
           .variant = orNull(options.variant),
           .tokenizer_path = orNull(options.tokenizerPath),
           .chat_template = orNull(chatTemplate)};
+}
+
+uint64_t kvBytesOf(const FrontendOptions &options, const IngotModelInfo &model) {
+  // To the library, a 0 would ask for the default.
+  if (options.kvMemory == 0)
+    fail("--kv-memory is 0, but one block needs ", model.kv_block_positions, " positions x ",
+         model.kv_block_bytes / model.kv_block_positions, " bytes = ", model.kv_block_bytes,
+         " bytes");
+  return options.kvMemory.value_or(0);
 }
 
 std::string readChatTemplate(const FrontendOptions &options) {
@@ -139,10 +155,16 @@ void print(std::string_view text) {
 }
 
 Session::Session(const IngotModel &model, const FrontendOptions &options, uint32_t batchRows)
-    : engine(createEngine(
-          model,
-          {.threads = options.threads, .batch_rows = batchRows, .profile = options.profile})),
-      profiling(options.profile), promptCachePath(options.promptCachePath) {}
+    : engine(createEngine(model, {.threads = options.threads,
+                                  .kv_cache_bytes = kvBytesOf(options, infoOf(model)),
+                                  .batch_rows = batchRows,
+                                  .profile = options.profile})),
+      profiling(options.profile), promptCachePath(options.promptCachePath) {
+  const uint32_t context = infoOf(model).context_length;
+  if (!options.kvMemory && info().max_positions < context)
+    tell(concat("note: the free memory has room for ", info().max_positions, " of the model's ",
+                context, " positions; --kv-memory sets the size of the cache"));
+}
 
 IngotEngineInfo Session::info() const {
   IngotEngineInfo info{.size = sizeof info};

@@ -100,7 +100,8 @@ void bench(const IngotModel &model, const FrontendOptions &common, const BenchOp
     print(concat("{", jsonFields("prefill", prefill), ", ", jsonFields("decode", decode),
                  ", \"prompt_tokens\": ", options.promptTokens,
                  ", \"new_tokens\": ", options.newTokens, ", \"depth\": ", options.depth,
-                 ", \"threads\": ", engine.threads, "}\n"));
+                 ", \"threads\": ", engine.threads, ", \"variant\": \"", infoOf(model).variant,
+                 "\"}\n"));
   else
     print(textLine("prefill", prefill) + textLine("decode", decode));
   session.reportProfile();

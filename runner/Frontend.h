@@ -22,6 +22,7 @@ struct FrontendOptions {
 
   // For its engine.
   uint32_t threads = 0;
+  std::optional<uint64_t> kvMemory;
   bool profile = false;
   std::string promptCachePath;
 
@@ -63,8 +64,14 @@ using ModelHandle = std::unique_ptr<IngotModel, void (*)(IngotModel *)>;
 /// Opens an exported model with the variant, tokenizer and chat template that `options` name.
 ModelHandle openModel(const std::string &path, const FrontendOptions &options);
 
+/// Says so if the model runs slower than it could.
+void showNotice(const IngotModel &model);
+
 /// What openModel asks for, given the result of readChatTemplate. It points into both arguments.
 IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::string &chatTemplate);
+
+/// --kv-memory, as an engine takes it.
+uint64_t kvBytesOf(const FrontendOptions &options, const IngotModelInfo &model);
 
 /// The source in the file that --chat-template names; empty if it names none.
 std::string readChatTemplate(const FrontendOptions &options);

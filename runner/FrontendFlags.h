@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cmath>
+#include <map>
 
 namespace ingot::runner {
 
@@ -69,6 +70,27 @@ inline CLI::Option *addReal(CLI::App &app, const std::string &names, std::option
   return app.add_option_function<std::string>(names, assign, help)->type_name("X");
 }
 
+inline uint64_t parseSize(const std::string &flag, const std::string &text) {
+  const std::map<std::string, int> shifts = {{"", 0},     {"b", 0},    {"kib", 10},
+                                             {"mib", 20}, {"gib", 30}, {"tib", 40}};
+  double number = -1;
+  const char *end = text.data() + text.size();
+  const char *stop = std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr;
+  const auto unit = shifts.find(CLI::ignore_space(CLI::ignore_case({stop, end})));
+  const double bytes = unit == shifts.end() ? -1 : std::ldexp(number, unit->second);
+  if (!(bytes >= 0 && bytes < 0x1p63))
+    throw CLI::ValidationError(flag, "expected bytes, or a number with KiB, MiB or GiB, not '" +
+                                         text + "'");
+  return static_cast<uint64_t>(bytes);
+}
+
+/// Adds an option that takes bytes, or a number with a unit.
+inline CLI::Option *addSize(CLI::App &app, const std::string &flag, std::optional<uint64_t> &target,
+                            const std::string &help) {
+  const auto assign = [&target, flag](const std::string &text) { target = parseSize(flag, text); };
+  return app.add_option_function<std::string>(flag, assign, help)->type_name("SIZE");
+}
+
 inline void addSpeculationFlags(CLI::App &app, FrontendOptions &options) {
   // In the order of their numbers.
   static const std::vector<std::string> Kinds = {"off", "lookup", "draft", "auto"};
@@ -115,6 +137,8 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
            "Report each token's log-probability, and those of the N likeliest");
   app.add_option("--prompt-cache", options.promptCachePath,
                  "A file that keeps the prompt's state for the next run");
+  addSize(app, "--kv-memory", options.kvMemory,
+          "For the KV cache: bytes, KiB, MiB or GiB; default: one context, or what a GPU has free");
   addCount(app, "--threads", options.threads, "Default: the cores that this process may use");
 }
 

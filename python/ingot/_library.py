@@ -53,6 +53,11 @@ class ModelInfo(Sized):
         variant=c_char_p,
         assumed_chat_format=c_char_p,
         hidden_size=u32,
+        has_draft=u32,
+        state_bytes=u64,
+        is_for_chat=u32,
+        reserved=u32,
+        notice=c_char_p,
     )
 
 

@@ -1,10 +1,13 @@
+from __future__ import annotations
+
 import json
 import os
 import secrets
+import warnings
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from ctypes import byref
-from typing import Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +15,9 @@ from numpy.typing import ArrayLike, NDArray
 from ingot import _library as c
 from ingot._engine import Engine
 from ingot._reply import Reply
+
+if TYPE_CHECKING:
+    from typing import Unpack  # Python 3.10 lacks it.
 
 StrPath = str | os.PathLike[str]
 Json = Mapping[str, Any]
@@ -76,6 +82,8 @@ class Model:
         self.context_length: int = info.context_length
         self.hidden_size: int = info.hidden_size
         self.variant: str = info.variant.decode()
+        if info.notice:
+            warnings.warn(info.notice.decode(errors="replace"), RuntimeWarning, stacklevel=3)
 
     def tokenize(self, text: str) -> list[int]:
         """The ids that `generate` would feed."""

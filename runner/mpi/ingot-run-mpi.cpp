@@ -42,9 +42,12 @@ void warnOfIdleCores(const World &world, const Cores &cores, uint32_t threads) {
 
 void lead(const World &world, const IngotGroup &group, const Command &command,
           const IngotModelOptions &options) {
-  runCommand(
-      *create(ingot_model_close, ingot_group_open, &group, command.modelPath.c_str(), &options),
-      command);
+  {
+    const ModelHandle model =
+        create(ingot_model_close, ingot_group_open, &group, command.modelPath.c_str(), &options);
+    showNotice(*model);
+    runCommand(*model, command);
+  }
   if (const World::Traffic &traffic = world.traffic(); command.common.profile)
     note("rank 0: ", traffic.exchanges, " exchanges, ", traffic.bytesSent, " bytes sent, ",
          traffic.bytesReceived, " bytes received");

@@ -26,23 +26,19 @@ std::string apiKeyOf(const ServerOptions &options) {
 }
 
 IngotEngineOptions engineOptionsOf(const ServerOptions &options, const IngotModelInfo &model) {
-  // To the library, a 0 would ask for the default.
-  if (options.kvMemory == 0)
-    fail("--kv-memory is 0, but one block needs ", model.kv_block_positions, " positions x ",
-         model.kv_block_bytes / model.kv_block_positions, " bytes = ", model.kv_block_bytes,
-         " bytes");
+  const uint64_t kvBytes = kvBytesOf(options.common, model);
   if (options.utilization && !(*options.utilization > 0 && *options.utilization <= 1))
     fail("--memory-utilization must be above 0 and at most 1, not ", *options.utilization);
   const uint64_t contextBytes =
       (model.context_length / model.kv_block_positions + 1) * model.kv_block_bytes;
-  return {
-      .size = sizeof(IngotEngineOptions),
-      .threads = options.common.threads,
-      .kv_cache_bytes = options.kvMemory.value_or(0),
-      .batch_rows = options.batchSize,
-      .prefix_cache_bytes = options.prefixMemory.value_or(options.kvMemory.value_or(contextBytes)),
-      .memory_utilization =
-          options.kvMemory ? 1 : options.utilization.value_or(ServerOptions::DefaultUtilization)};
+  return {.size = sizeof(IngotEngineOptions),
+          .threads = options.common.threads,
+          .kv_cache_bytes = kvBytes,
+          .batch_rows = options.batchSize,
+          .prefix_cache_bytes =
+              options.prefixMemory.value_or(kvBytes != 0 ? kvBytes : contextBytes),
+          .memory_utilization =
+              kvBytes != 0 ? 1 : options.utilization.value_or(ServerOptions::DefaultUtilization)};
 }
 
 void announce(const IngotModelInfo &model, const IngotEngineInfo &engine) {

@@ -20,7 +20,6 @@ struct ServerOptions {
   std::vector<std::string> origins;
   bool isUnlogged = false;
   std::optional<std::string> modelName;
-  std::optional<uint64_t> kvMemory;
   std::optional<uint64_t> prefixMemory;
   std::optional<uint64_t> requestMemory;
   std::optional<float> utilization;

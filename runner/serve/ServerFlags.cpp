@@ -8,26 +8,6 @@ using namespace runner;
 
 namespace {
 
-uint64_t parseSize(const std::string &flag, const std::string &text) {
-  const std::map<std::string, int> shifts = {{"", 0},     {"b", 0},    {"kib", 10},
-                                             {"mib", 20}, {"gib", 30}, {"tib", 40}};
-  double number = -1;
-  const char *end = text.data() + text.size();
-  const char *stop = std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr;
-  const auto unit = shifts.find(CLI::ignore_space(CLI::ignore_case({stop, end})));
-  const double bytes = unit == shifts.end() ? -1 : std::ldexp(number, unit->second);
-  if (!(bytes >= 0 && bytes < 0x1p63))
-    throw CLI::ValidationError(flag, "expected bytes, or a number with KiB, MiB or GiB, not '" +
-                                         text + "'");
-  return static_cast<uint64_t>(bytes);
-}
-
-CLI::Option *addSize(CLI::App &app, const std::string &flag, std::optional<uint64_t> &target,
-                     const std::string &help) {
-  const auto assign = [&target, flag](const std::string &text) { target = parseSize(flag, text); };
-  return app.add_option_function<std::string>(flag, assign, help)->type_name("SIZE");
-}
-
 CLI::Option *addText(CLI::App &app, const std::string &flag, std::optional<std::string> &target,
                      const std::string &help) {
   return app.add_option_function<std::string>(
@@ -46,8 +26,8 @@ void addServerFlags(CLI::App &app, ServerOptions &options) {
       ->delimiter(',');
   app.add_flag("--no-request-log", options.isUnlogged, "Write no line for each request");
   addText(app, "--model-name", options.modelName, "The one name that clients may ask for");
-  CLI::Option *fixed =
-      addSize(app, "--kv-memory", options.kvMemory, "For the KV cache: bytes, KiB, MiB or GiB");
+  CLI::Option *fixed = addSize(app, "--kv-memory", options.common.kvMemory,
+                               "For the KV cache: bytes, KiB, MiB or GiB");
   app.add_option_function<float>(
          "--memory-utilization", [&options](float share) { options.utilization = share; },
          concat("The share of memory for the model and the cache; default: ",

@@ -23,6 +23,7 @@ struct Model {
   std::string variant;
   /// Of the export and the variant, which together decide every bit of the cache.
   uint64_t identity = 0;
+  std::string notice;
   bool hasDraft = false;
   std::string givenTokenizerBlob;
   std::optional<Tokenizer> tokenizer;

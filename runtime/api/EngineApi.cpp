@@ -51,6 +51,8 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
     if (given.memory_utilization != 0)
       given.kv_cache_bytes = cacheBudget(backend->shape(), backend->memoryUse(),
                                          given.memory_utilization, given.kv_cache_bytes);
+    else if (given.kv_cache_bytes == 0)
+      given.kv_cache_bytes = usualBudget(backend->shape(), backend->roomForCache());
     const Profile *profile = given.profile ? &backend->startProfile() : nullptr;
     Drafters drafters = makeDrafters(*backend, given);
     result = new IngotEngine{

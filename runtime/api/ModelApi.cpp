@@ -71,7 +71,7 @@ const char *variantOf(const IngotModelOptions &options) {
   return options.variant ? options.variant : "";
 }
 
-IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) makeBackend,
+IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend) makeBackend,
                  const IngotModelOptions &options) {
   const auto model = std::make_shared<Model>();
   model->parts = {.name = loaded.file().name(),
@@ -84,6 +84,7 @@ IngotModel *wrap(const LoadedModel &loaded, decltype(HostedModel::makeBackend) m
                   .chatConventions = std::string(loaded.file().chatConventions())};
   model->variant = loaded.variant().name;
   model->identity = loaded.manifest().identity ^ std::hash<std::string>()(model->variant);
+  model->notice = loaded.notice();
   model->hasDraft = loaded.draft() != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
   return finish(model, loaded.file().tokenizer(), options);
@@ -200,7 +201,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .state_bytes = shape.stateBytes,
                             .is_for_chat =
                                 !shared.parts.chatTemplate.empty() ||
-                                (shared.tokenizer && endsTextAsChat(shared.requireTokenizer()))};
+                                (shared.tokenizer && endsTextAsChat(shared.requireTokenizer())),
+                            .notice = shared.notice.empty() ? nullptr : shared.notice.c_str()};
     });
   });
 }

@@ -105,6 +105,8 @@ public:
   virtual std::unique_ptr<Backend> makeDraft() { return nullptr; }
   /// Of the device that holds the KV cache.
   virtual MemoryUse memoryUse() const;
+  /// The most that a cache should take unasked. Nothing if memory is committed only as it is used.
+  virtual std::optional<uint64_t> roomForCache() const { return std::nullopt; }
   /// Times every stage of later calls of `run`. Fails if the model has no stages.
   virtual const Profile &startProfile();
 

@@ -46,6 +46,13 @@ uint64_t cacheBudget(const ModelShape &shape, const MemoryUse &memory, float sha
   return wantedBytes != 0 ? wantedBytes : left;
 }
 
+uint64_t usualBudget(const ModelShape &shape, std::optional<uint64_t> room) {
+  if (!room || shape.cacheBytes(cacheBlocks(shape, 0)) <= *room)
+    return 0;
+  // With no room even for that, the allocation fails, and says how much is free.
+  return std::max(*room, leastCacheBytes(shape));
+}
+
 uint32_t blocksWithin(const ModelShape &shape, uint64_t bytes) {
   return std::min<uint64_t>(bytes / std::max<uint64_t>(shape.kvBlockBytes, 1),
                             limits::MaxIndex / shape.pools.size());
@@ -78,7 +85,7 @@ uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes) {
   if (budgetBytes != 0) {
     if (budgetBytes < leastCacheBytes(shape))
       fail("a KV cache of ", budgetBytes, " bytes is too small: ", blockArithmetic(shape),
-           " (for ingot-serve, raise --kv-memory)");
+           " (for a runner, raise --kv-memory)");
     return blocksWithin(shape, budgetBytes - stateSlots(shape, budgetBytes) * shape.stateBytes);
   }
   uint64_t pages = 0;

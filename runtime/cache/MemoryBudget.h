@@ -10,6 +10,10 @@ namespace ingot {
 uint64_t cacheBudget(const ModelShape &shape, const MemoryUse &memory, float share,
                      uint64_t wantedBytes);
 
+/// The budget of a cache whose size nobody chose: 0, which stands for one whole context, unless
+/// there is less `room` than that takes.
+uint64_t usualBudget(const ModelShape &shape, std::optional<uint64_t> room);
+
 uint32_t blocksWithin(const ModelShape &shape, uint64_t bytes);
 
 /// The recurrent states of a cache of `budgetBytes`. They get up to half of it.

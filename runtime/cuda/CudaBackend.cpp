@@ -19,14 +19,18 @@ CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded, const Device
 }
 
 void CudaBackend::reserveCache(uint32_t blocks) {
-  cache = DeviceMemory(modelShape.cacheBytes(blocks),
-                       "the KV cache (a smaller --max-seq-length takes less)");
+  cache = DeviceMemory(modelShape.cacheBytes(blocks), "the KV cache");
   cacheBlocks = blocks;
 }
 
 MemoryUse CudaBackend::memoryUse() const {
   const auto [free, total] = Driver::get().memory();
   return {"GPU", total, total - free};
+}
+
+std::optional<uint64_t> CudaBackend::roomForCache() const {
+  // The rest is for batches, graphs and the kernels' local memory, and for other programs.
+  return Driver::get().memory().free / 10 * 9;
 }
 
 void CudaBackend::run(const Batch &batch) try {

@@ -23,6 +23,7 @@ public:
 
   /// Counts as taken what other processes hold, too.
   MemoryUse memoryUse() const override;
+  std::optional<uint64_t> roomForCache() const override;
 
   /// Later calls of `run` wait for every stage and time it, launch included.
   const Profile &startProfile() override { return measured.emplace(model->stages()); }

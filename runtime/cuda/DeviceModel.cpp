@@ -1,7 +1,5 @@
 #include "runtime/cuda/DeviceModel.h"
 
-#include "runtime/support/Bytes.h"
-
 #include <cstring>
 #include <future>
 
@@ -42,19 +40,9 @@ bool DeviceBatch::write(const Batch &batch, const Stream &stream) {
   return moves;
 }
 
-DeviceModel::DeviceModel(const LoadedModel &model)
-    : weights(model.file().weights().size(), "the weights") {
-  Handle loaded = nullptr;
-  driver.cuModuleLoadData(&loaded, model.gpuCode());
-  module = own(loaded, driver.cuModuleUnload);
-  for (const IngotStage &entry : model.stages()) {
-    Stage &stage = stages.emplace_back(
-        Stage{.arguments = {entry.arguments, entry.argument_count}, .pool = entry.pool});
-    for (const IngotLaunch *launch : std::span(entry.launches, entry.launch_count)) {
-      Kernel &kernel = stage.kernels.emplace_back(Kernel{readSized<IngotLaunch>(launch)});
-      driver.cuModuleGetFunction(&kernel.function, loaded, kernel.launch.kernel);
-    }
-  }
+DeviceModel::DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module)
+    : stages(model.stages()), module(std::move(module)),
+      weights(model.file().weights().size(), "the weights") {
   // All of the weights are read anyway, so they are checked while they are copied.
   std::future<void> check = std::async([&] { model.chunks().checkAll(); });
   const Stream stream;
@@ -65,14 +53,15 @@ DeviceModel::DeviceModel(const LoadedModel &model)
 
 void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
                          const DeviceMemory &cache, const Stream &stream) const {
-  for (const Kernel &kernel : stages[stage].kernels) {
+  const IngotStage &entry = stages[stage];
+  for (const Module::Kernel &kernel : module->kernelsOf(stage)) {
     const IngotLaunch &launch = kernel.launch;
     const uint32_t rows = launch.only_wanted_rows ? batch.wantedRows : batch.rows;
     if (rows < launch.least_rows || rows > launch.most_rows)
       continue;
-    std::vector<uint64_t> values = {batch.addressOf(stages[stage].pool), weights.address(),
-                                    arena.address(), cache.address(), rows};
-    values.insert(values.end(), stages[stage].arguments.begin(), stages[stage].arguments.end());
+    std::vector<uint64_t> values = {batch.addressOf(entry.pool), weights.address(), arena.address(),
+                                    cache.address(), rows};
+    values.insert(values.end(), entry.arguments, entry.arguments + entry.argument_count);
     std::vector<void *> parameters;
     parameters.reserve(values.size());
     for (uint64_t &value : values)

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/backend/Backend.h"
+#include "runtime/cuda/Module.h"
 #include "runtime/cuda/Stream.h"
-#include "runtime/model/LoadedModel.h"
 
 namespace ingot::cuda {
 
@@ -29,26 +29,16 @@ private:
 /// A model's kernels and weights on the GPU, which all its engines share.
 class DeviceModel {
 public:
-  explicit DeviceModel(const LoadedModel &model);
+  DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module);
 
   void launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
               const DeviceMemory &cache, const Stream &stream) const;
 
 private:
-  struct Kernel {
-    IngotLaunch launch;
-    Handle function;
-  };
-  struct Stage {
-    std::span<const int64_t> arguments;
-    uint32_t pool;
-    std::vector<Kernel> kernels;
-  };
-
   const Driver &driver = Driver::get();
+  const std::vector<IngotStage> &stages;
+  std::shared_ptr<const Module> module;
   DeviceMemory weights;
-  Owned module;
-  std::vector<Stage> stages;
 };
 
 } // namespace ingot::cuda

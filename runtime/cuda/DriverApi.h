@@ -17,6 +17,8 @@ constexpr Status OutOfMemory = 2;
 constexpr int Integrated = 18;
 constexpr int MajorCapability = 75;
 constexpr int MinorCapability = 76;
+constexpr int ErrorLog = 5;
+constexpr int ErrorLogBytes = 6;
 constexpr unsigned NonBlockingStream = 1;
 constexpr int ThreadLocalCapture = 1;
 
@@ -31,7 +33,7 @@ constexpr int ThreadLocalCapture = 1;
   X(cuDevicePrimaryCtxRetain, Handle *, int)                                                       \
   X(cuCtxPushCurrent_v2, Handle)                                                                   \
   X(cuCtxPopCurrent_v2, Handle *)                                                                  \
-  X(cuModuleLoadData, Handle *, const void *)                                                      \
+  X(cuModuleLoadDataEx, Handle *, const void *, unsigned, int *, void **)                          \
   X(cuModuleGetFunction, Handle *, Handle, const char *)                                           \
   X(cuModuleUnload, Handle)                                                                        \
   X(cuMemGetInfo_v2, size_t *, size_t *)                                                           \

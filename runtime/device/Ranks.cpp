@@ -59,9 +59,9 @@ void failOnFirst(const std::vector<std::string> &failures) {
 }
 
 /// Every rank loads its shard and tells rank 0 how that went, so only rank 0 fails.
-std::shared_ptr<const LoadedModel> loadShard(Group &group, const std::filesystem::path &path,
-                                             std::string_view variant) {
-  std::shared_ptr<const LoadedModel> model;
+std::shared_ptr<const RunnableModel> loadShard(Group &group, const std::filesystem::path &path,
+                                               std::string_view variant) {
+  std::shared_ptr<const RunnableModel> model;
   const auto failures = group.collect(attempt([&] {
     model = std::make_shared<RunnableModel>(shardPath(path, group.rank()), variant, group.ranks());
     if (const uint32_t rank = model->manifest().rank; rank != group.rank())
@@ -128,7 +128,7 @@ Leader::~Leader() {
   });
 }
 
-const LoadedModel &Leader::open(const std::filesystem::path &path, std::string_view variant) {
+const RunnableModel &Leader::open(const std::filesystem::path &path, std::string_view variant) {
   model = loadShard(group, path, variant);
   return *model;
 }

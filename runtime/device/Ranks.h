@@ -3,8 +3,8 @@
 #pragma once
 
 #include "runtime/backend/Backend.h"
+#include "runtime/device/RunnableModel.h"
 #include "runtime/group/Group.h"
-#include "runtime/model/LoadedModel.h"
 
 #include <atomic>
 
@@ -19,7 +19,7 @@ public:
   ~Leader();
 
   /// Call it first, and once. Fails unless every rank has loaded its own shard of one export.
-  const LoadedModel &open(const std::filesystem::path &path, std::string_view variant);
+  const RunnableModel &open(const std::filesystem::path &path, std::string_view variant);
   /// Fails while an earlier one lives.
   std::unique_ptr<Backend> makeBackend(unsigned threads);
 
@@ -27,7 +27,7 @@ private:
   class LeadingBackend;
 
   Group group;
-  std::shared_ptr<const LoadedModel> model;
+  std::shared_ptr<const RunnableModel> model;
   std::atomic<bool> hasBackend = false;
 };
 

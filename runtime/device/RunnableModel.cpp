@@ -6,6 +6,8 @@
 #include "runtime/support/Failures.h"
 #include "runtime/support/Text.h"
 
+#include <algorithm>
+
 namespace ingot {
 namespace {
 
@@ -56,18 +58,55 @@ size_t chooseVariant(const ModelFile &file, std::string_view wanted, uint32_t ra
       ", which this CPU or system lacks; export it again with a --target that fits");
 }
 
+bool canRun(const Variant &variant) { return missingFeatures(variant).empty(); }
+
+/// Code without one of these takes two to three times as long over a prompt. Other features gain
+/// too little to trouble a user with.
+std::string describeSlowness(const ModelFile &file, const Variant &variant) {
+  for (const std::string feature : {"avx2", "dotprod"})
+    if (hostSupports(feature) && std::ranges::count(variant.features, feature) == 0)
+      return concat(file.name(), " runs slowly here, in its ", variant.name,
+                    " code: it has none that fits this CPU and uses ", feature,
+                    "; export it again with --target all");
+  return "";
+}
+
 } // namespace
 
 RunnableModel::RunnableModel(const std::filesystem::path &path, std::string_view variantName,
                              uint32_t ranks, Digests digests)
     : LoadedModel(
           path, [&](const ModelFile &file) { return chooseVariant(file, variantName, ranks); },
-          digests) {}
+          digests) {
+  if (!variantName.empty())
+    return;
+  if (isForGpu())
+    loadCubin();
+  else
+    slowness = describeSlowness(file(), variant());
+}
+
+/// A driver may refuse a cubin that suits the GPU, and the next variant is then the way out. PTX
+/// waits for the first engine, since compiling it takes long.
+void RunnableModel::loadCubin() {
+  while (variant().name != "ptx") {
+    try {
+      cubin = std::make_shared<const cuda::Module>(*this);
+      return;
+    } catch (const Error &error) {
+      if (!takeNextVariant(canRun))
+        throw;
+      slowness += concat(slowness.empty() ? "" : "\n", error.what(), "\ntaking its ",
+                         variant().name, " code instead");
+    }
+  }
+}
 
 const cuda::DeviceModel &RunnableModel::onGpu() const {
   const std::scoped_lock lock(gpuMutex);
   if (!gpuModel)
-    gpuModel = std::make_shared<const cuda::DeviceModel>(*this);
+    gpuModel = std::make_shared<const cuda::DeviceModel>(
+        *this, cubin ? cubin : std::make_shared<const cuda::Module>(*this));
   return *gpuModel;
 }
 

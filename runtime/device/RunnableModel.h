@@ -10,6 +10,7 @@ namespace ingot {
 
 namespace cuda {
 class DeviceModel;
+class Module;
 } // namespace cuda
 
 /// An exported model, loaded in a variant that this machine can run.
@@ -20,11 +21,18 @@ public:
   explicit RunnableModel(const std::filesystem::path &path, std::string_view variantName = {},
                          uint32_t ranks = 1, Digests digests = Digests::Check);
 
-  /// The first call copies the code and the weights to the GPU.
+  /// Why the variant that was taken is slower than this machine allows; empty if it is not.
+  const std::string &notice() const { return slowness; }
+
+  /// The first call copies the weights to the GPU, and has the driver compile any PTX.
   const cuda::DeviceModel &onGpu() const;
 
 private:
+  void loadCubin();
+
+  std::string slowness;
   mutable std::mutex gpuMutex;
+  std::shared_ptr<const cuda::Module> cubin;
   mutable std::shared_ptr<const cuda::DeviceModel> gpuModel;
 };
 

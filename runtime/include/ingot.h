@@ -83,6 +83,9 @@ typedef struct IngotModelInfo {
    * is most likely a base model, which only continues text. */
   uint32_t is_for_chat;
   uint32_t reserved;
+  /* Null, or what to tell the user: why the code in use is much slower than it could be here, and
+   * the cure. Lives as long as the model. */
+  const char *notice;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -235,7 +238,8 @@ typedef struct IngotEngineOptions {
   /* Default: the cores that the process may use. */
   uint32_t threads;
   /* The most memory for the KV cache, committed as it is used. Recurrent states and a draft model's
-   * cache are included. Default: enough for one request as long as the context. */
+   * cache are included. Default: enough for one request as long as the context, or on a GPU what
+   * fits its free memory, if that is less. */
   uint64_t kv_cache_bytes;
   /* The most rows in one step. The default and the ceiling is the model's max_batch_rows. */
   uint32_t batch_rows;

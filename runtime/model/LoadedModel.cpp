@@ -97,8 +97,8 @@ LoadedModel::LoadedModel(const LoadedModel &owner, const IngotProgram &program, 
 }
 
 void LoadedModel::readStages(const IngotProgram &program) {
-  if (variant().needsGpu() && program.gpu_code)
-    gpuImage = program.gpu_code[variantIndex];
+  if (variant().needsGpu())
+    gpuImages = program.gpu_code;
   // Weights that must come from the disk then enter the page cache in huge pages, which later
   // starts map several times faster. Populating the mapping ahead of use gains nothing.
   madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
@@ -116,6 +116,16 @@ void LoadedModel::readStages(const IngotProgram &program) {
            ", but this version of Ingot runs only ", isForGpu() ? "GPU" : "CPU", " stages in ",
            variant().name, " code");
   }
+}
+
+bool LoadedModel::takeNextVariant(const std::function<bool(const Variant &)> &fits) {
+  for (size_t next = variantIndex + 1; next < modelFile.variants().size(); ++next) {
+    if (fits(modelFile.variants()[next])) {
+      variantIndex = next;
+      return true;
+    }
+  }
+  return false;
 }
 
 void LoadedModel::releaseLookups() const {

@@ -42,11 +42,15 @@ public:
   /// Unmaps the table of embeddings, which a lookup maps again from the page cache.
   void releaseLookups() const;
 
-  bool isForGpu() const { return gpuImage != nullptr; }
-  const void *gpuCode() const { return gpuImage; }
+  bool isForGpu() const { return gpuImages != nullptr; }
+  const void *gpuCode() const { return gpuImages[variantIndex]; }
 
   /// The draft model within this file, or null. It lives as long as this one.
   const LoadedModel *draft() const { return draftModel.get(); }
+
+protected:
+  /// Moves on to the next variant in the file that `fits`, if there is one.
+  bool takeNextVariant(const std::function<bool(const Variant &)> &fits);
 
 private:
   /// The draft model of `owner`.
@@ -60,7 +64,7 @@ private:
   std::unique_ptr<void, int (*)(void *)> library;
   std::vector<IngotStage> stageTable;
   const void *weightBase = nullptr;
-  const void *gpuImage = nullptr;
+  const void *const *gpuImages = nullptr;
   std::optional<WeightChunks> weightChunks;
   std::unique_ptr<const LoadedModel> draftModel;
 };

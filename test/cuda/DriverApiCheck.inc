@@ -28,5 +28,7 @@ static_assert(OutOfMemory == CUDA_ERROR_OUT_OF_MEMORY);
 static_assert(Integrated == CU_DEVICE_ATTRIBUTE_INTEGRATED);
 static_assert(MajorCapability == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
 static_assert(MinorCapability == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+static_assert(ErrorLog == CU_JIT_ERROR_LOG_BUFFER);
+static_assert(ErrorLogBytes == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
 static_assert(NonBlockingStream == CU_STREAM_NON_BLOCKING);
 static_assert(ThreadLocalCapture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);

@@ -25,7 +25,7 @@ Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
   if (options.kv_cache_bytes != 0 && options.kv_cache_bytes < ownBlock + draftBlock)
     fail("a KV cache of ", options.kv_cache_bytes, " bytes is too small: one block needs ",
          ownBlock, " bytes, and ", draftBlock,
-         " for the draft model (for ingot-serve, raise --kv-memory)");
+         " for the draft model (for a runner, raise --kv-memory)");
   const uint64_t cacheBytes = takeShare(options.kv_cache_bytes);
   const uint64_t prefixBytes = takeShare(options.prefix_cache_bytes);
   drafters.push_back(std::make_unique<DraftModel>(std::move(draft), model.shape().vocabSize,

@@ -147,10 +147,18 @@ CALL(cuDevicePrimaryCtxRetain, Initialization, (Handle *context, int), *context 
 CALL(cuCtxPushCurrent_v2, Initialization, (Handle), ++contextDepth)
 CALL(cuCtxPopCurrent_v2, Initialization, (Handle *context), --contextDepth; *context = &gpu)
 
-CALL(cuModuleLoadData, Context, (Handle *module, const void *image),
+CALL(cuModuleLoadDataEx, Context,
+     (Handle *module, const void *image, unsigned count, int *options, void **values),
+     std::map<int, void *> given;
+     for (unsigned i = 0; i < count; ++i)
+       given[options[i]] = values[i];
      const std::string_view text = static_cast<const char *>(image);
-     if (text.starts_with("\177ELF"))
-       fail("this is a cubin, and only PTX runs here");
+     if (text.starts_with("\177ELF")) {
+       std::snprintf(static_cast<char *>(given[ErrorLog]),
+                     reinterpret_cast<size_t>(given[ErrorLogBytes]),
+                     "double: this is a cubin, and only PTX runs here");
+       throw Code{InvalidValue};
+     }
      *module = new Module(ptx::parse(text)))
 CALL(cuModuleGetFunction, Context, (Handle *function, Handle module, const char *name),
      *function = &static_cast<Module *>(module)->at(name))

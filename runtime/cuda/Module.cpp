@@ -1,0 +1,36 @@
+#include "runtime/cuda/Module.h"
+
+#include "runtime/support/Bytes.h"
+#include "runtime/support/Error.h"
+
+#include <array>
+#include <bit>
+
+namespace ingot::cuda {
+
+Module::Module(const LoadedModel &model) {
+  const Driver &driver = Driver::get();
+  std::array<char, 4096> log{};
+  std::array options = {ErrorLog, ErrorLogBytes};
+  // The driver takes a number in the place of a pointer.
+  std::array<void *, 2> values = {log.data(), std::bit_cast<void *>(log.size() - 1)};
+  try {
+    Handle loaded = nullptr;
+    driver.cuModuleLoadDataEx(&loaded, model.gpuCode(), options.size(), options.data(),
+                              values.data());
+    module = own(loaded, driver.cuModuleUnload);
+    for (const IngotStage &stage : model.stages()) {
+      kernels.emplace_back();
+      for (const IngotLaunch *launch : std::span(stage.launches, stage.launch_count)) {
+        Kernel &kernel = kernels.back().emplace_back(Kernel{readSized<IngotLaunch>(launch)});
+        driver.cuModuleGetFunction(&kernel.function, loaded, kernel.launch.kernel);
+      }
+    }
+  } catch (const Error &error) {
+    fail("the ", model.variant().name, " code of ", model.file().name(), " does not load on ",
+         driver.describe(), ": ", error.what(), log.front() == '\0' ? "" : "; its log says:\n",
+         log.data());
+  }
+}
+
+} // namespace ingot::cuda
