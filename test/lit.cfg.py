@@ -59,7 +59,7 @@ for name, value in os.environ.items():
     if name == "HOME" or name.startswith(prefixes):
         config.environment[name] = value
 
-# The default's portable variant would add a quarter to every export, and few tests run it.
+# The default's other variants take longer than a tiny model's whole export, and few tests run them.
 config.environment["INGOT_TARGET"] = "native"
 shared_exports = tempfile.mkdtemp(prefix="exports-", dir=build / "test")
 atexit.register(shutil.rmtree, shared_exports)

@@ -1,6 +1,7 @@
 #include "compiler/tools/ExportFlags.h"
 
 #include "compiler/calibrate/Calibrate.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/export/Draft.h"
 #include "compiler/export/Export.h"
 #include "compiler/frontend/hub/Fingerprint.h"
@@ -78,13 +79,17 @@ ExportOptions optionsOf(const ExportFlags &flags) {
     options.gpu = cuda::takeGpuTargets(targets);
   else if (cuda::takeGpuTargets(targets); targets != named)
     fail("--target names a GPU, which needs --device cuda");
+  // Here, since a pass must not throw.
+  if (options.gpu)
+    cuda::tuning();
   if (options.gpu && options.ranks > 1)
     fail("--tensor-parallel runs only on CPUs so far; give --device cpu");
   if (options.gpu && !flags.draft.model.empty())
     fail("--draft runs only on CPUs, where it cannot change the text; give --device cpu");
+  // What the cache holds never leaves this machine.
   if (targets.empty())
-    targets = options.gpu ? std::vector<std::string>{"native"}
-                          : std::vector<std::string>{"native", "portable"};
+    targets = options.gpu || flags.isForCache ? std::vector<std::string>{"native"}
+                                              : std::vector<std::string>{"native", "all"};
   options.targets = resolveTargets(targets);
   return options;
 }
@@ -128,11 +133,12 @@ void ExportFlags::addTo(CLI::App &command) {
   command.add_option("--device", device, "Beats the recipe's executor")
       ->transform(CLI::IsMember({"cpu", "fast", "cuda"}, CLI::ignore_case));
   command
-      .add_option("--target", targets,
-                  "native, portable, x86-64, x86-64-v2, -v3 or -v4, aarch64, or an LLVM CPU name; "
-                  "for cuda, "
-                  "sm_NN or ptx; several "
-                  "are separated by commas. Default: $INGOT_TARGET, or native,portable")
+      .add_option(
+          "--target", targets,
+          concat("all, native, portable, x86-64, x86-64-v2, -v3 or -v4, aarch64, or an LLVM "
+                 "CPU name; for cuda, sm_NN or ptx; several are separated by commas. "
+                 "Default: $INGOT_TARGET, or ",
+                 isForCache ? "native" : "all"))
       ->delimiter(',')
       ->allow_extra_args(false);
   addDraftFlags(command, draft);

@@ -15,10 +15,10 @@ constexpr const char *ExportGroup = "For the export";
 
 void addExportFlags(CLI::App &command, ExportFlags &flags) {
   const std::string usual = command.option_defaults()->get_group();
+  flags.isForCache = true;
   command.option_defaults()->group(ExportGroup);
   flags.addTo(command);
   command.option_defaults()->group(usual);
-  flags.isForCache = true;
 }
 
 /// Calls `use` with the path of the export, which is made if need be. A .so stands for itself.

@@ -2,6 +2,7 @@
 // head. In a small step the blocks share out the spans and leave partials; in a large one a block
 // takes all the spans of its row.
 #include "compiler/codegen/cuda/Kernel.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/codegen/kernels/Math.h"
 #include "runtime/support/Limits.h"
 
@@ -18,8 +19,6 @@ using stage::PartialsLayout;
 constexpr int64_t Span = PartialsLayout::SpanPositions;
 constexpr int64_t BlockPositions = CacheLayout::BlockPositions;
 constexpr int64_t Threads = 128;
-/// Fixed, so that one graph serves every position. A block with no span ends at once.
-constexpr int64_t MostSpanBlocks = 16;
 constexpr int64_t MostSharedHeads = 4;
 static_assert(limits::MaxGpuHeadSize <= 2 * Threads, "a team must cover a head");
 constexpr double Lowest = -std::numeric_limits<float>::max();
@@ -248,7 +247,7 @@ Val sinksOf(Kernel &k, auto op) { return op.getSinks() ? k.address(op.getSinks()
 void emitKernels(Kernel &k, stage::AttendOp op) {
   const stage::PartialsType type = op.getPartials().getType();
   const int64_t spanBlocks =
-      std::min(MostSpanBlocks, llvm::divideCeilSigned(type.getPositions(), Span));
+      std::min(tuning().spanBlocks, llvm::divideCeilSigned(type.getPositions(), Span));
   k.kernel("few",
            {.set = setOf(op),
             .mostRows = PartialsLayout::MaxRows,

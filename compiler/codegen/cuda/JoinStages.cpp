@@ -1,5 +1,6 @@
 #include "compiler/codegen/cuda/Kernel.h"
 #include "compiler/codegen/cuda/Passes.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/codegen/kernels/Epilogue.h"
 
 using namespace mlir;
@@ -10,8 +11,6 @@ namespace ingot {
 
 namespace {
 
-/// Every linear of a layer has fewer, even in a model of 70B weights; the head of one has more.
-constexpr int64_t MostBlocks = 1024;
 /// Of shared memory: for the sums of one matrix, and for the reductions of the row stage.
 constexpr int64_t ProductBytes = 2048;
 constexpr int64_t ReductionBytes = 2048;
@@ -20,7 +19,7 @@ bool paysToJoin(stage::MatmulOp matmul) {
   const int64_t blocks = kernels::panelsOf(matmul);
   const int64_t bytes = stage::rowStride(stage::rowsOf(matmul.getInput())) + ReductionBytes +
                         ProductBytes * static_cast<int64_t>(matmul.getWeights().size());
-  return blocks <= MostBlocks && bytes <= cuda::MostSharedBytes;
+  return blocks <= cuda::tuning().joinedBlocks && bytes <= cuda::MostSharedBytes;
 }
 
 void join(stage::RowsOp rows, stage::MatmulOp matmul) {

@@ -1,5 +1,6 @@
 // stage.matmul and stage.joined. A block of threads takes one panel of an output, and some rows.
 #include "compiler/codegen/cuda/Product.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/codegen/kernels/Epilogue.h"
 #include "compiler/codegen/kernels/Routing.h"
 
@@ -11,7 +12,6 @@ namespace {
 using stage::PanelLayout;
 
 constexpr int64_t FewRows = 4;
-constexpr int64_t LeastTensorRows = 17;
 
 void emitPanel(Kernel &k, stage::MatmulOp op, const Launch &launch, Product &product, size_t output,
                Val panel, Val firstColumn) {
@@ -75,10 +75,10 @@ void emitProducts(Kernel &k, stage::MatmulOp op, stage::RowsOp joined) {
   });
   const bool usesTensorCores = fitsTensorCores(op);
   const Launch few = streamLaunch(op, FewRows);
-  emitKernel(k, op, "few", few, 2, usesTensorCores ? LeastTensorRows - 1 : stage::MaxRows,
+  emitKernel(k, op, "few", few, 2, usesTensorCores ? tuning().leastTensorRows - 1 : stage::MaxRows,
              [&] { return streamProduct(k, op, few, k.address(op.getInput())); });
   if (usesTensorCores)
-    emitKernel(k, op, "many", tensorLaunch(), LeastTensorRows, stage::MaxRows,
+    emitKernel(k, op, "many", tensorLaunch(), tuning().leastTensorRows, stage::MaxRows,
                [&] { return tensorProduct(k, op); });
 }
 

@@ -1,6 +1,7 @@
 // stage.rows. A block of threads takes a row, or some heads of it. A thread has one value at a
 // time, and so a warp has a chunk.
 #include "compiler/codegen/cuda/Kernel.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/codegen/kernels/RowStage.h"
 
 using namespace mlir;
@@ -9,8 +10,6 @@ namespace ingot::cuda {
 namespace {
 
 static_assert(RowWalk::Chunk == WarpSize);
-
-constexpr int64_t MostThreads = 512;
 
 class BlockWalk final : public RowWalk {
 public:
@@ -84,11 +83,11 @@ void emitKernels(Kernel &k, stage::RowsOp op, int64_t leastRows) {
   const int64_t slices = slicesOf(op, /*leastHeads=*/1);
   const int64_t widest =
       std::ranges::max(llvm::map_to_vector(stage::yieldedBy(op.getBody()), llm::widthOf));
-  const Launch launch{.set = op.getRowSet(),
-                      .leastRows = leastRows,
-                      .blocksY = slices,
-                      .threads =
-                          std::min<int64_t>(llvm::alignTo(widest / slices, WarpSize), MostThreads)};
+  const Launch launch{
+      .set = op.getRowSet(),
+      .leastRows = leastRows,
+      .blocksY = slices,
+      .threads = std::min<int64_t>(llvm::alignTo(widest / slices, WarpSize), tuning().rowThreads)};
   k.kernel(leastRows == 1 ? "" : "rows", launch, [&] {
     BlockWalk walk(k, op, slices, k.blockY());
     RowStage(walk, op).store();

@@ -3,6 +3,7 @@
 // end the teams' sums are added.
 #include "compiler/codegen/cuda/Pieces.h"
 #include "compiler/codegen/cuda/Product.h"
+#include "compiler/codegen/cuda/Tuning.h"
 #include "compiler/codegen/kernels/PanelReader.h"
 
 #include <numeric>
@@ -139,11 +140,11 @@ private:
 } // namespace
 
 Launch streamLaunch(stage::MatmulOp op, int64_t rows) {
-  // With about one panel for each multiprocessor, one block must keep enough loads in flight. With
-  // more, or with the registers that more rows need, smaller blocks fit side by side.
   constexpr int64_t ManyPanels = 256;
   const PanelLayout layout(op.getWeights().front().getType());
-  const int64_t mostThreads = rows == 1 && layout.panels() < ManyPanels ? 512 : 256;
+  const int64_t mostThreads = rows == 1 && layout.panels() < ManyPanels
+                                  ? tuning().largeBlockThreads
+                                  : tuning().smallBlockThreads;
   const int64_t busy = llvm::alignTo(piecesOf(op, layout).count() * teamSize(layout), WarpSize);
   return {.rowsPerBlock = rows, .threads = std::clamp(busy, rows * PanelLayout::Rows, mostThreads)};
 }

@@ -61,6 +61,11 @@ CpuTarget nativeVariant() {
   return variant;
 }
 
+/// Atoms and Pentiums went without AVX until 2021.
+CpuTarget portableVariant() {
+  return *findVariant(nativeVariant().machine == Machine::X86 ? "x86-64-v2" : "aarch64");
+}
+
 /// The tiles of `shape`, built from what this machine has.
 CpuTarget emulate(std::string_view name, const CpuTarget &shape) {
   CpuTarget variant = nativeVariant();
@@ -98,9 +103,13 @@ std::optional<CpuTarget> findCpu(const std::string &cpu) {
 std::vector<CpuTarget> resolve(const std::string &name) {
   if (name == "native")
     return {nativeVariant()};
-  // Atoms and Pentiums went without AVX until 2021.
   if (name == "portable")
-    return {*findVariant(nativeVariant().machine == Machine::X86 ? "x86-64-v2" : "aarch64")};
+    return {portableVariant()};
+  if (name == "all") {
+    const CpuTarget least = portableVariant();
+    return {std::ranges::find(variants(), least.machine, &CpuTarget::machine),
+            std::ranges::find(variants(), least.name, &CpuTarget::name) + 1};
+  }
   // A level also brings the variants that add only a better dot product to it.
   std::vector<CpuTarget> found;
   for (const char *suffix : {"", "-vnni", "-dotprod", "-i8mm"})
@@ -111,8 +120,8 @@ std::vector<CpuTarget> resolve(const std::string &name) {
   if (const auto variant = findCpu(name))
     return {*variant};
   fail("unknown target '", name,
-       "'; expected native, portable, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or an LLVM "
-       "CPU name");
+       "'; expected all, native, portable, x86-64, x86-64-v2, x86-64-v3, x86-64-v4, aarch64 or an "
+       "LLVM CPU name");
 }
 
 } // namespace
