@@ -109,7 +109,6 @@ ExportOptions optionsOfDraft(const ExportOptions &options) {
           .targets = options.targets,
           .contextLength =
               std::min(options.contextLength, options.draft->checkpoint.config.contextLength),
-          .omitsTensors = options.omitsTensors,
           .notify = [&](std::string_view notice) { options.notify(concat("draft: ", notice)); }};
 }
 
@@ -154,7 +153,7 @@ Description writeTensors(func::FuncOp step, const Checkpoint &checkpoint, const 
   std::vector<Piece> pieces;
   for (auto [weight, entry, digests] :
        llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors, panelDigests)) {
-    digests.resize(options.omitsTensors ? 0 : entry.panels);
+    digests.resize(entry.panels);
     for (uint64_t number = 0; number < digests.size(); ++number)
       pieces.push_back(
           {entry.offset + number * entry.stride, entry.panelBytes,

@@ -38,8 +38,6 @@ struct ExportOptions {
   uint32_t ranks = 1;
   /// Only for a CPU. It is not split: the file of rank 0 holds all of it.
   const DraftModelSource *draft = nullptr;
-  /// Leaves a hole in the file where the tensors belong, for a benchmark to fill.
-  bool omitsTensors = false;
   /// Told of each choice that the user should know of.
   std::function<void(std::string_view)> notify;
 };

@@ -6,7 +6,7 @@ set_target_properties(CudaDouble PROPERTIES OUTPUT_NAME cuda SOVERSION 1
 target_compile_options(CudaDouble PRIVATE -fno-semantic-interposition)
 set_source_files_properties(double/Driver.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(cuda-tool CudaTool.cpp)
-target_link_libraries(cuda-tool PRIVATE IngotCheckpoint IngotEager IngotExport IngotRuntime)
-target_compile_options(cuda-tool PRIVATE -O0)
-set_target_properties(cuda-tool PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_executable(cuda-sequences Sequences.cpp)
+target_link_libraries(cuda-sequences PRIVATE IngotRuntime)
+target_compile_options(cuda-sequences PRIVATE -O0)
+set_target_properties(cuda-sequences PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

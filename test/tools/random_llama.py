@@ -57,7 +57,7 @@ for name, shape in shapes.items():
     header[f"{name}.weight"] = {"dtype": "BF16", "shape": shape, "data_offsets": offsets}
 
 generator = random.Random(0)
-PIECE = 1 << 24
+PIECE = 1_000_003  # A prime, so that no two rows are equal.
 
 
 def values(count, exponent, signed):
@@ -83,6 +83,8 @@ with (folder / "model.safetensors").open("wb") as file:
     for shape in shapes.values():
         is_matrix = len(shape) == 2
         exponent = -round(math.log2(shape[-1]) / 2) if is_matrix else 0
-        # randbytes gives less than 256 MiB at a time.
-        for left in range(math.prod(shape), 0, -PIECE):
-            file.write(values(min(left, PIECE), exponent, is_matrix))
+        # A large matrix repeats, since drawing all of a large model would take minutes.
+        count = math.prod(shape)
+        piece = values(min(count, PIECE), exponent, is_matrix)
+        for left in range(count, 0, -PIECE):
+            file.write(memoryview(piece)[: 2 * left])

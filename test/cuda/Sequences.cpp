@@ -1,55 +1,16 @@
-// What the GPU tests and scripts/gpu-check need, and the product does not offer:
-//
-//   cuda-tool shape CHECKPOINT RECIPE OUT.so         an export with a hole in place of its weights
-//   cuda-tool eager CHECKPOINT RECIPE TOKENS OUT     eager's logits under the recipe, as bare f32
-//   cuda-tool sequences MODEL.so                     several sequences in one step, against each
-//   alone
-#include "compiler/eager/Eager.h"
-#include "compiler/export/Export.h"
+// Usage: cuda-sequences MODEL.so
+// Compares several sequences in one step with each alone.
 #include "runtime/device/RunnableModel.h"
 #include "runtime/support/Error.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
-#include <fstream>
 #include <iostream>
-#include <iterator>
 
 using namespace ingot;
 
 namespace {
-
-void exportShape(const Checkpoint &checkpoint, const Recipe &recipe, const std::string &output) {
-  constexpr int64_t Context = 8192;
-  exportModel(checkpoint,
-              {.recipe = recipe,
-               .targets = resolveTargets({"native"}),
-               .gpu = cuda::GpuTargets(),
-               .contextLength = std::min(Context, checkpoint.config.contextLength),
-               .omitsTensors = true,
-               .notify = [](std::string_view notice) { std::cerr << "note: " << notice << "\n"; }},
-              output);
-}
-
-void recordEager(const Checkpoint &checkpoint, const Recipe &recipe, const std::string &tokensPath,
-                 const std::string &output) {
-  std::ifstream ids(tokensPath);
-  const std::vector<int32_t> tokens(std::istream_iterator<int32_t>(ids), {});
-  std::vector<std::string> notices;
-  const auto backend = eager::hostModel(checkpoint, recipe, "eager", notices).makeBackend(1);
-  const ModelShape shape = backend->shape();
-  backend->reserveCache(shape.blocksFor(tokens.size()));
-  std::ofstream file(output, std::ios::binary);
-  for (size_t first = 0; first < tokens.size(); first += shape.maxRows) {
-    const size_t rows = std::min<size_t>(shape.maxRows, tokens.size() - first);
-    backend->run(Batch::ofSequence(shape, std::span(tokens).subspan(first, rows), first));
-    for (size_t row = 0; row < rows; ++row)
-      file.write(reinterpret_cast<const char *>(backend->logits(row).data()),
-                 shape.vocabSize * sizeof(float));
-  }
-  if (tokens.empty() || !file.flush())
-    fail("cannot record ", tokensPath, " in ", output);
-}
 
 /// The model must be fp32, with room for 64 positions.
 void compareSequences(const std::string &path) {
@@ -100,15 +61,9 @@ void compareSequences(const std::string &path) {
 } // namespace
 
 int main(int argc, char **argv) try {
-  const std::vector<std::string> words(argv + 1, argv + argc);
-  if (words.size() == 4 && words[0] == "shape")
-    exportShape(readCheckpoint({words[1]}), parseRecipe(words[2], ""), words[3]);
-  else if (words.size() == 5 && words[0] == "eager")
-    recordEager(readCheckpoint({words[1]}), parseRecipe(words[2], ""), words[3], words[4]);
-  else if (words.size() == 2 && words[0] == "sequences")
-    compareSequences(words[1]);
-  else
-    fail("see test/cuda/CudaTool.cpp for the usage");
+  if (argc != 2)
+    fail("usage: cuda-sequences MODEL.so");
+  compareSequences(argv[1]);
   return 0;
 } catch (const std::exception &error) {
   std::cerr << "error: " << error.what() << "\n";

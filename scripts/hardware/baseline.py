@@ -1,7 +1,7 @@
-"""Usage: baseline.py CONFIG...
+"""Usage: baseline.py CONFIG bf16|int4
 
-Prints the GPU's copy bandwidth, and for each Llama config.json the speed of a plain PyTorch decode
-step in bf16, with random weights, replayed as a CUDA graph. Its logits are copied to the host, as
+Prints as JSON the GPU's copy bandwidth, and for a Llama's config.json the speed of a plain PyTorch
+decode step with random weights, replayed as a CUDA graph. Its logits are copied to the host, as
 Ingot's are.
 """
 
@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,25 +21,41 @@ from torch.nn import functional
 
 # As `ingot-run -m bench` decodes by default.
 POSITIONS = 64
+GROUP_SIZE = 32
+Linear = Callable[[torch.Tensor], torch.Tensor]
+
+
+def int4_linear(outputs: int, inputs: int) -> Linear:
+    """PyTorch's own kernel for decoding, which gpt-fast and torchao use."""
+    pairs = torch.randint(256, (outputs, inputs // 2), dtype=torch.uint8, device="cuda")
+    packed = torch.ops.aten._convert_weight_to_int4pack(pairs, 8)
+    shape = (inputs // GROUP_SIZE, outputs, 2)
+    scales_and_zeros = torch.empty(shape, dtype=torch.bfloat16, device="cuda").normal_(0, 0.004)
+    return lambda x: torch.ops.aten._weight_int4pack_mm(x, packed, GROUP_SIZE, scales_and_zeros)
 
 
 class Decoder:
-    def __init__(self, config: dict[str, Any], device: str) -> None:
+    def __init__(self, config: dict[str, Any], device: str, is_int4: bool) -> None:
         def weights(*shape: int) -> torch.Tensor:
             return torch.empty(shape, dtype=torch.bfloat16, device=device).normal_(0, 0.02)
+
+        def linear(outputs: int, inputs: int) -> Linear:
+            if is_int4:
+                return int4_linear(outputs, inputs)
+            return partial(functional.linear, weight=weights(outputs, inputs))
 
         dim, ffn = config["hidden_size"], config["intermediate_size"]
         self.heads, self.kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
         size = dim // self.heads
         self.embedding = weights(config["vocab_size"], dim)
-        self.head = self.embedding if config["tie_word_embeddings"] else self.embedding.clone()
+        self.head = linear(config["vocab_size"], dim)
         self.norm_weight = weights(dim) + 1
         self.layers = [
             (
-                weights(dim + 2 * self.kv_heads * size, dim),
-                weights(dim, dim),
-                weights(2 * ffn, dim),
-                weights(dim, ffn),
+                linear(dim + 2 * self.kv_heads * size, dim),
+                linear(dim, dim),
+                linear(2 * ffn, dim),
+                linear(dim, ffn),
                 weights(2, self.kv_heads, POSITIONS, size),
             )
             for _ in range(config["num_hidden_layers"])
@@ -57,7 +74,7 @@ class Decoder:
         cosine, sine = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
         visible = (self.slots <= self.position)[None]
         for qkv, output, gate_up, down, cache in self.layers:
-            heads = functional.linear(self.norm(x), qkv).view(self.heads + 2 * self.kv_heads, -1)
+            heads = qkv(self.norm(x)).view(self.heads + 2 * self.kv_heads, -1)
             first, second = heads[: -self.kv_heads].chunk(2, -1)
             turned = torch.cat([first * cosine - second * sine, second * cosine + first * sine], -1)
             cache[0].index_copy_(1, self.position, turned[self.heads :, None])
@@ -65,11 +82,11 @@ class Decoder:
             # The queries of one KV head stand in for rows, which all see the same positions.
             queries = turned[: self.heads].view(1, self.kv_heads, -1, turned.shape[-1])
             mixed = functional.scaled_dot_product_attention(queries, cache[:1], cache[1:], visible)
-            x = x + functional.linear(mixed.reshape(1, -1), output)
-            gate, up = functional.linear(self.norm(x), gate_up).chunk(2, -1)
-            x = x + functional.linear(functional.silu(gate) * up, down)
+            x = x + output(mixed.reshape(1, -1))
+            gate, up = gate_up(self.norm(x)).chunk(2, -1)
+            x = x + down(functional.silu(gate) * up)
         self.position.add_(1).remainder_(POSITIONS)
-        return functional.linear(self.norm(x), self.head)
+        return self.head(self.norm(x))
 
 
 def median_seconds(work: Callable[[], object]) -> float:
@@ -88,8 +105,8 @@ def copy_bandwidth() -> float:
     return float(2 * source.numel() / median_seconds(lambda: target.copy_(source)))
 
 
-def decode_speed(config: dict[str, Any]) -> float:
-    decoder = Decoder(config, "cuda")
+def decode_speed(config: dict[str, Any], is_int4: bool) -> float:
+    decoder = Decoder(config, "cuda", is_int4)
     stream = torch.cuda.Stream()
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
@@ -106,7 +123,5 @@ def decode_speed(config: dict[str, Any]) -> float:
 
 
 if __name__ == "__main__":
-    print(f"{torch.cuda.get_device_name()}: copies {copy_bandwidth() / 1e9:.0f} GB/s, both ways")
-    for path in map(Path, sys.argv[1:]):
-        speed = decode_speed(json.loads(path.read_text()))
-        print(f"{path.stem}, PyTorch bf16 in a CUDA graph: decode {speed:.0f} tok/s")
+    speed = decode_speed(json.loads(Path(sys.argv[1]).read_text()), sys.argv[2] == "int4")
+    print(json.dumps({"decode_tokens_per_s": speed, "copy_gb_s": copy_bandwidth() / 1e9}))
