@@ -5,7 +5,8 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
 option(INGOT_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR 22" ON)
 option(INGOT_BUILD_RUNNERS "Build ingot-run and its kin; the compiler and the tests need them" ON)
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(INGOT_STATIC_RUNNERS "Link libedit, PCRE2 and utf8proc into the programs" ON)
+option(INGOT_STATIC_RUNNERS "Link libedit, PCRE2 and utf8proc into the programs and libingot" ON)
+option(INGOT_STATIC_LLVM "Link LLVM and MLIR into the compiler" OFF)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 
 include(cmake/Ingot.cmake)
@@ -22,6 +23,11 @@ endif()
 if(INGOT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(test)
+elseif(INGOT_BUILD_COMPILER)
+  # scripts/hardware-check packs the double of NVIDIA's driver.
+  add_subdirectory(test/cuda EXCLUDE_FROM_ALL)
+endif()
+if(INGOT_BUILD_COMPILER)
   add_subdirectory(scripts/benchmark)
 endif()
 

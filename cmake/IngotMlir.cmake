@@ -6,7 +6,11 @@ find_package(LLD REQUIRED CONFIG HINTS ${LLVM_CMAKE_DIR}/../lld)
 add_library(IngotMlir INTERFACE)
 target_include_directories(IngotMlir SYSTEM INTERFACE ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS}
                            ${PROJECT_BINARY_DIR}/generated)
-target_link_libraries(IngotMlir INTERFACE MLIR LLVM)
+if(INGOT_STATIC_LLVM)
+  include(${CMAKE_CURRENT_LIST_DIR}/StaticLlvm.cmake)
+else()
+  target_link_libraries(IngotMlir INTERFACE MLIR LLVM)
+endif()
 
 # ingot_tablegen(<target> <file.td> <output> <flag>...) writes generated/<this folder>/<output>.
 function(ingot_tablegen target source output)

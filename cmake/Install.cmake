@@ -2,8 +2,13 @@
 
 include(CMakePackageConfigHelpers)
 
-install(TARGETS libingot EXPORT Ingot
+set(libraries libingot)
+if(TARGET libingot-static)
+  list(APPEND libraries libingot-static)
+endif()
+install(TARGETS ${libraries} EXPORT Ingot
         LIBRARY COMPONENT runtime
+        ARCHIVE COMPONENT runtime
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(FILES runtime/include/ingot.h runtime/include/ingot_group.h TYPE INCLUDE COMPONENT runtime)
 
@@ -24,9 +29,22 @@ install(FILES README.md CHANGELOG.md TYPE DOC COMPONENT runtime)
 install(DIRECTORY docs TYPE DOC COMPONENT runtime)
 
 # The licences of the libraries within the programs ask that their notices go with them.
-foreach(package libbsd0 libedit2 libmd0 libpcre2-8-0 libtinfo6 libutf8proc2 libxxhash0)
-  if(INGOT_STATIC_RUNNERS AND EXISTS /usr/share/doc/${package}/copyright)
-    install(FILES /usr/share/doc/${package}/copyright RENAME ${package}
-            DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices COMPONENT runtime)
-  endif()
-endforeach()
+function(install_notices component)
+  foreach(package ${ARGN})
+    if(EXISTS /usr/share/doc/${package}/copyright)
+      install(FILES /usr/share/doc/${package}/copyright RENAME ${package}
+              DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices COMPONENT ${component})
+    endif()
+  endforeach()
+endfunction()
+install_notices(runtime libboost-dev libcli11-dev libxxhash-dev nlohmann-json3-dev)
+if(INGOT_STATIC_RUNNERS)
+  install_notices(runtime libbsd-dev libedit-dev libmd-dev libncurses-dev libpcre2-dev libstdc++6
+                  libutf8proc-dev)
+endif()
+if(INGOT_BUILD_COMPILER)
+  install_notices(compiler liblld-22-dev)
+endif()
+if(INGOT_STATIC_LLVM)
+  install_notices(compiler libmlir-22-dev libzstd-dev llvm-22-dev zlib1g-dev)
+endif()

@@ -31,6 +31,7 @@ ingot_library(IngotRuntime
   cuda/CudaBackend.cpp
   cuda/DeviceModel.cpp
   cuda/Driver.cpp
+  cuda/Module.cpp
   cuda/Stream.cpp
   device/Ranks.cpp
   device/RunnableModel.cpp
@@ -73,3 +74,7 @@ target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
 set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0
                       EXPORT_NAME ingot LINK_DEPENDS ${exports})
 add_library(Ingot::ingot ALIAS libingot)
+
+if(INGOT_STATIC_RUNNERS)
+  include(${PROJECT_SOURCE_DIR}/cmake/StaticLibrary.cmake)
+endif()

@@ -6,7 +6,12 @@ target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotCommand 
 # These files only parse flags and print, and optimising CLI11 is slow.
 target_compile_options(ingot PRIVATE -O0)
 target_precompile_headers(ingot PRIVATE <CLI/CLI.hpp>)
-set_target_properties(ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+if(INGOT_STATIC_LLVM)
+  # scripts/wheel puts libcurl and OpenBLAS there.
+  set_target_properties(ingot PROPERTIES INSTALL_RPATH $ORIGIN/../lib/ingot)
+else()
+  set_target_properties(ingot PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 install(TARGETS ingot COMPONENT compiler)
 
 add_executable(ingot-opt ingot-opt.cpp)

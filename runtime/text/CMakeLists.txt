@@ -1,6 +1,4 @@
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET GLOBAL libpcre2-8>=10.40)
-pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET GLOBAL libutf8proc)
-ingot_find_archives(PCRE2 libpcre2-8)
+ingot_find_archives(PCRE2 libpcre2-8>=10.40)
 ingot_find_archives(UTF8PROC libutf8proc)
 
 ingot_library(IngotText
@@ -40,10 +38,4 @@ ingot_library(IngotText
   readers/TokenizerSpec.cpp
   readers/VocabAndMerges.cpp
   readers/Vocabulary.cpp
-  USES IngotSupport nlohmann_json::nlohmann_json)
-# The archives need not be fit for a shared library, so only programs take them.
-set(is_program $<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>)
-foreach(name PCRE2 UTF8PROC)
-  target_include_directories(IngotText SYSTEM PUBLIC ${${name}_INCLUDE_DIRS})
-  target_link_libraries(IngotText INTERFACE $<IF:${is_program},Archives::${name},PkgConfig::${name}>)
-endforeach()
+  USES IngotSupport Archives::PCRE2 Archives::UTF8PROC nlohmann_json::nlohmann_json)

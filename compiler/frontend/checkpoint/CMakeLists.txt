@@ -1,5 +1,3 @@
-pkg_check_modules(PCRE2 REQUIRED IMPORTED_TARGET libpcre2-8)
-
 ingot_library(IngotCheckpoint
   Adapter.cpp
   AdapterConfig.cpp
@@ -21,4 +19,4 @@ ingot_library(IngotCheckpoint
   ScaledLinears.cpp
   SentenceTransformers.cpp
   TextAssets.cpp
-  USES IngotFamilies IngotText PkgConfig::PCRE2)
+  USES IngotFamilies IngotText Archives::PCRE2)

@@ -115,7 +115,11 @@ HttpResponse send(const HubSettings &settings, const HttpRequest &request) {
     long connections = 0;
     curl_easy_getinfo(curl, CURLINFO_NUM_CONNECTS, &connections);
     exchange.response.failure = curl_easy_strerror(code);
-    exchange.response.isUnreachable = connections == 0 || code == CURLE_PEER_FAILED_VERIFICATION;
+    const bool lacksTrust = code == CURLE_SSL_CACERT_BADFILE;
+    if (lacksTrust)
+      exchange.response.failure += "; install ca-certificates, or set SSL_CERT_FILE to a bundle";
+    exchange.response.isUnreachable =
+        connections == 0 || lacksTrust || code == CURLE_PEER_FAILED_VERIFICATION;
   }
   return exchange.response;
 }

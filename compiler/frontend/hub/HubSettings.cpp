@@ -30,6 +30,19 @@ fs::path place(std::initializer_list<const char *> names, const fs::path &fallba
   return value.starts_with("~/") ? variable({"HOME"}, "~") + value.substr(1) : value;
 }
 
+/// The libcurl that a wheel carries knows nothing of the distribution that it runs on.
+std::string systemCertificates() {
+  for (const char *bundle : {
+           "/etc/ssl/certs/ca-certificates.crt",                // Debian, Ubuntu, Arch, Gentoo
+           "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", // Fedora, RHEL, Amazon Linux
+           "/etc/ssl/ca-bundle.pem",                            // SUSE
+           "/etc/ssl/cert.pem",                                 // Most others
+       })
+    if (std::error_code ignored; fs::is_regular_file(bundle, ignored))
+      return bundle;
+  return "";
+}
+
 void readToken(const fs::path &file, HubSettings &settings) {
   std::string &token = settings.token;
   settings.tokenOrigin = variable({"HF_TOKEN"}).empty() ? "HUGGING_FACE_HUB_TOKEN" : "HF_TOKEN";
@@ -56,7 +69,8 @@ HubSettings HubSettings::fromEnvironment() {
       .cache = place({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home / "hub"),
       .endpoint = variable({"HF_ENDPOINT"}, "https://huggingface.co"),
       .withholdsToken = isSet({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}),
-      .certificates = variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}),
+      .certificates =
+          variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"}, systemCertificates()),
       .timeoutSeconds = std::clamp(
           std::strtol(variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str(), nullptr, 10), 0L, 86400L),
       .offline = isSet({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}),
