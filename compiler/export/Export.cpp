@@ -129,7 +129,7 @@ SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> 
       std::unique_ptr<llvm::Module> module =
           lowerToLlvm(part.pipeline.kernels(target), contexts.emplace_back());
       for (llvm::Function &function : *module)
-        if (!function.isDeclaration())
+        if (!function.isIntrinsic())
           function.setName((prefix + function.getName()).str());
       compile(std::move(module), target);
     }

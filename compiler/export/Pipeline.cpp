@@ -1,6 +1,7 @@
 #include "compiler/export/Pipeline.h"
 
 #include "compiler/codegen/cpu/Passes.h"
+#include "compiler/codegen/cpu/ShareKernels.h"
 #include "compiler/codegen/cuda/Passes.h"
 #include "compiler/frontend/model/Import.h"
 #include "compiler/transforms/fuse/Passes.h"
@@ -47,11 +48,23 @@ void addPasses(PassManager &passes, const ExportOptions &options, PipelineForm l
   if (last >= PipelineForm::Vector && options.gpu) {
     passes.addPass(createGenerateGpuKernels());
     passes.nest("gpu.module").addPass(createCSEPass());
-  } else if (last >= PipelineForm::Vector) {
-    for (const CpuTarget &target : options.targets)
-      passes.addPass(createGenerateKernels({.variant = target.name}));
-    passes.nest<ModuleOp>().addPass(createCSEPass());
   }
+}
+
+/// The variants are verified once, since after each pass the verifier would read all of them again.
+LogicalResult generateVariants(ModuleOp root, ArrayRef<CpuTarget> targets) {
+  PassManager generate(root.getContext());
+  generate.enableVerifier(false);
+  for (const CpuTarget &target : targets)
+    generate.addPass(createGenerateKernels({.variant = target.name}));
+  if (failed(generate.run(root)))
+    return failure();
+  shareKernels(root, targets);
+
+  PassManager simplify(root.getContext());
+  simplify.enableVerifier(false);
+  simplify.nest<ModuleOp>().addPass(createCSEPass());
+  return success(succeeded(verify(root)) && succeeded(simplify.run(root)));
 }
 
 } // namespace
@@ -71,6 +84,9 @@ Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, P
   PassManager passes(&context);
   addPasses(passes, options, last, rank);
   if (failed(verify(*root)) || failed(passes.run(*root)))
+    fail(errors);
+  if (last >= PipelineForm::Vector && !options.gpu &&
+      failed(generateVariants(*root, options.targets)))
     fail(errors);
 }
 

@@ -22,6 +22,8 @@ std::unique_ptr<llvm::Module> lowerToLlvm(ModuleOp kernels, llvm::LLVMContext &c
   registerBuiltinDialectTranslation(*kernels.getContext());
   registerLLVMDialectTranslation(*kernels.getContext());
   PassManager passes(kernels.getContext());
+  // The kernels were verified before these stock passes, and LLVM verifies their result.
+  passes.enableVerifier(false);
   passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createSCFToControlFlowPass());
   passes.addPass(createArithToLLVMConversionPass());

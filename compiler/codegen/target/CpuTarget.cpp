@@ -21,6 +21,10 @@ Features operator+(Features base, const Features &more) {
   return base;
 }
 
+bool includes(const Features &all, const Features &some) {
+  return llvm::all_of(some, [&](const std::string &name) { return llvm::is_contained(all, name); });
+}
+
 /// Best first within each machine.
 const std::vector<CpuTarget> &variants() {
   using enum DotProduct;
@@ -66,6 +70,19 @@ CpuTarget portableVariant() {
   return *findVariant(nativeVariant().machine == Machine::X86 ? "x86-64-v2" : "aarch64");
 }
 
+/// From the best down to the portable one. Those with vectors as wide as this CPU's are tuned for
+/// it, so that it loses nothing by the kernels that they share.
+std::vector<CpuTarget> allVariants() {
+  const CpuTarget native = nativeVariant();
+  std::vector<CpuTarget> all(
+      std::ranges::find(variants(), native.machine, &CpuTarget::machine),
+      std::ranges::find(variants(), portableVariant().name, &CpuTarget::name) + 1);
+  for (CpuTarget &variant : all)
+    if (variant.vectorBits == native.vectorBits)
+      variant.tuneCpu = native.tuneCpu;
+  return all;
+}
+
 /// The tiles of `shape`, built from what this machine has.
 CpuTarget emulate(std::string_view name, const CpuTarget &shape) {
   CpuTarget variant = nativeVariant();
@@ -105,11 +122,8 @@ std::vector<CpuTarget> resolve(const std::string &name) {
     return {nativeVariant()};
   if (name == "portable")
     return {portableVariant()};
-  if (name == "all") {
-    const CpuTarget least = portableVariant();
-    return {std::ranges::find(variants(), least.machine, &CpuTarget::machine),
-            std::ranges::find(variants(), least.name, &CpuTarget::name) + 1};
-  }
+  if (name == "all")
+    return allVariants();
   // A level also brings the variants that add only a better dot product to it.
   std::vector<CpuTarget> found;
   for (const char *suffix : {"", "-vnni", "-dotprod", "-i8mm"})
@@ -125,6 +139,14 @@ std::vector<CpuTarget> resolve(const std::string &name) {
 }
 
 } // namespace
+
+bool CpuTarget::addsOnlyDotProductsTo(const CpuTarget &other) const {
+  // SSE4a is never used, and only tells AMD from Intel.
+  const Features added =
+      other.features + Features{"avxvnni", "avx512vnni", "avx512bf16", "sse4a", "dotprod", "i8mm"};
+  return tuneCpu == other.tuneCpu && includes(features, other.features) &&
+         includes(added, features);
+}
 
 std::string CpuTarget::triple() const {
   return machine == Machine::X86 ? "x86_64-unknown-linux-gnu" : "aarch64-unknown-linux-gnu";

@@ -57,6 +57,8 @@ struct CpuTarget {
   }
   bool hasFma() const { return machine == Machine::AArch64 || has("fma"); }
   bool convertsF16() const { return machine == Machine::AArch64 || has("f16c"); }
+  /// Whether code that asks for no dot product by name comes out the same for both.
+  bool addsOnlyDotProductsTo(const CpuTarget &other) const;
   std::string triple() const;
 };
 
