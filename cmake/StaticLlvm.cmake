@@ -9,7 +9,8 @@ find_library(INGOT_ZSTD libzstd.a REQUIRED)
 # out of the program, which halves it.
 set(unused ${LLVM_TARGETS_TO_BUILD})
 list(REMOVE_ITEM unused AArch64 NVPTX X86)
-set(functions "")
+# Nor does it optimise at link time, for which Debian's LLVM would call getPollyPluginInfo().
+set(functions "void _Z18getPollyPluginInfov(void) { __builtin_trap(); }\n")
 foreach(backend ${unused})
   foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
     string(APPEND functions "void LLVMInitialize${backend}${part}(void) {}\n")

@@ -16,7 +16,7 @@ set(CMAKE_LIBRARY_PATH /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
 set(link "-fuse-ld=lld -static-libstdc++ -L${carried}/${triple}/lib -pthread")
 set(CMAKE_SHARED_LINKER_FLAGS_INIT ${link})
 # Unlike a RUNPATH, an RPATH is searched before LD_LIBRARY_PATH, which may have another libcurl.
-set(CMAKE_EXE_LINKER_FLAGS_INIT "${link} -Wl,--gc-sections,--icf=safe,--disable-new-dtags")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "${link} -Wl,--gc-sections,--disable-new-dtags")
 
 set(CURL_ROOT ${carried})
 set(OPENSSL_ROOT_DIR ${carried})

@@ -73,7 +73,8 @@ def compare(machine: Machine, case: Case) -> Figures:
             raise Failed(done.stderr)
         return model.with_suffix(".npy").read_bytes()
 
-    unequal, excused = {}, {}
+    unequal: Figures = {}
+    excused: Figures = {}
     ptx = ["--variant", "ptx"]
     for rows in STEP_ROWS:
         expected = logits(rows, ptx, {**ON_DOUBLE, "DOUBLE_SEED": "2"})

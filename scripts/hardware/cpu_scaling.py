@@ -16,7 +16,8 @@ NEW_TOKENS = {"135m": 64, "1b": 32, "8b": 8}
 
 def bandwidth(machine: Machine, threads: int) -> Figures:
     size = 1 << (22 if machine.options.rehearse else 31)
-    best, usual = map(float, machine.run(ROOT / "bin/ingot-bandwidth", threads, size).stdout.split())
+    done = machine.run(ROOT / "bin/ingot-bandwidth", threads, size)
+    best, usual = map(float, done.stdout.split())
     return {"threads": threads, "best_gb_s": best, "usual_gb_s": usual}
 
 

@@ -44,7 +44,8 @@ def baseline(machine: Machine, shape: str, recipe: str) -> Figures:
     if machine.options.rehearse or not importlib.util.find_spec("torch"):
         raise Skipped("it needs PyTorch and a GPU")
     config = checkpoint(machine, shape) / "config.json"
-    return dict(json.loads(machine.run(sys.executable, ROOT / "baseline.py", config, recipe).stdout))
+    done = machine.run(sys.executable, ROOT / "baseline.py", config, recipe)
+    return dict(json.loads(done.stdout))
 
 
 def try_tuning(machine: Machine, tuning: str) -> Figures:

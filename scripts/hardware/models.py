@@ -9,10 +9,11 @@ from pathlib import Path
 from machine import INGOT, ROOT, Figures, Machine
 
 # Each family that CUDA runs, and two kinds of checkpoint that come quantized.
-FIXTURES = (
-    "llama bigcode gemma2 gemma3 gemma4 gpt-oss gpt2 granite granitemoe mistral mixtral olmo2 olmo3 "
-    "olmoe phi3 qwen2 qwen3 qwen3-moe smollm3 gptq-v2 gguf-large-blocks"
-).split()
+FIXTURES = [
+    *("llama", "bigcode", "gemma2", "gemma3", "gemma4", "gpt-oss", "gpt2", "granite", "granitemoe"),
+    *("mistral", "mixtral", "olmo2", "olmo3", "olmoe", "phi3", "qwen2", "qwen3", "qwen3-moe"),
+    *("smollm3", "gptq-v2", "gguf-large-blocks"),
+]
 
 INT4 = '{"embedding": {"bitwidth": 8, "groupsize": 0}, "linear:int4": {"groupsize": 32}}'
 RECIPES = {"int4": ["--quantize", INT4], "bf16": ["--dtype", "bf16"]}

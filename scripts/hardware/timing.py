@@ -10,6 +10,7 @@ from machine import INGOT, Figures, Machine
 
 # A row of --profile: the stage, calls, ms, share, us/call, GB/s and GMAC/s.
 PROFILE_ROW = re.compile(r"  (\S.*?) +(\d+) +\S+ +(\S+)% +(\S+) +(\S+) +(\S+)")
+PROFILE_COLUMNS = ("calls", "percent", "us", "gb_s", "gmac_s")
 
 
 def bench(machine: Machine, model: Path, profile: bool = False, **flags: int) -> Figures:
@@ -30,7 +31,7 @@ def stages_of(profile: str) -> list[Figures]:
     stages, phase = [], ""
     for line in profile.splitlines():
         if row := PROFILE_ROW.fullmatch(line):
-            numbers = zip(("calls", "percent", "us", "gb_s", "gmac_s"), map(float, row.groups()[1:]))
+            numbers = zip(PROFILE_COLUMNS, map(float, row.groups()[1:]), strict=True)
             stages.append({"phase": phase, "stage": row[1], **dict(numbers)})
         elif line.endswith("GMAC/s"):
             phase = line.split()[0]
