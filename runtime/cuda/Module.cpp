@@ -14,8 +14,8 @@ Module::Module(const LoadedModel &model) {
   std::array options = {ErrorLog, ErrorLogBytes};
   // The driver takes a number in the place of a pointer.
   std::array<void *, 2> values = {log.data(), std::bit_cast<void *>(log.size() - 1)};
+  Handle loaded = nullptr;
   try {
-    Handle loaded = nullptr;
     driver.cuModuleLoadDataEx(&loaded, model.gpuCode(), options.size(), options.data(),
                               values.data());
     module = own(loaded, driver.cuModuleUnload);
@@ -27,6 +27,9 @@ Module::Module(const LoadedModel &model) {
       }
     }
   } catch (const Error &error) {
+    // Leaving the context can fail after the module has loaded.
+    if (loaded && !module)
+      release(driver.cuModuleUnload, loaded);
     fail("the ", model.variant().name, " code of ", model.file().name(), " does not load on ",
          driver.describe(), ": ", error.what(), log.front() == '\0' ? "" : "; its log says:\n",
          log.data());
