@@ -49,8 +49,8 @@ private:
 struct Int8Block {
   static constexpr size_t Length = 32;
 
-  /// In either form. The products that read the block show whether it is the one that they need.
-  bool hasRightSums(size_t length) const {
+  /// An export that does not say which variants agree may have either form in each.
+  bool hasRightSums(size_t length, bool mayBeScaled, bool mayBeInteger) const {
     std::array<int32_t, 2> halves = {};
     for (size_t i = 0; i < length; ++i)
       halves[i / (Length / 2)] += codes[i];
@@ -62,7 +62,8 @@ struct Int8Block {
     const auto isInteger = [](float held, int32_t sum) {
       return std::bit_cast<int32_t>(held) == -128 * sum;
     };
-    return std::ranges::equal(sums, exact, isScaled) || std::ranges::equal(sums, exact, isInteger);
+    return (mayBeScaled && std::ranges::equal(sums, exact, isScaled)) ||
+           (mayBeInteger && std::ranges::equal(sums, exact, isInteger));
   }
 
   std::array<int8_t, Length> codes;
@@ -215,7 +216,8 @@ Snapshot Tracer::read(const ResultEntry &result) const {
           const size_t length = std::min(Int8Block::Length, width - first);
           for (size_t i = 0; i < length; ++i)
             target[first + i] = block.scale * static_cast<float>(block.codes[i]);
-          if (!snapshot.wrongSums && !block.hasRightSums(length))
+          if (!snapshot.wrongSums &&
+              !block.hasRightSums(length, !description.sameBits, !model.isForGpu()))
             snapshot.wrongSums = start + first;
         }
       } else {

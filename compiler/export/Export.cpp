@@ -194,6 +194,14 @@ struct Head {
   IngotManifest manifest;
 };
 
+std::vector<std::string> variantsWithCommonBits(const Part &part) {
+  std::vector<std::string> names;
+  for (const CpuTarget &target : part.options.targets)
+    if (part.pipeline.kernels(target)->hasAttr(CommonBits))
+      names.push_back(target.name);
+  return names;
+}
+
 /// Returns where they end.
 uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool notifies) {
   func::FuncOp step = part.pipeline.step();
@@ -204,6 +212,8 @@ uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool 
     part.options.notify(*notice);
   part.description.family = part.checkpoint.config.family;
   part.description.recipe = toJson(part.options.recipe);
+  if (!part.options.gpu)
+    part.description.sameBits = variantsWithCommonBits(part);
   return offset + part.manifest.weights.size;
 }
 

@@ -154,6 +154,7 @@ Json toJson(const Description &description) {
   Json json = {{"producer", description.producer},
                {"family", description.family},
                {"recipe", Json::parse(description.recipe)},
+               {"same_bits", description.sameBits ? Json(*description.sameBits) : Json()},
                {"tensors", Json::array()},
                {"stages", Json::array()}};
   for (const TensorEntry &tensor : description.tensors)
@@ -175,6 +176,8 @@ Description parseDescription(std::string_view text, uint64_t weightBytes, std::s
     Description description{.producer = json.at("producer"),
                             .family = json.at("family"),
                             .recipe = json.at("recipe").dump()};
+    if (const Json same = json.value("same_bits", Json()); !same.is_null())
+      description.sameBits = same.get<std::vector<std::string>>();
     for (const Json &tensor : json.at("tensors"))
       description.tensors.push_back(parseTensor(tensor, weightBytes));
     for (const Json &stage : json.at("stages"))

@@ -61,6 +61,9 @@ struct Description {
   std::string producer; ///< Such as "ingot 0.1.0".
   std::string family;
   std::string recipe; ///< JSON that, given to `--quantize` alone, repeats this export's types.
+  /// The variants that give the same bits, as do those of any export of the same weights that are
+  /// named here. Nothing if the export is for a GPU, or does not say.
+  std::optional<std::vector<std::string>> sameBits;
   std::vector<TensorEntry> tensors;
   std::vector<StageEntry> stages; ///< In the order of the program's.
 };

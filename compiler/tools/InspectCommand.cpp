@@ -95,6 +95,8 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
   line("recipe") << description.recipe << "\n";
   for (const Variant &variant : file.variants())
     line("code") << variant.name << ", needs " << CLI::detail::join(variant.features, " ") << "\n";
+  if (const auto &same = description.sameBits)
+    line("same bits") << (same->empty() ? "none" : CLI::detail::join(*same, " ")) << "\n";
   line("vocabulary") << manifest.vocab_size << ", with "
                      << spelling(static_cast<FloatType>(manifest.logits_type)) << " logits\n";
   line("context") << manifest.context_length << " positions, of "

@@ -126,16 +126,17 @@ struct PanelLayout {
 /// Of all the matrices among the `llm.weight` ops of a function.
 int64_t matrixBytes(mlir::Operation *function);
 
-/// A row of `!llm.q8` is blocks of 32 int8 values, padded with zeros, each followed by four floats:
-/// its scale, and its sum, the sum of its first half and of its second, each times the scale.
-/// Code that centers levels (CpuTarget::centersLevels) keeps each sum as an i32 instead, times
-/// -128.
+/// A row of `!llm.q8` is blocks of 32 int8 values, padded with zeros, each followed by its f32
+/// scale and three sums of its values: of all, of the first half and of the second. On a CPU a sum
+/// is an i32, times `SumFactor`; on a GPU it is an f32, times the scale.
 struct Q8Block {
   static constexpr int64_t Length = llm::Q8Type::BlockLength;
   static constexpr int64_t Scale = 32;
   static constexpr int64_t Sum = 36;
   static constexpr int64_t HalfSums = 40;
   static constexpr int64_t Bytes = 48;
+  /// A product with levels that are stored 128 too high can start from such a sum.
+  static constexpr int64_t SumFactor = -128;
 };
 
 /// A row has room for a whole last panel.

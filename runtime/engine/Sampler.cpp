@@ -63,6 +63,22 @@ Floats exponential(Floats x) {
                                (std::bit_cast<Words>(rounded) << 23));
 }
 
+/// log(x) for a normal x > 0, to a relative 1e-12. Unlike libm's, it is the same on every machine.
+double logarithm(double x) {
+  int exponent = 0;
+  double fraction = std::frexp(x, &exponent);
+  if (fraction < std::numbers::sqrt2 / 2) {
+    fraction *= 2;
+    --exponent;
+  }
+  // log(f) is 2 * atanh((f - 1) / (f + 1)), whose argument is at most 0.172.
+  const double s = (fraction - 1) / (fraction + 1);
+  double series = 0;
+  for (int n = 15; n > 0; n -= 2)
+    series = series * (s * s) + 2.0 / n;
+  return exponent * std::numbers::ln2 + s * series;
+}
+
 /// Finds the set bits of a mask by their rank, in ascending order. An empty mask has all set.
 class SetBits {
 public:
@@ -327,7 +343,7 @@ size_t Sampler::race(float floor, Noise noise) {
     // The logarithm is at least this, so few need it.
     if (weights[index] <= second * (1 - uniform))
       continue;
-    const double score = weights[index] / -std::log(uniform);
+    const double score = weights[index] / -logarithm(uniform);
     second = std::max(second, std::min(first, score));
     if (score > first) {
       first = score;

@@ -112,11 +112,12 @@ SmallVector<Val> foldQuads(Kernel &k, const IntegerPiece &piece, int64_t begin, 
       adapted.push_back(adapt(levels.back()));
     }
     for (int64_t token = 0; token < piece.tokens; ++token) {
+      const Val start = quad == 0 && piece.start ? piece.start(token) : Val();
       const Val activations = instructions.broadcastQuad(piece.activations(token), quad);
       for (int64_t vector = 0; vector < piece.vectors; ++vector) {
         Val &sum = sums[token * piece.vectors + vector];
         if (quad == 0)
-          sum = piece.start(token);
+          sum = start;
         sum = k.pin(step(sum, levels[vector], adapted[vector], activations));
       }
     }
@@ -225,12 +226,21 @@ int64_t levelShift(const CpuTarget &target, int64_t lowest, int64_t highest) {
 }
 
 SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece) {
-  if (multipliesPairs(k.target))
-    return piece.hasSignedLevels ? multiplyBytesInPairs(k, piece)
-                                 : multiplyUnsignedInPairs(k, piece);
-  if (k.target.dot == DotProduct::SignedMatrix && piece.tokens > 1)
-    return multiplyInMatrices(k, piece);
-  return multiplyInQuads(k, piece);
+  const bool inMatrices = k.target.dot == DotProduct::SignedMatrix && piece.tokens > 1;
+  if (!inMatrices && !multipliesPairs(k.target))
+    return multiplyInQuads(k, piece);
+
+  // The others do not sum in the lanes of their result.
+  IntegerPiece fromZero = piece;
+  fromZero.start = nullptr;
+  SmallVector<Val> sums = inMatrices              ? multiplyInMatrices(k, fromZero)
+                          : piece.hasSignedLevels ? multiplyBytesInPairs(k, fromZero)
+                                                  : multiplyUnsignedInPairs(k, fromZero);
+  for (int64_t token = 0; token < piece.tokens; ++token)
+    if (const Val start = piece.start(token))
+      for (Val &sum : MutableArrayRef(sums).slice(token * piece.vectors, piece.vectors))
+        sum = sum + start;
+  return sums;
 }
 
 Val multiplyBf16Pairs(Kernel &k, Val weights, Val activations, Val sums) {

@@ -18,7 +18,7 @@ struct IntegerPiece {
   llvm::function_ref<Val(int64_t, int64_t)> levels;
   /// The address of a token's activations, which are -127 to 127.
   llvm::function_ref<Val(int64_t)> activations;
-  /// What a token's sums start from, or null for 0. Only a target that centers levels takes any.
+  /// What a token's sums start from, or null for 0.
   llvm::function_ref<Val(int64_t)> start;
 };
 

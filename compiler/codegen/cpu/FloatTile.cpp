@@ -51,4 +51,10 @@ void FloatTile::store(Val address, int64_t stride) const {
       (address + (i * stride + j * lanes * FloatBytes)).store(sums[i * vectors + j].get());
 }
 
+void FloatTile::load(Val address, int64_t stride) const {
+  for (int64_t i = 0; i < scalars; ++i)
+    for (int64_t j = 0; j < vectors; ++j)
+      sums[i * vectors + j].set((address + (i * stride + j * lanes * FloatBytes)).load(F32, lanes));
+}
+
 } // namespace ingot::cpu

@@ -24,6 +24,8 @@ public:
   void scale(llvm::function_ref<Val(int64_t)> vector) const;
   /// Writes the vectors of each scalar one after another, `stride` bytes from those of the last.
   void store(Val address, int64_t stride) const;
+  /// Goes on from sums that `store` has written.
+  void load(Val address, int64_t stride) const;
 
 private:
   Kernel &k;

@@ -72,6 +72,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       op->setAttr(KernelName, name);
     }
     k.module->setAttr(ScratchBytes, builder.getI64IntegerAttr(k.scratchBytes));
+    if (k.hasCommonBits)
+      k.module->setAttr(CommonBits, builder.getUnitAttr());
     return success();
   }
 };

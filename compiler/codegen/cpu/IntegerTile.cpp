@@ -16,38 +16,11 @@ int64_t levelShiftOf(const CpuTarget &target, const PanelLayout &layout) {
   return levelShift(target, lowest, highest);
 }
 
-/// What a token's activations bring to a part, beside their levels.
-class TokenTerms {
-public:
-  TokenTerms(Kernel &k, Val scale, Val sum)
-      : k(k), scale(scale.load(F32).splat(k.target.lanes())),
-        sum(sum.load(k.target.centersLevels() ? I32 : F32).splat(k.target.lanes())) {}
-
-  /// Of the activations themselves.
-  Val total() const { return k.target.centersLevels() ? levelTotal() * scale : sum; }
-
-  /// The sum of (level + shift) * activation, from the integer sums of levels times levels.
-  Val shiftedProduct(Val integers, Val shift) const {
-    const Val product = integers.to(F32);
-    if (!shift)
-      return product * scale;
-    if (!k.target.centersLevels())
-      return shift.lanes() == 0 ? k.fma(product, scale, sum * shift)
-                                : k.fma(shift, sum, product * scale);
-    // These sums are exact, and so equal to those of centered levels.
-    const Val factor = shift * (-1. / CenterLevel);
-    return (shift.lanes() == 0 ? product + sum.to(F32) * factor
-                               : k.fma(factor, sum.to(F32), product)) *
-           scale;
-  }
-
-private:
-  Val levelTotal() const { return sum.to(F32) * (-1. / CenterLevel); }
-
-  Kernel &k;
-  Val scale;
-  Val sum;
-};
+/// `shift` times the sum of some activations, from that sum as a Q8Block holds it.
+Val timesShift(Val heldSum, int64_t shift) {
+  const int64_t common = std::gcd(shift, Q8Block::SumFactor);
+  return (heldSum >> llvm::Log2_64(-Q8Block::SumFactor / common)) * (-shift / common);
+}
 
 } // namespace
 
@@ -61,9 +34,10 @@ IntegerPart PackedPart::read(Kernel &k, const PanelLayout &layout, Val firstRow,
   };
   // Sub-scales unpack fastest for many rows at once.
   const auto factors = [=, *this, &k, &layout] {
-    return PanelReader(k, layout, firstRow, vectors * lanes).factors(block, columnInBlock, shift);
+    return PanelReader(k, layout, firstRow, vectors * lanes)
+        .factors(block, columnInBlock, 1. / Q8Block::SumFactor);
   };
-  return {.column = column, .levels = levels, .factors = factors};
+  return {column, levels, factors, PanelReader::commonShift(layout, shift)};
 }
 
 void forEachPart(const PanelWalk &walk, const PanelLayout &layout,
@@ -94,7 +68,7 @@ int64_t IntegerTile::vectorsFor(const CpuTarget &target, int64_t tokens) {
 }
 
 Val IntegerTile::slot(int64_t token, int64_t vector) const {
-  return sums + (token * PanelSumBytes + vector * k.target.lanes() * FloatBytes);
+  return sums.get() + (token * PanelSumBytes + vector * k.target.lanes() * FloatBytes);
 }
 
 void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
@@ -109,8 +83,12 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
   const auto [lowest, highest] = PanelReader::levelRange(layout);
   const int64_t shift = levelShiftOf(k.target, layout);
   const auto activations = [&](int64_t token) { return rows[token] + values; };
+  // Without the pin, LLVM would work on the one number, and then broadcast that from a register.
+  const auto heldSumOf = [&](int64_t token) {
+    return k.pin((rows[token] + total).load(I32).splat(lanes));
+  };
   const auto start = [&](int64_t token) {
-    return part.isCentered ? (rows[token] + total).load(I32).splat(lanes) : Val();
+    return part.commonShift != 0 ? timesShift(heldSumOf(token), part.commonShift) : Val();
   };
   const SmallVector<Val> products = multiply(k, {.vectors = vectors,
                                                  .tokens = tokens,
@@ -123,17 +101,20 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
 
   const PanelReader::Factors factors = part.factors();
   for (int64_t token = 0; token < tokens; ++token) {
-    const TokenTerms terms(k, rows[token] + block + Q8Block::Scale, rows[token] + total);
+    const Val scale = (rows[token] + block + Q8Block::Scale).load(F32).splat(lanes);
+    const Val heldSum = factors.shift || factors.offset ? heldSumOf(token).to(F32) : Val();
     for (int64_t vector = 0; vector < vectors; ++vector) {
-      const auto own = [&](Val all) {
-        return all && all.lanes() ? all.slice(vector * lanes, lanes) : all;
-      };
+      const auto own = [&](Val all) { return all.slice(vector * lanes, lanes); };
       const int64_t n = token * vectors + vector;
-      const Val product = terms.shiftedProduct(products[n], own(factors.shift));
+      // It is exact, and so the same whether a target shifts its levels or centers them.
+      Val product = products[n].to(F32);
+      if (factors.shift)
+        product = k.fma(own(factors.shift), heldSum, product);
       Val sum = held.empty() ? slot(token, vector).load(F32, lanes) : held[n].get();
       if (factors.offset)
-        sum = k.fma(own(factors.offset), terms.total(), sum);
-      sum = k.fma(product, own(factors.scale), sum);
+        sum = k.fma(k.fma(own(factors.offset), heldSum, product * own(factors.scale)), scale, sum);
+      else
+        sum = k.fma(product * scale, own(factors.scale), sum);
       if (held.empty())
         slot(token, vector).store(sum);
       else
@@ -145,6 +126,14 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
 void IntegerTile::finish() const {
   for (const auto [n, sum] : llvm::enumerate(held))
     slot(static_cast<int64_t>(n) / vectors, static_cast<int64_t>(n) % vectors).store(sum.get());
+}
+
+void IntegerTile::moveTo(Val others) const {
+  finish();
+  sums.set(others);
+  for (const auto [n, sum] : llvm::enumerate(held))
+    sum.set(slot(static_cast<int64_t>(n) / vectors, static_cast<int64_t>(n) % vectors)
+                .load(F32, k.target.lanes()));
 }
 
 } // namespace ingot::cpu

@@ -11,10 +11,11 @@ struct IntegerPart {
   Val column;
   /// The four levels in each lane of a vector, by vector and run of four columns.
   std::function<Val(int64_t vector, int64_t quad)> levels;
-  /// With a lane for each of the rows. They are read last, when registers are free.
+  /// With a lane for each of the rows. They are read last, when registers are free. The shift
+  /// and the offset are those for the sum of activations as a Q8Block holds it.
   std::function<PanelReader::Factors()> factors;
-  /// Each level already holds its shift, and is `CenterLevel` too high.
-  bool isCentered = false;
+  /// What all rows add to their levels.
+  int64_t commonShift;
 };
 
 /// Where a part lies in the panel.
@@ -34,8 +35,8 @@ struct PackedPart {
 void forEachPart(const PanelWalk &walk, const stage::PanelLayout &layout,
                  llvm::function_ref<void(const PackedPart &)> body);
 
-/// The float sums of some tokens, for some vectors of a panel's rows. Every tile gives the same
-/// bits.
+/// The float sums of some tokens, for some vectors of a panel's rows. Every tile of every
+/// target with FMA gives the same bits.
 class IntegerTile {
 public:
   /// `sums` is the address of the first token's, for the first of the rows.
@@ -49,6 +50,8 @@ public:
   void add(const IntegerPart &part, llvm::ArrayRef<Val> rows) const;
   /// Leaves the sums in memory.
   void finish() const;
+  /// Does so, and goes on with those at another address.
+  void moveTo(Val others) const;
 
 private:
   Val slot(int64_t token, int64_t vector) const;
@@ -57,7 +60,7 @@ private:
   const stage::PanelLayout &layout;
   int64_t tokens;
   int64_t vectors;
-  Val sums;
+  Var sums;
   /// Empty if the sums stay in memory.
   std::vector<Var> held;
 };

@@ -12,7 +12,7 @@ namespace ingot::cpu {
 using namespace kernels;
 
 /// Where a target centers levels, they are stored so much too high, as unsigned bytes.
-constexpr int64_t CenterLevel = 128;
+constexpr int64_t CenterLevel = -stage::Q8Block::SumFactor;
 
 /// Emits code for one target, within an entry point of one stage's kernel.
 class Kernel : public Emitter {
@@ -56,6 +56,8 @@ public:
   const CpuTarget &target;
   /// The most that any entry point has asked for.
   int64_t scratchBytes = 0;
+  /// Whether all the code so far rounds as that of every other such target does.
+  bool hasCommonBits = target.hasFma();
 
 private:
   Val integer(size_t field, Val number);

@@ -36,10 +36,8 @@ Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val rows) {
 void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const InputRows &input,
                function_ref<Destination(Val)> destinationOf) {
   SmallVector<Val> products;
-  for (const size_t product : op.getProductsOf(output)) {
-    products.push_back(k.scratch(BlockRows * PanelSumBytes));
-    multiplyPanel(k, op.getWeights()[product], panel, input, products.back());
-  }
+  for (const size_t product : op.getProductsOf(output))
+    products.push_back(multiplyPanel(k, op.getWeights()[product], panel, input));
   k.loop(0, input.count, 1, [&](Val number) {
     const auto sums = llvm::map_to_vector(products, [&](Val product) {
       return (product + number * PanelSumBytes).load(F32, PanelLayout::Rows);

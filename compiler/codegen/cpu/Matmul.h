@@ -5,9 +5,6 @@
 
 namespace ingot::cpu {
 
-/// A block's activations stay in cache while every panel passes by. A multiple of every tile.
-constexpr int64_t BlockRows = 96;
-
 /// Of a block among so many rows. Blocks are as equal as whole tiles allow, so that equal runs of
 /// tasks take equal time.
 Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val rows);

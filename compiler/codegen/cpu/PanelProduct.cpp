@@ -16,6 +16,14 @@ using stage::PanelLayout;
 constexpr int64_t FloatRun = 16;
 constexpr int64_t Bf16Bytes = 2;
 
+void keepHalvesApart(PanelWalk &walk, const FloatTile &tile, Val sums) {
+  walk.onOtherHalf = [&walk, &tile, sums, current = Var(sums)] {
+    tile.store(current.get(), PanelSumBytes);
+    current.set(walk.sumsOfHalf(sums));
+    tile.load(current.get(), PanelSumBytes);
+  };
+}
+
 /// A whole panel times a few tokens.
 struct Tile {
   Kernel &k;
@@ -43,11 +51,12 @@ struct Tile {
     const int64_t vectors =
         FloatTile::vectorsFor(k.target, tokens, PanelLayout::Rows / lanes(), layout.quant ? 2 : 0);
     const int64_t passes = PanelLayout::Rows / lanes() / vectors;
-    const PanelWalk walk(k, layout, layout.quant ? layout.bundleLength : FloatRun, panel,
-                         number * passes, tiles * passes);
+    PanelWalk walk(k, layout, layout.quant ? layout.bundleLength : FloatRun, panel, number * passes,
+                   tiles * passes);
     k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
       const std::vector<PanelReader> rows = readers(firstRow, vectors);
       FloatTile tile(k, tokens, vectors, lanes());
+      keepHalvesApart(walk, tile, sums + firstRow * FloatBytes);
       walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
         SmallVector<PanelReader::Affine> affines;
         const auto readAffines = [&](Val column) {
@@ -75,8 +84,9 @@ struct Tile {
 
   /// The input is pairs of bf16, as the weights are.
   void multiplyPairs() const {
-    const PanelWalk walk(k, layout, FloatRun, panel, number, tiles);
+    PanelWalk walk(k, layout, FloatRun, panel, number, tiles);
     FloatTile tile(k, tokens, PanelLayout::Rows / lanes(), lanes());
+    keepHalvesApart(walk, tile, sums);
     walk.forEachBlock([&](Val block, Val blockColumn, int64_t length) {
       walk.forEachRun(block, length, [&](Val lines, Val column, int64_t count) {
         const Val values = input + (blockColumn + column) * Bf16Bytes;
@@ -102,9 +112,10 @@ struct Tile {
     SmallVector<Val> rows;
     for (int64_t token = 0; token < tokens; ++token)
       rows.push_back(input + token * inputStride);
-    const PanelWalk walk(k, layout, layout.pieceLength, panel, number, tiles);
+    PanelWalk walk(k, layout, layout.pieceLength, panel, number, tiles);
     if (vectors * lanes() == PanelLayout::Rows) {
       const IntegerTile tile(k, layout, tokens, vectors, sums);
+      walk.onOtherHalf = [&] { tile.moveTo(walk.sumsOfHalf(sums)); };
       forEachPart(walk, layout, [&](const PackedPart &part) {
         tile.add(part.read(k, layout, k.index(0), vectors), rows);
       });
@@ -114,7 +125,8 @@ struct Tile {
     // The panel is read only once, so its rows take turns at each part.
     forEachPart(walk, layout, [&](const PackedPart &part) {
       k.loop(0, PanelLayout::Rows, vectors * lanes(), [&](Val firstRow) {
-        const IntegerTile tile(k, layout, tokens, vectors, sums + firstRow * FloatBytes);
+        const IntegerTile tile(k, layout, tokens, vectors,
+                               walk.sumsOfHalf(sums) + firstRow * FloatBytes);
         tile.add(part.read(k, layout, firstRow, vectors), rows);
         tile.finish();
       });
@@ -144,6 +156,7 @@ void multiplyPacked(Kernel &k, const PanelLayout &layout, Val start, const Input
   const int64_t most = tokensPerTile(k.target, type);
   const Val tiles = tokens.ceilDiv(most);
   const bool inPairs = takesPairs(k.target, layout, type);
+  k.hasCommonBits &= !inPairs;
   // The extra line keeps the rows out of each other's cache sets.
   const int64_t stride =
       inPairs ? layout.columns * Bf16Bytes + stage::CacheLine : stage::rowStride(type);
@@ -183,15 +196,21 @@ int64_t tokensPerTile(const CpuTarget &target, stage::RowsType input) {
   return target.registers / 4;
 }
 
-void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, Val sums) {
+Val multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input) {
   const PanelLayout layout(matrix.getType());
   const Val start = k.row(matrix, panel);
   const bool takesIntegers = !input.type.getElement().isF32();
-  // Integer tiles add to the sums, where float tiles replace them.
+  const Val sums = k.scratch((hasHalves(layout) ? 2 : 1) * BlockSumBytes);
+  const auto forEachToken = [&](function_ref<void(Val own)> body) {
+    k.loop(0, input.count, 1, [&](Val token) { body(sums + token * PanelSumBytes); });
+  };
+  // Integer tiles add to the sums, where float tiles replace those of the first half.
+  const Val zeros = k.constant(F32, 0, PanelLayout::Rows);
   if (takesIntegers)
-    k.loop(0, input.count, 1, [&](Val token) {
-      (sums + token * PanelSumBytes).store(k.constant(F32, 0, PanelLayout::Rows));
-    });
+    forEachToken([&](Val own) { own.store(zeros); });
+  if (hasHalves(layout))
+    forEachToken([&](Val own) { (own + BlockSumBytes).store(zeros); });
+
   const auto packed = [&] { multiplyPacked(k, layout, start, input, sums); };
   if (takesIntegers && isWorthUnpacking(k.target, layout))
     k.when(
@@ -199,6 +218,13 @@ void multiplyPanel(Kernel &k, Value matrix, Val panel, const InputRows &input, V
         [&] { addUnpackedProduct(k, layout, start, input, sums); }, packed);
   else
     packed();
+
+  if (hasHalves(layout))
+    forEachToken([&](Val own) {
+      own.store(own.load(F32, PanelLayout::Rows) +
+                (own + BlockSumBytes).load(F32, PanelLayout::Rows));
+    });
+  return sums;
 }
 
 } // namespace ingot::cpu

@@ -1,5 +1,6 @@
 #include "compiler/codegen/cpu/PanelWalk.h"
 
+#include "compiler/codegen/cpu/PanelProduct.h"
 #include "compiler/codegen/kernels/PanelReader.h"
 
 namespace ingot::cpu {
@@ -22,13 +23,13 @@ int64_t turnBytes(const PanelLayout &layout, int64_t run) {
 }
 
 /// Streams that take such long turns are no better than one, which must then be fetched far ahead.
-bool hasLongTurns(const PanelLayout &layout, int64_t run) {
-  return turnBytes(layout, run) > PageBytes * 3 / 4;
+bool hasLongTurns(const PanelLayout &layout) {
+  return !hasOneBlock(layout) && layout.blockBytes(layout.blockLength) > PageBytes * 3 / 4;
 }
 
-/// The turns of the first stream, or 0 for a single stream.
+/// The turns of the first half, or 0 if there are no halves.
 int64_t splitOf(const PanelLayout &layout, int64_t run) {
-  if (layout.panelBytes() < LeastSplitBytes || hasLongTurns(layout, run))
+  if (!hasHalves(layout))
     return 0;
   const int64_t turns = hasOneBlock(layout) ? layout.columns / run : layout.fullBlocks();
   // Streams that lie whole pages apart fight over cache sets, and stall at the same moments.
@@ -41,10 +42,14 @@ int64_t splitOf(const PanelLayout &layout, int64_t run) {
 
 } // namespace
 
+bool hasHalves(const PanelLayout &layout) {
+  return layout.panelBytes() >= LeastSplitBytes && !hasLongTurns(layout);
+}
+
 PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val panel)
     : k(k), layout(layout), run(run),
       runBytes(layout.panelBytes() / llvm::divideCeilSigned(layout.columns, run)),
-      split(k.target.readsTwoStreams() ? splitOf(layout, run) : 0), panel(panel) {}
+      split(splitOf(layout, run)), halfOffset(k.index(0)), panel(panel) {}
 
 PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val panel, Val firstPass,
                      Val passes)
@@ -55,7 +60,8 @@ PanelWalk::PanelWalk(Kernel &k, const PanelLayout &layout, int64_t run, Val pane
 }
 
 void PanelWalk::forEachBlock(Body body) const {
-  kernels::forEachBlock(k, layout, panel, body, hasOneBlock(layout) ? 0 : split);
+  const auto inHalves = std::bind_front(&PanelWalk::loopInHalves, this);
+  kernels::forEachBlock(k, layout, panel, body, split && !hasOneBlock(layout) ? inHalves : Order());
 }
 
 void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
@@ -65,14 +71,30 @@ void PanelWalk::forEachRun(Val block, int64_t length, Body body) const {
       prefetch(block + layout.headerBytes(length) + column / run * runBytes);
     body(lines, column, count);
   };
-  kernels::forEachRun(k, layout, block, length, run, fetchingBody, hasOneBlock(layout) ? split : 0);
+  const auto inHalves = std::bind_front(&PanelWalk::loopInHalves, this);
+  kernels::forEachRun(k, layout, block, length, run, fetchingBody,
+                      split && hasOneBlock(layout) ? inHalves : Order());
+}
+
+/// It ends in the first half's sums, which so get a short last block or run in either order.
+void PanelWalk::loopInHalves(int64_t turns, llvm::function_ref<void(Val)> body) const {
+  const Val alternates = canReadTwoStreams() ? passes.equals(1) : k.constant(Bool, 0);
+  const Val stretch = alternates.select(k.index(1), split);
+  k.loop(0, alternates.select(k.index(split), 1), 1, [&](Val round) {
+    k.loop(round, 2 * split, split, [&](Val first) {
+      k.loop(first, (first + stretch).min(turns), 1, body);
+      halfOffset.set(halfOffset.get() ^ BlockSumBytes);
+      if (onOtherHalf)
+        onOtherHalf();
+    });
+  });
 }
 
 void PanelWalk::prefetch(Val place) const {
   const auto ahead = [&] {
-    const int64_t distance = hasLongTurns(layout, run) ? PageBytes : k.target.prefetchBytes();
+    const int64_t distance = hasLongTurns(layout) ? PageBytes : k.target.prefetchBytes();
     Val start = place + distance;
-    if (split) {
+    if (canReadTwoStreams()) {
       // Past its end, a stream goes on in the next panel, and so skips the other stream.
       const int64_t first = split * turnBytes(layout, run);
       const Val here = place.bytesFrom(panel);

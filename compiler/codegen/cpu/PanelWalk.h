@@ -4,13 +4,17 @@
 
 namespace ingot::cpu {
 
+/// Whether the two halves of a panel are summed apart, and then added.
+///
+/// Some cores draw more from memory with two streams than with one, and there the halves of a large
+/// panel take turns. Others read one half after the other. With sums of their own, both ways give
+/// the same bits.
+bool hasHalves(const stage::PanelLayout &layout);
+
 /// Takes a tile through a panel, and fetches the weights to come at the pace of its work.
 ///
-/// A panel that is read once, as in decoding, is fetched just ahead of its use. Some cores draw
-/// more from memory with two streams than with one, and there the two halves of a large panel take
-/// turns. That order depends on the matrix and the target alone, so every tile sums alike.
-///
-/// If a panel is read in several passes, each pass fetches an equal share of the next panel.
+/// A panel that is read once, as in decoding, is fetched just ahead of its use. If it is read in
+/// several passes, each pass fetches an equal share of the next panel.
 class PanelWalk {
 public:
   using Body = llvm::function_ref<void(Val address, Val firstColumn, int64_t length)>;
@@ -21,11 +25,18 @@ public:
   /// Fetches nothing.
   PanelWalk(Kernel &k, const stage::PanelLayout &layout, int64_t run, Val panel);
 
+  /// Where the half that is being read has its sums, given where the first half has them.
+  Val sumsOfHalf(Val sums) const { return split ? sums + halfOffset.get() : sums; }
+  /// Emits what a tile must do when `sumsOfHalf` has changed.
+  std::function<void()> onOtherHalf;
+
   // As the functions of PanelReader.h.
   void forEachBlock(Body body) const;
   void forEachRun(Val block, int64_t length, Body body) const;
 
 private:
+  bool canReadTwoStreams() const { return split && cursor && k.target.readsTwoStreams(); }
+  void loopInHalves(int64_t turns, llvm::function_ref<void(Val)> body) const;
   void prefetch(Val place) const;
 
   Kernel &k;
@@ -33,6 +44,7 @@ private:
   int64_t run;
   int64_t runBytes;
   int64_t split;
+  Var halfOffset;
   Val panel;
   Val passes;
   Val share;

@@ -12,6 +12,8 @@ namespace ingot {
 
 /// On a variant's module: the scratch memory that a thread needs.
 constexpr llvm::StringLiteral ScratchBytes = "stage.scratch_bytes";
+/// On a variant's module, if it gives the same bits as every other that has this attribute.
+constexpr llvm::StringLiteral CommonBits = "stage.common_bits";
 
 /// `entry` is "count" or "run".
 std::string kernelSymbol(llvm::StringRef variant, llvm::StringRef kernel, llvm::StringRef entry);

@@ -41,9 +41,7 @@ public:
     return {values.slice(0, Chunk / 2).sum(), values.slice(Chunk / 2, Chunk / 2).sum()};
   }
 
-  Val storedSum(Val sum, Val scale) override {
-    return kernel.target.centersLevels() ? sum * -CenterLevel : RowWalk::storedSum(sum, scale);
-  }
+  Val storedSum(Val sum, Val) override { return sum * stage::Q8Block::SumFactor; }
 
   void oncePerChunk(function_ref<void()> body) override { body(); }
 

@@ -105,11 +105,12 @@ std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val score
   const Val maximum = largest.get().reduce([](Val a, Val b) { return a.max(b); });
 
   // A lane always takes the same positions, and hidden ones add 0, so the range changes no bit.
-  const int64_t lanes = k.target.lanes();
-  const Var sum(k.constant(F32, 0, lanes));
-  k.loop(range.begin / lanes * lanes, range.end, lanes, [&](Val position) {
+  // Nor does the target, as all take so many lanes.
+  constexpr int64_t Lanes = 16;
+  const Var sum(k.constant(F32, 0, Lanes));
+  k.loop(range.begin / Lanes * Lanes, range.end, Lanes, [&](Val position) {
     const Val address = scoreAt(scores, position);
-    const Val weights = exp(k, address.load(F32, lanes) - maximum);
+    const Val weights = exp(k, address.load(F32, Lanes) - maximum);
     address.store(weights);
     sum.set(sum.get() + weights);
   });

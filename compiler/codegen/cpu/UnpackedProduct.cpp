@@ -42,10 +42,14 @@ public:
     const int64_t vectors = PanelLayout::Rows / lanes;
     const IntegerPart part = packed.read(k, layout, k.index(0), vectors);
     PanelReader::Factors factors = part.factors();
+    commonShift = part.commonShift;
     Val center;
     if (factor != 0) {
-      const Val shift = factors.shift ? factors.shift : k.constant(F32, 0);
-      center = (shift * factor + CenterLevel).to(I32).splat(PanelLayout::Rows) * 0x01010101;
+      commonShift = -CenterLevel;
+      Val shift = k.constant(F32, part.commonShift * factor + CenterLevel, PanelLayout::Rows);
+      if (factors.shift)
+        shift = k.fma(factors.shift, factor * stage::Q8Block::SumFactor, shift);
+      center = shift.to(I32) * 0x01010101;
       factors = {.scale = factors.scale * (1. / static_cast<double>(factor))};
     }
     address.store(part.column);
@@ -73,15 +77,12 @@ public:
     };
     const auto factors = [=, this] {
       const auto load = [&](Val like, int64_t offset) {
-        if (!like)
-          return Val();
-        return like.lanes() ? (own + offset).load(F32, vectors * lanes)
-                            : (address + offset).load(F32);
+        return like ? (own + offset).load(F32, vectors * lanes) : Val();
       };
       return PanelReader::Factors{load(written.scale, ScaleAt), load(written.shift, ShiftAt),
                                   load(written.offset, OffsetAt)};
     };
-    return {address.load(I64), levels, factors, /*isCentered=*/factor != 0};
+    return {address.load(I64), levels, factors, commonShift};
   }
 
 private:
@@ -102,8 +103,9 @@ private:
   Kernel &k;
   const PanelLayout &layout;
   int64_t factor;
-  /// Says which factors there are, and which of them are one number.
+  /// Says which factors there are.
   PanelReader::Factors written;
+  int64_t commonShift = 0;
 };
 
 /// Some entries, and the tokens to multiply them by.
@@ -132,32 +134,38 @@ public:
   UnpackedProduct(Kernel &k, const PanelLayout &layout)
       : k(k), layout(layout), entry(k, layout),
         parts(layout.padded(layout.columns) / layout.partLength),
-        capacity(llvm::divideCeilSigned(
-            parts, llvm::divideCeilSigned(parts * layout.partLength, MostColumns))) {}
+        capacity(std::min(parts, MostColumns / layout.partLength)) {}
 
   int64_t scratchBytes() const { return capacity * entry.bytes(); }
 
   void add(Val panel, const InputRows &input, Val sums, Val entries) {
     const Var end(entries);
-    const Var partsLeft(k.index(parts));
     const Var nextPanel(panel + layout.panelBytes());
     const Val tiles = input.count.ceilDiv(tokensPerUnpackedTile(k.target));
     const Val share = k.index(layout.panelBytes()).ceilDiv(tiles * parts);
     const Val stride = k.index(stage::rowStride(input.type));
-    const PanelWalk walk(k, layout, layout.pieceLength, panel);
-    forEachPart(walk, layout, [&](const PackedPart &part) {
-      entry.write(part, end.get());
-      end.set(end.get() + entry.bytes());
-      partsLeft.set(partsLeft.get() - 1);
+    const Var ownSums(sums);
+    const auto multiplyIfAtLeast = [&](int64_t least) {
       const Val bytes = end.get().bytesFrom(entries);
-      k.when(bytes.equals(scratchBytes()) | partsLeft.get().equals(0), [&] {
-        const Work work{entries,     bytes, input.first,     stride,
-                        input.count, sums,  nextPanel.get(), share};
+      k.when(bytes > least - 1, [&] {
+        const Work work{entries,     bytes,         input.first,     stride,
+                        input.count, ownSums.get(), nextPanel.get(), share};
         nextPanel.set(work.call(k, nameOf("tiles", layout.element),
                                 [&](const Work &own) { return addTiles(own); }));
         end.set(entries);
       });
+    };
+    PanelWalk walk(k, layout, layout.pieceLength, panel);
+    walk.onOtherHalf = [&] {
+      multiplyIfAtLeast(1);
+      ownSums.set(walk.sumsOfHalf(sums));
+    };
+    forEachPart(walk, layout, [&](const PackedPart &part) {
+      entry.write(part, end.get());
+      end.set(end.get() + entry.bytes());
+      multiplyIfAtLeast(scratchBytes());
     });
+    multiplyIfAtLeast(1);
   }
 
 private:

@@ -23,14 +23,13 @@ Val selectLevel(Emitter &k, Val codes, ArrayRef<int> levels) {
   return (codes & half).equals(0).select(low, selectLevel(k, codes, levels.drop_front(half)));
 }
 
-/// Counts 0, split, 1, split + 1, and so on.
-void loopInStreams(Emitter &k, int64_t count, int64_t split, function_ref<void(Val)> body) {
-  if (count == 1)
+void loopInOrder(Emitter &k, int64_t count, Order order, function_ref<void(Val)> body) {
+  if (order)
+    order(count, body);
+  else if (count == 1)
     body(k.index(0));
-  else if (split == 0)
-    k.loop(0, count, 1, body);
   else
-    k.loop(0, split, 1, [&](Val first) { k.loop(first, count, split, body); });
+    k.loop(0, count, 1, body);
 }
 
 } // namespace
@@ -64,7 +63,15 @@ Val PanelReader::field(Val block, Val number, int64_t bias) const {
   return (bias ? (value + static_cast<int8_t>(-bias)).to(I32) : value.zeroExtend(I32)).to(F32);
 }
 
-PanelReader::Factors PanelReader::factors(Val block, Val column, int64_t levelShift) const {
+int64_t PanelReader::commonShift(const stage::PanelLayout &layout, int64_t levelShift) {
+  const llm::QuantType quant = layout.quant;
+  const int64_t middle = int64_t{1} << (quant.getBits() - 1);
+  const int64_t toCode = (holdsBytes(layout) ? middle : 0) - levelShift;
+  const bool isSymmetric = quant.getOffset() == llm::Offset::None && quant.getLevels().empty();
+  return isSymmetric ? toCode - middle : toCode;
+}
+
+PanelReader::Factors PanelReader::factors(Val block, Val column, double unit) const {
   const llm::QuantType quant = layout.quant;
   const auto format = std::get<QuantFormat>(formatOf(quant));
   const Val firstField = layout.fields ? column / quant.getGroup() * layout.fields : Val();
@@ -72,30 +79,27 @@ PanelReader::Factors PanelReader::factors(Val block, Val column, int64_t levelSh
   if (firstField)
     scale = scale * field(block, firstField, format.subScaleBias());
   const Val offsets = block + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
-  const int64_t middle = int64_t{1} << (quant.getBits() - 1);
-  // The code is the level plus this.
-  const int64_t bias = (holdsBytes(layout) ? middle : 0) - levelShift;
 
   if (quant.getOffset() == llm::Offset::ZeroPoint) {
     const Val stored = firstField ? field(block, firstField + 1, 0)
                                   : offsets.load(I8, lanes).zeroExtend(I32).to(F32);
-    const Val zero = stored * static_cast<double>(-format.zeroPointStep());
-    return {.scale = scale, .shift = bias ? zero + bias : zero};
+    return {.scale = scale, .shift = stored * (-format.zeroPointStep() * unit)};
   }
-  const auto number = [&](int64_t shift) { return shift ? k.constant(F32, shift) : Val(); };
   if (quant.getOffset() == llm::Offset::Float) {
     Val offset = loadFloats(k, offsets, quant.getScale(), lanes);
     if (firstField)
       offset = offset * field(block, firstField + 1, 0);
-    return {scale, number(bias), offset};
+    return {.scale = scale, .offset = unit == 1 ? offset : offset * unit};
   }
-  return {.scale = scale, .shift = number(quant.getLevels().empty() ? bias - middle : bias)};
+  return {.scale = scale};
 }
 
 PanelReader::Affine PanelReader::affine(Val block, Val column) const {
   if (!layout.quant)
     return {};
-  const auto [scale, shift, offset] = factors(block, column, /*levelShift=*/0);
+  auto [scale, shift, offset] = factors(block, column);
+  if (const int64_t common = commonShift(layout, /*levelShift=*/0))
+    shift = shift ? shift + common : k.constant(F32, common);
   if (!shift)
     return {scale, offset};
   return {scale, offset ? k.fma(scale, shift, offset) : scale * shift};
@@ -144,9 +148,9 @@ Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
 }
 
 void forEachBlock(Emitter &k, const stage::PanelLayout &layout, Val panel,
-                  function_ref<void(Val, Val, int64_t)> body, int64_t split) {
+                  function_ref<void(Val, Val, int64_t)> body, Order order) {
   const int64_t bytes = layout.blockBytes(layout.blockLength);
-  loopInStreams(k, layout.fullBlocks(), split, [&](Val block) {
+  loopInOrder(k, layout.fullBlocks(), order, [&](Val block) {
     body(panel + block * bytes, block * layout.blockLength, layout.blockLength);
   });
   if (const int64_t tail = layout.tailLength())
@@ -154,13 +158,13 @@ void forEachBlock(Emitter &k, const stage::PanelLayout &layout, Val panel,
 }
 
 void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val block, int64_t length,
-                int64_t run, function_ref<void(Val, Val, int64_t)> body, int64_t split) {
+                int64_t run, function_ref<void(Val, Val, int64_t)> body, Order order) {
   const Val lines = block + layout.headerBytes(length);
   const int64_t bytes = layout.bytesFor(run);
   const int64_t runs = length / run;
   if (runs > 0)
-    loopInStreams(k, runs, split,
-                  [&](Val number) { body(lines + number * bytes, number * run, run); });
+    loopInOrder(k, runs, order,
+                [&](Val number) { body(lines + number * bytes, number * run, run); });
   if (length % run)
     body(lines + runs * bytes, k.index(runs * run), length % run);
 }

@@ -14,8 +14,8 @@ public:
     Val offset;
   };
 
-  /// The same with its factors apart: `scale * (level + shift) + offset`. The shift is a vector for
-  /// a zero point, and otherwise one number for all rows. A null one, as a null offset, is 0.
+  /// The same with its factors apart: `scale * (level + commonShift + shift) + offset`. The shift
+  /// is that of a zero point. A null one, as a null offset, is 0.
   struct Factors {
     Val scale;
     Val shift;
@@ -27,9 +27,12 @@ public:
 
   /// The lowest and the highest level of a quantized matrix.
   static std::pair<int64_t, int64_t> levelRange(const stage::PanelLayout &layout);
+  /// What all rows add to their levels, once `levelShift` has been added to those.
+  static int64_t commonShift(const stage::PanelLayout &layout, int64_t levelShift);
 
-  /// Of the group that has this column of a block, for levels to which `levelShift` has been added.
-  Factors factors(Val block, Val column, int64_t levelShift) const;
+  /// Of the group that has this column of a block.
+  /// The shift and the offset are multiplied by `unit`, a power of two or its negative.
+  Factors factors(Val block, Val column, double unit = 1) const;
   /// Null for a float matrix.
   Affine affine(Val block, Val column) const;
   /// The levels of columns 4n to 4n + 3, counted from the bundle at `lines`, plus `levelShift`:
@@ -48,15 +51,19 @@ private:
   int64_t lanes;
 };
 
-/// Calls `body` with each block of a panel: its address, its first column, and its length. Unless
-/// `split` is 0, the full blocks from that number on take turns with those before it.
+/// Emits a loop that calls `body` with each number below `count`, in an order of its own.
+using Order = llvm::function_ref<void(int64_t count, llvm::function_ref<void(Val)> body)>;
+
+/// Calls `body` with each block of a panel: its address, its first column, and its length. The full
+/// blocks come in `order`, if there is one, and a shorter block last.
 void forEachBlock(Emitter &k, const stage::PanelLayout &layout, Val panel,
-                  llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
+                  llvm::function_ref<void(Val, Val, int64_t)> body, Order order = nullptr);
 
 /// Cuts a block of `length` columns into runs of `run`, a whole number of bundles, and a shorter
 /// last one. Calls `body` with the address of a run's lines, its first column in the block, and its
-/// length. `split` orders the whole runs as it does blocks.
+/// length. `order` is that of the whole runs.
 void forEachRun(Emitter &k, const stage::PanelLayout &layout, Val block, int64_t length,
-                int64_t run, llvm::function_ref<void(Val, Val, int64_t)> body, int64_t split = 0);
+                int64_t run, llvm::function_ref<void(Val, Val, int64_t)> body,
+                Order order = nullptr);
 
 } // namespace ingot::kernels
