@@ -83,7 +83,8 @@ public:
   void run(const Batch &batch) override {
     std::vector<IngotStep> steps(modelShape.pools.size());
     for (const auto [pool, step] : llvm::enumerate(steps))
-      step = batch.asStep(pool, model.weights(), arena.data(), cache.data(), states.data());
+      step = batch.asStep(pool, model.weights(), arena.data(), cache.data(), states.data(),
+                          walker.threads());
     size_t next = 0;
     const auto runUpTo = [&](size_t end) {
       walker.run(steps, std::span(stages).subspan(next, end - next));

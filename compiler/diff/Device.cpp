@@ -24,10 +24,10 @@ public:
   void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *states) override {
     const IngotStage &entry = model.stages()[stage];
     const StageWalker::Stage work{model.kernel(entry), entry.arguments};
-    const IngotStep input =
-        step.asStep(entry.pool, model.weights(), static_cast<HostMemory &>(arena).pages.data(),
-                    static_cast<HostMemory &>(cache).pages.data(),
-                    states ? static_cast<HostMemory *>(states)->pages.data() : nullptr);
+    const IngotStep input = step.asStep(
+        entry.pool, model.weights(), static_cast<HostMemory &>(arena).pages.data(),
+        static_cast<HostMemory &>(cache).pages.data(),
+        states ? static_cast<HostMemory *>(states)->pages.data() : nullptr, walker.threads());
     walker.run({&input, 1}, {&work, 1});
   }
 

@@ -110,8 +110,8 @@ void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t state
     checkStates(*this, stateSlots);
 }
 
-IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cache,
-                        void *states) const {
+IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cache, void *states,
+                        unsigned workers) const {
   return {.size = sizeof(IngotStep),
           .rows = static_cast<uint32_t>(tokens.size()),
           .wanted_rows = static_cast<uint32_t>(wanted.size()),
@@ -126,7 +126,8 @@ IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cac
           .weights = weights,
           .states = states,
           .state_sources = stateSources.data(),
-          .state_targets = stateTargets.data()};
+          .state_targets = stateTargets.data(),
+          .workers = workers};
 }
 
 double Backend::now() const {
@@ -134,6 +135,11 @@ double Backend::now() const {
 }
 
 MemoryUse Backend::memoryUse() const { return {"host", hostMemory(), 0}; }
+
+void Backend::forEach(uint32_t count, const std::function<void(size_t)> &task) {
+  for (size_t number = 0; number < count; ++number)
+    task(number);
+}
 
 const Profile &Backend::startProfile() { fail("only an exported model has stages to profile"); }
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -54,6 +55,12 @@ struct HostCache {
   char *states;
 };
 
+/// Where logits are put if the model does not leave them as floats for the whole vocabulary.
+struct LogitsBuffer {
+  std::vector<float> widened;
+  std::vector<float> spread;
+};
+
 constexpr int32_t NoSlot = -1;
 
 /// One step's input; IngotStep in ingot_abi.h describes the fields.
@@ -84,8 +91,8 @@ struct Batch {
   }
 
   /// For the stages of one pool. It points into this batch.
-  IngotStep asStep(size_t pool, const void *weights, void *arena, void *cache,
-                   void *states = nullptr) const;
+  IngotStep asStep(size_t pool, const void *weights, void *arena, void *cache, void *states,
+                   unsigned workers) const;
 };
 
 /// Owns a KV cache and runs batches on it. A batch may go back to positions that an earlier one
@@ -124,6 +131,11 @@ public:
   virtual std::span<const float> logits(size_t index) = 0;
   /// Likewise, its last hidden state, of the shape's `hiddenSize`.
   virtual std::span<const float> hidden(size_t /*index*/) { return {}; }
+
+  /// Calls `task`, which must not throw, with each number below `count`, on this backend's threads.
+  virtual void forEach(uint32_t count, const std::function<void(size_t)> &task);
+  /// As `logits`, for the tasks of `forEach`, each with a buffer of its own.
+  virtual std::span<const float> logitsIn(size_t index, LogitsBuffer &) { return logits(index); }
 };
 
 } // namespace ingot

@@ -13,7 +13,7 @@ constexpr size_t HugeArenaBytes = size_t{16} << 20;
 /// Linux may map 2 MiB of a file at a touch, so a short prompt would make a whole table of
 /// embeddings resident. One above this size is unmapped again after every few rows.
 constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
-constexpr int64_t LookupsAtOnce = 4;
+constexpr int64_t LookupsPerThread = 2;
 
 uint64_t scratchBytesOf(const LoadedModel &model) {
   return std::max(model.manifest().scratch_bytes,
@@ -35,7 +35,6 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
                        std::shared_ptr<StageWalker> walker)
     : model(std::move(loaded)), modelShape(shapeOf(model->file())), steps(modelShape.pools.size()),
       arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
-      lookupScratch(model->manifest().scratch_bytes, 0, "scratch memory"),
       walker(std::move(walker)), checker(*model, *this->walker) {
   for (const IngotStage &stage : model->stages()) {
     const bool hasKernel = stage.kind == INGOT_STAGE_CPU;
@@ -120,14 +119,12 @@ void CpuBackend::timeStages(size_t first, size_t end, std::span<double> seconds)
   }
 }
 
-void CpuBackend::lookUp(const StageWalker::Stage &stage) {
-  const IngotStep &step = steps[stage.pool];
-  if (stage.onStart)
-    (*stage.onStart)(step);
-  const int64_t tasks = stage.kernel.count_tasks(&step);
-  for (int64_t task = 0; task < tasks; task += LookupsAtOnce) {
-    stage.kernel.run_tasks(&step, stage.arguments, task, std::min(task + LookupsAtOnce, tasks),
-                           lookupScratch.data());
+void CpuBackend::lookUp(StageWalker::Stage stage) {
+  const int64_t tasks = stage.kernel.count_tasks(&steps[stage.pool]);
+  for (; stage.firstTask < tasks; stage.firstTask = stage.endTask) {
+    stage.endTask = stage.firstTask + LookupsPerThread * threads();
+    walker->run(steps, {&stage, 1});
+    stage.onStart = nullptr;
     model->releaseLookups();
   }
 }
@@ -137,7 +134,7 @@ void CpuBackend::run(const Batch &batch) {
   verify(batch);
   for (size_t pool = 0; pool < steps.size(); ++pool)
     steps[pool] = batch.asStep(pool, model->weights(), arenaMemory.data(), cacheMemory.data(),
-                               stateMemory.data());
+                               stateMemory.data(), threads());
   model->checkFile();
   walk(seconds);
   model->checkFile();
@@ -146,22 +143,22 @@ void CpuBackend::run(const Batch &batch) {
     measured->add(batch, seconds);
 }
 
-std::span<const float> CpuBackend::logits(size_t index) {
+std::span<const float> CpuBackend::logitsIn(size_t index, LogitsBuffer &buffer) {
   const IngotManifest &manifest = model->manifest();
   const void *row = arenaMemory.data() + manifest.logits_offset + index * manifest.logits_stride;
   const std::vector<int32_t> &ids = model->file().logitIds();
   std::span values(static_cast<const float *>(row), ids.empty() ? manifest.vocab_size : ids.size());
   if (manifest.logits_type != INGOT_F32) {
-    widenedLogits.resize(values.size());
-    widen(static_cast<FloatType>(manifest.logits_type), row, values.size(), widenedLogits.data());
-    values = widenedLogits;
+    buffer.widened.resize(values.size());
+    widen(static_cast<FloatType>(manifest.logits_type), row, values.size(), buffer.widened.data());
+    values = buffer.widened;
   }
   if (ids.empty())
     return values;
-  spreadLogits.resize(manifest.vocab_size, std::numeric_limits<float>::lowest());
+  buffer.spread.resize(manifest.vocab_size, std::numeric_limits<float>::lowest());
   for (size_t number = 0; number < ids.size(); ++number)
-    spreadLogits[ids[number]] = values[number];
-  return spreadLogits;
+    buffer.spread[ids[number]] = values[number];
+  return buffer.spread;
 }
 
 std::span<const float> CpuBackend::hidden(size_t index) {

@@ -32,8 +32,12 @@ public:
   void reserveStates(uint32_t slots) override;
   std::optional<HostCache> hostCache() override;
   void run(const Batch &batch) override;
-  std::span<const float> logits(size_t index) override;
+  std::span<const float> logits(size_t index) override { return logitsIn(index, ownLogits); }
   std::span<const float> hidden(size_t index) override;
+  void forEach(uint32_t count, const std::function<void(size_t)> &task) override {
+    walker->forEach(count, task);
+  }
+  std::span<const float> logitsIn(size_t index, LogitsBuffer &buffer) override;
 
 protected:
   /// Fails if the model cannot run this batch.
@@ -46,25 +50,22 @@ private:
   void walk(std::span<double> seconds);
   /// Stops after each stage with experts, whose route the next may overwrite.
   void timeStages(size_t first, size_t end, std::span<double> seconds);
-  /// Runs the stage on this thread, with little of its table mapped at any time.
-  void lookUp(const StageWalker::Stage &stage);
+  /// Runs the stage a few rows at a time, so that little of its table is mapped.
+  void lookUp(StageWalker::Stage stage);
 
   std::shared_ptr<const LoadedModel> model;
   ModelShape modelShape;
   std::vector<StageWalker::Stage> stages;
-  /// The indices of the collectives and large lookups, which are the calling thread's alone.
+  /// The indices of the collectives and large lookups, which the calling thread leads one by one.
   std::vector<size_t> solos;
   /// The current batch, for each pool.
   std::vector<IngotStep> steps;
   LazyMemory arenaMemory;
-  LazyMemory lookupScratch;
   LazyMemory cacheMemory;
   uint32_t cacheBlocks = 0;
   LazyMemory stateMemory;
   uint32_t stateSlots = 0;
-  std::vector<float> widenedLogits;
-  /// Of the whole vocabulary, if the model scores only a part of it.
-  std::vector<float> spreadLogits;
+  LogitsBuffer ownLogits;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;
   /// A model and its draft take turns on it.

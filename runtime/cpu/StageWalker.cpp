@@ -1,5 +1,6 @@
 #include "runtime/cpu/StageWalker.h"
 
+#include "runtime/cpu/Dealing.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/MemoryLimits.h"
@@ -15,13 +16,12 @@
 namespace ingot {
 namespace {
 
+using namespace dealing;
 using Clock = std::chrono::steady_clock;
 
 /// A ticket and a Claims word both hold a 48-bit serial above 16 bits of units.
 constexpr unsigned SerialShift = 16;
-constexpr uint32_t MaxUnits = 0xffff;
 constexpr unsigned FrontShift = 8;
-constexpr uint32_t MaxUnitsInRun = 0xff;
 
 /// Most waits end within this. A longer one may mean that the awaited thread wants this core.
 constexpr std::chrono::microseconds SpinTime(20);
@@ -134,8 +134,8 @@ void StageWalker::workOn(Ticket ticket, unsigned self) {
 /// Runs what can still be taken of `owner`'s run, and returns how many units that was.
 uint32_t StageWalker::drain(Ticket ticket, unsigned owner, unsigned self) {
   const uint32_t units = ticket.units();
-  const uint32_t runBegin = units * owner / threadCount;
-  const uint32_t runEnd = units * (owner + 1) / threadCount;
+  const uint32_t runBegin = firstUnitOf(owner, threadCount, units);
+  const uint32_t runEnd = firstUnitOf(owner + 1, threadCount, units);
   std::atomic<uint64_t> &claimed = claims[owner].word;
   uint32_t done = 0;
   uint64_t seen = claimed.load(std::memory_order_relaxed);
@@ -145,13 +145,14 @@ uint32_t StageWalker::drain(Ticket ticket, unsigned owner, unsigned self) {
     const uint32_t back = runEnd - (state & MaxUnitsInRun);
     if (front == back)
       break;
-    const uint32_t count = (back - front + 1) / 2;
+    const uint32_t count = share(back - front);
     const uint64_t taken = state + (owner == self ? count << FrontShift : count);
     if (!claimed.compare_exchange_weak(seen, taken, std::memory_order_relaxed))
       continue;
-    const int64_t first = owner == self ? front : back - count;
+    const uint32_t first = owner == self ? front : back - count;
     openStage->kernel.run_tasks(&steps[openStage->pool], openStage->arguments,
-                                openTasks * first / units, openTasks * (first + count) / units,
+                                openStage->firstTask + firstTaskOf(first, units, openTasks),
+                                openStage->firstTask + firstTaskOf(first + count, units, openTasks),
                                 scratchOf(self));
     done += count;
     seen = claimed.load(std::memory_order_relaxed);
@@ -171,9 +172,9 @@ void StageWalker::advance(const Stage *next, unsigned self) {
     const IngotStep *step = &steps[next->pool];
     if (next->onStart)
       (*next->onStart)(*step);
-    const int64_t tasks = next->kernel.count_tasks(step);
+    const int64_t tasks = std::min(next->kernel.count_tasks(step), next->endTask) - next->firstTask;
     if (tasks > 1 && threadCount > 1) {
-      const auto units = std::min<int64_t>({tasks, threadCount * MaxUnitsInRun, MaxUnits});
+      const uint32_t units = unitsFor(tasks, threadCount);
       openStage = next;
       openTasks = tasks;
       unitsDue += units;
@@ -181,7 +182,8 @@ void StageWalker::advance(const Stage *next, unsigned self) {
       return;
     }
     if (tasks > 0)
-      next->kernel.run_tasks(step, next->arguments, 0, tasks, scratchOf(self));
+      next->kernel.run_tasks(step, next->arguments, next->firstTask, next->firstTask + tasks,
+                             scratchOf(self));
     recordTime(next);
   }
   publish(0);

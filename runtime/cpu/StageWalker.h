@@ -28,6 +28,9 @@ public:
     uint32_t pool = 0;
     /// If it is set, one thread calls it just before the stage. It must not throw.
     const std::function<void(const IngotStep &)> *onStart = nullptr;
+    /// Only the tasks between these are run.
+    int64_t firstTask = 0;
+    int64_t endTask = INT64_MAX;
   };
 
   StageWalker(unsigned threads, size_t scratchBytes);

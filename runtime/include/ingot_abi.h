@@ -169,6 +169,9 @@ typedef struct IngotStep {
   void *states;
   const int32_t *state_sources;
   const int32_t *state_targets;
+  /* The threads that will share each stage. It decides how the work is cut into tasks, and changes
+   * no result. */
+  uint64_t workers;
 } IngotStep;
 
 /* The tasks of a stage are independent, and give the same bits on any thread in any order. Tasks

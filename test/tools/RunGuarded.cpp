@@ -50,7 +50,7 @@ private:
   std::vector<std::shared_ptr<void>> mappings;
 };
 
-void runSteps(const RunnableModel &model, GuardedMemory memory) {
+void runSteps(const RunnableModel &model, GuardedMemory memory, unsigned workers) {
   const IngotManifest &manifest = model.manifest();
   const ModelShape shape = shapeOf(model.file());
   const uint32_t context = shape.contextLength;
@@ -81,7 +81,8 @@ void runSteps(const RunnableModel &model, GuardedMemory memory) {
                      .weights = weights,
                      .states = states,
                      .state_sources = memory.copy(batch.stateSources),
-                     .state_targets = memory.copy(batch.stateTargets)};
+                     .state_targets = memory.copy(batch.stateTargets),
+                     .workers = workers};
       std::vector<const int32_t *> tables(batch.pools);
       for (size_t pool = 0; pool < tables.size(); ++pool)
         tables[pool] = memory.copy(batch.tablesOf(pool));
@@ -103,7 +104,7 @@ int main(int argc, char **argv) {
       continue;
     const RunnableModel model(argv[1], variant.name);
     for (const bool guardsEnd : {true, false})
-      runSteps(model, {guardsEnd, argc > 2 ? argv[2] : ""});
+      runSteps(model, {guardsEnd, argc > 2 ? argv[2] : ""}, guardsEnd ? 64 : 1);
     std::cout << variant.name << " stays within its buffers\n";
   }
 }

@@ -1,5 +1,6 @@
 // stage.attend and stage.merge. A task is one KV head, and either one span for all the rows of a
-// small step or all the spans for some rows of a large one.
+// small step or all the spans for some rows of a large one. Where that leaves workers idle, the
+// queries of such a task are cut into several.
 #include "compiler/codegen/cpu/FloatTile.h"
 #include "compiler/codegen/cpu/SpanAttention.h"
 #include "compiler/codegen/kernels/Math.h"
@@ -13,26 +14,29 @@ using stage::PartialsLayout;
 
 constexpr int64_t Span = PartialsLayout::SpanPositions;
 constexpr int64_t RowsPerTask = PartialsLayout::MaxRows;
-/// Merging this many partials takes about as long as a barrier.
-constexpr int64_t PartialsPerTask = 64;
+/// Merging this many values takes about as long as a barrier.
+constexpr int64_t MergedPerTask = 4096;
+/// Fewer queries than this make poor use of each key that they load.
+constexpr int64_t LeastSharingQueries = 8;
 
 /// The rows that have queries: all of the step's, or the wanted ones. `op` is the attend or the
 /// merge.
 class QueryRows {
 public:
   QueryRows(Kernel &k, auto op)
-      : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()) {}
+      : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()) {
+    const Var last(k.index(0));
+    k.loop(0, (count() > PartialsLayout::MaxRows).select(0, count()), 1,
+           [&](Val row) { last.set(last.get().max(position(row))); });
+    spans = last.get() / Span + 1;
+  }
 
   Val count() const { return k.rowCount(set); }
-  Val storesPartials() const { return count() < PartialsLayout::MaxRows + 1; }
+  /// Whether each span has tasks of its own, which takes a small step and several spans.
+  Val storesPartials() const { return spans > 1; }
+  /// Of the longest sequence, in such a step.
+  Val spanCount() const { return spans; }
   Val sequence(Val row) const { return k.sequence(k.rowOfStep(set, row)); }
-
-  /// Of the longest sequence of the step.
-  Val spanCount() const {
-    const Var last(k.index(0));
-    k.loop(0, count(), 1, [&](Val row) { last.set(last.get().max(position(row))); });
-    return last.get() / Span + 1;
-  }
 
   Range visibleFrom(Val row) const {
     const Val own = position(row);
@@ -46,6 +50,7 @@ private:
 
   Kernel &k;
   int64_t window;
+  Val spans;
 };
 
 Range withinSpan(Range range, Val span) {
@@ -55,9 +60,9 @@ Range withinSpan(Range range, Val span) {
 /// The arithmetic on partials, which is the same whichever stage does it.
 class Partials {
 public:
-  Partials(Kernel &k, auto op)
-      : k(k), rows(k, op), buffer(op.getPartials()), type(op.getPartials().getType()),
-        layout(type) {}
+  Partials(Kernel &k, auto op, const QueryRows &rows)
+      : k(k), rows(rows), buffer(op.getPartials()), type(op.getPartials().getType()), layout(type) {
+  }
 
   Val stored(Val span, Val row, Val head) const {
     return k.address(buffer) +
@@ -108,22 +113,26 @@ public:
 
 private:
   Kernel &k;
-  QueryRows rows;
+  const QueryRows &rows;
   Value buffer;
   stage::PartialsType type;
   PartialsLayout layout;
 };
 
-/// Adjacent rows of one sequence, and the query heads of one KV head. Queries are numbered by row
-/// and then by head, and share each key and value that a tile of them loads.
+int64_t groupOf(stage::AttendOp op) {
+  return op.getPartials().getType().getHeads() / op.getCache().getType().getHeads();
+}
+
+/// Adjacent queries of one sequence and one KV head. Queries are numbered by row and then by head,
+/// and share each key and value that a tile of them loads.
 class QueryRun {
 public:
-  QueryRun(Kernel &k, stage::AttendOp op, Val kvHead, Val firstRow, Val endRow)
-      : k(k), op(op), rows(k, op), partials(k, op), cache(op.getCache().getType()),
-        group(op.getPartials().getType().getHeads() / cache.getHeads()),
-        headBytes(cache.getHeadDim() * FloatBytes), tile(FloatTile::mostScalars(k.target)),
-        kvHead(kvHead), firstRow(firstRow), count((endRow - firstRow) * group),
-        head{cache, Kernel::stride(op.getCache()), k.blockTable(rows.sequence(firstRow)),
+  QueryRun(Kernel &k, stage::AttendOp op, const QueryRows &rows, Val kvHead, Range numbers)
+      : k(k), op(op), rows(rows), partials(k, op, rows), cache(op.getCache().getType()),
+        group(groupOf(op)), headBytes(cache.getHeadDim() * FloatBytes),
+        tile(FloatTile::mostScalars(k.target)), kvHead(kvHead), firstQuery(numbers.begin),
+        count(numbers.end - numbers.begin),
+        head{cache, Kernel::stride(op.getCache()), k.blockTable(rows.sequence(firstQuery / group)),
              k.address(op.getCache()) + kvHead * stage::CacheLayout(cache).headBytes},
         queries(k.scratch(RowsPerTask * group * headBytes)),
         totals(k.scratch(RowsPerTask * group * partials.bytes())),
@@ -148,8 +157,8 @@ public:
   }
 
 private:
-  Val rowOf(Val query) const { return firstRow + query / group; }
-  Val headOf(Val query) const { return kvHead * group + query % group; }
+  Val rowOf(Val query) const { return (firstQuery + query) / group; }
+  Val headOf(Val query) const { return kvHead * group + (firstQuery + query) % group; }
   Range visibleTo(Val query) const { return rows.visibleFrom(rowOf(query)); }
 
   void attendTile(Val span, Val first, Val horizon) {
@@ -186,14 +195,14 @@ private:
 
   Kernel &k;
   stage::AttendOp op;
-  QueryRows rows;
+  const QueryRows &rows;
   Partials partials;
   stage::CacheType cache;
   int64_t group;
   int64_t headBytes;
   int64_t tile;
   Val kvHead;
-  Val firstRow;
+  Val firstQuery;
   Val count;
   CachedHead head;
   Val queries;
@@ -202,26 +211,53 @@ private:
   Val results;
 };
 
-Val tasksPerHead(Kernel &k, const QueryRows &rows) {
-  const Var tasks(rows.count().ceilDiv(RowsPerTask));
-  k.when(rows.storesPartials(), [&] { tasks.set(rows.spanCount()); });
-  return tasks.get();
-}
+/// A KV head has `parts`, which are spans or blocks of rows, and each of those is cut into
+/// `pieces`.
+struct Cut {
+  Cut(Kernel &k, stage::AttendOp op, const QueryRows &rows)
+      : parts(rows.storesPartials().select(rows.spanCount(), rows.count().ceilDiv(RowsPerTask))) {
+    const Val workers = k.workers();
+    const Val whole = parts * op.getCache().getType().getHeads();
+    const Val queries = rows.count().min(RowsPerTask) * groupOf(op);
+    // First every worker gets a task. Then, since tasks differ in length, each gets a few.
+    const Var count(k.index(1));
+    k.loop(0, llvm::Log2_64(RowsPerTask * groupOf(op)), 1, [&](Val) {
+      const Val tasks = whole * count.get();
+      const Val doubled = count.get() * 2;
+      const Val isNeeded = (tasks < workers) & (queries > doubled - 1);
+      const Val isCheap = (tasks < workers * 4) & (queries > doubled * LeastSharingQueries - 1);
+      count.set((isNeeded | isCheap).select(doubled, count.get()));
+    });
+    pieces = count.get();
+    tasks = whole * pieces;
+  }
+
+  Val parts;
+  Val pieces;
+  Val tasks;
+};
 
 } // namespace
 
-Val countTasks(Kernel &k, stage::AttendOp op) {
-  return tasksPerHead(k, {k, op}) * op.getCache().getType().getHeads();
-}
+Val countTasks(Kernel &k, stage::AttendOp op) { return Cut(k, op, {k, op}).tasks; }
 
-void emitTask(Kernel &k, stage::AttendOp op, Val task) {
+void emitTasks(Kernel &k, stage::AttendOp op, Val begin, Val end) {
   const QueryRows rows(k, op);
-  const Val perHead = tasksPerHead(k, rows);
-  const Val part = task % perHead;
-  const Val firstRow = rows.storesPartials().select(0, part * RowsPerTask);
-  const Val endRow = (firstRow + RowsPerTask).min(rows.count());
-  k.forEachRun(rows.set, firstRow, endRow, [&](Val first, Val end) {
-    QueryRun(k, op, task / perHead, first, end).attend(part);
+  const Cut cut(k, op, rows);
+  const int64_t group = groupOf(op);
+  k.loop(begin, end, 1, [&](Val task) {
+    const Val kvHead = task / cut.pieces / cut.parts;
+    const Val part = task / cut.pieces % cut.parts;
+    const Val firstRow = rows.storesPartials().select(0, part * RowsPerTask);
+    const Val queries = (rows.count() - firstRow).min(RowsPerTask) * group;
+    const auto startOf = [&](Val piece) { return firstRow * group + piece * queries / cut.pieces; };
+    const Range own{startOf(task % cut.pieces), startOf(task % cut.pieces + 1)};
+    k.when(own.begin < own.end, [&] {
+      k.forEachRun(rows.set, own.begin / group, own.end.ceilDiv(group), [&](Val first, Val last) {
+        QueryRun(k, op, rows, kvHead, {own.begin.max(first * group), own.end.min(last * group)})
+            .attend(part);
+      });
+    });
   });
 }
 
@@ -230,14 +266,16 @@ Val countTasks(Kernel &k, stage::MergeOp op) {
   const Var tasks(k.index(0));
   k.when(rows.storesPartials(), [&] {
     const Val queries = rows.count() * op.getPartials().getType().getHeads();
-    tasks.set((queries * rows.spanCount()).ceilDiv(PartialsPerTask).min(queries));
+    tasks.set((queries * rows.spanCount() * op.getPartials().getType().getHeadDim())
+                  .ceilDiv(MergedPerTask)
+                  .min(queries));
   });
   return tasks.get();
 }
 
 void emitTask(Kernel &k, stage::MergeOp op, Val task) {
   const QueryRows rows(k, op);
-  const Partials partials(k, op);
+  const Partials partials(k, op, rows);
   const int64_t heads = op.getPartials().getType().getHeads();
   const Val queries = rows.count() * heads;
   const Val tasks = countTasks(k, op);

@@ -2,7 +2,8 @@
 // that chose it. So each expert is read once, and only if it is used.
 //
 // The number of tasks must follow from the step's size alone, and so counts the most experts that
-// it could use. Each run of tasks then takes the same share of the work that there is.
+// it could use. Each run of tasks then takes the same share of the work that there is, in which
+// an expert weighs more the more rows chose it.
 #include "compiler/codegen/cpu/Matmul.h"
 #include "compiler/codegen/kernels/Epilogue.h"
 #include "compiler/codegen/kernels/Routing.h"
@@ -40,20 +41,25 @@ class ExpertTasks {
 public:
   ExpertTasks(Kernel &k, stage::MatmulOp op)
       : k(k), op(op), choices(op.getChoices()), experts(op.getExpertsAttr().getInt()),
-        part(op.getPartInput()), used(k, experts + 1), members(k, stage::MaxRows * choices + 1),
+        part(op.getPartInput()), rowsOfExpert(k, experts + 1), used(k, experts + 1),
+        members(k, stage::MaxRows * choices + 1),
         gathered(k.scratch(BlockRows * stage::rowStride(part))) {}
 
   void run(Val begin, Val end) {
-    findUsed();
-    const int64_t panels = panelsOf(op);
-    const auto scaled = [&](Val task) {
-      return task * used.size() * panels / countExpertTasks(k, op);
-    };
-    const Val first = scaled(begin);
-    const Val last = scaled(end);
-    k.loop(first / panels, (first < last).select(last.ceilDiv(panels), 0), 1, [&](Val number) {
-      multiply(used[number], (first - number * panels).max(0),
-               (last - number * panels).min(panels));
+    const Val total = findUsed() * panelsOf(op);
+    const Val first = begin * total / countExpertTasks(k, op);
+    const Val last = end * total / countExpertTasks(k, op);
+    const Var passed(k.index(0));
+    k.loop(0, used.size(), 1, [&](Val number) {
+      // A panel belongs to the run in whose share it starts.
+      const Val cost = costOfPanel(used[number]);
+      const Val start = passed.get();
+      passed.set(start + cost * panelsOf(op));
+      k.when((start < last) & (passed.get() > first), [&] {
+        const Val firstPanel = (first - start).max(0).ceilDiv(cost);
+        const Val endPanel = (last - start).ceilDiv(cost).min(panelsOf(op));
+        k.when(firstPanel < endPanel, [&] { multiply(used[number], firstPanel, endPanel); });
+      });
     });
   }
 
@@ -67,21 +73,28 @@ private:
     });
   }
 
-  void findUsed() {
-    // The first entry is for the choices that this shard lacks.
-    const List isUsed(k, experts + 1);
-    k.loop(0, experts + 1, 1, [&](Val entry) { isUsed.set(entry, k.index(0)); });
-    forEachChoice([&](Val, Val expert) { isUsed.set(expert + 1, k.index(1)); });
-    k.loop(0, experts, 1, [&](Val expert) { used.appendIf(isUsed[expert + 1] > 0, expert); });
+  Val costOfPanel(Val expert) const { return rowsOfExpert[expert + 1] + PassRows; }
+
+  /// Returns the cost of one panel of each.
+  Val findUsed() {
+    k.loop(0, experts + 1, 1, [&](Val entry) { rowsOfExpert.set(entry, k.index(0)); });
+    forEachChoice(
+        [&](Val, Val expert) { rowsOfExpert.set(expert + 1, rowsOfExpert[expert + 1] + 1); });
+    k.loop(0, experts, 1, [&](Val expert) { used.appendIf(rowsOfExpert[expert + 1] > 0, expert); });
+    const Var cost(k.index(0));
+    k.loop(0, used.size(), 1,
+           [&](Val number) { cost.set(cost.get() + costOfPanel(used[number])); });
+    return cost.get();
   }
 
   void multiply(Val expert, Val firstPanel, Val endPanel) {
     members.clear();
     forEachChoice([&](Val number, Val chosen) { members.appendIf(chosen.equals(expert), number); });
     const Val rows = members.size();
-    k.loop(0, rows.ceilDiv(BlockRows), 1, [&](Val block) {
-      const Val first = firstRowOf(k, op, block, rows);
-      const InputRows input{part, gathered, firstRowOf(k, op, block + 1, rows) - first};
+    const Val blocks = rows.ceilDiv(BlockRows);
+    k.loop(0, blocks, 1, [&](Val block) {
+      const Val first = firstRowOf(k, op, block, blocks, rows);
+      const InputRows input{part, gathered, firstRowOf(k, op, block + 1, blocks, rows) - first};
       k.loop(0, input.count, 1, [&](Val number) { gather(members[first + number], number); });
       k.loop(firstPanel, endPanel, 1, [&](Val amongAll) {
         locatePanel(k, op, amongAll, [&](size_t output, Val panel) {
@@ -111,6 +124,8 @@ private:
   int64_t choices;
   int64_t experts;
   stage::RowsType part;
+  /// The first entry is for the choices that this shard lacks.
+  List rowsOfExpert;
   List used;
   /// The choices that name the current expert.
   List members;

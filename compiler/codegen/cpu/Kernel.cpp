@@ -20,6 +20,13 @@ Val Kernel::rowCount(stage::RowSet set) {
   return (step + field).load(I32).zeroExtend(I64);
 }
 
+Val Kernel::workers() {
+  const Var count(index(1));
+  when((step + offsetof(IngotStep, size)).load(I32) > offsetof(IngotStep, workers),
+       [&] { count.set((step + offsetof(IngotStep, workers)).load(I64).max(1)); });
+  return count.get();
+}
+
 Val Kernel::integer(size_t field, Val number) {
   return ((step + field).load(Pointer) + number * sizeof(int32_t)).load(I32).zeroExtend(I64);
 }

@@ -23,6 +23,8 @@ public:
   void enter(mlir::Operation *op, Val step, Val arguments = {}, Val scratch = {});
 
   Val rowCount(stage::RowSet set = stage::RowSet::All);
+  /// The threads that share the stage.
+  Val workers();
   Val token(Val row);
   Val position(Val row);
   Val sequence(Val row);
@@ -87,8 +89,6 @@ Val countTasks(Kernel &k, stage::ConvolveOp op);
 Val countTasks(Kernel &k, stage::DeltaRuleOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
-void emitTask(Kernel &k, stage::RowsOp op, Val task);
-void emitTask(Kernel &k, stage::AttendOp op, Val task);
 void emitTask(Kernel &k, stage::MergeOp op, Val task);
 void emitTask(Kernel &k, stage::ConvolveOp op, Val task);
 void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task);
@@ -97,6 +97,8 @@ void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task);
 void emitTasks(Kernel &k, auto op, Val begin, Val end) {
   k.loop(begin, end, 1, [&](Val task) { emitTask(k, op, task); });
 }
+void emitTasks(Kernel &k, stage::RowsOp op, Val begin, Val end);
 void emitTasks(Kernel &k, stage::MatmulOp op, Val begin, Val end);
+void emitTasks(Kernel &k, stage::AttendOp op, Val begin, Val end);
 
 } // namespace ingot::cpu

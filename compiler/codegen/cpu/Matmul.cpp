@@ -14,12 +14,33 @@ Val rowCount(Kernel &k, stage::MatmulOp op) {
   return k.rowCount(stage::rowsOf(op.getInput()).getSet());
 }
 
-void emitBlockTask(Kernel &k, stage::MatmulOp op, Val task) {
+/// Smaller blocks of rows give more tasks, but each goes through the weights again. This is the
+/// number with which the busiest worker is done soonest.
+Val blockCount(Kernel &k, stage::MatmulOp op) {
+  constexpr int64_t Candidates = 8;
+  const int64_t tile = tokensPerTile(k.target, op.getPartInput());
+  const Val workers = k.workers();
+  const Val tiles = rowCount(k, op).ceilDiv(tile);
+  const Val fewest = rowCount(k, op).ceilDiv(BlockRows);
+  const Var best(fewest);
+  const Var least(k.index(std::numeric_limits<int64_t>::max()));
+  k.when(tiles > 1, [&] {
+    k.loop(fewest, (fewest + Candidates).min(tiles + 1), 1, [&](Val blocks) {
+      const Val cost =
+          (blocks * panelsOf(op)).ceilDiv(workers) * (tiles.ceilDiv(blocks) * tile + PassRows);
+      best.set((cost < least.get()).select(blocks, best.get()));
+      least.set(least.get().min(cost));
+    });
+  });
+  return best.get();
+}
+
+void emitBlockTask(Kernel &k, stage::MatmulOp op, Val blocks, Val task) {
   const Val rows = rowCount(k, op);
   const Val block = task / panelsOf(op);
-  const Val first = firstRowOf(k, op, block, rows);
+  const Val first = firstRowOf(k, op, block, blocks, rows);
   const InputRows input{op.getPartInput(), k.row(op.getInput(), first),
-                        firstRowOf(k, op, block + 1, rows) - first};
+                        firstRowOf(k, op, block + 1, blocks, rows) - first};
   locatePanel(k, op, task % panelsOf(op), [&](size_t output, Val panel) {
     emitPanel(k, op, output, panel, input,
               [&](Val number) { return Destination{first + number, panel * PanelLayout::Rows}; });
@@ -28,9 +49,9 @@ void emitBlockTask(Kernel &k, stage::MatmulOp op, Val task) {
 
 } // namespace
 
-Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val rows) {
+Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val blocks, Val rows) {
   const int64_t tile = tokensPerTile(k.target, op.getPartInput());
-  return (block * rows.ceilDiv(tile) / rows.ceilDiv(BlockRows) * tile).min(rows);
+  return (block * rows.ceilDiv(tile) / blocks * tile).min(rows);
 }
 
 void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const InputRows &input,
@@ -50,15 +71,16 @@ void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const In
 }
 
 Val countTasks(Kernel &k, stage::MatmulOp op) {
-  return op.getRoute() ? countExpertTasks(k, op)
-                       : rowCount(k, op).ceilDiv(BlockRows) * panelsOf(op);
+  return op.getRoute() ? countExpertTasks(k, op) : blockCount(k, op) * panelsOf(op);
 }
 
 void emitTasks(Kernel &k, stage::MatmulOp op, Val begin, Val end) {
-  if (op.getRoute())
+  if (op.getRoute()) {
     emitExpertTasks(k, op, begin, end);
-  else
-    k.loop(begin, end, 1, [&](Val task) { emitBlockTask(k, op, task); });
+    return;
+  }
+  const Val blocks = blockCount(k, op);
+  k.loop(begin, end, 1, [&](Val task) { emitBlockTask(k, op, blocks, task); });
 }
 
 } // namespace ingot::cpu

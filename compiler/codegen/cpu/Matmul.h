@@ -5,9 +5,12 @@
 
 namespace ingot::cpu {
 
-/// Of a block among so many rows. Blocks are as equal as whole tiles allow, so that equal runs of
-/// tasks take equal time.
-Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val rows);
+/// To go through a panel costs about as much as to multiply it by so many rows.
+constexpr int64_t PassRows = 4;
+
+/// Of one of the `blocks` that so many rows are cut into. Blocks are as equal as whole tiles allow,
+/// so that equal runs of tasks take equal time.
+Val firstRowOf(Kernel &k, stage::MatmulOp op, Val block, Val blocks, Val rows);
 
 /// Where the sums for one row of input go.
 struct Destination {

@@ -57,9 +57,16 @@ private:
 
 int64_t widthOf(Value rows) { return stage::rowsOf(rows).getWidth(); }
 
-/// Enough of each row to be read as a stream.
-int64_t columnsPerTask(stage::ConvolveOp op) {
-  return std::gcd(widthOf(op.getInput()), int64_t{512});
+/// Calls `body` with the columns of a task: enough of each row to be read as a stream, unless that
+/// leaves workers idle.
+void withColumnsPerTask(Kernel &k, stage::ConvolveOp op, function_ref<void(int64_t)> body) {
+  const int64_t width = widthOf(op.getInput());
+  const int64_t wide = std::gcd(width, int64_t{512});
+  const int64_t narrow = std::gcd(width, int64_t{64});
+  if (wide == narrow)
+    body(wide);
+  else
+    k.when(k.workers() > width / wide, [&] { body(narrow); }, [&] { body(wide); });
 }
 
 /// One strip of one head of the delta rule.
@@ -132,16 +139,9 @@ private:
   Val keyOffset;
 };
 
-} // namespace
-
-Val countTasks(Kernel &k, stage::ConvolveOp op) {
-  return k.index(widthOf(op.getInput()) / columnsPerTask(op));
-}
-
-void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
+void convolve(Kernel &k, stage::ConvolveOp op, int64_t columns, Val task) {
   const int64_t rowBytes = widthOf(op.getInput()) * FloatBytes;
   const int64_t past = llm::widthOf(op.getTaps()) / widthOf(op.getInput()) - 1;
-  const int64_t columns = columnsPerTask(op);
   const int64_t lanes = std::gcd(columns, int64_t{32});
   const Val offset = task * (columns * FloatBytes);
   const StatePart state(k, op.getState(), offset, past, columns, rowBytes);
@@ -163,6 +163,19 @@ void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
       state.storeAfter(row);
     });
   });
+}
+
+} // namespace
+
+Val countTasks(Kernel &k, stage::ConvolveOp op) {
+  const Var tasks(k.index(0));
+  withColumnsPerTask(
+      k, op, [&](int64_t columns) { tasks.set(k.index(widthOf(op.getInput()) / columns)); });
+  return tasks.get();
+}
+
+void emitTask(Kernel &k, stage::ConvolveOp op, Val task) {
+  withColumnsPerTask(k, op, [&](int64_t columns) { convolve(k, op, columns, task); });
 }
 
 Val countTasks(Kernel &k, stage::DeltaRuleOp op) {

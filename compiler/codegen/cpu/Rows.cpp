@@ -11,12 +11,45 @@ namespace {
 
 using stage::CacheLayout;
 
-constexpr int64_t HeadsPerTask = 8;
+constexpr int64_t LeastSliceColumns = 512;
+/// The lines that hold their keys then stay in the first cache from row to row.
+constexpr int64_t MostHeadsPerTask = 8;
+/// So many values take about half a microsecond.
+constexpr int64_t LeastTaskValues = 1024;
+/// To share less than so many of those would not pay for the barrier.
+constexpr int64_t LeastSharedTasks = 4;
 
-int64_t rowsPerTask(stage::RowsOp op) {
-  // Rows of one block share the cache lines of its keys, so one thread should write them.
-  return op.getCache() ? CacheLayout::BlockPositions : 4;
-}
+/// A task is some rows, and some of their slices.
+struct Cut {
+  Cut(Kernel &k, stage::RowsOp op) : rows(k.rowCount(op.getRowSet())) {
+    int64_t values = 0;
+    for (const Value result : stage::yieldedBy(op.getBody()))
+      values += llm::widthOf(result);
+    slices = slicesOf(op, values / LeastSliceColumns);
+    // A key is stored a value at a time, each in a cache line of its own.
+    const Val affordable = rows * (op.getCache() ? 4 * values : values) / LeastTaskValues;
+    const Val tasks = (affordable < LeastSharedTasks).select(1, affordable.min(k.workers()));
+    if (op.getCache()) {
+      // Rows of one block share the cache lines of its keys, so one thread should write them.
+      const Val isOneSequence = k.sequence(k.index(0)).equals(k.sequence(rows.max(1) - 1));
+      rowsPerTask = isOneSequence.select(CacheLayout::BlockPositions, rows * slices / tasks)
+                        .min(CacheLayout::BlockPositions)
+                        .max(1);
+    } else {
+      rowsPerTask = rows.ceilDiv(tasks).min(4).max(1);
+    }
+    rowTasks = rows.ceilDiv(rowsPerTask);
+    sliceTasks = tasks.ceilDiv(rowTasks.max(1)).min(slices);
+    if (op.getCache())
+      sliceTasks = sliceTasks.max(slices / MostHeadsPerTask);
+  }
+
+  Val rows;
+  int64_t slices;
+  Val rowsPerTask;
+  Val rowTasks;
+  Val sliceTasks;
+};
 
 class ThreadWalk final : public RowWalk {
 public:
@@ -83,15 +116,23 @@ private:
 } // namespace
 
 Val countTasks(Kernel &k, stage::RowsOp op) {
-  return k.rowCount(op.getRowSet()).ceilDiv(rowsPerTask(op)) * slicesOf(op, HeadsPerTask);
+  const Cut cut(k, op);
+  return cut.rowTasks * cut.sliceTasks;
 }
 
-void emitTask(Kernel &k, stage::RowsOp op, Val task) {
-  const int64_t slices = slicesOf(op, HeadsPerTask);
-  const Val first = task / slices * rowsPerTask(op);
-  k.loop(first, (first + rowsPerTask(op)).min(k.rowCount(op.getRowSet())), 1, [&](Val row) {
-    ThreadWalk walk(k, op, row, slices, task % slices);
-    RowStage(walk, op).store();
+void emitTasks(Kernel &k, stage::RowsOp op, Val begin, Val end) {
+  const Cut cut(k, op);
+  k.loop(begin, end, 1, [&](Val task) {
+    const Val first = task / cut.sliceTasks * cut.rowsPerTask;
+    const Val part = task % cut.sliceTasks;
+    const Val firstSlice = part * cut.slices / cut.sliceTasks;
+    const Val endSlice = (part + 1) * cut.slices / cut.sliceTasks;
+    k.loop(first, (first + cut.rowsPerTask).min(cut.rows), 1, [&](Val row) {
+      k.loop(firstSlice, endSlice, 1, [&](Val slice) {
+        ThreadWalk walk(k, op, row, cut.slices, cut.slices == 1 ? k.index(0) : slice);
+        RowStage(walk, op).store();
+      });
+    });
   });
 }
 

@@ -80,7 +80,7 @@ private:
 } // namespace
 
 void emitKernels(Kernel &k, stage::RowsOp op, int64_t leastRows) {
-  const int64_t slices = slicesOf(op, /*leastHeads=*/1);
+  const int64_t slices = slicesOf(op, /*mostWithoutCache=*/1);
   const int64_t widest =
       std::ranges::max(llvm::map_to_vector(stage::yieldedBy(op.getBody()), llm::widthOf));
   const Launch launch{

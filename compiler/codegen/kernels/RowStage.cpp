@@ -28,17 +28,18 @@ Values remembered(Values values) {
 
 } // namespace
 
-int64_t slicesOf(stage::RowsOp op, int64_t leastHeads) {
+int64_t slicesOf(stage::RowsOp op, int64_t mostWithoutCache) {
+  const int64_t heads = op.getCache() ? op.getCache().getType().getHeads() : 0;
   const auto canCut = [&](int64_t slices) {
     for (const Value result : stage::yieldedBy(op.getBody()))
       if (llm::widthOf(result) % (slices * Chunk) != 0)
         return false;
     return llvm::all_of(op.getBody().getOps<llm::AlongRow>(), [&](llm::AlongRow inner) {
-      return llm::widthOf(inner->getResult(0)) % (slices * inner.getRunLength()) == 0;
+      return !isa<llm::RouteOp>(inner) &&
+             llm::widthOf(inner->getResult(0)) % (slices * inner.getRunLength()) == 0;
     });
   };
-  const int64_t heads = op.getCache() ? op.getCache().getType().getHeads() : 1;
-  for (int64_t slices = heads / leastHeads; slices > 1; --slices)
+  for (int64_t slices = heads ? heads : mostWithoutCache; slices > 1; --slices)
     if (heads % slices == 0 && canCut(slices))
       return slices;
   return 1;

@@ -4,9 +4,9 @@
 
 namespace ingot::kernels {
 
-/// Into how many slices a `stage.rows` can be cut, with at least so many heads of its cache in
-/// each. No op may need a value of another slice.
-int64_t slicesOf(stage::RowsOp op, int64_t leastHeads);
+/// Into how many slices a `stage.rows` can be cut: whole heads of its cache, or if it has none, at
+/// most `mostWithoutCache`. No op may need a value of another slice.
+int64_t slicesOf(stage::RowsOp op, int64_t mostWithoutCache);
 
 /// The code of a `stage.rows`, for one team and one row.
 class RowStage {
