@@ -41,6 +41,7 @@ ingot_library(IngotRuntime
   engine/Pooler.cpp
   engine/Sampler.cpp
   engine/Scheduler.cpp
+  engine/SharedSampling.cpp
   engine/Speculator.cpp
   engine/StepTimes.cpp
   engine/drafters/DraftModel.cpp

@@ -148,6 +148,7 @@ void Engine::step() {
     requests = scheduler.plan();
     speculator.addDrafts(requests, batchRows, cache);
     run(requests);
+    sharedSampling.draw(*model, requests);
   } catch (const std::bad_alloc &) {
     // This work is shared, and grows with the longest request. The others try again.
     Request &longest = scheduler.longest();
@@ -237,7 +238,7 @@ void Engine::generate(Request &request) {
   ending.drafted_tokens += request.draft.size();
   for (size_t row = 0;; ++row) {
     const size_t wanted = request.firstWanted + row;
-    const auto token = choose(request, wanted);
+    const auto token = row == 0 && request.drawn ? request.drawn : choose(request, wanted);
     if (!token)
       return;
     const auto shown =

@@ -4,6 +4,7 @@
 #include "runtime/cache/PromptFile.h"
 #include "runtime/engine/BatchBuilder.h"
 #include "runtime/engine/Scheduler.h"
+#include "runtime/engine/SharedSampling.h"
 #include "runtime/engine/Speculator.h"
 
 #include <memory>
@@ -57,6 +58,7 @@ private:
   Speculator speculator;
   Scheduler scheduler;
   Sampler sampler;
+  SharedSampling sharedSampling;
   BatchBuilder batch;
   uint64_t lastId = 0;
   /// Has room for all that one step can report, so that no event is lost for lack of memory.

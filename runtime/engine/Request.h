@@ -42,6 +42,8 @@ struct Request {
   size_t rows = 0;
   std::vector<int32_t> draft;
   size_t firstWanted = 0;
+  /// The token that follows its own rows, if that has been sampled already.
+  std::optional<int32_t> drawn;
 };
 
 } // namespace ingot
