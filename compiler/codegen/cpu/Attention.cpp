@@ -26,15 +26,14 @@ public:
   QueryRows(Kernel &k, auto op)
       : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()) {
     const Var last(k.index(0));
-    k.loop(0, (count() > PartialsLayout::MaxRows).select(0, count()), 1,
+    k.loop(0, storesPartials().select(count(), 0), 1,
            [&](Val row) { last.set(last.get().max(position(row))); });
     spans = last.get() / Span + 1;
   }
 
   Val count() const { return k.rowCount(set); }
-  /// Whether each span has tasks of its own, which takes a small step and several spans.
-  Val storesPartials() const { return spans > 1; }
-  /// Of the longest sequence, in such a step.
+  Val storesPartials() const { return count() < PartialsLayout::MaxRows + 1; }
+  /// Of the longest sequence, in a step that stores partials.
   Val spanCount() const { return spans; }
   Val sequence(Val row) const { return k.sequence(k.rowOfStep(set, row)); }
 
