@@ -16,7 +16,7 @@
 // CHECK: stage.matmul "a" {{.*}}kernel = "matmul1"
 // CHECK: stage.matmul "b" {{.*}}kernel = "matmul1"
 // CHECK: stage.matmul "c" {{.*}}kernel = "matmul2"
-// CHECK: module @"x86-64-v3" attributes {stage.scratch_bytes =
+// CHECK: module @"x86-64-v3" attributes {stage.common_bits, stage.scratch_bytes =
 // CHECK: func @"x86-64-v3.matmul1.count"(%{{.*}}: !llvm.ptr) -> i64
 // CHECK: func @"x86-64-v3.matmul1.run"
 
