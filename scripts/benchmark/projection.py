@@ -15,8 +15,8 @@ LOADS = {
 
 def seconds(ingot: Ingot, load: list[str], workers: int) -> tuple[float, float]:
     """Of work, and of the step."""
-    command = [BIN / "ingot-projection", ingot.model, *load, f"--workers={workers}", "--rounds=3"]
-    stages = json.loads(output_of(list(command)))
+    flags = [*load, f"--workers={workers}", "--rounds=5"]
+    stages = json.loads(output_of([BIN / "ingot-projection", ingot.model, *flags]))
     return sum(stage["work"] for stage in stages), sum(stage["seconds"] for stage in stages)
 
 

@@ -233,9 +233,8 @@ SmallVector<Val> multiply(Kernel &k, const IntegerPiece &piece) {
   // The others do not sum in the lanes of their result.
   IntegerPiece fromZero = piece;
   fromZero.start = nullptr;
-  SmallVector<Val> sums = inMatrices              ? multiplyInMatrices(k, fromZero)
-                          : piece.hasSignedLevels ? multiplyBytesInPairs(k, fromZero)
-                                                  : multiplyUnsignedInPairs(k, fromZero);
+  const auto inPairs = piece.hasSignedLevels ? multiplyBytesInPairs : multiplyUnsignedInPairs;
+  SmallVector<Val> sums = inMatrices ? multiplyInMatrices(k, fromZero) : inPairs(k, fromZero);
   for (int64_t token = 0; token < piece.tokens; ++token)
     if (const Val start = piece.start(token))
       for (Val &sum : MutableArrayRef(sums).slice(token * piece.vectors, piece.vectors))
