@@ -100,8 +100,8 @@ PanelReader::Affine PanelReader::affine(Val block, Val column) const {
   auto [scale, shift, offset] = factors(block, column);
   if (const int64_t common = commonShift(layout, /*levelShift=*/0))
     shift = shift ? shift + common : k.constant(F32, common);
-  if (!shift)
-    return {scale, offset};
+  if (!shift || !k.hasFma())
+    return {scale, offset, shift};
   return {scale, offset ? k.fma(scale, shift, offset) : scale * shift};
 }
 
@@ -137,7 +137,9 @@ Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
 
 Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {
   if (layout.quant) {
-    const Val level = ((quad(lines, n / 4).as(I32) << (24 - 8 * (n % 4))) >> 24).to(F32);
+    Val level = ((quad(lines, n / 4).as(I32) << (24 - 8 * (n % 4))) >> 24).to(F32);
+    if (affine.shift)
+      level = level + affine.shift;
     return affine.offset ? k.fma(level, affine.scale, affine.offset) : level * affine.scale;
   }
   const Val address = lines + row * layout.laneBytes + n / layout.bundleLength * layout.lineBytes();

@@ -8,10 +8,12 @@ namespace ingot::kernels {
 /// Decodes `lanes` adjacent rows of a panel (stage::PanelLayout), from the row numbered `row`.
 class PanelReader {
 public:
-  /// A weight is `scale * level + offset`. The offset is null where it is always 0.
+  /// A weight is `scale * (level + shift) + offset`. A null one is 0. With FMA the shift is always
+  /// null, and part of the offset; without, that would round two terms that nearly cancel.
   struct Affine {
     Val scale;
     Val offset;
+    Val shift;
   };
 
   /// The same with its factors apart: `scale * (level + commonShift + shift) + offset`. The shift
