@@ -160,6 +160,7 @@ Rule StringRules::matching(const Patterns &patterns, Count length, const Quoting
 
 /// A rule for each position, which matches the rest of the string.
 Rule StringRules::rulesOf(const Automaton &automaton, Count length, const Quoting &quoting) {
+  size_t &states = statesUsed[quoting.delimiter.ebnf];
   // All are found before any rule is added, so a refusal leaves the grammar as it was.
   std::map<Position, Rule> ruleAt = {{{0, 0}, {}}};
   std::vector<Position> positions = {{0, 0}};

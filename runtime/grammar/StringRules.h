@@ -51,7 +51,8 @@ private:
 
   Rules &rules;
   std::map<std::string, Rule> known;
-  size_t states = 0;
+  /// By delimiter. With one allowance for all, JSON's quotes would leave a model's own too little.
+  std::map<std::string, size_t> statesUsed;
   size_t steps = 0;
   bool hasCounted = false;
 };
