@@ -39,8 +39,8 @@ function(install_notices component)
 endfunction()
 install_notices(runtime libboost-dev libcli11-dev libxxhash-dev nlohmann-json3-dev)
 if(INGOT_STATIC_RUNNERS)
-  install_notices(runtime libbsd-dev libedit-dev libmd-dev libncurses-dev libpcre2-dev libstdc++6
-                  libutf8proc-dev)
+  install_notices(runtime libbsd-dev libedit-dev libhwloc-dev libmd-dev libncurses-dev libpcre2-dev
+                  libstdc++6 libutf8proc-dev)
 endif()
 if(INGOT_BUILD_COMPILER)
   install_notices(compiler liblld-22-dev)

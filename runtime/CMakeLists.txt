@@ -7,6 +7,7 @@ target_include_directories(IngotSupport SYSTEM PRIVATE ${INGOT_XXHASH_DIR})
 add_subdirectory(text)
 add_subdirectory(grammar)
 add_subdirectory(reply)
+include(${PROJECT_SOURCE_DIR}/cmake/Hwloc.cmake)
 
 ingot_library(IngotRuntime
   api/ChatApi.cpp
@@ -26,6 +27,8 @@ ingot_library(IngotRuntime
   cache/PromptFile.cpp
   cache/States.cpp
   cpu/CpuBackend.cpp
+  cpu/Pin.cpp
+  cpu/Placement.cpp
   cpu/StageWalker.cpp
   cpu/WeightChecker.cpp
   cuda/CudaBackend.cpp
@@ -53,12 +56,14 @@ ingot_library(IngotRuntime
   host/CpuFeatures.cpp
   host/HostMemory.cpp
   host/LazyMemory.cpp
+  host/Numa.cpp
   host/ThreadCount.cpp
+  host/Topology.cpp
   model/Chunks.cpp
   model/FileCheck.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
-  USES IngotGrammar IngotReply IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
+  USES IngotGrammar IngotHwloc IngotReply IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")
 # This check of UBSan's reads the 8 bytes before a callee, and an export's first kernel may follow a
@@ -68,8 +73,8 @@ target_compile_options(IngotRuntime PRIVATE $<$<CXX_COMPILER_ID:Clang>:-fno-sani
 # The same code as libingot.so, which exports only the functions of its headers.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/libingot.map)
 add_library(libingot SHARED $<TARGET_OBJECTS:IngotRuntime>)
-target_link_libraries(libingot PRIVATE IngotGrammar IngotReply IngotSupport IngotText Threads::Threads
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(libingot PRIVATE IngotGrammar IngotHwloc IngotReply IngotSupport IngotText
+                      Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(libingot INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_options(libingot PRIVATE LINKER:--version-script=${exports})
 set_target_properties(libingot PROPERTIES OUTPUT_NAME ingot VERSION ${PROJECT_VERSION} SOVERSION 0

@@ -1,6 +1,7 @@
 #include "runtime/cpu/CpuBackend.h"
 
 #include "runtime/host/HostMemory.h"
+#include "runtime/host/Numa.h"
 #include "runtime/host/ThreadCount.h"
 #include "runtime/support/Float16.h"
 
@@ -46,6 +47,10 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
       stages.back().onStart = &watchers.emplace_back(
           [this, index](const IngotStep &step) { checker.noteReads(index, step); });
   }
+  // Every stage then reads from all nodes at once. The checker has mapped what each step reads.
+  if (const std::span nodes = this->walker->nodes(); nodes.size() > 1)
+    interleave({static_cast<const char *>(model->weights()), model->manifest().weights.size},
+               nodes);
   if (modelShape.stateBytes != 0)
     CpuBackend::reserveStates(1);
 }

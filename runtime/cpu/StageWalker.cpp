@@ -1,6 +1,6 @@
 #include "runtime/cpu/StageWalker.h"
 
-#include "runtime/cpu/Dealing.h"
+#include "runtime/cpu/Pin.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/MemoryLimits.h"
@@ -16,7 +16,6 @@
 namespace ingot {
 namespace {
 
-using namespace dealing;
 using Clock = std::chrono::steady_clock;
 
 /// A ticket and a Claims word both hold a 48-bit serial above 16 bits of units.
@@ -36,10 +35,20 @@ void relax() {
 #endif
 }
 
-unsigned checkedThreadCount(unsigned threads) {
+Placement placeHere(unsigned threads) {
   if (threads == 0 || threads > limits::MaxThreads)
     fail("cannot use ", threads, " threads: the limit is ", limits::MaxThreads);
-  return threads;
+  return {allowedCores(), threads};
+}
+
+/// Whether `count` has now reached `due`. It then starts again, for the next stage.
+bool completes(std::atomic<uint32_t> &count, uint32_t added, uint32_t due) {
+  if (added == due)
+    return true;
+  if (count.fetch_add(added, std::memory_order_acq_rel) + added != due)
+    return false;
+  count.store(0, std::memory_order_relaxed);
+  return true;
 }
 
 } // namespace
@@ -50,23 +59,26 @@ public:
 
   uint64_t serial() const { return word >> SerialShift; }
   /// 0 between runs.
-  uint32_t units() const { return word & MaxUnits; }
+  uint32_t units() const { return word & Placement::MaxUnits; }
   Ticket next(uint32_t units) const { return Ticket((serial() + 1) << SerialShift | units); }
 
   uint64_t word;
 };
 
 StageWalker::StageWalker(unsigned threads, size_t scratchBytes)
-    : threadCount(checkedThreadCount(threads)),
-      scratchStride((scratchBytes + Apart - 1) / Apart * Apart),
-      scratch(scratchStride * threads, 0, "the threads' scratch memory"), claims(threads) {
-  workers.reserve(threads);
+    : StageWalker(placeHere(threads), scratchBytes) {}
+
+StageWalker::StageWalker(Placement given, size_t scratchBytes)
+    : placement(std::move(given)), scratchStride((scratchBytes + Apart - 1) / Apart * Apart),
+      scratch(scratchStride * threads(), 0, "the threads' scratch memory"), claims(threads()),
+      progress(placement.clusters().size()) {
+  workers.reserve(threads());
   try {
-    for (unsigned self = 1; self < threads; ++self)
+    for (unsigned self = 1; self < threads(); ++self)
       workers.emplace_back([this, self] { serve(self); });
   } catch (const std::system_error &error) {
     stop();
-    fail("cannot start ", threads, " threads: ", error.what(), memoryLimitNote());
+    fail("cannot start ", threads(), " threads: ", error.what(), memoryLimitNote());
   } catch (const std::bad_alloc &) {
     stop();
     throw;
@@ -109,55 +121,82 @@ void StageWalker::forEach(uint32_t count, const std::function<void(size_t)> &tas
   run({&step, 1}, {&stage, 1});
 }
 
+/// The caller is not pinned, since it is not ours. The one core left free for it is a fast one.
 void StageWalker::serve(unsigned self) {
-  for (Ticket ticket = awaitChange(Ticket(0)); !stopping; ticket = awaitChange(ticket))
+  Pin pin(placement.clusterOf(self).cpus);
+  for (Ticket ticket = awaitChange(Ticket(0)); !stopping; ticket = awaitChange(ticket)) {
     if (ticket.units() != 0)
       workOn(ticket, self);
+    pin.review();
+  }
 }
 
 void StageWalker::workOn(Ticket ticket, unsigned self) {
-  unsigned owner = self;
-  do {
-    if (const uint32_t done = drain(ticket, owner, self)) {
-      // Read first: once these units are reported, another thread may open the next stage.
-      const uint64_t due = unitsDue;
-      if (unitsDone.fetch_add(done, std::memory_order_acq_rel) + done == due) {
+  const Placement::Cluster &own = placement.clusterOf(self);
+  if (ticket.units() == 1 && !own.isFast)
+    return;
+  for (const unsigned number : own.nearest) {
+    const Placement::Cluster &cluster = placement.clusters()[number];
+    std::atomic<uint64_t> &emptied = progress[number].emptied;
+    if (&cluster != &own && emptied.load(std::memory_order_relaxed) >= ticket.serial())
+      continue;
+    for (unsigned turn = 0; turn < cluster.end - cluster.begin; ++turn) {
+      const uint32_t done = drain(ticket, placement.ownerFor(self, cluster, turn), self);
+      if (done != 0 && report(ticket, number, done)) {
         recordTime(openStage);
         advance(openStage + 1, self);
         return;
       }
+      if (openTicket.load(std::memory_order_relaxed) != ticket.word)
+        return;
     }
-    owner = owner + 1 == threadCount ? 0 : owner + 1;
-  } while (owner != self && openTicket.load(std::memory_order_relaxed) == ticket.word);
+    if (own.nearest.size() > 1)
+      emptied.store(ticket.serial(), std::memory_order_relaxed);
+  }
 }
 
 /// Runs what can still be taken of `owner`'s run, and returns how many units that was.
+///
+/// Say the run is units 10 to 17. Its owner takes 10 to 13, and the claims become 4 from the front.
+/// Another thread finds 4 left, and takes 16 and 17: 2 from the back. The owner returns for 14, and
+/// one of them gets 15. A thread that comes late finds a newer serial there, and takes nothing.
 uint32_t StageWalker::drain(Ticket ticket, unsigned owner, unsigned self) {
   const uint32_t units = ticket.units();
-  const uint32_t runBegin = firstUnitOf(owner, threadCount, units);
-  const uint32_t runEnd = firstUnitOf(owner + 1, threadCount, units);
+  const uint32_t runBegin = placement.firstUnitOf(owner, units);
+  const uint32_t runEnd = placement.firstUnitOf(owner + 1, units);
+  if (runBegin == runEnd)
+    return 0;
   std::atomic<uint64_t> &claimed = claims[owner].word;
   uint32_t done = 0;
   uint64_t seen = claimed.load(std::memory_order_relaxed);
   while (seen >> SerialShift <= ticket.serial()) {
     const uint64_t state = std::max(seen, ticket.serial() << SerialShift);
-    const uint32_t front = runBegin + ((state >> FrontShift) & MaxUnitsInRun);
-    const uint32_t back = runEnd - (state & MaxUnitsInRun);
+    const uint32_t front = runBegin + ((state >> FrontShift) & Placement::MaxUnitsInRun);
+    const uint32_t back = runEnd - (state & Placement::MaxUnitsInRun);
     if (front == back)
       break;
-    const uint32_t count = share(back - front);
+    const uint32_t count = placement.unitsToTake(self, back - front);
     const uint64_t taken = state + (owner == self ? count << FrontShift : count);
     if (!claimed.compare_exchange_weak(seen, taken, std::memory_order_relaxed))
       continue;
+    const auto taskOf = [&](uint32_t unit) {
+      return openStage->firstTask + Placement::firstTaskOf(unit, units, openTasks);
+    };
     const uint32_t first = owner == self ? front : back - count;
-    openStage->kernel.run_tasks(&steps[openStage->pool], openStage->arguments,
-                                openStage->firstTask + firstTaskOf(first, units, openTasks),
-                                openStage->firstTask + firstTaskOf(first + count, units, openTasks),
-                                scratchOf(self));
+    openStage->kernel.run_tasks(&steps[openStage->pool], openStage->arguments, taskOf(first),
+                                taskOf(first + count), scratchOf(self));
     done += count;
     seen = claimed.load(std::memory_order_relaxed);
   }
   return done;
+}
+
+bool StageWalker::report(Ticket ticket, unsigned cluster, uint32_t done) {
+  const Placement::Cluster &owners = placement.clusters()[cluster];
+  const uint32_t owned = placement.firstUnitOf(owners.end, ticket.units()) -
+                         placement.firstUnitOf(owners.begin, ticket.units());
+  return completes(progress[cluster].unitsDone, done, owned) &&
+         completes(unitsDone, owned, ticket.units());
 }
 
 /// Runs stages from `next` on until one is worth sharing, and opens that one.
@@ -173,12 +212,10 @@ void StageWalker::advance(const Stage *next, unsigned self) {
     if (next->onStart)
       (*next->onStart)(*step);
     const int64_t tasks = std::min(next->kernel.count_tasks(step), next->endTask) - next->firstTask;
-    if (tasks > 1 && threadCount > 1) {
-      const uint32_t units = unitsFor(tasks, threadCount);
+    if (tasks > (placement.clusterOf(self).isFast ? 1 : 0) && threads() > 1) {
       openStage = next;
       openTasks = tasks;
-      unitsDue += units;
-      publish(units);
+      publish(placement.unitsFor(tasks));
       return;
     }
     if (tasks > 0)

@@ -1,12 +1,14 @@
 // Runs a list of stages on persistent threads, of which the caller is one.
 //
 // A stage's tasks are cut into units, and each thread owns a contiguous run of them. It takes its
-// run from the front, half of what is left at a time; a thread with nothing left takes from the
-// back of the others' runs. A stage ends when its units are done, whoever did them, so a thread
-// that the system has put aside delays nobody unless it holds a task. The thread that ends a stage
-// runs the stages of at most one task that follow, then opens the next one to all.
+// run from the front, a part of what is left at a time; a thread with nothing left takes from the
+// back of the others' runs, the nearest first (Placement.h). A stage ends when its units are done,
+// whoever did them, so a thread that the system has put aside delays nobody unless it holds a task.
+// The thread that ends a stage runs the stages of at most one task that follow, then opens the next
+// one to all. On an efficiency core it leaves those to a fast one.
 #pragma once
 
+#include "runtime/cpu/Placement.h"
 #include "runtime/host/LazyMemory.h"
 #include "runtime/include/ingot_abi.h"
 
@@ -34,9 +36,11 @@ public:
   };
 
   StageWalker(unsigned threads, size_t scratchBytes);
+  StageWalker(Placement given, size_t scratchBytes);
   ~StageWalker();
 
-  unsigned threads() const { return threadCount; }
+  unsigned threads() const { return placement.workers(); }
+  std::span<const unsigned> nodes() const { return placement.nodes(); }
 
   /// Returns when all of `stages` are done. If `seconds` is not empty, it gets the time of each.
   void run(std::span<const IngotStep> steps, std::span<const Stage> stages,
@@ -57,10 +61,20 @@ private:
     std::atomic<uint64_t> word = 0;
   };
 
+  /// Of the runs of one cluster. With a count of its own, only one thread of each cluster touches
+  /// the count that all share.
+  struct alignas(Apart) Progress {
+    std::atomic<uint32_t> unitsDone = 0;
+    /// The serial of a stage of which nothing is left to take here.
+    std::atomic<uint64_t> emptied = 0;
+  };
+
   void serve(unsigned self);
   void stop();
   void workOn(Ticket ticket, unsigned self);
   uint32_t drain(Ticket ticket, unsigned owner, unsigned self);
+  /// Whether these units, of this cluster's runs, end the stage.
+  bool report(Ticket ticket, unsigned cluster, uint32_t done);
   void advance(const Stage *next, unsigned self);
   void publish(uint32_t units);
   Ticket awaitChange(Ticket seen);
@@ -72,12 +86,11 @@ private:
   alignas(Apart) std::atomic<uint64_t> openTicket = 0;
   const Stage *openStage = nullptr;
   int64_t openTasks = 0;
-  /// The value of `unitsDone` at which the open stage is complete.
-  uint64_t unitsDue = 0;
   /// A futex, odd while a thread may be asleep on it.
   std::atomic<uint32_t> alarm = 0;
 
-  alignas(Apart) std::atomic<uint64_t> unitsDone = 0;
+  /// Of the clusters that are done.
+  alignas(Apart) std::atomic<uint32_t> unitsDone = 0;
   std::chrono::steady_clock::time_point lastTime;
 
   // Constant during a run.
@@ -85,10 +98,11 @@ private:
   std::span<const Stage> stages;
   std::span<double> seconds;
   std::atomic<bool> stopping = false;
-  unsigned threadCount;
+  Placement placement;
   size_t scratchStride;
   LazyMemory scratch;
   std::vector<Claims> claims;
+  std::vector<Progress> progress;
   std::vector<std::thread> workers;
 };
 

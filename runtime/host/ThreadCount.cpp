@@ -1,36 +1,16 @@
 #include "runtime/host/ThreadCount.h"
 
 #include "runtime/host/Cgroups.h"
+#include "runtime/host/Topology.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <fstream>
-#include <sched.h>
-#include <set>
-#include <string>
 
 namespace ingot {
 namespace fs = std::filesystem;
 namespace {
-
-unsigned allowedCores() {
-  // The kernel refuses a mask that is smaller than its own, which has at most 8,192 bits.
-  std::array<cpu_set_t, 8> mask{};
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0)
-    return 1;
-  std::set<std::string> cores;
-  for (size_t cpu = 0; cpu < sizeof mask * 8; ++cpu) {
-    if (!CPU_ISSET_S(cpu, sizeof mask, mask.data()))
-      continue;
-    std::string siblings = std::to_string(cpu);
-    std::ifstream("/sys/devices/system/cpu/cpu" + siblings + "/topology/thread_siblings_list") >>
-        siblings;
-    cores.insert(siblings);
-  }
-  return cores.size();
-}
 
 /// No limit is spelled "max" in version 2 and -1 in version 1.
 std::optional<double> quotaOf(const fs::path &group) {
@@ -53,7 +33,7 @@ std::optional<double> cgroupCpuQuota(const fs::path &root) {
 }
 
 unsigned defaultThreadCount() {
-  const double cores = std::min(allowedCores(), limits::MaxThreads);
+  const double cores = std::clamp<unsigned>(allowedCores().size(), 1, limits::MaxThreads);
   return static_cast<unsigned>(std::min(cores, std::ceil(cgroupCpuQuota().value_or(cores))));
 }
 

@@ -1,14 +1,13 @@
 // Projects a step onto more cores than this machine has. It times each task on one thread, deals
 // the tasks to the workers as the pool would, and charges each barrier. The limit of memory's
 // bandwidth, NUMA and sampling are left out, so a real machine does worse.
-#include "runtime/cpu/Dealing.h"
+#include "runtime/cpu/Placement.h"
 #include "runtime/device/RunnableModel.h"
 #include "runtime/host/LazyMemory.h"
 #include "runtime/support/Error.h"
 
 #include <CLI/CLI.hpp>
 #include <chrono>
-#include <cstring>
 #include <iostream>
 #include <nlohmann/json.hpp>
 #include <numeric>
@@ -116,14 +115,24 @@ private:
 double sum(std::span<const double> seconds) { return std::reduce(seconds.begin(), seconds.end()); }
 
 /// From the start of a stage to that of the next.
-double dealt(std::span<const double> tasks, unsigned workers) {
-  using namespace dealing;
+double dealt(std::span<const double> tasks, const Placement &placement) {
+  const unsigned workers = placement.workers();
   if (tasks.size() < 2 || workers == 1)
     return sum(tasks);
-  const uint32_t units = unitsFor(std::ssize(tasks), workers);
+  const uint32_t units = placement.unitsFor(std::ssize(tasks));
   std::vector<std::pair<uint32_t, uint32_t>> runs(workers);
   for (unsigned worker = 0; worker < workers; ++worker)
-    runs[worker] = {firstUnitOf(worker, workers, units), firstUnitOf(worker + 1, workers, units)};
+    runs[worker] = {placement.firstUnitOf(worker, units), placement.firstUnitOf(worker + 1, units)};
+  const auto firstWithWork = [&](unsigned self) {
+    for (const unsigned number : placement.clusterOf(self).nearest) {
+      const Placement::Cluster &cluster = placement.clusters()[number];
+      for (unsigned turn = 0; turn < cluster.end - cluster.begin; ++turn)
+        if (const unsigned owner = placement.ownerFor(self, cluster, turn);
+            runs[owner].first != runs[owner].second)
+          return owner;
+    }
+    return self;
+  };
   Seconds clocks(workers);
   for (uint32_t left = units; left != 0;) {
     // Of workers that are free at once, those with a run of their own are the quicker to take it.
@@ -133,14 +142,12 @@ double dealt(std::span<const double> tasks, unsigned workers) {
     size_t self = 0;
     for (size_t worker = 1; worker < workers; ++worker)
       self = turnOf(worker) < turnOf(self) ? worker : self;
-    size_t owner = self;
-    while (runs[owner].first == runs[owner].second)
-      owner = (owner + 1) % workers;
+    const size_t owner = firstWithWork(self);
     auto &[front, back] = runs[owner];
-    const uint32_t count = share(back - front);
+    const uint32_t count = placement.unitsToTake(self, back - front);
     const uint32_t first = owner == self ? std::exchange(front, front + count) : back -= count;
-    const int64_t begin = firstTaskOf(first, units, std::ssize(tasks));
-    const int64_t end = firstTaskOf(first + count, units, std::ssize(tasks));
+    const int64_t begin = Placement::firstTaskOf(first, units, std::ssize(tasks));
+    const int64_t end = Placement::firstTaskOf(first + count, units, std::ssize(tasks));
     clocks[self] += sum(tasks.subspan(begin, end - begin));
     left -= count;
   }
@@ -152,13 +159,14 @@ nlohmann::ordered_json project(const RunnableModel &model, const Load &load, uns
   const Stopwatch stopwatch(model, load);
   const std::vector<Seconds> times = rounds == 0 ? std::vector<Seconds>(model.stages().size())
                                                  : stopwatch.timeTasks(workers, rounds);
+  const Placement placement({}, workers);
   nlohmann::ordered_json stages;
   for (size_t index = 0; index < times.size(); ++index) {
     const IngotStage &stage = model.stages()[index];
     stages.push_back({{"name", stage.name},
                       {"tasks", stopwatch.countTasks(stage, workers)},
                       {"work", sum(times[index])},
-                      {"seconds", dealt(times[index], workers)}});
+                      {"seconds", dealt(times[index], placement)}});
   }
   return stages;
 }

@@ -37,6 +37,8 @@ public:
     ASSERT_EQ(faults, 0);
   }
 
+  size_t openTasks() const { return runs[counted - 1].size(); }
+
   std::function<void(int64_t begin, int64_t end)> onCall;
 
 private:
@@ -87,6 +89,26 @@ TEST(StageWalker, RunsEachTaskOnceAndInOrder) {
     for (int round = 0; round < (threads < 64 ? 20 : 2); ++round)
       ASSERT_NO_FATAL_FAILURE(walk.run(walker)) << threads << " threads";
   }
+}
+
+TEST(StageWalker, EfficiencyCoresLeaveSerialStagesToFastOnes) {
+  // The caller has the one fast core. The others lie in several caches and nodes.
+  std::vector<Core> cores(1);
+  for (unsigned core = 1; core < 7; ++core)
+    cores.push_back({.cache = core / 2, .node = core / 4, .isFast = false});
+  StageWalker walker(Placement(cores, cores.size()), 8);
+  Walk walk({2, 1, 1, 40, 1, 0, 5, 1});
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> sharedByOthers = 0;
+  walk.onCall = [&](int64_t, int64_t) {
+    const bool isCaller = std::this_thread::get_id() == caller;
+    EXPECT_TRUE(isCaller || walk.openTasks() > 1);
+    // The others are slow, so they end the stages that they join.
+    std::this_thread::sleep_for(std::chrono::microseconds(isCaller ? 100 : 2000));
+    sharedByOthers += isCaller ? 0 : 1;
+  };
+  while (sharedByOthers < 50)
+    ASSERT_NO_FATAL_FAILURE(walk.run(walker));
 }
 
 TEST(StageWalker, OthersTakeOverTheRunOfASlowThread) {
