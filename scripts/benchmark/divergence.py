@@ -13,6 +13,7 @@ from benchmark.engines import BIN, output_of
 
 Floats: TypeAlias = NDArray[np.float32]
 
+TEXTS = sorted((Path(__file__).resolve().parent / "texts").glob("*.txt"))
 WINDOW = 512
 # A model parks huge values on its first token, and what it predicts there is far off in any format.
 SCORED = slice(1, None)

@@ -10,10 +10,12 @@ import time
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, Self, TypeVar
 
 BIN = Path(__file__).resolve().parents[2] / "build/bin"
 Command = list[str | Path | int]
+# The recipe that loses nothing. Weights stay in the checkpoint's type, which fp32 holds exactly.
+EXACT = {"precision": {"compute": "fp32", "kv_cache": "fp32"}}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,25 @@ class Load:
 Speeds = dict[str, float]
 PARTS = ("prefill", "decode")
 PROBE = Load(prompt_tokens=128, new_tokens=16)
+
+
+class Engine(Protocol):
+    """Ingot or a peer, with one model and at one choice of settings."""
+
+    @property
+    def name(self) -> str: ...
+
+    def measure(self, load: Load) -> Speeds: ...
+
+
+class Rival(Engine, Protocol):
+    def candidates(self) -> list[Self]:
+        """The settings that may be its best."""
+
+    def version(self) -> str: ...
+
+
+AnyRival = TypeVar("AnyRival", bound=Rival)
 
 
 def output_of(command: Command, with_log: bool = False) -> str:
@@ -74,6 +95,7 @@ def share_read(tensor: Any) -> float:
 class Ingot:
     model: Path
     threads: int
+    name: str = "Ingot"
 
     def command(self, *flags: str | int) -> Command:
         return [BIN / "ingot-run", self.model, "--threads", self.threads, *flags]
@@ -113,10 +135,11 @@ class Ingot:
 
 @dataclass(frozen=True)
 class Peer:
+    """llama.cpp or ik_llama.cpp, through its llama-bench."""
+
     name: str
     program: Path
     model: Path
-    bits_per_weight: float
     threads: int
     settings: tuple[str, ...] = ()
 
@@ -130,8 +153,8 @@ class Peer:
         test = json.loads(output_of(self.command("-p", 1, "-n", 0, "-r", 1, "-o", "json")))[0]
         return f"commit {test['build_commit']}, on {test['cpu_info']}"
 
-    def candidates(self, flash: str = "10", repack: str = "10") -> list["Peer"]:
-        """The settings that may be its best: flash attention, and ik's repacking, on and off."""
+    def candidates(self, flash: str = "10", repack: str = "10") -> list[Self]:
+        """Flash attention, and ik's repacking, on and off."""
         extras = [("-rtr", choice) for choice in repack] if self.is_ik() else [()]
         return [replace(self, settings=("-fa", f, *extra)) for f in flash for extra in extras]
 
@@ -176,7 +199,7 @@ def progress(*words: object) -> None:
     print(*words, file=sys.stderr, flush=True)
 
 
-def probe(peers: list[Peer]) -> dict[Peer, Speeds]:
+def probe(peers: list[AnyRival]) -> dict[AnyRival, Speeds]:
     """Of each peer with each of its settings, on a short run."""
     speeds = {peer: peer.measure(PROBE) for each in peers for peer in each.candidates()}
     for peer, speed in speeds.items():
@@ -184,7 +207,7 @@ def probe(peers: list[Peer]) -> dict[Peer, Speeds]:
     return speeds
 
 
-def best_of(speeds: dict[Peer, Speeds]) -> list[Peer]:
+def best_of(speeds: dict[AnyRival, Speeds]) -> list[AnyRival]:
     """Each peer's best settings for prefill and for decode, which may be the same.
 
     A short run is too noisy to rule a peer out.
