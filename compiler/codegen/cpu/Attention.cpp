@@ -236,6 +236,13 @@ struct Cut {
   Val tasks;
 };
 
+Val countMerges(Kernel &k, stage::MergeOp op, const QueryRows &rows) {
+  const stage::PartialsType type = op.getPartials().getType();
+  const Val queries = rows.count() * type.getHeads();
+  const Val values = queries * rows.spanCount() * type.getHeadDim();
+  return rows.storesPartials().select(values.ceilDiv(MergedPerTask).min(queries), k.index(0));
+}
+
 } // namespace
 
 Val countTasks(Kernel &k, stage::AttendOp op) { return Cut(k, op, {k, op}).tasks; }
@@ -260,26 +267,16 @@ void emitTasks(Kernel &k, stage::AttendOp op, Val begin, Val end) {
   });
 }
 
-Val countTasks(Kernel &k, stage::MergeOp op) {
-  const QueryRows rows(k, op);
-  const Var tasks(k.index(0));
-  k.when(rows.storesPartials(), [&] {
-    const Val queries = rows.count() * op.getPartials().getType().getHeads();
-    tasks.set((queries * rows.spanCount() * op.getPartials().getType().getHeadDim())
-                  .ceilDiv(MergedPerTask)
-                  .min(queries));
-  });
-  return tasks.get();
-}
+Val countTasks(Kernel &k, stage::MergeOp op) { return countMerges(k, op, {k, op}); }
 
-void emitTask(Kernel &k, stage::MergeOp op, Val task) {
+void emitTasks(Kernel &k, stage::MergeOp op, Val begin, Val end) {
   const QueryRows rows(k, op);
   const Partials partials(k, op, rows);
   const int64_t heads = op.getPartials().getType().getHeads();
   const Val queries = rows.count() * heads;
-  const Val tasks = countTasks(k, op);
+  const Val tasks = countMerges(k, op, rows).max(1);
   const Val total = k.scratch(partials.bytes());
-  k.loop(task * queries / tasks, (task + 1) * queries / tasks, 1, [&](Val query) {
+  k.loop(begin * queries / tasks, end * queries / tasks, 1, [&](Val query) {
     const Val row = query / heads;
     const Range visible = rows.visibleFrom(row);
     k.loop(visible.begin / Span, visible.end.ceilDiv(Span), 1, [&](Val span) {

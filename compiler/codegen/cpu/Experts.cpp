@@ -80,10 +80,12 @@ private:
     k.loop(0, experts + 1, 1, [&](Val entry) { rowsOfExpert.set(entry, k.index(0)); });
     forEachChoice(
         [&](Val, Val expert) { rowsOfExpert.set(expert + 1, rowsOfExpert[expert + 1] + 1); });
-    k.loop(0, experts, 1, [&](Val expert) { used.appendIf(rowsOfExpert[expert + 1] > 0, expert); });
     const Var cost(k.index(0));
-    k.loop(0, used.size(), 1,
-           [&](Val number) { cost.set(cost.get() + costOfPanel(used[number])); });
+    k.loop(0, experts, 1, [&](Val expert) {
+      const Val isUsed = rowsOfExpert[expert + 1] > 0;
+      used.appendIf(isUsed, expert);
+      cost.set(cost.get() + isUsed.select(costOfPanel(expert), 0));
+    });
     return cost.get();
   }
 

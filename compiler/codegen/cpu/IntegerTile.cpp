@@ -57,7 +57,7 @@ IntegerTile::IntegerTile(Kernel &k, const PanelLayout &layout, int64_t tokens, i
   // The float sums are held only if they have room beside as many integer ones.
   if (2 * tokens * vectors <= k.target.registers * 3 / 4)
     for (int64_t n = 0; n < tokens * vectors; ++n)
-      held.emplace_back(slot(n / vectors, n % vectors).load(F32, k.target.lanes()));
+      held.emplace_back(slot(n).load(F32, k.target.lanes()));
 }
 
 int64_t IntegerTile::vectorsFor(const CpuTarget &target, int64_t tokens) {
@@ -67,7 +67,8 @@ int64_t IntegerTile::vectorsFor(const CpuTarget &target, int64_t tokens) {
   return vectors;
 }
 
-Val IntegerTile::slot(int64_t token, int64_t vector) const {
+Val IntegerTile::slot(size_t number) const {
+  const auto [token, vector] = std::div(static_cast<int64_t>(number), vectors);
   return sums.get() + (token * PanelSumBytes + vector * k.target.lanes() * FloatBytes);
 }
 
@@ -110,13 +111,13 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
       Val product = products[n].to(F32);
       if (factors.shift)
         product = k.fma(own(factors.shift), heldSum, product);
-      Val sum = held.empty() ? slot(token, vector).load(F32, lanes) : held[n].get();
+      Val sum = held.empty() ? slot(n).load(F32, lanes) : held[n].get();
       if (factors.offset)
         sum = k.fma(k.fma(own(factors.offset), heldSum, product * own(factors.scale)), scale, sum);
       else
         sum = k.fma(product * scale, own(factors.scale), sum);
       if (held.empty())
-        slot(token, vector).store(sum);
+        slot(n).store(sum);
       else
         held[n].set(k.pin(sum));
     }
@@ -125,15 +126,14 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
 
 void IntegerTile::finish() const {
   for (const auto [n, sum] : llvm::enumerate(held))
-    slot(static_cast<int64_t>(n) / vectors, static_cast<int64_t>(n) % vectors).store(sum.get());
+    slot(n).store(sum.get());
 }
 
 void IntegerTile::moveTo(Val others) const {
   finish();
   sums.set(others);
   for (const auto [n, sum] : llvm::enumerate(held))
-    sum.set(slot(static_cast<int64_t>(n) / vectors, static_cast<int64_t>(n) % vectors)
-                .load(F32, k.target.lanes()));
+    sum.set(slot(n).load(F32, k.target.lanes()));
 }
 
 } // namespace ingot::cpu

@@ -54,7 +54,8 @@ public:
   void moveTo(Val others) const;
 
 private:
-  Val slot(int64_t token, int64_t vector) const;
+  /// Sums are numbered by token, and then by vector.
+  Val slot(size_t number) const;
 
   Kernel &k;
   const stage::PanelLayout &layout;

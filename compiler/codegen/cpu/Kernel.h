@@ -89,7 +89,6 @@ Val countTasks(Kernel &k, stage::ConvolveOp op);
 Val countTasks(Kernel &k, stage::DeltaRuleOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
-void emitTask(Kernel &k, stage::MergeOp op, Val task);
 void emitTask(Kernel &k, stage::ConvolveOp op, Val task);
 void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task);
 
@@ -100,5 +99,6 @@ void emitTasks(Kernel &k, auto op, Val begin, Val end) {
 void emitTasks(Kernel &k, stage::RowsOp op, Val begin, Val end);
 void emitTasks(Kernel &k, stage::MatmulOp op, Val begin, Val end);
 void emitTasks(Kernel &k, stage::AttendOp op, Val begin, Val end);
+void emitTasks(Kernel &k, stage::MergeOp op, Val begin, Val end);
 
 } // namespace ingot::cpu
