@@ -50,6 +50,11 @@ public:
   uint32_t firstUnitOf(unsigned worker, uint32_t units) const {
     return units * sharesBefore[worker] / sharesBefore.back();
   }
+  /// The same, for the bytes that a stage's tasks go through.
+  std::pair<size_t, size_t> partOf(unsigned worker, size_t bytes) const {
+    const size_t share = bytes / sharesBefore.back();
+    return {share * sharesBefore[worker], share * sharesBefore[worker + 1]};
+  }
   /// What a worker takes at once of a run that has so many units left. A slow one takes less, so
   /// that the fast ones do not wait for it at the end.
   uint32_t unitsToTake(unsigned worker, uint32_t left) const {

@@ -102,7 +102,9 @@ void StageWalker::run(std::span<const IngotStep> newSteps, std::span<const Stage
   if (!seconds.empty())
     lastTime = Clock::now();
   advance(stages.data(), 0);
-  for (Ticket ticket(openTicket.load()); ticket.units() != 0; ticket = awaitChange(ticket))
+  Readahead readahead;
+  for (Ticket ticket(openTicket.load()); ticket.units() != 0;
+       ticket = awaitChange(ticket, 0, readahead))
     workOn(ticket, 0);
 }
 
@@ -124,7 +126,9 @@ void StageWalker::forEach(uint32_t count, const std::function<void(size_t)> &tas
 /// The caller is not pinned, since it is not ours. The one core left free for it is a fast one.
 void StageWalker::serve(unsigned self) {
   Pin pin(placement.clusterOf(self).cpus);
-  for (Ticket ticket = awaitChange(Ticket(0)); !stopping; ticket = awaitChange(ticket)) {
+  Readahead readahead;
+  for (Ticket ticket = awaitChange(Ticket(0), self, readahead); !stopping;
+       ticket = awaitChange(ticket, self, readahead)) {
     if (ticket.units() != 0)
       workOn(ticket, self);
     pin.review();
@@ -215,6 +219,8 @@ void StageWalker::advance(const Stage *next, unsigned self) {
     if (tasks > (placement.clusterOf(self).isFast ? 1 : 0) && threads() > 1) {
       openStage = next;
       openTasks = tasks;
+      nextWeights.store(next->nextWeights.data(), std::memory_order_relaxed);
+      nextWeightBytes.store(next->nextWeights.size(), std::memory_order_relaxed);
       publish(placement.unitsFor(tasks));
       return;
     }
@@ -234,13 +240,16 @@ void StageWalker::publish(uint32_t units) {
     syscall(SYS_futex, &alarm, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
 }
 
-StageWalker::Ticket StageWalker::awaitChange(Ticket seen) {
+StageWalker::Ticket StageWalker::awaitChange(Ticket seen, unsigned self, Readahead &readahead) {
+  const auto [begin, end] = placement.partOf(self, nextWeightBytes.load(std::memory_order_relaxed));
+  const char *weights = nextWeights.load(std::memory_order_relaxed);
   std::optional<Clock::time_point> start;
   while (true) {
     for (int spin = 0; spin < 64; ++spin) {
       if (const uint64_t word = openTicket.load(std::memory_order_acquire); word != seen.word)
         return Ticket(word);
-      relax();
+      if (!weights || !readahead.fetchSome(weights + begin, end - begin))
+        relax();
     }
     const Clock::time_point now = Clock::now();
     start = start.value_or(now);

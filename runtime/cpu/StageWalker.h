@@ -9,6 +9,7 @@
 #pragma once
 
 #include "runtime/cpu/Placement.h"
+#include "runtime/cpu/Readahead.h"
 #include "runtime/host/LazyMemory.h"
 #include "runtime/include/ingot_abi.h"
 
@@ -33,6 +34,9 @@ public:
     /// Only the tasks between these are run.
     int64_t firstTask = 0;
     int64_t endTask = INT64_MAX;
+    /// Those of the next stage that has any, which threads fetch when this one has no more for
+    /// them.
+    std::string_view nextWeights;
   };
 
   StageWalker(unsigned threads, size_t scratchBytes);
@@ -77,7 +81,7 @@ private:
   bool report(Ticket ticket, unsigned cluster, uint32_t done);
   void advance(const Stage *next, unsigned self);
   void publish(uint32_t units);
-  Ticket awaitChange(Ticket seen);
+  Ticket awaitChange(Ticket seen, unsigned self, Readahead &readahead);
   void recordTime(const Stage *stage);
   void *scratchOf(unsigned self) const { return scratch.data() + self * scratchStride; }
 
@@ -86,6 +90,9 @@ private:
   alignas(Apart) std::atomic<uint64_t> openTicket = 0;
   const Stage *openStage = nullptr;
   int64_t openTasks = 0;
+  /// The open stage's `nextWeights`. They are only fetched, so a stale pair does no harm.
+  std::atomic<const char *> nextWeights = nullptr;
+  std::atomic<size_t> nextWeightBytes = 0;
   /// A futex, odd while a thread may be asleep on it.
   std::atomic<uint32_t> alarm = 0;
 

@@ -263,6 +263,8 @@ typedef struct IngotStage {
   uint64_t route_stride;
   /* For profiles: the bytes of recurrent state that it reads for each sequence. */
   uint64_t state_bytes;
+  /* A hint, or 0: its tasks go in order through the weight_bytes that end at this offset. */
+  uint64_t weights_end;
 } IngotStage;
 
 typedef struct IngotProgram {

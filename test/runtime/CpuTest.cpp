@@ -146,6 +146,22 @@ TEST(StageWalker, WakesThreadsThatFellAsleep) {
 
 TEST(StageWalker, RefusesAbsurdThreadCounts) { EXPECT_THROW(StageWalker(1025, 0), Error); }
 
+TEST(Readahead, StopsAtTheEndOrALimitAndStartsAgainElsewhere) {
+  const std::vector<char> weights(size_t{8} << 20);
+  Readahead readahead;
+  const auto bursts = [&](size_t start, size_t bytes) {
+    int count = 0;
+    while (readahead.fetchSome(weights.data() + start, bytes))
+      ++count;
+    return count;
+  };
+  const int few = bursts(0, 4096);
+  EXPECT_GT(few, 1);
+  EXPECT_EQ(bursts(0, 4096), 0);
+  EXPECT_EQ(bursts(64, 8192), 2 * few);
+  EXPECT_EQ(bursts(0, size_t{4} << 20), bursts(64, size_t{2} << 20));
+}
+
 TEST(LazyMemory, CommitsOnlyWhatIsTouched) {
   constexpr size_t Size = size_t{1} << 30;
   const LazyMemory memory(Size, Size, "a test");

@@ -16,11 +16,11 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 144 &&
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 152 &&
               sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
               sizeof(IngotCollective) == 56);
 
-/// Fills in the fields that tell a profile how much work a stage does.
+/// Fills in the fields that tell how much work a stage does.
 IngotStage workOf(mlir::Operation *op) {
   if (auto joined = mlir::dyn_cast<stage::JoinedOp>(op))
     return workOf(joined.getMatmul());
@@ -37,6 +37,9 @@ IngotStage workOf(mlir::Operation *op) {
       work.route_offset = stage::placementOf(route)->offset;
       work.route_stride = stage::placementOf(route)->stride;
       work.macs_per_row = work.macs_per_row / work.experts * work.experts_per_row;
+    } else {
+      work.weights_end =
+          stage::placementOf(matmul.getWeights().front())->offset + work.weight_bytes;
     }
     work.only_wanted_rows = stage::rowsOf(matmul.getInput()).getSet() == stage::RowSet::Wanted;
   } else if (auto attend = mlir::dyn_cast<stage::AttendOp>(op)) {
@@ -215,7 +218,8 @@ private:
                    builder.getInt32(work.experts_per_row),
                    builder.getInt64(work.route_offset),
                    builder.getInt64(work.route_stride),
-                   builder.getInt64(work.state_bytes)});
+                   builder.getInt64(work.state_bytes),
+                   builder.getInt64(work.weights_end)});
   }
 
   void defineQuery(Constant *program) {
