@@ -36,7 +36,8 @@ void addPasses(PassManager &passes, const ExportOptions &options, PipelineForm l
     // Before fusion, since a stage works on one set of rows.
     step.addPass(llm::createHoistRowSelection());
     step.addPass(createReturnHidden());
-    step.addPass(createFuse({.contextLength = options.contextLength}));
+    step.addPass(
+        createFuse({.contextLength = options.contextLength, .quantizeInEpilogue = !options.gpu}));
     // Before memory is planned, since joined stages use theirs at once.
     if (options.gpu)
       step.addPass(createJoinStages());

@@ -72,8 +72,7 @@ LogicalResult verifyOutput(Operation *op, RowsType rows) {
       rows.getRounded()
           ? element.isF32() && isa<Float16Type, BFloat16Type>(rows.getRounded())
           : isa<Float32Type, Float16Type, BFloat16Type>(element) ||
-                (element == llm::Q8Type::get(op->getContext(), llm::Q8Type::BlockLength) &&
-                 isa<RowsOp>(op));
+                element == llm::Q8Type::get(op->getContext(), llm::Q8Type::BlockLength);
   if (!isKnown)
     return op->emitOpError() << "cannot write " << rows;
   return success();
@@ -150,8 +149,8 @@ LogicalResult MatmulOp::verifyRegions() {
     takes.push_back(llm::rowsType(*width, Float32Type::get(getContext())));
   }
   llvm::append_range(takes, llvm::map_range(getExtras(), valueTypeOf));
-  if (failed(verifyRegion<llm::ValueByValue>(*this, takes,
-                                             llvm::map_to_vector(getOutputs(), valueTypeOf))))
+  if (failed(verifyRegion<llm::ValueByValue, llm::QuantizeOp>(
+          *this, takes, llvm::map_to_vector(getOutputs(), valueTypeOf))))
     return failure();
 
   SmallVector<size_t> used;
@@ -161,6 +160,9 @@ LogicalResult MatmulOp::verifyRegions() {
       return emitOpError("expects each output to depend on one product or two");
     if (failed(verifyOutput(*this, rowsOf(output))))
       return failure();
+    if (isa<llm::Q8Type>(rowsOf(output).getElement()) &&
+        getPartWidth(number) % llm::Q8Type::BlockLength != 0)
+      return emitOpError("expects an output of int8 to have whole blocks");
     used.append(products);
   }
   if (used.empty() || !llvm::equal(used, llvm::seq(getWeights().size())))

@@ -68,16 +68,6 @@ public:
     return kernel.row(memory, entry.load(I32).to(I64));
   }
 
-  Val acrossChunk(Val values, Combine combine) override { return values.reduce(combine); }
-
-  std::pair<Val, Val> sumHalves(Val values) override {
-    return {values.slice(0, Chunk / 2).sum(), values.slice(Chunk / 2, Chunk / 2).sum()};
-  }
-
-  Val storedSum(Val sum, Val) override { return sum * stage::Q8Block::SumFactor; }
-
-  void oncePerChunk(function_ref<void()> body) override { body(); }
-
 private:
   void visit(Val begin, int64_t count, int64_t grain, Body body) override {
     const int64_t lanes = std::gcd(grain, Chunk);

@@ -26,7 +26,7 @@ public:
     return kernel.address(memory);
   }
 
-  Val acrossChunk(Val values, Combine combine) override {
+  Val acrossBlock(Val values, Combine combine) override {
     return kernel.acrossWarp(values, combine);
   }
 
@@ -35,7 +35,9 @@ public:
     return {half, kernel.acrossWarp(half, add, WarpSize / 2) - half};
   }
 
-  void oncePerChunk(function_ref<void()> body) override { k.when(lane().equals(0), body); }
+  Val storedSum(Val sum, Val scale) override { return sum.to(F32) * scale; }
+
+  void oncePerBlock(function_ref<void()> body) override { k.when(lane().equals(0), body); }
 
 private:
   Val lane() { return kernel.thread() % WarpSize; }

@@ -18,6 +18,8 @@ void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> 
     Val result;
     if (const auto extra = dyn_cast<BlockArgument>(value))
       result = columns.load(rowOf(op.getExtras()[extra.getArgNumber() - op.getWeights().size()]));
+    else if (auto quantize = value.getDefiningOp<llm::QuantizeOp>())
+      result = compute(quantize.getInput());
     else
       result = lower(k, value.getDefiningOp<llm::ValueByValue>(),
                      llvm::map_to_vector(value.getDefiningOp()->getOperands(), compute));
@@ -25,7 +27,10 @@ void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> 
   };
   const Value buffer = op.getOutputs()[output];
   const Val result = compute(stage::yieldedBy(op.getEpilogue())[output]);
-  storeFloats(k, result, stage::rowsOf(buffer), rowOf(buffer), columns.first);
+  if (isa<llm::Q8Type>(stage::rowsOf(buffer).getElement()))
+    BlockWriter().storeBlock(k, result, rowOf(buffer), columns.first);
+  else
+    storeFloats(k, result, stage::rowsOf(buffer), rowOf(buffer), columns.first);
 }
 
 int64_t panelsOf(stage::MatmulOp op) {

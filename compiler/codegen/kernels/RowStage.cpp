@@ -11,7 +11,6 @@ namespace ingot::kernels {
 namespace {
 
 using stage::CacheLayout;
-using stage::Q8Block;
 
 constexpr int64_t Chunk = RowWalk::Chunk;
 
@@ -80,27 +79,13 @@ void RowStage::store(Value output, Val row) {
   const stage::RowsType type = stage::rowsOf(output);
   const auto number = llvm::find(op.getOutputs(), output) - op.getOutputs().begin();
   const Values &values = lowered.at(stage::yieldedBy(op.getBody())[number]);
-  if (isa<llm::Q8Type>(type.getElement()))
-    storeBlocks(values, type.getWidth(), row);
-  else
-    walk.forEach(llvm::alignTo(type.getWidth(), Chunk), Chunk,
-                 [&](Columns c) { storeFloats(k, values(c), type, row, c.first); });
-}
-
-void RowStage::storeBlocks(const Values &values, int64_t width, Val row) {
+  const int64_t width = type.getWidth();
   walk.forEach(llvm::alignTo(width, Chunk), Chunk, [&](Columns c) {
-    const auto [levels, scale] =
-        quantizeValues(k, width % Chunk == 0 ? values(c) : c.zeroFrom(width, values(c)),
-                       [&](Val sizes) { return walk.acrossChunk(sizes, larger); });
-    const auto [firstHalf, secondHalf] = walk.sumHalves(levels);
-    const Val block = row + c.first / Chunk * Q8Block::Bytes;
-    (block + c.first % Chunk).store(levels.to(I8));
-    walk.oncePerChunk([&] {
-      (block + Q8Block::Scale).store(scale);
-      (block + Q8Block::Sum).store(walk.storedSum(firstHalf + secondHalf, scale));
-      (block + Q8Block::HalfSums).store(walk.storedSum(firstHalf, scale));
-      (block + (Q8Block::HalfSums + FloatBytes)).store(walk.storedSum(secondHalf, scale));
-    });
+    if (isa<llm::Q8Type>(type.getElement()))
+      walk.storeBlock(k, width % Chunk == 0 ? values(c) : c.zeroFrom(width, values(c)), row,
+                      c.first);
+    else
+      storeFloats(k, values(c), type, row, c.first);
   });
 }
 

@@ -20,7 +20,6 @@ public:
   void store(mlir::Value output, Val row);
 
 private:
-  void storeBlocks(const Values &values, int64_t width, Val row);
   void storeInCache(mlir::Value yielded, bool isKey);
 
   RowWalk &walk;

@@ -1,7 +1,7 @@
 // How a back end goes along a row. All else of a row stage is the same on a CPU and on a GPU.
 #pragma once
 
-#include "compiler/codegen/kernels/Emitter.h"
+#include "compiler/codegen/kernels/BlockWriter.h"
 #include "dialects/stage/Layout.h"
 
 namespace ingot::kernels {
@@ -37,7 +37,7 @@ struct Reduction {
 
 /// One team's part of one row of a `stage.rows`. The team is a thread on a CPU, and a block of
 /// threads on a GPU. Each value is cut into `slices` of equal width, and the team takes one.
-class RowWalk {
+class RowWalk : public BlockWriter {
 public:
   /// Rows in memory are padded to a multiple of this, and a walk takes at most so many at a time.
   static constexpr int64_t Chunk = stage::Q8Block::Length;
@@ -46,7 +46,6 @@ public:
   using Finish = llvm::function_ref<Val(Val total)>;
 
   RowWalk(Emitter &k, int64_t slices, Val slice) : k(k), slices(slices), slice(slice) {}
-  virtual ~RowWalk() = default;
 
   virtual Val position() = 0;
   /// The row of a buffer, a whole vector, or the cache's block that holds the row's position.
@@ -57,14 +56,6 @@ public:
   /// Gives each column what `finish` makes of the total of its run.
   Values reduce(int64_t width, int64_t length, Reduction reduction, const Values &values,
                 Finish finish);
-
-  // These are for a body of `forEach` whose grain is a chunk.
-  virtual Val acrossChunk(Val values, Combine combine) = 0;
-  /// The sums of the chunk's first half and of its second. Only `oncePerChunk` may read them.
-  virtual std::pair<Val, Val> sumHalves(Val values) = 0;
-  /// What a Q8Block holds of such a sum.
-  virtual Val storedSum(Val sum, Val scale) { return sum.to(F32) * scale; }
-  virtual void oncePerChunk(llvm::function_ref<void()> body) = 0;
 
   Emitter &k;
 

@@ -29,9 +29,8 @@ std::string joinedLabel(ArrayRef<llm::LinearOp> linears) {
 /// stage; the other ops are computed when a stage first asks for their result.
 class StageBuilder {
 public:
-  StageBuilder(Block &target, Location location, RowSets sets, int64_t contextLength)
-      : builder(location, location.getContext()), sets(std::move(sets)),
-        contextLength(contextLength) {
+  StageBuilder(Block &target, Location location, RowSets sets, FuseOptions options)
+      : builder(location, location.getContext()), sets(std::move(sets)), options(options) {
     builder.setInsertionPointToEnd(&target);
   }
 
@@ -158,7 +157,8 @@ private:
   }
 
   void lower(llm::LinearOp op) {
-    Product product(op, fused, [&](Value value) { return isStored(value); });
+    Product product(
+        op, fused, [&](Value value) { return isStored(value); }, options.quantizeInEpilogue);
     // The input's stage comes last, next to the matmul, where it can be joined to it.
     const SmallVector<Value> byProducts = byProductsOf(op);
     for (const Value extra : product.epilogue.inputs)
@@ -202,7 +202,7 @@ private:
         stage::CacheType::get(builder.getContext(), llm::widthOf(op.getKey()) / headDim, headDim,
                               llm::elementOf(op.getKey())),
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
-        nullptr, op.getWindowAttr().getInt() < contextLength ? op.getWindow() : 0);
+        nullptr, op.getWindowAttr().getInt() < options.contextLength ? op.getWindow() : 0);
     emitRows(op.getLabel() + ".cache", group, outputs, cache);
     for (const llm::AttentionOp sharer : llm::sharersOf(op))
       caches[sharer] = cache;
@@ -215,7 +215,7 @@ private:
     const Value partials = stage::BufferOp::create(
         builder,
         stage::PartialsType::get(builder.getContext(), llm::widthOf(op) / headDim, headDim,
-                                 contextLength),
+                                 options.contextLength),
         (op.getLabel() + ".partials").str(), nullptr, nullptr);
     const Value output = allocate(op);
     const Value sinks = optionalMemory(op.getSinks());
@@ -264,7 +264,7 @@ private:
 
   ImplicitLocOpBuilder builder;
   RowSets sets;
-  int64_t contextLength;
+  FuseOptions options;
   /// The memory of each value, in each form that it has.
   DenseMap<std::pair<Value, Type>, Value> stored;
   DenseSet<Operation *> fused;
@@ -285,7 +285,8 @@ struct Fuse : impl::FuseBase<Fuse> {
     }
     Region staged;
     Block &block = staged.emplaceBlock();
-    StageBuilder(block, step.getLoc(), std::move(*sets), contextLength).lower(step.front());
+    StageBuilder(block, step.getLoc(), std::move(*sets), {contextLength, quantizeInEpilogue})
+        .lower(step.front());
     step.setFunctionType(FunctionType::get(&getContext(), {}, block.back().getOperandTypes()));
     step.getBody().takeBody(staged);
   }

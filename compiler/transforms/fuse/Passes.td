@@ -11,7 +11,9 @@ def Fuse : Pass<"llm-fuse", "::mlir::func::FuncOp"> {
   }];
   let dependentDialects = ["::ingot::stage::StageDialect"];
   let options = [Option<"contextLength", "context-length", "int64_t", "2048",
-                        "The most positions that a sequence can have">];
+                        "The most positions that a sequence can have">,
+                 Option<"quantizeInEpilogue", "quantize-in-epilogue", "bool", "true",
+                        "Let a matmul round its output to int8. A GPU's threads hold too little">];
 }
 
 def ReturnHidden : Pass<"llm-return-hidden", "::mlir::func::FuncOp"> {

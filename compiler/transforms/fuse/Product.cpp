@@ -68,9 +68,19 @@ SmallVector<Operation *> findEpilogue(Operation *exit, const Ops &candidates) {
   return sorted;
 }
 
+/// The op that rounds `exit` to int8, if nothing else reads it and each panel gives one block.
+Operation *quantizeAfter(Operation *exit, llm::LinearOp linear) {
+  const auto quantize =
+      exit->hasOneUse() ? dyn_cast<llm::QuantizeOp>(*exit->user_begin()) : llm::QuantizeOp();
+  const int64_t choices = linear.getRoute() ? llm::widthOf(linear.getRoute()) / 2 : 1;
+  const int64_t width = llm::widthOf(exit->getResult(0)) / choices;
+  return width % llm::Q8Type::BlockLength == 0 ? quantize : nullptr;
+}
+
 } // namespace
 
-Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStored isStored) {
+Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStored isStored,
+                 bool mayQuantize) {
   auto siblings = llvm::filter_to_vector(first.getInput().getUsers(), [&](Operation *user) {
     auto linear = dyn_cast<llm::LinearOp>(user);
     return linear && !fused.contains(user) && linear.getInput() == first.getInput() &&
@@ -86,7 +96,9 @@ Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStor
   for (Operation *exit : llvm::reverse(candidates)) {
     if (taken.contains(exit))
       continue;
-    if (const SmallVector<Operation *> ops = findEpilogue(exit, candidates); !ops.empty()) {
+    if (SmallVector<Operation *> ops = findEpilogue(exit, candidates); !ops.empty()) {
+      if (Operation *quantize = mayQuantize ? quantizeAfter(exit, first) : nullptr)
+        ops.push_back(quantize);
       taken.insert_range(ops);
       epilogues.push_back(ops);
     }

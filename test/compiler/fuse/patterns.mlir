@@ -21,6 +21,32 @@ func.func @separate_gate(%tokens: !ids) -> !rows {
   return %gated : !rows
 }
 
+// A panel's 32 outputs are one block of int8, so an epilogue can round them: but not part of a block,
+// and not if the floats are needed too.
+// CHECK-LABEL: func @quantizes_whole_blocks
+// CHECK: stage.matmul "whole" {{.*}} {ops = ["whole", "whole.int8"]}
+// CHECK: stage.matmul "shared" {{.*}} {ops = ["shared"]}
+// CHECK: stage.matmul "part" {{.*}} {ops = ["part"]}
+!q4 = !llm.quant<4, group 32, scale f16, offset zero_point>
+!wide = tensor<?x32xf32>
+!blocks = tensor<?x32x!llm.q8>
+func.func @quantizes_whole_blocks(%tokens: !ids) -> !wide {
+  %table = llm.weight "table" : tensor<2x32xf32>
+  %square = llm.weight "square" : tensor<32x32x!q4>
+  %tall = llm.weight "tall" : tensor<48x32x!q4>
+  %flat = llm.weight "flat" : tensor<32x48x!q4>
+  %x = llm.embedding "x" %tokens, %table : (!ids, tensor<2x32xf32>) -> !wide
+  %whole = llm.linear "whole" %x, %square : (!wide, tensor<32x32x!q4>) -> !wide
+  %0 = llm.quantize "whole.int8" %whole : (!wide) -> !blocks
+  %shared = llm.linear "shared" %0, %square : (!blocks, tensor<32x32x!q4>) -> !wide
+  %1 = llm.quantize "shared.int8" %shared : (!wide) -> !blocks
+  %part = llm.linear "part" %1, %tall : (!blocks, tensor<48x32x!q4>) -> tensor<?x48xf32>
+  %2 = llm.quantize "part.int8" %part : (tensor<?x48xf32>) -> tensor<?x48x!llm.q8>
+  %last = llm.linear "last" %2, %flat : (tensor<?x48x!llm.q8>, tensor<32x48x!q4>) -> !wide
+  %sum = llm.add "sum" %last, %shared : !wide
+  return %sum : !wide
+}
+
 // The rounding between two linears stays, though its result lies in f32 slots.
 // CHECK-LABEL: func @keeps_rounding
 // CHECK: stage.matmul "first" {{.*}} {ops = ["first", "first.bf16"]} {{.*}} x f32 as bf16>
