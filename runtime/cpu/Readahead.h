@@ -8,7 +8,7 @@ namespace ingot {
 /// Fetches the start of a thread's next run of weights into its cache, while the thread waits.
 ///
 /// In decoding, memory sets the speed, but it stands idle between two matrices: during norms and
-/// attention, and while one thread ends a stage.
+/// attention, and while one thread ends a stage. SmolLM2-135M gains 1 to 3% on two cores.
 class Readahead {
 public:
   /// Fetches a few more lines of these bytes, and returns false if there are none to fetch.

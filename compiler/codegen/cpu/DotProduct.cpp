@@ -150,6 +150,7 @@ SmallVector<Val> multiplyUnsignedInPairs(Kernel &k, const IntegerPiece &piece) {
 }
 
 /// One pair of bytes comes to 32512, provided that the levels' signs move to the activations.
+/// To widen the levels to 16 bits instead is no faster.
 SmallVector<Val> multiplyBytesInPairs(Kernel &k, const IntegerPiece &piece) {
   const Instructions instructions(k);
   const bool movesSigns = k.target.dot == DotProduct::UnsignedPairs;

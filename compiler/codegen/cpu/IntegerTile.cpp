@@ -72,6 +72,10 @@ Val IntegerTile::slot(size_t number) const {
   return sums.get() + (token * PanelSumBytes + vector * k.target.lanes() * FloatBytes);
 }
 
+/// With VNNI, a group of 32 takes 8 dot products and 2 float multiplications on the same units, so
+/// four fifths of their peak is the limit. One scale for more activations would save one of those,
+/// but raises the loss of int4-quick on SmolLM2-135M: by 18% for 64 values, and by 58% for 192.
+/// Giving some of the work to vpmaddubsw is slower on Zen 4, and Winograd's trick is no faster.
 void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
   const int64_t lanes = k.target.lanes();
   const Val block = part.column / Q8Block::Length * Q8Block::Bytes;

@@ -220,6 +220,8 @@ private:
 
 } // namespace
 
+/// On Zen 4, int4 gains 6 to 17% with centered levels. Its AVX2 code gains 6 to 15% with
+/// sub-scales, and nothing without. No Intel CPU has been timed.
 bool isWorthUnpacking(const CpuTarget &target, const PanelLayout &layout) {
   const bool isSlowToRead = layout.fields != 0 || (layout.heldBits != 4 && layout.heldBits != 8);
   return target.unpacksPanels() &&
