@@ -12,7 +12,8 @@ from typing import Any, Self
 
 from benchmark.engines import Load, Speeds
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# Neither then reports its use to its makers.
+os.environ |= {"ORT_DISABLE_TELEMETRY": "1", "CI": "true"}
 
 
 def random_tokens(count: int) -> list[int]:
