@@ -68,13 +68,18 @@ SmallVector<Operation *> findEpilogue(Operation *exit, const Ops &candidates) {
   return sorted;
 }
 
-/// The op that rounds `exit` to int8, if nothing else reads it and each panel gives one block.
+/// The op that rounds `exit` to int8 for linears, if nothing else reads it and each panel gives one
+/// block.
 Operation *quantizeAfter(Operation *exit, llm::LinearOp linear) {
   const auto quantize =
       exit->hasOneUse() ? dyn_cast<llm::QuantizeOp>(*exit->user_begin()) : llm::QuantizeOp();
-  const int64_t choices = linear.getRoute() ? llm::widthOf(linear.getRoute()) / 2 : 1;
-  const int64_t width = llm::widthOf(exit->getResult(0)) / choices;
-  return width % llm::Q8Type::BlockLength == 0 ? quantize : nullptr;
+  if (!quantize || !llvm::all_of(quantize->getUsers(), llvm::IsaPred<llm::LinearOp>))
+    return nullptr;
+  const int64_t choices = linear.getRoute() ? llm::choicesOf(linear.getRoute()) : 1;
+  const bool hasWholeBlocks =
+      llm::blockOf(quantize) == llm::Q8Type::BlockLength &&
+      llm::widthOf(exit->getResult(0)) / choices % llm::Q8Type::BlockLength == 0;
+  return hasWholeBlocks ? quantize : nullptr;
 }
 
 } // namespace
