@@ -50,9 +50,8 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
   for (size_t next = stages.size(); next-- > 1;) {
     const IngotStage &stage = model->stages()[next];
     const char *end = static_cast<const char *>(model->weights()) + stage.weights_end;
-    stages[next - 1].nextWeights = stage.weights_end != 0
-                                       ? std::string_view(end - stage.weight_bytes, end)
-                                       : stages[next].nextWeights;
+    stages[next - 1].nextWeights = stage.weights_end != 0 ? std::span(end - stage.weight_bytes, end)
+                                                          : stages[next].nextWeights;
   }
   // Every stage then reads from all nodes at once. The checker has mapped what each step reads.
   if (const std::span nodes = this->walker->nodes(); nodes.size() > 1)

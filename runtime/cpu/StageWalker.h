@@ -36,7 +36,7 @@ public:
     int64_t endTask = INT64_MAX;
     /// Those of the next stage that has any, which threads fetch when this one has no more for
     /// them.
-    std::string_view nextWeights;
+    std::span<const char> nextWeights;
   };
 
   StageWalker(unsigned threads, size_t scratchBytes);
