@@ -21,9 +21,9 @@ class Comparison:
 
     def run(self, rounds: int) -> None:
         # The caches help a small model, and so must help the ceiling too.
-        smallest = min(self.ours.values(), key=Ingot.weight_bytes_read)
+        least_read, threads = min((i.weight_bytes_read(), i.threads) for i in self.ours.values())
         for _ in range(rounds):
-            self.bandwidths.append(memory_bandwidth(smallest.threads, smallest.weight_bytes_read()))
+            self.bandwidths.append(memory_bandwidth(threads, least_read))
             for engine in (*self.ours.values(), *self.peers):
                 self.runs.setdefault(engine, []).append(engine.measure(self.load))
                 progress(" ", engine, self.runs[engine][-1])
@@ -64,11 +64,12 @@ class Comparison:
         usual = median(usual for _, usual in self.bandwidths)
         for recipe, ingot in self.ours.items():
             cache = ingot.cache_bytes(self.load.depth + self.load.new_tokens // 2)
-            read = ingot.weight_bytes_read() + cache
+            weights = ingot.weight_bytes_read()
+            read = weights + cache
             rate = read * median(self.rates(ingot, "decode"))
             lines.append(
                 f"- {recipe}, {self.test('decode')}: {read / 1e6:.0f} MB a token, "
-                f"{8 * ingot.weight_bytes_read() / ingot.weights_read():.2f} bits a weight, "
+                f"{8 * weights / ingot.weights_read():.2f} bits a weight, "
                 f"{rate / 1e9:.1f} GB/s; plain reads {usual / 1e9:.1f}, at best {ceiling / 1e9:.1f}"
             )
         return lines
