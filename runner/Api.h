@@ -51,6 +51,13 @@ void forEachPart(IngotReply &reply, const std::function<void(const IngotReplyPar
 
 std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens);
 
+/// For IngotTextOptions. Unset leaves it to the checkpoint.
+inline uint32_t truncationFlags(std::optional<bool> truncates) {
+  if (!truncates)
+    return 0;
+  return *truncates ? INGOT_TEXT_TRUNCATE : INGOT_TEXT_NO_TRUNCATE;
+}
+
 /// The ids that generate feeds.
 std::vector<int32_t> tokenizePrompt(const IngotModel &model, std::string_view text);
 
@@ -66,6 +73,7 @@ public:
   Session(const IngotModel &model, const FrontendOptions &options, uint32_t batchRows = 0);
 
   IngotEngineInfo info() const;
+  IngotEngine *handle() const { return engine.get(); }
 
   void submit(std::span<const int32_t> prompt, IngotRequestOptions options);
   /// Steps until the request ends, passing on its events, and returns the last one; or until

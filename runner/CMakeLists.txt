@@ -4,7 +4,7 @@ ingot_library(IngotFrontend Advice.cpp Api.cpp Chat.cpp Conversation.cpp Generat
               Prompt.cpp Reply.cpp ReplyPrinter.cpp Transcript.cpp
               USES IngotRuntime Archives::LIBEDIT)
 
-ingot_library(IngotCommand Bench.cpp Command.cpp Logits.cpp USES IngotFrontend)
+ingot_library(IngotCommand Bench.cpp Command.cpp Embed.cpp Logits.cpp USES IngotFrontend)
 # They only parse flags and JSON, whose libraries take longer to optimise than all the rest.
 set_source_files_properties(Command.cpp Transcript.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

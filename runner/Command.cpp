@@ -23,6 +23,8 @@ void refuseUnreadPrompts(const Command &command) {
     fail("--prompt-cache is for a reply, and -m ", mode, " makes none");
   if (mode != "logits" && !command.logits.tokensPath.empty())
     fail("--tokens is for -m logits, and -m ", mode, " would not read it");
+  if (mode != "embed" && (command.embed.truncates || command.embed.promptName))
+    fail("--truncate and --prompt-name are for -m embed, and -m ", mode, " would not read them");
   if ((mode == "logits" || mode == "bench") && (common.prompt || !common.promptPath.empty()))
     fail("-m ", mode, " would not read the prompt of -i or -f; it takes ",
          mode == "logits" ? "ids from --tokens, which -m tokenize prints"
@@ -30,8 +32,13 @@ void refuseUnreadPrompts(const Command &command) {
 }
 
 void printIds(const IngotModel &model, const FrontendOptions &options) {
+  const std::string text = promptText(options);
+  const IngotString whole{text.data(), text.size()};
   std::string line;
-  for (const int32_t id : tokenizePrompt(model, promptText(options)))
+  for (const int32_t id : infoOf(model).generates
+                              ? tokenizePrompt(model, text)
+                              : idsOf(create(ingot_tokens_destroy, ingot_tokenize_input, &model,
+                                             &whole, nullptr, nullptr)))
     line.append(line.empty() ? "" : " ").append(std::to_string(id));
   print(line + '\n');
 }
@@ -40,8 +47,8 @@ void printIds(const IngotModel &model, const FrontendOptions &options) {
 
 void addCommandFlags(CLI::App &app, Command &options) {
   app.add_option("-m,--mode", options.mode)
-      ->transform(
-          CLI::IsMember({"generate", "chat", "tokenize", "logits", "bench"}, CLI::ignore_case))
+      ->transform(CLI::IsMember({"generate", "chat", "tokenize", "logits", "embed", "bench"},
+                                CLI::ignore_case))
       ->capture_default_str();
   app.add_option("--variant", options.common.variant, "The code to run; default: the best");
   app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
@@ -53,8 +60,19 @@ void addCommandFlags(CLI::App &app, Command &options) {
 
   app.option_defaults()->group("For -m logits");
   app.add_option("--tokens", options.logits.tokensPath, "A file of ids, separated by white space");
-  app.add_option("-o,--output", options.logits.outputPath, "Gets float32 [tokens, vocab] as .npy");
-  addCount(app, "--batch-size", options.logits.batchSize, "Tokens in a step; for bench too", 1U);
+  app.add_option("-o,--output", options.logits.outputPath,
+                 "Gets float32 [tokens, vocab] as .npy; for embed, [texts, width]");
+  addCount(app, "--batch-size", options.logits.batchSize,
+           "Tokens in a step; for bench and embed too", 1U);
+
+  app.option_defaults()->group("For -m embed, which takes one text on each line of its prompt");
+  app.add_flag_function(
+      "--truncate,!--no-truncate",
+      [&options](int64_t count) { options.embed.truncates = count > 0; },
+      "Cut a text that is too long; default: as the checkpoint says");
+  app.add_option_function<std::string>(
+      "--prompt-name", [&options](const std::string &name) { options.embed.promptName = name; },
+      "One of the checkpoint's prompts to put first, such as query");
 
   app.option_defaults()->group("For -m bench");
   addCount(app, "--prompt-tokens", options.bench.promptTokens, "Default: 512; 0 skips prefill");
@@ -66,7 +84,8 @@ void addCommandFlags(CLI::App &app, Command &options) {
 
 void completeCommand(Command &command) {
   refuseUnreadPrompts(command);
-  command.bench.batchSize = command.logits.batchSize;
+  command.bench.batchSize = command.embed.batchSize = command.logits.batchSize;
+  command.embed.outputPath = command.logits.outputPath;
 }
 
 std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
@@ -99,6 +118,8 @@ void runCommand(const IngotModel &model, const Command &command) {
     printIds(model, command.common);
   else if (command.mode == "logits")
     writeLogits(model, command.common, command.logits);
+  else if (command.mode == "embed")
+    writeEmbeddings(model, command.common, command.embed);
   else
     bench(model, command.common, command.bench);
 }

@@ -17,6 +17,7 @@ struct Command {
   std::string mode = "generate";
   FrontendOptions common;
   LogitsOptions logits;
+  EmbedOptions embed;
   BenchOptions bench;
   uint32_t ignored = 0;
 };

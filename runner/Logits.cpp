@@ -1,23 +1,10 @@
 #include "runner/Api.h"
 #include "runner/Modes.h"
+#include "runner/Npy.h"
 #include "runtime/support/OutputFile.h"
 #include "runtime/support/TokenIds.h"
 
 namespace ingot::runner {
-namespace {
-
-/// Version 1.0 of the .npy format, whose data start at a multiple of 64 bytes.
-std::string npyHeader(size_t rows, size_t columns) {
-  constexpr std::string_view Magic("\x93NUMPY\x01\x00", 8);
-  constexpr size_t Total = 128;
-  std::string header =
-      concat(Magic, static_cast<char>(Total - Magic.size() - 2), '\0',
-             "{'descr': '<f4', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
-  header.resize(Total - 1, ' ');
-  return header + '\n';
-}
-
-} // namespace
 
 void writeLogits(const IngotModel &model, const FrontendOptions &common,
                  const LogitsOptions &options) {

@@ -15,6 +15,18 @@ struct LogitsOptions {
 void writeLogits(const IngotModel &model, const FrontendOptions &common,
                  const LogitsOptions &options);
 
+struct EmbedOptions {
+  std::string outputPath;
+  uint32_t batchSize = 0;
+  /// Unset leaves it to the checkpoint.
+  std::optional<bool> truncates;
+  std::optional<std::string> promptName;
+};
+
+/// Writes the embedding of each line of the prompt as a NumPy array of float32.
+void writeEmbeddings(const IngotModel &model, const FrontendOptions &common,
+                     const EmbedOptions &options);
+
 struct BenchOptions {
   uint32_t promptTokens = 512;
   uint32_t newTokens = 64;

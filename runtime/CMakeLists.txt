@@ -11,21 +11,22 @@ include(${PROJECT_SOURCE_DIR}/cmake/Hwloc.cmake)
 
 ingot_library(IngotRuntime
   api/ChatApi.cpp
-  api/EmbeddingApi.cpp
   api/EngineApi.cpp
   api/GrammarApi.cpp
   api/ModelApi.cpp
   api/ReplyApi.cpp
+  api/TaskApi.cpp
   api/TextApi.cpp
   backend/Backend.cpp
+  backend/Batch.cpp
   backend/Profile.cpp
   cache/KvCache.cpp
   cache/MemoryBudget.cpp
   cache/Pages.cpp
-  cache/Pool.cpp
+  cache/PagePool.cpp
   cache/PrefixTree.cpp
   cache/PromptFile.cpp
-  cache/States.cpp
+  cache/StatePool.cpp
   cpu/CpuBackend.cpp
   cpu/Pin.cpp
   cpu/Placement.cpp
@@ -47,6 +48,7 @@ ingot_library(IngotRuntime
   engine/SharedSampling.cpp
   engine/Speculator.cpp
   engine/StepTimes.cpp
+  engine/TextInput.cpp
   engine/drafters/DraftModel.cpp
   engine/drafters/Drafters.cpp
   engine/drafters/PromptLookup.cpp
@@ -63,6 +65,8 @@ ingot_library(IngotRuntime
   model/FileCheck.cpp
   model/LoadedModel.cpp
   model/ModelFile.cpp
+  model/OldFormats.cpp
+  model/Task.cpp
   USES IngotGrammar IngotHwloc IngotReply IngotSupport IngotText Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(api/ModelApi.cpp PROPERTIES
                             COMPILE_DEFINITIONS INGOT_VERSION="${PROJECT_VERSION}")

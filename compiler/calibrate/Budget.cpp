@@ -39,7 +39,7 @@ std::string patternFor(ArrayRef<const Reader *> readers) {
     return readers.front()->label;
   const auto layers =
       llvm::map_to_vector(readers, [](const Reader *reader) { return concat(*reader->layer); });
-  return concat("layers.{", llvm::join(layers, ","), "}.", readers.front()->nameInLayer());
+  return concat("layers.{", llvm::join(layers, ","), "}.", readers.front()->nameInLayer);
 }
 
 Override overrideFor(ArrayRef<const Reader *> readers, const QuantFormat &format) {
@@ -55,10 +55,6 @@ Override overrideFor(ArrayRef<const Reader *> readers, const QuantFormat &format
 
 } // namespace
 
-std::string Reader::nameInLayer() const {
-  return layer ? label.substr(concat("layers.", *layer, ".").size()) : label;
-}
-
 std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
   std::vector<Matrix> matrices;
   for (llm::WeightOp weight : function.getOps<llm::WeightOp>()) {
@@ -69,6 +65,7 @@ std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
       matrix.experts = static_cast<int64_t>(linear.getExperts().value_or(1));
     for (Operation *reader : weight->getUsers())
       matrix.readers.push_back({.label = llm::labelOf(reader).str(),
+                                .nameInLayer = llm::nameInLayer(reader).str(),
                                 .layer = llm::layerOf(reader),
                                 .isLookup = isa<llm::EmbeddingOp>(reader)});
     const auto add = [&](const QuantFormat &format) {
@@ -129,7 +126,7 @@ std::vector<Override> spend(std::span<const Matrix> matrices, int64_t spare) {
     if (choice == &matrix.choices.front())
       continue;
     for (const Reader &reader : matrix.readers) {
-      auto &entry = widened[{reader.nameInLayer(), describe(choice->format)}];
+      auto &entry = widened[{reader.nameInLayer, describe(choice->format)}];
       entry.first = choice->format;
       entry.second.push_back(&reader);
     }

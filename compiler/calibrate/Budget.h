@@ -18,11 +18,10 @@ struct Choice {
 /// An op that reads a matrix.
 struct Reader {
   std::string label;
+  /// "down" for "layers.3.down".
+  std::string nameInLayer;
   std::optional<int64_t> layer;
   bool isLookup = false;
-
-  /// "down" for "layers.3.down".
-  std::string nameInLayer() const;
 };
 
 /// One copy of a tensor that the recipe quantizes.

@@ -20,7 +20,7 @@ bool followsAttention(Operation *linear) {
   Operation *source = linear->getOperand(0).getDefiningOp();
   while (isa_and_present<llm::CastOp, llm::QuantizeOp, llm::PermuteOp>(source))
     source = source->getOperand(0).getDefiningOp();
-  return isa_and_present<llm::AttentionOp>(source);
+  return isa_and_present<llm::AttentionOp, llm::UncachedAttentionOp>(source);
 }
 
 Bits bitsOf(Operation *reader, Calibration::Mix mix, int64_t layers) {
@@ -28,7 +28,7 @@ Bits bitsOf(Operation *reader, Calibration::Mix mix, int64_t layers) {
   const int64_t layer = llm::layerOf(reader).value_or(0);
   if (role == llm::Role::Head)
     return Q6K;
-  if (role == llm::Role::Router)
+  if (role == llm::Role::Router || role == llm::Role::Readout)
     return {32, 32};
   if (mix == Calibration::Mix::Q4KM) {
     const bool isWide =

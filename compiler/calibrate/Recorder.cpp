@@ -61,10 +61,10 @@ std::vector<Track> tracksOf(const Description &description,
 class RecordingBackend final : public Backend {
 public:
   RecordingBackend(const RunnableModel &model, std::span<Track> tracks, const OutputFile &file)
-      : model(model), modelShape(shapeOf(model.file())), tracks(tracks), file(file),
-        arena(model.manifest().arena_bytes, 0, "the model's activations"),
+      : model(model), modelShape(shapeOf(model.main().entry, model.file().task())), tracks(tracks),
+        file(file), arena(model.main().entry.header.arena_bytes, 0, "the model's activations"),
         walker(defaultThreadCount(), model.manifest().scratch_bytes) {
-    for (const IngotStage &stage : model.stages())
+    for (const IngotStage &stage : model.main().stages)
       stages.push_back({model.kernel(stage), stage.arguments, stage.pool});
     if (modelShape.stateBytes != 0)
       RecordingBackend::reserveStates(1);
@@ -83,8 +83,9 @@ public:
   void run(const Batch &batch) override {
     std::vector<IngotStep> steps(modelShape.pools.size());
     for (const auto [pool, step] : llvm::enumerate(steps))
-      step = batch.asStep(pool, model.weights(), arena.data(), cache.data(), states.data(),
+      step = batch.asStep(pool, model.main().weights, arena.data(), cache.data(), states.data(),
                           walker.threads());
+    batch.writeInputs(model.main().entry, arena.data());
     size_t next = 0;
     const auto runUpTo = [&](size_t end) {
       walker.run(steps, std::span(stages).subspan(next, end - next));
@@ -97,10 +98,10 @@ public:
     runUpTo(stages.size());
   }
 
-  std::span<const float> logits(size_t index) override {
-    const IngotManifest &manifest = model.manifest();
-    const void *row = arena.data() + manifest.logits_offset + index * manifest.logits_stride;
-    return {static_cast<const float *>(row), manifest.vocab_size};
+  std::span<const float> outputIn(size_t port, size_t index, RowBuffer &) override {
+    const IngotPort &own = model.main().entry.ports[port];
+    const void *row = arena.data() + own.offset + index * own.stride;
+    return {static_cast<const float *>(row), own.width};
   }
 
 private:
@@ -148,7 +149,7 @@ Text sample(std::unique_ptr<Backend> backend, std::span<const Start> starts, uin
   const ModelShape shape = backend->shape();
   const uint64_t cacheBytes =
       2 * starts.size() *
-      std::max(shape.cacheBytes(blocks), States::SlotsOfSequence * shape.stateBytes);
+      std::max(shape.cacheBytes(blocks), StatePool::SlotsOfSequence * shape.stateBytes);
   Engine engine(std::move(backend), {}, {.kv_cache_bytes = cacheBytes});
   Text text(starts.size());
   std::map<uint64_t, Ids *> unfinished;
@@ -232,8 +233,8 @@ Recording Recorder::record(SavedSteps &steps, const Notify &notify) const {
       notify, concat("calibration: ", isSampled ? "sampling " : "running ", tokens, " tokens"),
       tokens);
   const ModelFile &exported = model->file();
-  const Description description =
-      parseDescription(exported.description(), exported.weights().size(), exported.name());
+  const Description description = parseDescription(exported.main().description,
+                                                   exported.main().weights.size(), exported.name());
 
   Recording recording{.operands = operands};
   for (size_t first = 0; first < starts.size(); first += Streams) {

@@ -6,6 +6,8 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringRef.h"
 
+#include "compiler/format/Passage.h"
+#include <cmath>
 #include <random>
 
 namespace ingot::calibration {
@@ -63,14 +65,61 @@ std::vector<Start> planSampling(const Checkpoint &checkpoint, const Calibration 
   return starts;
 }
 
-/// Of a text that is longer than needed, the sequences are spread over all of it.
-std::vector<Start> readText(const Checkpoint &checkpoint, const Calibration &calibration,
-                            int64_t length, const Notify &notify) {
+/// For a model that cannot write: runs of a passage's tokens, between others that are drawn as
+/// often as their ids suggest. Vocabularies are mostly in the order of frequency.
+Ids inventIds(const Checkpoint &checkpoint, const Calibration &calibration) {
+  constexpr size_t RunLength = 6;
+  std::optional<Tokenizer> tokenizer;
+  if (!checkpoint.tokenizer.empty())
+    tokenizer.emplace(checkpoint.tokenizer);
+  const Ids passage = tokenizer ? tokenizer->encode(Passage, {.addBos = false}) : Ids();
+  std::mt19937_64 random(calibration.seed);
+  Ids ids;
+  while (std::ssize(ids) < calibration.tokens) {
+    if (passage.size() > RunLength)
+      llvm::append_range(
+          ids, std::span(passage).subspan(random() % (passage.size() - RunLength), RunLength));
+    for (size_t count = 0; count < RunLength; ++count) {
+      const double share = static_cast<double>(random() % 65536) / 65536;
+      const auto id = static_cast<int32_t>(share * share * checkpoint.config.vocabSize);
+      if (!tokenizer || !tokenizer->isControl(id))
+        ids.push_back(id);
+    }
+  }
+  return ids;
+}
+
+/// Each sequence starts as a prompt does or, if the model writes nothing, is framed as its texts
+/// are. Of more ids than are needed, the sequences are spread over all.
+std::vector<Start> cutIntoSequences(const Checkpoint &checkpoint, const Ids &ids, int64_t tokens,
+                                    int64_t length) {
+  Ids lead = checkpoint.tokenizer.empty() ? Ids() : Tokenizer(checkpoint.tokenizer).encode("");
+  Ids closing;
+  for (const FramePiece piece : llvm::reverse(checkpoint.task.frames.single)) {
+    if (piece.id < 0 || checkpoint.config.hasLogits())
+      break;
+    closing.insert(closing.begin(), piece.id);
+  }
+  if (std::ssize(lead) + std::ssize(closing) >= length)
+    lead = closing = {};
+  const int64_t count = std::ssize(ids);
+  const int64_t fresh = length - std::ssize(lead) - std::ssize(closing);
+  std::vector<Start> text((std::min(count, tokens) + fresh - 1) / fresh, {.ids = lead});
+  for (int64_t number = 0; number < std::ssize(text); ++number) {
+    const int64_t first = number * std::max(fresh, count / std::ssize(text));
+    llvm::append_range(text[number].ids,
+                       std::span(ids).subspan(first, std::min(fresh, count - first)));
+    llvm::append_range(text[number].ids, closing);
+  }
+  return text;
+}
+
+Ids readText(const Checkpoint &checkpoint, const Calibration &calibration, const Notify &notify) {
   const std::string &path = calibration.textPath;
   if (checkpoint.tokenizer.empty())
     fail("the model has no tokenizer to read ", path, " with; give --tokenizer-path");
   const Tokenizer tokenizer(checkpoint.tokenizer);
-  const Ids ids = tokenizer.encode(readTextFile(path), {.addBos = false, .parseSpecial = true});
+  Ids ids = tokenizer.encode(readTextFile(path), {.addBos = false, .parseSpecial = true});
   if (ids.empty())
     fail(path, " gives no tokens to calibrate on");
   if (const int32_t id = std::ranges::max(ids); id >= checkpoint.config.vocabSize)
@@ -80,15 +129,7 @@ std::vector<Start> readText(const Checkpoint &checkpoint, const Calibration &cal
     notify(concat(path, " has only ", count, " of the ", calibration.tokens,
                   " tokens that calibration could use"));
 
-  const Ids lead = length > 1 ? tokenizer.encode("") : Ids();
-  const int64_t fresh = length - std::ssize(lead);
-  std::vector<Start> text((std::min(count, calibration.tokens) + fresh - 1) / fresh, {.ids = lead});
-  for (int64_t number = 0; number < std::ssize(text); ++number) {
-    const int64_t first = number * std::max(fresh, count / std::ssize(text));
-    llvm::append_range(text[number].ids,
-                       std::span(ids).subspan(first, std::min(fresh, count - first)));
-  }
-  return text;
+  return ids;
 }
 
 } // namespace
@@ -98,8 +139,12 @@ std::vector<Start> planText(const Checkpoint &checkpoint, const Calibration &cal
   const int64_t length =
       std::min({std::clamp(calibration.tokens / LeastSequences, LeastLength, SequenceLength),
                 checkpoint.config.contextLength, calibration.tokens});
-  return calibration.textPath.empty() ? planSampling(checkpoint, calibration, length)
-                                      : readText(checkpoint, calibration, length, notify);
+  if (calibration.textPath.empty() && checkpoint.config.hasLogits())
+    return planSampling(checkpoint, calibration, length);
+  return cutIntoSequences(checkpoint,
+                          calibration.textPath.empty() ? inventIds(checkpoint, calibration)
+                                                       : readText(checkpoint, calibration, notify),
+                          calibration.tokens, length);
 }
 
 int64_t tokensIn(const Text &text) {

@@ -21,7 +21,8 @@ struct Start {
   uint64_t seed = 0;
 };
 
-/// From the recipe's file, or else for the model to go on from.
+/// From the recipe's file, or else for the model to go on from. A model that cannot write gets
+/// invented text.
 std::vector<Start> planText(const Checkpoint &checkpoint, const Calibration &calibration,
                             const Notify &notify);
 

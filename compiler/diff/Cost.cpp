@@ -22,7 +22,9 @@ void extendText(Backend &backend, const CostReport &report, std::vector<int32_t>
 CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
                        ReferenceLogits *given) {
   const ModelShape shape = exported.shape();
-  const size_t end = std::min<size_t>(tokens.size() + GreedyTokens, shape.contextLength);
+  // An entry that takes whole texts cannot go on from one.
+  const size_t end = std::min<size_t>(tokens.size() + (shape.takesWholeTexts ? 0 : GreedyTokens),
+                                      shape.contextLength);
   exported.reserveCache(shape.blocksFor(end));
   reference.reserveCache(shape.blocksFor(end));
   CostReport report{.positions = std::ssize(tokens),
@@ -34,8 +36,11 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
   };
 
   std::vector<int32_t> &greedy = report.exportedText;
-  const size_t chunk = std::clamp<size_t>(CostLogitsBytes / sizeof(float) / shape.vocabSize, 1,
-                                          std::min(shape.maxRows, reference.shape().maxRows));
+  const size_t chunk =
+      shape.takesWholeTexts
+          ? tokens.size()
+          : std::clamp<size_t>(CostLogitsBytes / sizeof(float) / shape.vocabSize, 1,
+                               std::min(shape.maxRows, reference.shape().maxRows));
   for (size_t first = 0; first < tokens.size(); first += chunk) {
     const Batch batch = Batch::ofSequence(
         shape, tokens.subspan(first, std::min(chunk, tokens.size() - first)), first);

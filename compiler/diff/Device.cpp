@@ -11,8 +11,8 @@ namespace {
 
 class Cpu final : public Device {
 public:
-  Cpu(const RunnableModel &model, unsigned threads)
-      : model(model), walker(threads, model.manifest().scratch_bytes) {}
+  Cpu(const RunnableModel &model, const LoadedEntry &loaded, unsigned threads)
+      : model(model), loaded(loaded), walker(threads, model.manifest().scratch_bytes) {}
 
   std::unique_ptr<Memory> allocate(size_t size, uint8_t filler, std::string_view purpose) override {
     const LazyMemory pages(size, 0, purpose);
@@ -22,10 +22,12 @@ public:
   }
 
   void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *states) override {
-    const IngotStage &entry = model.stages()[stage];
+    if (stage == 0)
+      step.writeInputs(loaded.entry, static_cast<HostMemory &>(arena).pages.data());
+    const IngotStage &entry = loaded.stages[stage];
     const StageWalker::Stage work{model.kernel(entry), entry.arguments};
     const IngotStep input = step.asStep(
-        entry.pool, model.weights(), static_cast<HostMemory &>(arena).pages.data(),
+        entry.pool, loaded.weights, static_cast<HostMemory &>(arena).pages.data(),
         static_cast<HostMemory &>(cache).pages.data(),
         states ? static_cast<HostMemory *>(states)->pages.data() : nullptr, walker.threads());
     walker.run({&input, 1}, {&work, 1});
@@ -41,6 +43,7 @@ private:
   };
 
   const RunnableModel &model;
+  const LoadedEntry &loaded;
   StageWalker walker;
 };
 
@@ -89,10 +92,11 @@ private:
 
 } // namespace
 
-std::unique_ptr<Device> openDevice(const RunnableModel &model, unsigned threads) {
+std::unique_ptr<Device> openDevice(const RunnableModel &model, const LoadedEntry &loaded,
+                                   unsigned threads) {
   if (model.isForGpu())
     return std::make_unique<Gpu>(model);
-  return std::make_unique<Cpu>(model, threads);
+  return std::make_unique<Cpu>(model, loaded, threads);
 }
 
 } // namespace ingot::diff

@@ -31,6 +31,7 @@ public:
                    Memory *states) = 0;
 };
 
-std::unique_ptr<Device> openDevice(const RunnableModel &model, unsigned threads);
+std::unique_ptr<Device> openDevice(const RunnableModel &model, const LoadedEntry &loaded,
+                                   unsigned threads);
 
 } // namespace ingot::diff

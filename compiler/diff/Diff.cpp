@@ -12,6 +12,7 @@
 #include "runtime/model/FileCheck.h"
 #include "runtime/support/Error.h"
 
+#include "compiler/diff/TaskCost.h"
 #include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
@@ -24,6 +25,8 @@ constexpr double NegligibleKl = 1e-9;
 
 /// Several times what a calibrated recipe of four bits loses, and half of what a plain one does.
 constexpr double CostlyKl = 0.1;
+/// Below this, a search starts to find other neighbours.
+constexpr double CostlyCosine = 0.99;
 
 /// What loses less than this export's recipe.
 std::string adviceFor(const Recipe &recipe, const Description &description) {
@@ -51,7 +54,7 @@ std::string describeTensor(int64_t rows, int64_t columns, const WeightFormat &fo
 
 /// The export's tensor for `op`, or why there is none.
 std::variant<std::unique_ptr<PackedTensor>, std::string>
-findTensor(llm::WeightOp op, const Description &description, const ModelFile &file) {
+findTensor(llm::WeightOp op, const Description &description, std::string_view packed) {
   const ArrayRef<int64_t> shape = cast<ShapedType>(op.getType()).getShape();
   const bool isMatrix = shape.size() == 2;
   const int64_t rows = isMatrix ? shape.front() : 1;
@@ -68,7 +71,7 @@ findTensor(llm::WeightOp op, const Description &description, const ModelFile &fi
                       ", and this checkpoint gives ", describeTensor(rows, shape.back(), format));
       continue;
     }
-    auto tensor = std::make_unique<PackedTensor>(entry, file.weights());
+    auto tensor = std::make_unique<PackedTensor>(entry, packed);
     if (tensor->isWellFormed())
       return tensor;
     reason = "its size in the export is not that of its shape and format";
@@ -78,7 +81,7 @@ findTensor(llm::WeightOp op, const Description &description, const ModelFile &fi
 
 /// Nothing unless the export has just the tensors of `function`, in their shapes and formats.
 std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpoint &checkpoint,
-                                            const Description &description, const ModelFile &file,
+                                            const Description &description, std::string_view packed,
                                             bool isCalibrated, unsigned threads,
                                             WeightReport &report) {
   ExportedWeights weights;
@@ -86,16 +89,18 @@ std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpo
   for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
     ++report.tensors;
     names.insert(op.getLabel());
-    auto found = findTensor(op, description, file);
+    auto found = findTensor(op, description, packed);
     if (const auto *reason = std::get_if<std::string>(&found))
-      report.faults.push_back({op.getLabel().str(), std::nullopt, *reason});
+      report.faults.push_back(
+          {op.getLabel().str(), std::nullopt, *reason, llm::enclosingLayer(op)});
     else
       weights[op].tensor = std::move(std::get<0>(found));
   }
   for (const TensorEntry &entry : description.tensors) {
     if (names.insert(entry.name).second) {
       ++report.tensors;
-      report.faults.push_back({entry.name, std::nullopt, "the checkpoint does not have it"});
+      report.faults.push_back(
+          {entry.name, std::nullopt, "the checkpoint does not have it", entry.layer});
     }
   }
   if (!report.faults.empty())
@@ -104,10 +109,80 @@ std::optional<ExportedWeights> checkWeights(func::FuncOp function, const Checkpo
   eager::Workers workers(threads);
   for (llm::WeightOp op : function.getOps<llm::WeightOp>()) {
     ExportedWeight &weight = weights[op];
+    const size_t known = report.faults.size();
     weight.rowSizes = checkTensor(*weight.tensor, *checkpoint.tensors.at(op.getLabel().str()),
                                   isCalibrated, workers, report);
+    for (WeightFault &fault : llvm::drop_begin(report.faults, known))
+      fault.layer = llm::enclosingLayer(op);
   }
   return weights;
+}
+
+Description descriptionOf(const Entry &entry, const ModelFile &file) {
+  return parseDescription(entry.description, entry.weights.size(), file.name());
+}
+
+/// An entry of the checkpoint, with what the export has for it.
+struct MatchedEntry {
+  func::FuncOp function;
+  Description description;
+  ExportedWeights weights;
+};
+
+/// Empty unless the export has every entry of the checkpoint, with its tensors.
+llvm::SmallVector<MatchedEntry, 1> matchEntries(const eager::ModelIr &ir,
+                                                const Checkpoint &checkpoint, const ModelFile &file,
+                                                const Recipe &recipe, unsigned threads,
+                                                WeightReport &report) {
+  const bool isCalibrated =
+      recipe.calibration && recipe.calibration->method == Calibration::Method::Gptq;
+  llvm::SmallVector<MatchedEntry, 1> matched;
+  for (func::FuncOp function : ir.entries()) {
+    const Entry *entry = file.findEntry(function.getName());
+    if (!entry)
+      fail(file.name(), " lacks the entry '", function.getName().str(), "' of this checkpoint");
+    Description description = descriptionOf(*entry, file);
+    std::optional<ExportedWeights> weights = checkWeights(
+        function, checkpoint, description, entry->weights, isCalibrated, threads, report);
+    if (!weights)
+      return {};
+    matched.push_back({function, std::move(description), std::move(*weights)});
+  }
+  return matched;
+}
+
+VariantReport checkVariant(const std::shared_ptr<const RunnableModel> &model,
+                           std::span<const MatchedEntry> entries, std::span<const int32_t> tokens,
+                           unsigned threads) {
+  VariantReport all{.variant = model->variant().name};
+  for (const auto &[function, description, weights] : entries) {
+    const VariantReport own = checkStages(model, description, function, weights, tokens, threads);
+    all.stages += own.stages;
+    all.steps += own.steps;
+    all.rows += own.rows;
+    llvm::append_range(all.faults, own.faults);
+  }
+  return all;
+}
+
+std::unique_ptr<Backend> exactBackend(const Checkpoint &checkpoint, unsigned threads) {
+  std::vector<std::string> notices;
+  return eager::hostModel(checkpoint, exactRecipe(), "the checkpoint", notices)
+      .makeBackend(threads);
+}
+
+TaskCostReport compareResults(const Checkpoint &checkpoint,
+                              const std::shared_ptr<const RunnableModel> &model,
+                              const Options &options, const std::vector<int32_t> &tokens) {
+  std::unique_ptr<Backend> exported = makeBackend(model, options.threads);
+  const std::string_view tokenizer = tokenizerOf(model->file(), checkpoint);
+  std::vector<TextInput> inputs;
+  if (!tokenizer.empty() && options.input.tokensPath.empty())
+    inputs =
+        frameTexts(exported->shape(), tokenizer, checkpoint.chatTemplate, textsOf(options.input));
+  if (inputs.empty())
+    inputs.push_back({.ids = tokens});
+  return measureTaskCost(std::move(exported), exactBackend(checkpoint, options.threads), inputs);
 }
 
 } // namespace
@@ -118,23 +193,22 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   };
   const auto model = open(options.variant);
   const ModelFile &file = model->file();
-  const Description description =
-      parseDescription(file.description(), file.weights().size(), file.name());
+  const Description description = descriptionOf(file.main(), file);
   const Recipe recipe = parseRecipeJson(description.recipe, file.name() + ": its recipe");
   const eager::ModelIr ir(checkpoint, recipe);
 
   Report report{.recipe = toJson(recipe), .klLimit = options.klLimit};
-  const std::optional<ExportedWeights> weights =
-      checkWeights(ir.function(), checkpoint, description, file,
-                   recipe.calibration && recipe.calibration->method == Calibration::Method::Gptq,
-                   options.threads, report.weights);
-  if (!weights)
+  if (!checkpoint.config.hasLogits() && (options.klLimit || !options.referenceLogitsPath.empty()))
+    fail("--max-kl and --reference-logits are for models that write text, and this one has no "
+         "logits");
+  const auto entries = matchEntries(ir, checkpoint, file, recipe, options.threads, report.weights);
+  if (entries.empty())
     return report;
 
   const std::vector<int32_t> tokens = tokensOf(options.input, file, checkpoint);
   std::optional<ReferenceLogits> given;
   if (!options.referenceLogitsPath.empty())
-    given.emplace(options.referenceLogitsPath, tokens.size(), file.manifest().vocab_size);
+    given.emplace(options.referenceLogitsPath, tokens.size(), file.main().header.vocab_size);
   for (const Variant &variant : file.variants()) {
     if (!options.variant.empty() && variant.name != model->variant().name)
       continue;
@@ -142,15 +216,23 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     if (missing != variant.features.end())
       report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
     else
-      report.variants.push_back(checkStages(open(variant.name), description, ir.function(),
-                                            *weights, tokens, options.threads));
+      report.variants.push_back(checkVariant(open(variant.name), entries, tokens, options.threads));
   }
   if (llvm::any_of(report.variants, [](const auto &variant) { return !variant.faults.empty(); }))
     return report;
 
-  std::vector<std::string> notices;
-  auto reference = eager::hostModel(checkpoint, exactRecipe(), "the checkpoint", notices)
-                       .makeBackend(options.threads);
+  if (const Task &task = file.task();
+      task.purpose != Task::Purpose::Generate && task.pooling != INGOT_POOLING_NONE)
+    report.taskCost = compareResults(checkpoint, model, options, tokens);
+  if (!checkpoint.config.hasLogits()) {
+    if (report.isRight())
+      checkWholeFile(file);
+    if (report.isRight() && !report.taskCost->hasScores &&
+        report.taskCost->lowestCosine < CostlyCosine)
+      report.advice = "Use --quantize int8, or a calibrated recipe with a text like your own.";
+    return report;
+  }
+  std::unique_ptr<Backend> reference = exactBackend(checkpoint, options.threads);
   std::unique_ptr<Backend> exported = makeBackend(model, options.threads);
   CostReport &cost =
       report.cost.emplace(measureCost(*exported, *reference, tokens, given ? &*given : nullptr));
@@ -172,7 +254,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   reference.reset();
   if (options.ranksOps && cost.meanKl > NegligibleKl && report.weights.faults.empty()) {
     RankingReport &ranking = report.ranking.emplace(
-        rankOps(checkpoint, ir.function(), *weights, tokens, options.threads));
+        rankOps(checkpoint, ir.function(), entries.front().weights, tokens, options.threads));
     ranking.proposals = proposeOverrides(checkpoint, recipe, ir.function(), ranking.ops);
   }
   return report;

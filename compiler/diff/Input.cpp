@@ -4,24 +4,12 @@
 #include "runtime/support/TokenIds.h"
 #include "runtime/text/Tokenizer.h"
 
+#include "compiler/format/Passage.h"
+#include "llvm/ADT/StringExtras.h"
 #include <random>
 
 namespace ingot::diff {
 namespace {
-
-constexpr std::string_view Passage =
-    "The foundry stood where the river left the hills, because the wheel that worked its bellows "
-    "needed a fall of water. Every morning the first person to arrive opened the sluice, raked out "
-    "the furnace and laid a new fire. By noon the metal was ready to pour. The moulds were made of "
-    "damp sand, pressed around a wooden pattern, and each could be used only once: to get the "
-    "casting out, one had to break the mould.\n\n"
-    "An apprentice asked why the pattern was always a little larger than the part. \"Iron shrinks "
-    "as it cools,\" the moulder said, \"by about one part in a hundred. If you want a bar of 200 "
-    "millimetres, you must carve one of 202.\" The apprentice wrote this down, and that evening "
-    "she "
-    "measured every casting in the yard. Most agreed with the rule. The thick ones did not, and it "
-    "took her three more years to understand why.\n\n"
-    "Much later, when the works belonged to her, she used to tell visitors that";
 
 constexpr size_t RandomTokens = 256;
 
@@ -46,9 +34,22 @@ std::string_view tokenizerOf(const ModelFile &model, const Checkpoint &checkpoin
   return checkpoint.tokenizer.empty() ? model.tokenizer() : checkpoint.tokenizer;
 }
 
+std::vector<std::string> textsOf(const Input &input) {
+  if (input.prompt)
+    return {*input.prompt};
+  const bool isGiven = !input.textPath.empty();
+  const std::string whole = isGiven ? readTextFile(input.textPath) : std::string(Passage);
+  llvm::SmallVector<llvm::StringRef> parts;
+  llvm::SplitString(whole, parts, isGiven ? "\r\n" : ".\n");
+  std::vector<std::string> texts(parts.begin(), parts.end());
+  if (!isGiven)
+    texts.push_back(whole);
+  return texts;
+}
+
 std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,
                               const Checkpoint &checkpoint) {
-  const IngotManifest &manifest = model.manifest();
+  const IngotEntry &entry = model.main().header;
   const std::string_view tokenizer = tokenizerOf(model, checkpoint);
   std::string origin = "the tokenizer";
   std::vector<int32_t> ids;
@@ -56,7 +57,7 @@ std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,
     origin = input.tokensPath;
     ids = readIds(origin);
   } else if (!input.prompt && input.textPath.empty()) {
-    ids = defaultTokens(tokenizer, manifest.vocab_size, manifest.context_length);
+    ids = defaultTokens(tokenizer, entry.vocab_size, entry.context_length);
   } else if (tokenizer.empty()) {
     fail("the model has no tokenizer to read text with; give --tokenizer-path or --tokens");
   } else {
@@ -66,12 +67,15 @@ std::vector<int32_t> tokensOf(const Input &input, const ModelFile &model,
 
   if (ids.empty())
     fail(origin, " gives no tokens");
-  if (ids.size() > manifest.context_length)
+  // Its lines are texts of their own, and the stages need only some of their tokens.
+  if (!checkpoint.config.hasLogits() && !input.textPath.empty())
+    ids.resize(std::min<size_t>(ids.size(), entry.context_length));
+  if (ids.size() > entry.context_length)
     fail(origin, " gives ", ids.size(), " tokens, but the context of ", model.name(), " is ",
-         manifest.context_length);
+         entry.context_length);
   for (const int32_t id : ids)
-    if (id < 0 || static_cast<uint32_t>(id) >= manifest.vocab_size)
-      fail(origin, " gives the token ", id, ", but the vocabulary has ", manifest.vocab_size);
+    if (id < 0 || static_cast<uint32_t>(id) >= entry.vocab_size)
+      fail(origin, " gives the token ", id, ", but the vocabulary has ", entry.vocab_size);
   return ids;
 }
 

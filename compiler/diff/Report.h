@@ -1,6 +1,7 @@
 // The answers of `ingot diff`. docs/diff.md explains them.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@ struct WeightFault {
   std::string tensor;
   std::optional<int64_t> row;
   std::string reason;
+  std::optional<int64_t> layer;
 };
 
 struct WeightReport {
@@ -34,6 +36,7 @@ struct StageFault {
   int64_t stepRows = 0;
   bool nonFinite = false;
   std::string reason;
+  std::optional<int64_t> layer;
 };
 
 struct VariantReport {
@@ -59,6 +62,23 @@ struct CostReport {
   /// The greedy texts, at least as far as the first tokens that differ.
   std::vector<int32_t> exportedText;
   std::vector<int32_t> referenceText;
+};
+
+/// For a model that embeds or scores.
+struct TaskCostReport {
+  bool hasScores = false;
+  int64_t texts = 0;
+  int64_t width = 0;
+  /// The first text for which either model's result is not finite. The rest is then void.
+  std::optional<int64_t> nonFiniteText;
+  double largestDifference = 0;
+  // Of embeddings.
+  double meanCosine = 0;
+  double lowestCosine = 1;
+  // Of scores before their softmax or sigmoid. The range is that of the reference.
+  double lowestScore = INFINITY;
+  double highestScore = -INFINITY;
+  int64_t agreements = 0; ///< Texts with the same likeliest label.
 };
 
 /// Against the logits of another framework.
@@ -118,8 +138,9 @@ struct Report {
   WeightReport weights;
   /// Empty if the export is not even of the checkpoint's shape.
   std::vector<VariantReport> variants;
-  /// Absent unless the code is right.
+  /// Both are absent unless the code is right. The first needs logits.
   std::optional<CostReport> cost;
+  std::optional<TaskCostReport> taskCost;
   // Each of these needs a cost whose logits are finite.
   std::optional<ReferenceReport> reference;
   std::optional<RankingReport> ranking;
@@ -128,9 +149,6 @@ struct Report {
   /// What to use instead, if the export is right but costs much.
   std::string advice;
 };
-
-/// 3 for "layers.3.q".
-std::optional<int64_t> layerOf(std::string_view name);
 
 std::string toText(const Report &report);
 std::string toJson(const Report &report);

@@ -13,7 +13,7 @@ Json jsonOf(const WeightReport &report) {
   Json faults = Json::array();
   for (const WeightFault &fault : report.faults)
     faults.push_back({{"tensor", fault.tensor},
-                      {"layer", orNull(layerOf(fault.tensor))},
+                      {"layer", orNull(fault.layer)},
                       {"row", orNull(fault.row)},
                       {"reason", fault.reason}});
   return {{"passed", report.faults.empty()},
@@ -31,7 +31,7 @@ Json jsonOf(const VariantReport &report) {
   for (const StageFault &fault : report.faults)
     faults.push_back({{"stage", fault.stage},
                       {"last_stage", fault.lastStage},
-                      {"layer", orNull(layerOf(fault.stage))},
+                      {"layer", orNull(fault.layer)},
                       {"ops", fault.ops},
                       {"result", fault.result},
                       {"position", fault.position},
@@ -55,6 +55,19 @@ Json jsonOf(const CostReport &report) {
           {"greedy_tokens", report.greedyTokens},
           {"first_greedy_divergence",
            report.firstDivergence ? Json(report.positions + *report.firstDivergence) : Json()}};
+}
+
+Json jsonOf(const TaskCostReport &report) {
+  if (report.nonFiniteText)
+    return {{"non_finite_text", *report.nonFiniteText}};
+  Json json = {{"texts", report.texts}, {"max_abs_difference", report.largestDifference}};
+  if (report.hasScores)
+    json.update({{"lowest_score", report.lowestScore},
+                 {"highest_score", report.highestScore},
+                 {"label_agreement", static_cast<double>(report.agreements) / report.texts}});
+  else
+    json.update({{"mean_cosine", report.meanCosine}, {"min_cosine", report.lowestCosine}});
+  return json;
 }
 
 Json jsonOf(const ReferenceReport &report, int64_t positions) {
@@ -102,6 +115,7 @@ std::string toJson(const Report &report) {
                      {"weights", jsonOf(report.weights)},
                      {"code", code},
                      {"cost", report.cost ? jsonOf(*report.cost) : Json()},
+                     {"task_cost", report.taskCost ? jsonOf(*report.taskCost) : Json()},
                      {"ranking", report.ranking ? jsonOf(*report.ranking) : Json()},
                      {"reference", report.cost && report.reference
                                        ? jsonOf(*report.reference, report.cost->positions)

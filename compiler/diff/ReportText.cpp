@@ -10,8 +10,7 @@ namespace {
 constexpr size_t ShownFaults = 5;
 constexpr std::string_view Indent = "         ";
 
-std::string withLayer(const std::string &name) {
-  const auto layer = layerOf(name);
+std::string withLayer(const std::string &name, std::optional<int64_t> layer) {
   return layer ? concat(name, " (layer ", *layer, ")") : name;
 }
 
@@ -29,8 +28,8 @@ void print(std::ostream &out, const WeightReport &report) {
   out << "MISMATCH in " << report.faults.size() << " of " << report.tensors << " tensors\n";
   for (size_t i = 0; i < std::min(report.faults.size(), ShownFaults); ++i) {
     const WeightFault &fault = report.faults[i];
-    out << Indent << withLayer(fault.tensor) << (fault.row ? concat(", row ", *fault.row) : "")
-        << ": " << fault.reason << "\n";
+    out << Indent << withLayer(fault.tensor, fault.layer)
+        << (fault.row ? concat(", row ", *fault.row) : "") << ": " << fault.reason << "\n";
   }
   if (report.faults.size() > ShownFaults)
     out << Indent << "and " << report.faults.size() - ShownFaults << " more\n";
@@ -50,7 +49,7 @@ void print(std::ostream &out, const VariantReport &report) {
   const StageFault &fault = report.faults.front();
   out << (fault.nonFinite ? "NOT FINITE" : "MISMATCH") << " in " << report.faults.size() << " of "
       << report.stages << " stages of " << report.variant << "\n"
-      << Indent << "first failing stage: " << withLayer(fault.stage)
+      << Indent << "first failing stage: " << withLayer(fault.stage, fault.layer)
       << (fault.lastStage == fault.stage ? "" : ", with " + fault.lastStage) << "\n"
       << Indent << "its ops:";
   for (const std::string &op : fault.ops)
@@ -76,6 +75,25 @@ void print(std::ostream &out, const CostReport &report) {
         << " equal tokens\n";
   else if (report.greedyTokens > 0)
     out << Indent << "greedy text is equal for " << report.greedyTokens << " tokens\n";
+}
+
+void print(std::ostream &out, const TaskCostReport &report) {
+  out << "cost     ";
+  if (report.nonFiniteText) {
+    out << "NOT FINITE: the result for text " << *report.nonFiniteText + 1 << "\n";
+    return;
+  }
+  out << "against fp32 over " << report.texts << (report.texts == 1 ? " text: " : " texts: ");
+  if (!report.hasScores) {
+    out << concat(std::fixed, std::setprecision(6), "mean cosine ", report.meanCosine, ", lowest ",
+                  report.lowestCosine, "\n");
+    return;
+  }
+  out << "scores from " << report.lowestScore << " to " << report.highestScore
+      << " differ by at most " << report.largestDifference;
+  if (report.width > 1)
+    out << "; the same label for " << report.agreements;
+  out << "\n";
 }
 
 void print(std::ostream &out, const ReferenceReport &report, int64_t positions) {
@@ -111,15 +129,17 @@ void print(std::ostream &out, const RankingReport &report) {
 void printVerdict(std::ostream &out, const Report &report) {
   if (!report.isRight() || (report.advice.empty() && !report.klLimit))
     return;
-  const CostReport &cost = *report.cost;
   out << "verdict  The weights and the code are right, ";
   if (report.klLimit)
     out << (report.isPastLimit() ? "but the mean KL is past" : "and the mean KL is within")
         << " --max-kl " << concat(*report.klLimit) << ".\n";
+  else if (!report.cost)
+    out << "but this recipe costs much.\n";
   else
     out << "but this recipe costs much: the export prefers another\n"
-        << Indent << "token than the checkpoint at " << cost.positions - cost.agreements << " of "
-        << cost.positions << " positions.\n";
+        << Indent << "token than the checkpoint at "
+        << report.cost->positions - report.cost->agreements << " of " << report.cost->positions
+        << " positions.\n";
   if (!report.advice.empty())
     out << Indent << report.advice << "\n";
 }
@@ -136,6 +156,8 @@ std::string toText(const Report &report) {
     out << "code     not checked: the export is of another model\n";
   if (report.cost)
     print(out, *report.cost);
+  if (report.taskCost)
+    print(out, *report.taskCost);
   if (report.ranking)
     print(out, *report.ranking);
   if (report.cost && report.reference)

@@ -21,14 +21,17 @@ public:
       : interpreter(interpreter), weights(weights) {
     for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
       attentions.emplace(op, interpreter.attention(op));
-    for (llm::ConvolveOp op : function.getOps<llm::ConvolveOp>())
-      convolutions.emplace(op, interpreter.rows(op.getTaps()));
-    for (const llm::DeltaRuleOp op : function.getOps<llm::DeltaRuleOp>())
-      deltaRules.emplace(op, interpreter.deltaRule(op));
+    for (Operation &op : function.front())
+      if (eager::Scan *scan = interpreter.scan(&op))
+        scan->errors.emplace();
   }
 
   Rows of(Operation *operation, const Rows &result) {
     using namespace llm;
+    // That of an output is still there from the last batch.
+    bounds.erase(operation);
+    if (eager::Scan *scan = interpreter.scan(operation))
+      return std::exchange(scan->errors, Rows()).value_or(Rows());
     return TypeSwitch<Operation *, Rows>(operation)
         .Case([&](EmbeddingOp op) {
           const ExportedWeight &table = weights.at(op.getTable());
@@ -44,7 +47,7 @@ public:
                                          interpreter.rows(op.getRoute()), result);
         })
         .Case([&](RouteOp op) { return tolerance::route(operand(op.getScores()), result); })
-        .Case([&](ExpertBiasOp) { return tolerance::roundings(result, 0); })
+        .Case<ExpertBiasOp, InputOp>([&](Operation *) { return tolerance::roundings(result, 0); })
         .Case([&](CombineOp op) {
           return tolerance::combine(operand(op.getInput()), operand(op.getRoute()));
         })
@@ -55,11 +58,6 @@ public:
           return tolerance::multiply(operand(op->getOperand(0)), operand(op->getOperand(1)));
         })
         .Case([&](SpreadOp op) { return eager::spread(operand(op.getInput()).bound, widthOf(op)); })
-        .Case([&](ConvolveOp op) {
-          return convolutions.at(op)(interpreter.rows(op.getInput()),
-                                     interpreter.integers(op.getPositions()).front());
-        })
-        .Case([&](DeltaRuleOp op) { return deltaRules.at(op)(interpreter.inputsOf(op)); })
         .Case([&](RmsNormOp op) {
           return tolerance::norm(operand(op.getInput()), interpreter.rows(op.getWeight()), nullptr,
                                  op.getEpsilon().convertToFloat());
@@ -91,6 +89,9 @@ public:
           return eager::selectRows(operand(op.getInput()).bound,
                                    interpreter.integers(op.getRows()));
         })
+        .Case([&](HadamardOp op) {
+          return tolerance::hadamard(operand(op.getInput()), op.getRunLength());
+        })
         .Case([&](PermuteOp op) {
           return eager::permute(operand(op.getInput()).bound, op.getOrder());
         })
@@ -109,30 +110,6 @@ public:
             return tolerance::curve(operand(op->getOperand(0)), *curve, result);
           fail("diff has no tolerance for ", op->getName().getStringRef().str());
         });
-  }
-
-  /// Compares the state that a recurrence has left with eager's, which then goes on from it.
-  void checkState(Operation *op, const std::string &label, const Snapshot &actual,
-                  Verdict &verdict) {
-    if (auto convolve = dyn_cast<llm::ConvolveOp>(op)) {
-      const Rows expected = interpreter.convolution(convolve).state();
-      verdict.compare(label, actual, expected, tolerance::roundings(expected, 0));
-      return;
-    }
-    eager::DeltaRule &rule = interpreter.deltaRule(cast<llm::DeltaRuleOp>(op));
-    Rows expected(1, std::ssize(rule.state));
-    Rows bound = expected;
-    // As dialects/stage/Layout.h describes it.
-    const int64_t strip = std::gcd(rule.valueDim, int64_t{32});
-    const bool fits = actual.rows.width == expected.width;
-    for (int64_t index = 0; fits && index < expected.width; ++index) {
-      const int64_t column = index / (strip * rule.keyDim) * strip + index % strip;
-      const int64_t line = column / rule.valueDim * rule.keyDim + index / strip % rule.keyDim;
-      double &own = rule.state[line * rule.valueDim + column % rule.valueDim];
-      expected.values[index] = static_cast<float>(std::exchange(own, actual.rows.values[index]));
-      bound.values[index] = static_cast<float>(deltaRules.at(op).stateErrors[column]);
-    }
-    verdict.compare(label, actual, expected, bound);
   }
 
   /// A value whose bound is not kept is exact.
@@ -155,8 +132,6 @@ private:
   const ExportedWeights &weights;
   std::map<Operation *, Rows> bounds;
   std::map<Operation *, tolerance::Attention> attentions;
-  std::map<Operation *, tolerance::Convolution> convolutions;
-  std::map<Operation *, tolerance::DeltaRule> deltaRules;
 };
 
 } // namespace
@@ -165,13 +140,16 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
                           const Description &description, func::FuncOp function,
                           const ExportedWeights &weights, std::span<const int32_t> tokens,
                           unsigned threads) {
-  const std::unique_ptr<Backend> backend = makeBackend(model, threads);
+  const LoadedEntry &loaded = *model->findEntry(function.getName());
+  std::unique_ptr<Backend> backend = makeBackend(model, threads);
+  if (&loaded != &model->main())
+    backend = backend->openEntry(function.getName());
   const std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
   const uint32_t blocks = sweeps.front().front().blockTableStride;
   backend->reserveCache(blocks);
   if (backend->shape().stateBytes != 0)
     backend->reserveStates(StateSlots);
-  Tracer tracer(*model, description, blocks, backend->threads());
+  Tracer tracer(*model, loaded, description, blocks, backend->threads());
 
   eager::Workers workers(threads);
   eager::Interpreter interpreter(
@@ -179,13 +157,11 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
       workers);
   Bounds bounds(function, interpreter, weights);
   Verdict verdict(description);
-  Operation *last = function.front().getTerminator()->getOperand(0).getDefiningOp();
-  const std::string logitsLabel = llm::labelOf(last).str();
-
+  Operation *exit = function.front().getTerminator();
   VariantReport report{.variant = model->variant().name, .stages = std::ssize(description.stages)};
   for (const Sweep &sweep : sweeps) {
     const Batch batch = joined(sweep);
-    std::optional<Snapshot> logits;
+    std::vector<TracedOutput> outputs;
     tracer.start(sweep);
     interpreter.run(batch, [&](Operation *op, Rows &result) {
       const std::string label = llm::labelOf(op).str();
@@ -197,22 +173,30 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
         return;
       }
       verdict.compare(label, *actual, result, bound);
-      if (isa<llm::ConvolveOp, llm::DeltaRuleOp>(op))
-        if (const std::optional<Snapshot> state = tracer.take(label + ".state"))
-          bounds.checkState(op, label + ".state", *state, verdict);
+      if (eager::Scan *scan = interpreter.scan(op)) {
+        if (const std::optional<Snapshot> state = tracer.take(label + ".state")) {
+          const auto [expected, slack] = scan->exchangeState(state->rows);
+          verdict.compare(label + ".state", *state, expected, slack);
+        }
+      }
       // What a faulty route holds need not be the numbers of experts.
       if (isa<llm::RouteOp>(op) && verdict.hasFaults())
         return;
-      if (op == last)
-        logits = std::move(actual);
-      else
-        result = std::move(actual->rows);
+      for (OpOperand &returned : exit->getOpOperands()) {
+        // An older export may lack a port.
+        const IngotPort *port =
+            loaded.entry.findPort(llm::portOf(function, returned.getOperandNumber()));
+        if (port && returned.get() == op->getResult(0))
+          outputs.push_back({static_cast<size_t>(port - loaded.entry.ports.data()),
+                             (port->flags & INGOT_PORT_WANTED_ROWS) != 0, label, *actual});
+      }
+      result = std::move(actual->rows);
     });
     tracer.finish();
-    if (!logits)
-      fail(model->file().name(), " is damaged: none of its stages gives '", logitsLabel, "'");
+    if (outputs.size() != backend->shape().outputs.size() && !verdict.hasFaults())
+      fail(model->file().name(), " does not give what this checkpoint's model does");
     if (!verdict.hasFaults())
-      verdict.compareWholeRun(*backend, sweep, logitsLabel, *logits);
+      verdict.compareWholeRun(*backend, sweep, outputs);
     report.steps += std::ssize(sweep);
     report.rows += std::ssize(batch.tokens);
   }

@@ -15,9 +15,9 @@ struct ExportedWeight {
 /// For each `llm.weight` of a function.
 using ExportedWeights = llvm::DenseMap<mlir::Value, ExportedWeight>;
 
-/// Runs `function` in eager, on the export's own weights. Wherever a stage has written the result
-/// of an op, eager compares it with its own and goes on from the stage's. So errors never add up,
-/// and each stage is judged on the very inputs that it had.
+/// Runs `function` in eager, on the weights of the export's entry of that name. Wherever a stage
+/// has written the result of an op, eager compares it with its own and goes on from the stage's. So
+/// errors never add up, and each stage is judged on the very inputs that it had.
 VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
                           const Description &description, mlir::func::FuncOp function,
                           const ExportedWeights &weights, std::span<const int32_t> tokens,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <random>
 
 namespace ingot::diff {
 namespace {
@@ -24,6 +25,47 @@ constexpr uint32_t LeastPrompt = 264;
 constexpr uint32_t WantedInPrompt = 29;
 /// Bounds eager's memory.
 constexpr size_t SweepRows = 640;
+
+/// The lengths of the texts in some steps. Attention takes 32 queries at a time, in vectors of up
+/// to 16, and its softmax goes on in spans of 128 keys.
+constexpr std::array<std::array<uint32_t, 6>, 5> TextLengths = {
+    {{1}, {2, 3}, {5, 1, 8, 9, 16, 17}, {33, 4, 32, 49}, {LeastPrompt}}};
+
+void addInputs(Batch &step, const ModelShape &shape) {
+  std::mt19937 random(step.positions.back());
+  for (const auto &[name, width, limit] : shape.inputs) {
+    PortValues &values = step.inputs.emplace_back();
+    for (size_t count = step.tokens.size() * width; count > 0; --count) {
+      if (limit != 0)
+        values.ids.push_back(static_cast<int32_t>(random() % limit));
+      else
+        values.floats.push_back(static_cast<float>(random() % 2001) / 1000 - 1);
+    }
+  }
+}
+
+std::vector<Sweep> planWholeTexts(const ModelShape &shape, std::span<const int32_t> tokens) {
+  std::vector<Sweep> sweeps;
+  size_t sent = 0;
+  for (const auto &lengths : TextLengths) {
+    Batch step;
+    for (uint32_t length : lengths) {
+      if (length == LeastPrompt)
+        length = std::max<size_t>(length, tokens.size());
+      const int32_t sequence = step.sequences.empty() ? 0 : step.sequences.back() + 1;
+      for (uint32_t position = 0; position < std::min(length, shape.contextLength); ++position) {
+        if (position % 3 == 0)
+          step.wanted.push_back(static_cast<int32_t>(step.tokens.size()));
+        step.tokens.push_back(tokens[sent++ % tokens.size()]);
+        step.positions.push_back(static_cast<int32_t>(position));
+        step.sequences.push_back(sequence);
+      }
+    }
+    addInputs(step, shape);
+    sweeps.push_back({step});
+  }
+  return sweeps;
+}
 
 class Planner {
 public:
@@ -54,6 +96,7 @@ public:
     for (uint32_t index = 1; index <= wanted; ++index)
       step.wanted.push_back(static_cast<int32_t>(index * rows / wanted - 1));
     step.sequences.assign(rows, 0);
+    addInputs(step, shape);
     step.blockTables = table;
     step.pools = shape.pools.size();
     step.blockTableStride = table.size() / step.pools;
@@ -80,6 +123,8 @@ private:
 } // namespace
 
 std::vector<Sweep> planSteps(const ModelShape &shape, std::span<const int32_t> tokens) {
+  if (shape.takesWholeTexts)
+    return planWholeTexts(shape, tokens);
   uint32_t shortRows = 0;
   for (const StepSize size : ShortSteps)
     shortRows += size.rows;
@@ -104,6 +149,11 @@ Batch joined(const Sweep &sweep) {
       whole.wanted.push_back(static_cast<int32_t>(whole.tokens.size()) + row);
     std::ranges::copy(step.tokens, std::back_inserter(whole.tokens));
     std::ranges::copy(step.positions, std::back_inserter(whole.positions));
+    whole.inputs.resize(step.inputs.size());
+    for (size_t port = 0; port < step.inputs.size(); ++port) {
+      std::ranges::copy(step.inputs[port].ids, std::back_inserter(whole.inputs[port].ids));
+      std::ranges::copy(step.inputs[port].floats, std::back_inserter(whole.inputs[port].floats));
+    }
   }
   return whole;
 }

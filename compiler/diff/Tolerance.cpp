@@ -2,6 +2,7 @@
 
 #include "compiler/eager/Experts.h"
 
+#include "compiler/eager/ErrorModel.h"
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -12,34 +13,14 @@ namespace {
 
 using Values = std::span<const float>;
 
-/// The relative error of one rounding to f32.
-constexpr double Unit = 0x1p-24;
+using eager::CurveError, eager::dotError, eager::normOf, eager::Unit;
+
 /// The absolute error of a sine, a cosine or an error function: the kernel's, and eager's rounding.
 constexpr double FunctionError = 4e-7;
-/// The relative error of a function such as tanh.
-constexpr double CurveError = 24 * Unit;
 /// The relative error of a sink's weight, whose exponent may be as large as 80.
 constexpr double SinkError = 80 * Unit + CurveError;
 /// Kernels take an exponential below e^-80 as 0.
 constexpr double LeastShare = 2e-35;
-
-double normOf(Values values) {
-  double squares = 0;
-  for (const double x : values)
-    squares += x * x;
-  return std::sqrt(squares);
-}
-
-/// For a dot product, relative to the product of its operands' norms, which no partial sum exceeds.
-/// Roundings fall either way, so they grow with the root of their number. Each side's deviation is
-/// at most Unit * sqrt(length / 3).
-double dotError(int64_t length) { return 4 * (std::sqrt(length) + 2) * Unit; }
-
-std::vector<float> magnitudesOf(std::vector<float> values) {
-  for (float &value : values)
-    value = std::abs(value);
-  return values;
-}
 
 template <typename Function>
 Rows forEachValue(const Rows &shape, const Function &function) {
@@ -207,6 +188,16 @@ Rows rope(Operand input, Operand angles, int64_t headDim) {
   return bound;
 }
 
+/// A rounding at each of the five levels of sums, one for the factor and its product, and eager's.
+Rows hadamard(Operand input, int64_t run) {
+  return forEachValue(input.value, [&](size_t i) {
+    double sum = 0;
+    for (size_t j = i / run * run; j < (i / run + 1) * run; ++j)
+      sum += input.bound.values[j] + 8 * Unit * std::abs(input.value.values[j]);
+    return sum / std::sqrt(run);
+  });
+}
+
 Rows cast(Operand input, FloatType type, const Rows &result) {
   // Rounding is monotonic, so this is 0 unless the input may lie on either side of a tie.
   return forEachValue(result, [&](size_t i) {
@@ -270,48 +261,6 @@ Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition
                               (op.sinks.empty() ? 0 : SinkError);
       for (float &size : bound[row].subspan(first, length))
         size *= static_cast<float>(relative);
-    }
-  }
-  return bound;
-}
-
-Convolution::Convolution(const Rows &taps)
-    : allTaps(taps.width), magnitudes(magnitudesOf(taps.values)) {}
-
-Rows Convolution::operator()(Rows input, int64_t firstPosition) {
-  input.values = magnitudesOf(std::move(input.values));
-  const int64_t terms = allTaps / input.width;
-  return roundings(magnitudes(input, firstPosition), static_cast<float>(terms + 2));
-}
-
-/// A row multiplies each value column of the state by decay * (1 - strength * k k'), and so its
-/// error by at most that matrix's norm. To that come the row's own roundings.
-Rows DeltaRule::operator()(const eager::DeltaRule::Inputs &inputs) {
-  // Kernels take a decay below e^-40 as 0.
-  constexpr double LeastDecay = 5e-18;
-  const Rows norms = std::exchange(op.norms, Rows()).value_or(Rows());
-  Rows bound(norms.count, norms.width);
-  stateErrors.assign(norms.width, 0);
-  for (int64_t row = 0; row < bound.count; ++row) {
-    for (int64_t head = 0; head < op.heads; ++head) {
-      const int64_t keyColumn = op.keyHeadOf(head) * op.keyDim;
-      const double query = normOf(inputs.query[row].subspan(keyColumn, op.keyDim));
-      const double key = normOf(inputs.key[row].subspan(keyColumn, op.keyDim));
-      const double strength = inputs.strength[row][head];
-      const double exponent = op.exponentAt(head, inputs.pace[row][head]);
-      const double decay = std::exp(exponent);
-      const double decayError = decay * (1 + 2 * std::abs(exponent)) * CurveError + LeastDecay;
-      const double stretch = std::max(1.0, std::abs(1 - strength * key * key));
-      for (int64_t column = head * op.valueDim; column < (head + 1) * op.valueDim; ++column) {
-        double &error = stateErrors[column];
-        const double before = norms[row][column] + error;
-        const double added =
-            std::abs(strength) * key * (std::abs(inputs.value[row][column]) + key * decay * before);
-        error = stretch * (decay * error + decayError * before) +
-                (dotError(op.keyDim) + 4 * Unit) * added + 3 * Unit * (decay * before + added);
-        bound[row][column] =
-            static_cast<float>(query * (error + dotError(op.keyDim) * (decay * before + added)));
-      }
     }
   }
   return bound;

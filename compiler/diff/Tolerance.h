@@ -4,7 +4,6 @@
 #pragma once
 
 #include "compiler/eager/Attention.h"
-#include "compiler/eager/Recurrence.h"
 
 namespace ingot::diff::tolerance {
 
@@ -36,6 +35,7 @@ Rows curve(Operand input, const eager::Curve &curve, const Rows &result);
 Rows activation(Operand input, Activation function, const Rows &result);
 Rows angles(float amplitude, const Rows &result);
 Rows rope(Operand input, Operand angles, int64_t headDim);
+Rows hadamard(Operand input, int64_t run);
 Rows cast(Operand input, FloatType type, const Rows &result);
 Rows quantize(Operand input, int64_t blockLength);
 
@@ -51,35 +51,6 @@ private:
   eager::Attention &op;
   /// [position][key head]: the largest norm of a key up to there.
   std::vector<double> largestKeys;
-};
-
-/// Follows one `llm.convolve`, whose input must be the kernel's own.
-class Convolution {
-public:
-  explicit Convolution(const Rows &taps);
-
-  Rows operator()(Rows input, int64_t firstPosition);
-
-private:
-  int64_t allTaps;
-  /// Of the magnitudes of the taps and the inputs.
-  eager::Convolution magnitudes;
-};
-
-/// Follows one `llm.delta_rule`, whose inputs must be the kernel's own. Unless a call starts at
-/// position 0, so must the state that it starts from.
-class DeltaRule {
-public:
-  explicit DeltaRule(eager::DeltaRule &op) : op(op) { op.norms.emplace(); }
-
-  /// Comes after each call of the op, with its operands.
-  Rows operator()(const eager::DeltaRule::Inputs &inputs);
-
-  /// For each value column of the state: how long its error may be after that call.
-  std::vector<double> stateErrors;
-
-private:
-  eager::DeltaRule &op;
 };
 
 } // namespace ingot::diff::tolerance

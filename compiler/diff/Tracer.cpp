@@ -80,18 +80,19 @@ FloatType floatTypeOf(const ResultEntry &result) {
 
 } // namespace
 
-Tracer::Tracer(const RunnableModel &model, const Description &description, uint32_t cacheBlocks,
-               unsigned threads)
-    : model(model), description(description), device(openDevice(model, threads)) {
-  if (description.stages.size() != model.stages().size())
+Tracer::Tracer(const RunnableModel &model, const LoadedEntry &loaded,
+               const Description &description, uint32_t cacheBlocks, unsigned threads)
+    : model(model), loaded(loaded), description(description),
+      device(openDevice(model, loaded, threads)) {
+  if (description.stages.size() != loaded.stages.size())
     fail(model.file().name(), " is damaged: it describes ", description.stages.size(),
-         " stages and has ", model.stages().size());
+         " stages and has ", loaded.stages.size());
   for (size_t stage = 0; stage < description.stages.size(); ++stage)
     for (const ResultEntry &result : description.stages[stage].results)
       writers[result.label] = stage;
   // NaN in every type, which a kernel that reads an unwritten slot must survive.
-  cache = device->allocate(cacheBlocks * model.manifest().kv_block_bytes, 0xff, "the KV cache");
-  if (const uint64_t bytes = model.manifest().state_bytes)
+  cache = device->allocate(cacheBlocks * loaded.entry.header.kv_block_bytes, 0xff, "the KV cache");
+  if (const uint64_t bytes = loaded.entry.header.state_bytes)
     states = device->allocate(StateSlots * bytes, 0xff, "the recurrent states");
 }
 
@@ -100,7 +101,8 @@ void Tracer::start(const Sweep &steps) {
   nextStage = 0;
   arenas.clear();
   while (arenas.size() < steps.size())
-    arenas.push_back(device->allocate(model.manifest().arena_bytes, 0, "the model's activations"));
+    arenas.push_back(
+        device->allocate(loaded.entry.header.arena_bytes, 0, "the model's activations"));
 }
 
 std::optional<Snapshot> Tracer::take(const std::string &label) {
@@ -114,7 +116,7 @@ std::optional<Snapshot> Tracer::take(const std::string &label) {
 }
 
 void Tracer::finish() {
-  while (nextStage < model.stages().size())
+  while (nextStage < loaded.stages.size())
     runNextStage();
   if (!waiting.empty())
     fail(model.file().name(), " computes '", waiting.begin()->first,
@@ -122,7 +124,7 @@ void Tracer::finish() {
 }
 
 void Tracer::runNextStage() {
-  const IngotStage &stage = model.stages()[nextStage];
+  const IngotStage &stage = loaded.stages[nextStage];
   for (size_t index = 0; index < sweep->size(); ++index) {
     const Batch &step = (*sweep)[index];
     const CrashReport report(concat("ingot: the stage ", stage.name, " of ", model.variant().name,
@@ -152,10 +154,10 @@ void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t po
                         std::span<float> row) const {
   const bool hasScales = result.type == "q8";
   const int64_t elementBytes = hasScales ? 1 : byteWidth(floatTypeOf(result));
-  const int64_t slots = model.manifest().kv_block_positions;
+  const int64_t slots = loaded.entry.header.kv_block_positions;
   const int64_t slot = position % slots;
   const int64_t length = std::max<int64_t>(result.headDim, 1);
-  const int32_t page = step.tablesOf(model.stages()[nextStage].pool)[position / slots];
+  const int32_t page = step.tablesOf(loaded.stages[nextStage].pool)[position / slots];
   const uint64_t layer = page * result.stride + result.offset;
   const int64_t scalesOffset = 2 * slots * length * elementBytes;
   const int64_t headBytes = scalesOffset + (hasScales ? 2 * slots * int64_t{sizeof(float)} : 0);

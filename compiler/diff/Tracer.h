@@ -30,8 +30,8 @@ struct Snapshot {
 /// of its own, so that all of them can wait at the same stage; they share the KV cache.
 class Tracer {
 public:
-  Tracer(const RunnableModel &model, const Description &description, uint32_t cacheBlocks,
-         unsigned threads);
+  Tracer(const RunnableModel &model, const LoadedEntry &loaded, const Description &description,
+         uint32_t cacheBlocks, unsigned threads);
 
   /// `steps` must last until the next call.
   void start(const Sweep &steps);
@@ -49,6 +49,7 @@ private:
   const char *bytesAt(Device::Memory &memory, uint64_t offset, uint64_t size) const;
 
   const RunnableModel &model;
+  const LoadedEntry &loaded;
   const Description &description;
   std::map<std::string, size_t> writers;
   std::unique_ptr<Device> device;

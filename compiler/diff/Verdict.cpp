@@ -31,7 +31,8 @@ void Verdict::record(const std::string &label, const Snapshot &snapshot, size_t 
                                  .column = static_cast<int64_t>(index) % snapshot.rows.width,
                                  .stepRows = origin.stepRows,
                                  .nonFinite = nonFinite,
-                                 .reason = std::move(reason)});
+                                 .reason = std::move(reason),
+                                 .layer = stage.layer});
 }
 
 void Verdict::compare(const std::string &label, const Snapshot &actual, const eager::Rows &expected,
@@ -56,21 +57,25 @@ void Verdict::compare(const std::string &label, const Snapshot &actual, const ea
     record(label, actual, *actual.wrongSums, false, "starts an int8 block with wrong sums");
 }
 
-void Verdict::compareWholeRun(Backend &backend, const Sweep &sweep, const std::string &label,
-                              const Snapshot &traced) {
-  size_t index = 0;
+void Verdict::compareWholeRun(Backend &backend, const Sweep &sweep,
+                              std::span<const TracedOutput> outputs) {
+  std::vector<size_t> compared(outputs.size());
   for (const Batch &step : sweep) {
     backend.run(step);
-    for (size_t row = 0; row < step.wanted.size(); ++row) {
-      for (const float logit : backend.logits(row)) {
-        if (logit != traced.rows.values[index]) {
-          record(label, traced, index, false,
-                 concat("is ", digits(logit), " when the stages run without a pause, and ",
-                        digits(traced.rows.values[index]),
-                        " one by one: some stage has a race, or reads stale memory"));
-          return;
+    for (size_t place = 0; place < outputs.size(); ++place) {
+      const auto &[port, onlyWanted, label, traced] = outputs[place];
+      size_t &index = compared[place];
+      for (size_t row = 0; row < (onlyWanted ? step.wanted : step.tokens).size(); ++row) {
+        for (const float value : backend.output(port, row)) {
+          if (value != traced.rows.values[index]) {
+            record(label, traced, index, false,
+                   concat("is ", digits(value), " when the stages run without a pause, and ",
+                          digits(traced.rows.values[index]),
+                          " one by one: some stage has a race, or reads stale memory"));
+            return;
+          }
+          ++index;
         }
-        ++index;
       }
     }
   }

@@ -5,6 +5,14 @@
 
 namespace ingot::diff {
 
+/// What the stages wrote, one by one, for an output of the entry.
+struct TracedOutput {
+  size_t port;
+  bool onlyWanted;
+  std::string label;
+  Snapshot snapshot;
+};
+
 /// Keeps the first fault of each stage.
 class Verdict {
 public:
@@ -13,9 +21,8 @@ public:
   /// Compares what a stage wrote for the op `label` with what eager made of the same inputs.
   void compare(const std::string &label, const Snapshot &actual, const eager::Rows &expected,
                const eager::Rows &bound);
-  /// Runs `sweep` as the runtime does. Its logits must have the very bits that were `traced`.
-  void compareWholeRun(Backend &backend, const Sweep &sweep, const std::string &label,
-                       const Snapshot &traced);
+  /// Runs `sweep` as the runtime does. Its outputs must have the very bits that were traced.
+  void compareWholeRun(Backend &backend, const Sweep &sweep, std::span<const TracedOutput> outputs);
 
   bool hasFaults() const { return !byStage.empty(); }
   /// Stages after a value that is not finite prove nothing, and are left out.

@@ -13,16 +13,6 @@
 namespace ingot::eager {
 namespace {
 
-ModelShape shapeOf(const ModelConfig &config) {
-  constexpr uint32_t BlockPositions = 32;
-  return {.vocabSize = static_cast<uint32_t>(config.vocabSize),
-          .contextLength = static_cast<uint32_t>(config.contextLength),
-          .maxRows = 512,
-          .kvBlockPositions = BlockPositions,
-          .kvBlockBytes =
-              sizeof(float) * 2 * BlockPositions * config.layers * config.kvHeads * config.headDim};
-}
-
 class EagerBackend final : public Backend {
 public:
   EagerBackend(const Checkpoint &checkpoint, std::shared_ptr<const ModelIr> ir, unsigned threads)
@@ -31,19 +21,21 @@ public:
             this->ir->function(), [&](llm::WeightOp op) -> const Weight & { return weightOf(op); },
             workers) {}
 
-  ModelShape shape() const override { return shapeOf(checkpoint.config); }
+  ModelShape shape() const override { return shapeOf(ir->function(), checkpoint); }
   void reserveCache(uint32_t blocks) override { cacheBlocks = blocks; }
 
   void run(const Batch &batch) override {
     batch.verify(shape(), cacheBlocks);
-    if (!llvm::all_equal(batch.sequences))
+    if (!shape().takesWholeTexts && !llvm::all_equal(batch.sequences))
       fail("the eager model serves one request at a time");
-    result = {}; // Two batches of logits may not fit.
-    result = interpreter.run(batch);
+    results.clear(); // Two batches of logits may not fit.
+    results = interpreter.run(batch);
     checkInputs();
   }
 
-  std::span<const float> logits(size_t index) override { return result[index]; }
+  std::span<const float> outputIn(size_t port, size_t index, RowBuffer &) override {
+    return results[port][index];
+  }
 
 private:
   const Weight &weightOf(llm::WeightOp op) {
@@ -59,7 +51,7 @@ private:
   Workers workers;
   Interpreter interpreter;
   uint32_t cacheBlocks = 0;
-  Rows result;
+  std::vector<Rows> results;
 };
 
 } // namespace
@@ -69,7 +61,7 @@ HostedModel hostModel(const Checkpoint &checkpoint, const Recipe &recipe, std::s
   auto ir = std::make_shared<const ModelIr>(checkpoint, recipe);
   llvm::append_range(notices, ir->notices);
   return {.name = std::move(name),
-          .shape = shapeOf(checkpoint.config),
+          .shape = shapeOf(ir->function(), checkpoint),
           .makeBackend =
               [&checkpoint, ir](unsigned threads) {
                 return std::make_unique<EagerBackend>(checkpoint, ir, threads);

@@ -2,6 +2,7 @@
 
 #include "compiler/eager/Blas.h"
 #include "compiler/eager/Experts.h"
+#include "compiler/eager/MakeScan.h"
 #include "compiler/frontend/model/Types.h"
 #include "runtime/support/Error.h"
 
@@ -67,19 +68,27 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
   }
   for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
     attentions.emplace(op, attentionOf(op));
-  for (llm::ConvolveOp op : function.getOps<llm::ConvolveOp>())
-    convolutions.try_emplace(op, rows(op.getTaps()).values);
-  for (llm::DeltaRuleOp op : function.getOps<llm::DeltaRuleOp>())
-    deltaRules.try_emplace(op, llm::widthOf(op.getKey()), op.getKeyDimAttr().getInt(),
-                           llm::widthOf(op), rows(op.getRates()).values, op.getTiled());
+  for (Operation &op : function.front())
+    if (auto scan = makeScan(&op, [&](Value vector) { return rows(vector).values; }))
+      scans.emplace(&op, std::move(scan));
 }
 
-DeltaRule::Inputs Interpreter::inputsOf(llm::DeltaRuleOp op) const {
-  return {rows(op.getQuery()), rows(op.getKey()), rows(op.getValue()), rows(op.getPace()),
-          rows(op.getStrength())};
+Scan::Operands Interpreter::operandsOfScan(Operation *op) const {
+  Scan::Operands operands;
+  for (const Value operand : op->getOperands())
+    if (cast<ShapedType>(operand.getType()).getRank() == 2)
+      operands.push_back(rows(operand));
+  return operands;
+}
+
+const PortValues &Interpreter::given(llm::InputOp port) const {
+  const auto ports = port->getBlock()->getOps<llm::InputOp>();
+  return batch->inputs.at(std::distance(ports.begin(), llvm::find(ports, port)));
 }
 
 Integers Interpreter::integers(Value value) const {
+  if (const auto port = value.getDefiningOp<llm::InputOp>())
+    return given(port).ids;
   const unsigned argument = cast<BlockArgument>(value).getArgNumber();
   if (argument == llm::Tokens)
     return batch->tokens;
@@ -93,10 +102,10 @@ void Interpreter::start(const Batch &input) {
       live.erase(value);
 }
 
-Rows Interpreter::run(const Batch &input, Observer observer) {
+std::vector<Rows> Interpreter::run(const Batch &input, Observer observer) {
   start(input);
   for (Operation &op : function.front().without_terminator()) {
-    if (isa<llm::WeightOp>(op))
+    if (isa<llm::WeightOp>(op) || llm::elementOf(op.getResult(0)).isInteger())
       continue;
     Rows result = evaluate(&op);
     if (observer)
@@ -105,14 +114,27 @@ Rows Interpreter::run(const Batch &input, Observer observer) {
     for (const Value value : dying[&op])
       live.erase(value);
   }
-  return std::move(live[function.front().getTerminator()->getOperand(0)]);
+  const OperandRange returned = function.front().getTerminator()->getOperands();
+  std::vector<Rows> outputs;
+  for (const auto [port, value] : llvm::enumerate(returned))
+    outputs.push_back(llvm::is_contained(returned.drop_front(port + 1), value)
+                          ? live[value]
+                          : std::move(live[value]));
+  return outputs;
 }
 
 Rows Interpreter::evaluate(Operation *operation) {
   using namespace llm;
   if (const std::optional<Curve> curve = curveOf(operation))
     return apply(*curve, rows(operation->getOperand(0)), workers);
+  if (Scan *own = scan(operation))
+    return own->run(operandsOfScan(operation), batch->positions, workers);
   return TypeSwitch<Operation *, Rows>(operation)
+      .Case([&](InputOp op) {
+        Rows result(std::ssize(batch->tokens), widthOf(op));
+        result.values = given(op).floats;
+        return result;
+      })
       .Case([&](EmbeddingOp op) {
         return embedding(integers(op.getIds()), *matrices.at(op.getTable()));
       })
@@ -130,12 +152,6 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](BiasOp op) { return add(rows(op.getInput()), rows(op.getBias())); })
       .Case([&](GainOp op) { return multiply(rows(op.getInput()), rows(op.getGain())); })
       .Case([&](SpreadOp op) { return spread(rows(op.getInput()), widthOf(op)); })
-      .Case([&](ConvolveOp op) {
-        return convolution(op)(rows(op.getInput()), integers(op.getPositions()).front());
-      })
-      .Case([&](DeltaRuleOp op) {
-        return deltaRule(op)(inputsOf(op), integers(op.getPositions()).front(), workers);
-      })
       .Case([&](AddOp op) { return add(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](MulOp op) { return multiply(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](RmsNormOp op) {
@@ -159,6 +175,7 @@ Rows Interpreter::evaluate(Operation *operation) {
       })
       .Case(
           [&](SelectRowsOp op) { return selectRows(rows(op.getInput()), integers(op.getRows())); })
+      .Case([&](HadamardOp op) { return hadamard(rows(op.getInput())); })
       .Case([&](PermuteOp op) { return permute(rows(op.getInput()), op.getOrder()); })
       .Case([&](SliceOp op) {
         return slice(rows(op.getInput()), op.getFirstAttr().getInt(), widthOf(op));

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/eager/Attention.h"
-#include "compiler/eager/Recurrence.h"
+#include "compiler/eager/Scan.h"
 #include "dialects/llm/Llm.h"
 #include "runtime/backend/Backend.h"
 
@@ -9,7 +9,7 @@
 
 namespace ingot::eager {
 
-/// Runs a model's function op by op, for one sequence.
+/// Runs an entry op by op, for one sequence or for several whole texts.
 class Interpreter {
 public:
   /// What it returns must outlive the interpreter.
@@ -19,8 +19,8 @@ public:
 
   Interpreter(mlir::func::FuncOp function, WeightSource source, Workers &workers);
 
-  /// The logits of the wanted rows. The batch must be valid, and of one sequence.
-  Rows run(const Batch &input, Observer observer = nullptr);
+  /// What the entry gives at each port. The batch must be valid.
+  std::vector<Rows> run(const Batch &input, Observer observer = nullptr);
 
   // For running ops one by one. Results stay until the next `start`.
   void start(const Batch &input);
@@ -41,12 +41,13 @@ public:
   const Rows &rows(mlir::Value value) const { return live.at(value); }
   Integers integers(mlir::Value value) const;
   Attention &attention(llm::AttentionOp op) { return attentions.at(op); }
-  Convolution &convolution(llm::ConvolveOp op) { return convolutions.at(op); }
-  DeltaRule &deltaRule(llm::DeltaRuleOp op) { return deltaRules.at(op); }
-  DeltaRule::Inputs inputsOf(llm::DeltaRuleOp op) const;
+  /// Null unless the op goes along a sequence.
+  Scan *scan(mlir::Operation *op) { return scans.contains(op) ? scans.at(op).get() : nullptr; }
+  Scan::Operands operandsOfScan(mlir::Operation *op) const;
 
 private:
   Rows evaluate(mlir::Operation *op);
+  const PortValues &given(llm::InputOp port) const;
 
   mlir::func::FuncOp function;
   Workers &workers;
@@ -55,8 +56,7 @@ private:
   /// The values that each op is the last to read.
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> dying;
   std::map<mlir::Operation *, Attention> attentions;
-  std::map<mlir::Operation *, Convolution> convolutions;
-  std::map<mlir::Operation *, DeltaRule> deltaRules;
+  std::map<mlir::Operation *, std::unique_ptr<Scan>> scans;
   const Batch *batch = nullptr;
 };
 

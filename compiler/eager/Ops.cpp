@@ -3,6 +3,8 @@
 #include "compiler/eager/Blas.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -138,6 +140,20 @@ Rows selectRows(const Rows &input, Integers rows) {
   for (int64_t row = 0; row < result.count; ++row)
     std::ranges::copy(input[rows[row]], result[row].begin());
   return result;
+}
+
+// By its definition, so that it checks the frontend's butterflies as well as the kernels'.
+Rows hadamard(Rows input) {
+  constexpr size_t Run = 32;
+  for (std::span rest(input.values); !rest.empty(); rest = rest.subspan(Run)) {
+    std::array<double, Run> sums{};
+    for (size_t i = 0; i < Run; ++i)
+      for (size_t j = 0; j < Run; ++j)
+        sums[j] += std::popcount(i & j) % 2 == 0 ? rest[i] : -rest[i];
+    for (size_t j = 0; j < Run; ++j)
+      rest[j] = static_cast<float>(sums[j] / std::sqrt(double{Run}));
+  }
+  return input;
 }
 
 Rows permute(const Rows &input, Integers order) {

@@ -34,6 +34,7 @@ Rows angles(Integers positions, std::span<const float> frequencies, float amplit
 Rows rope(Rows input, const Rows &angles, int64_t headDim);
 Rows selectRows(const Rows &input, Integers rows);
 Rows permute(const Rows &input, Integers order);
+Rows hadamard(Rows input);
 Rows slice(const Rows &input, int64_t first, int64_t width);
 Rows spread(const Rows &input, int64_t width);
 Rows cast(Rows input, FloatType type);

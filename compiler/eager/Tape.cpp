@@ -6,13 +6,14 @@
 #include "runtime/support/Error.h"
 
 #include <numeric>
+#include <random>
 
 using namespace mlir;
 
 namespace ingot::eager {
 
 Tape::Tape(const Checkpoint &checkpoint, Workers &workers)
-    : ir(checkpoint, exactRecipe()), workers(workers),
+    : ir(checkpoint, exactRecipe()), shape(shapeOf(ir.function(), checkpoint)), workers(workers),
       interpreter(
           ir.function(),
           [&](llm::WeightOp op) -> const Weight & {
@@ -22,15 +23,12 @@ Tape::Tape(const Checkpoint &checkpoint, Workers &workers)
           },
           workers) {
   for (Operation &op : ir.function().front().without_terminator())
-    if (!isa<llm::WeightOp>(op))
+    if (!isa<llm::WeightOp>(op) && !llm::elementOf(op.getResult(0)).isInteger())
       computing.push_back(&op);
 }
 
 void Tape::start(std::span<const int32_t> tokens) {
-  batch.tokens.assign(tokens.begin(), tokens.end());
-  batch.positions.resize(tokens.size());
-  std::iota(batch.positions.begin(), batch.positions.end(), 0);
-  batch.wanted = batch.positions;
+  batch = Batch::ofSequence(shape, tokens, 0);
   interpreter.start(batch);
   gradients.clear();
 }
@@ -41,10 +39,21 @@ void Tape::forward(Ops run) {
 }
 
 void Tape::probe(uint64_t seed, int64_t firstRow) {
-  const Value logits = ir.function().front().getTerminator()->getOperand(0);
-  Rows slope = gradient::probe(value(logits), seed, workers);
-  std::fill_n(slope.values.begin(), firstRow * slope.width, 0);
-  addGradient(logits, std::move(slope));
+  const Value output = ir.function().front().getTerminator()->getOperand(0);
+  if (shape.hasLogits()) {
+    Rows slope = gradient::probe(value(output), seed, workers);
+    std::fill_n(slope.values.begin(), firstRow * slope.width, 0);
+    addGradient(output, std::move(slope));
+    return;
+  }
+  Rows slope = zerosLike(value(output));
+  // In a causal model, each row stands for the end of a shorter text.
+  const bool readsLast = shape.task.pooling == INGOT_POOLING_LAST && shape.takesWholeTexts;
+  const int64_t end = shape.task.pooling == INGOT_POOLING_FIRST ? 1 : slope.count;
+  std::mt19937_64 random(seed);
+  for (int64_t row = readsLast ? end - 1 : 0; row < end; ++row)
+    std::ranges::generate(slope[row], [&] { return random() % 2 == 0 ? 1.0F : -1.0F; });
+  addGradient(output, std::move(slope));
 }
 
 void Tape::addGradient(Value value, Rows slope) {
@@ -73,8 +82,14 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
     addGradient(input, gradient::curve(slope, value(input), *curve, workers));
     return;
   }
+  if (const Scan *scan = interpreter.scan(operation)) {
+    Scan::Operands slopes = scan->gradient(slope, interpreter.operandsOfScan(operation), workers);
+    for (const auto [operand, own] : llvm::zip(operation->getOperands(), slopes))
+      addGradient(operand, std::move(own));
+    return;
+  }
   TypeSwitch<Operation *>(operation)
-      .Case<EmbeddingOp, ExpertBiasOp>([](Operation *) {})
+      .Case<EmbeddingOp, ExpertBiasOp, InputOp>([](Operation *) {})
       .Case([&](LinearOp op) {
         const Weight &weight = interpreter.matrix(op.getWeight());
         addGradient(op.getInput(), op.getRoute()
@@ -101,18 +116,6 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
         addGradient(op.getKey(), std::move(slopes.key));
         addGradient(op.getValue(), std::move(slopes.value));
       })
-      .Case([&](ConvolveOp op) {
-        addGradient(op.getInput(), interpreter.convolution(op).gradient(slope));
-      })
-      .Case([&](DeltaRuleOp op) {
-        DeltaRule::Inputs slopes =
-            interpreter.deltaRule(op).gradient(slope, interpreter.inputsOf(op), workers);
-        addGradient(op.getQuery(), std::move(slopes.query));
-        addGradient(op.getKey(), std::move(slopes.key));
-        addGradient(op.getValue(), std::move(slopes.value));
-        addGradient(op.getPace(), std::move(slopes.pace));
-        addGradient(op.getStrength(), std::move(slopes.strength));
-      })
       .Case([&](GainOp op) { addGradient(op.getInput(), multiply(slope, value(op.getGain()))); })
       .Case([&](SpreadOp op) { addGradient(op.getInput(), gradient::spread(slope)); })
       .Case<BiasOp, SelectRowsOp>([&](auto op) { addGradient(op.getInput(), slope); })
@@ -132,6 +135,7 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
       .Case([&](RopeOp op) {
         addGradient(op.getInput(), gradient::rope(slope, value(op.getAngles()), op.getRunLength()));
       })
+      .Case([&](HadamardOp op) { addGradient(op.getInput(), hadamard(slope)); })
       .Case([&](PermuteOp op) {
         addGradient(op.getInput(), gradient::permute(slope, op.getOrder()));
       })

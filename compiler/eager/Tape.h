@@ -8,7 +8,7 @@
 
 namespace ingot::eager {
 
-/// Runs ops of the model that rounds nothing, for one sequence whose every row wants logits. It
+/// Runs ops of the model that rounds nothing, for one sequence whose every row is wanted. It
 /// keeps their results, so that it can go back through them with a gradient.
 class Tape {
 public:
@@ -27,7 +27,8 @@ public:
   void set(mlir::Value value, Rows rows) { interpreter.set(value, std::move(rows)); }
   void forward(Ops run);
 
-  /// Gives the logits the gradient of `gradient::probe`, from `firstRow` on.
+  /// Gives the logits the gradient of `gradient::probe`, from `firstRow` on. In a model without
+  /// them, the rows that are pooled get random directions.
   void probe(uint64_t seed, int64_t firstRow = 0);
   void addGradient(mlir::Value value, Rows slope);
   void backward(Ops run, Observer observer);
@@ -47,6 +48,7 @@ private:
   void passOn(mlir::Operation *operation, const Rows &slope);
 
   ModelIr ir;
+  ModelShape shape;
   std::atomic<int64_t> spareBytes = 0;
   std::deque<CheckpointWeight> weights;
   Workers &workers;

@@ -30,7 +30,8 @@ TensorEntry describeTensor(stage::WeightOp weight) {
                     .offset = static_cast<uint64_t>(placement.offset),
                     .stride = static_cast<uint64_t>(placement.stride),
                     .panels = 1,
-                    .panelBytes = llm::widthOf(weight) * sizeof(float)};
+                    .panelBytes = llm::widthOf(weight) * sizeof(float),
+                    .layer = llm::enclosingLayer(weight)};
   if (entry.isMatrix) {
     const stage::PanelLayout layout(weight.getType());
     entry.rows = layout.rows;
@@ -83,7 +84,8 @@ void addResults(Value memory, std::vector<ResultEntry> &results) {
 
 /// `lastWriters` tells which results are complete once the stage has run.
 StageEntry describeStage(stage::Stage op, const DenseMap<Value, Operation *> &lastWriters) {
-  StageEntry entry{.name = op.getLabel().str(), .ops = labelsIn(op.getOps())};
+  StageEntry entry{
+      .name = op.getLabel().str(), .ops = labelsIn(op.getOps()), .layer = llm::enclosingLayer(op)};
   for (const Value memory : stage::writesOf(op))
     if (lastWriters.at(memory) == op && !isa<stage::PartialsType>(memory.getType()))
       addResults(memory, entry.results);
@@ -95,7 +97,54 @@ StageEntry describeStage(stage::Stage op, const DenseMap<Value, Operation *> &la
   return entry;
 }
 
+/// As `inspect` shows the type of a value.
+std::string plainNameOf(Value value) {
+  const Type element = llm::elementOf(value);
+  if (element.isInteger())
+    return "int32";
+  return isa<llm::Q8Type>(element) ? "int8" : spell(element);
+}
+
+OpEntry describeOp(Operation *op) {
+  OpEntry entry{.name = llm::labelOf(op).str()};
+  for (const Value operand : op->getOperands()) {
+    if (!operand.getDefiningOp<llm::WeightOp>())
+      continue;
+    entry.weights = describe(formatOf(llm::elementOf(operand)));
+    entry.bytes += cast<ShapedType>(operand.getType()).getRank() == 2
+                       ? stage::PanelLayout(operand.getType()).bytes()
+                       : llm::widthOf(operand) * sizeof(float);
+  }
+  if (isa<llm::LinearOp, llm::EmbeddingOp, llm::AnglesOp>(op))
+    entry.input = plainNameOf(op->getOperand(0));
+  if (auto attention = dyn_cast<llm::AttentionOp>(op))
+    entry.kvCache = plainNameOf(attention.getKey());
+  for (Operation *user : op->getUsers())
+    if (isa<llm::CastOp>(user) &&
+        llvm::any_of(user->getUsers(), llvm::IsaPred<func::ReturnOp, llm::GatherOp>))
+      entry.output = plainNameOf(user->getResult(0));
+  return entry;
+}
+
 } // namespace
+
+std::vector<OpEntry> describeOps(func::FuncOp entry) {
+  std::vector<OpEntry> ops;
+  for (Operation &op : entry.front().without_terminator())
+    if (!isa<llm::WeightOp, llm::InputOp, llm::CastOp, llm::QuantizeOp>(op))
+      ops.push_back(describeOp(&op));
+  return ops;
+}
+
+void addOps(Description &description, const std::vector<OpEntry> &ops) {
+  llvm::StringMap<const OpEntry *> unlisted;
+  for (const OpEntry &op : ops)
+    unlisted[op.name] = &op;
+  for (const StageEntry &stage : description.stages)
+    for (const std::string &label : stage.ops)
+      if (const OpEntry *op = std::exchange(unlisted[label], nullptr))
+        description.ops.push_back(*op);
+}
 
 Description describeStep(func::FuncOp step) {
   Description description{.producer = "ingot " INGOT_VERSION};

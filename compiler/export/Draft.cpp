@@ -43,9 +43,12 @@ private:
 } // namespace
 
 void checkDraft(const Checkpoint &draft, const Checkpoint &model) {
-  if (draft.embedding.lacksHead || model.embedding.lacksHead)
+  if (!draft.config.hasLogits() || !model.config.hasLogits())
     fail("--draft is for models that generate, but the ",
-         model.embedding.lacksHead ? "model" : "draft", " only makes embeddings");
+         model.config.hasLogits() ? "draft" : "model", " only makes embeddings or scores");
+  // Its scores would read logits that a narrowed head lacks.
+  if (draft.task.purpose == Task::Purpose::Classify)
+    fail("the draft is a reranker");
   if (!draft.tokenizer.empty() && !model.tokenizer.empty()) {
     if (const auto id = Tokenizer(draft.tokenizer).firstDifference(Tokenizer(model.tokenizer)))
       fail("the draft needs the same tokenizer as the model, but their token ", *id, " differs");

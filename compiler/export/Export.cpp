@@ -22,8 +22,10 @@
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/Module.h"
 
+#include "compiler/export/Entries.h"
 #include <deque>
 #include <future>
+#include <map>
 
 using namespace mlir;
 
@@ -39,49 +41,6 @@ uint64_t integerOf(Operation *op, StringRef attribute) {
   return op->getAttrOfType<IntegerAttr>(attribute).getInt();
 }
 
-/// What the IR decides of the manifest. The kernels must not have been lowered yet.
-IngotManifest manifestOf(const Pipeline &pipeline, const Checkpoint &checkpoint,
-                         const ExportOptions &options) {
-  func::FuncOp step = pipeline.step();
-  const Value logits = step.front().getTerminator()->getOperand(0);
-  IngotManifest manifest{.size = sizeof(IngotManifest),
-                         .format_version = INGOT_FORMAT_VERSION,
-                         .vocab_size = static_cast<uint32_t>(checkpoint.config.vocabSize),
-                         .context_length = static_cast<uint32_t>(options.contextLength),
-                         .max_rows = stage::MaxRows,
-                         .logits_type = static_cast<uint32_t>(
-                             std::get<FloatType>(formatOf(stage::rowsOf(logits).getElement()))),
-                         .kv_block_positions = stage::CacheLayout::BlockPositions,
-                         .kv_block_bytes = integerOf(step, stage::CacheBlockBytes),
-                         .arena_bytes = integerOf(step, stage::ArenaBytes),
-                         .logits_offset = static_cast<uint64_t>(stage::placementOf(logits)->offset),
-                         .logits_stride = static_cast<uint64_t>(stage::placementOf(logits)->stride),
-                         .lookup_bytes = integerOf(step, stage::LookupBytes),
-                         .state_bytes = integerOf(step, stage::StateBytes)};
-  if (Operation *exit = step.front().getTerminator(); exit->getNumOperands() > 1) {
-    const Value hidden = exit->getOperand(1);
-    manifest.hidden_offset = stage::placementOf(hidden)->offset;
-    manifest.hidden_stride = stage::placementOf(hidden)->stride;
-    manifest.hidden_size = stage::rowsOf(hidden).getWidth();
-  }
-  if (options.gpu)
-    return manifest;
-  for (const CpuTarget &target : options.targets)
-    manifest.scratch_bytes =
-        std::max(manifest.scratch_bytes, integerOf(pipeline.kernels(target), ScratchBytes));
-  return manifest;
-}
-
-std::vector<IngotPool> poolsOf(func::FuncOp step) {
-  std::vector<IngotPool> pools;
-  for (const int64_t window :
-       step->getAttrOfType<DenseI64ArrayAttr>(stage::PoolWindows).asArrayRef())
-    pools.push_back({.size = sizeof(IngotPool),
-                     .kind = window == 0 ? INGOT_POOL_FULL : INGOT_POOL_SLIDING,
-                     .window = static_cast<uint32_t>(window)});
-  return pools;
-}
-
 std::vector<cuda::GpuCode> compileForGpu(const Pipeline &pipeline, const ExportOptions &options) {
   if (!options.gpu)
     return {};
@@ -90,31 +49,8 @@ std::vector<cuda::GpuCode> compileForGpu(const Pipeline &pipeline, const ExportO
                         *options.gpu, options.notify);
 }
 
-/// A model of the file: the main one, or its draft.
-struct Part {
-  Part(const Checkpoint &checkpoint, ExportOptions given, uint32_t rank)
-      : checkpoint(checkpoint), options(std::move(given)),
-        pipeline(checkpoint, options, PipelineForm::Vector, rank),
-        manifest(manifestOf(pipeline, checkpoint, options)) {}
-
-  const Checkpoint &checkpoint;
-  ExportOptions options;
-  Pipeline pipeline;
-  IngotManifest manifest;
-  Description description;
-};
-
-ExportOptions optionsOfDraft(const ExportOptions &options) {
-  return {.recipe = options.draft->recipe,
-          .targets = options.targets,
-          .contextLength =
-              std::min(options.contextLength, options.draft->checkpoint.config.contextLength),
-          .notify = [&](std::string_view notice) { options.notify(concat("draft: ", notice)); }};
-}
-
-/// `draft` may be null.
-SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> gpuCode) {
-  const ArrayRef<CpuTarget> targets = model.options.targets;
+SharedObject link(const Pipeline &pipeline, ArrayRef<CpuTarget> targets,
+                  ArrayRef<cuda::GpuCode> gpuCode) {
   // Each module has a context and a thread of its own, so further variants take little longer.
   std::deque<llvm::LLVMContext> contexts;
   std::vector<std::future<std::string>> jobs;
@@ -124,61 +60,64 @@ SharedObject link(const Part &model, const Part *draft, ArrayRef<cuda::GpuCode> 
       return generateCode(*module, target, CodeForm::Object);
     }));
   };
-  const auto compileKernels = [&](const Part &part, StringRef prefix) {
-    for (const CpuTarget &target : targets) {
-      std::unique_ptr<llvm::Module> module =
-          lowerToLlvm(part.pipeline.kernels(target), contexts.emplace_back());
-      for (llvm::Function &function : *module)
-        if (!function.isIntrinsic())
-          function.setName((prefix + function.getName()).str());
-      compile(std::move(module), target);
-    }
-  };
   if (gpuCode.empty())
-    compileKernels(model, "");
-  if (draft)
-    compileKernels(*draft, DraftPrefix);
-  compile(buildStageTable(model.pipeline.step(), draft ? draft->pipeline.step() : func::FuncOp(),
-                          targets, gpuCode, contexts.emplace_back()),
+    for (const CpuTarget &target : targets)
+      compile(lowerToLlvm(pipeline.kernels(target), contexts.emplace_back()), target);
+  compile(buildStageTable(pipeline.module(), targets, gpuCode, contexts.emplace_back()),
           targets.back());
   std::vector<std::string> objects(jobs.size());
   std::ranges::transform(jobs, objects.begin(), [](auto &job) { return job.get(); });
   return SharedObject(objects);
 }
 
-Description writeTensors(func::FuncOp step, const Checkpoint &checkpoint, const OutputFile &file,
-                         uint64_t base, const ExportOptions &options) {
-  Description description = describeStep(step);
-  std::vector<std::vector<uint64_t>> panelDigests(description.tensors.size());
+uint64_t weightBytesOf(const Pipeline::Source &source) {
+  return integerOf(source.entries.front().function, stage::WeightBytes);
+}
+
+/// Returns the description of each entry, with the digests of its tensors.
+std::vector<Description> writeTensors(const Pipeline::Source &source, const OutputFile &file,
+                                      uint64_t base, const ExportOptions &options) {
+  std::vector<Description> descriptions;
+  descriptions.reserve(source.entries.size());
+  // By offset, so that what entries share is written once.
+  std::map<uint64_t, std::vector<uint64_t>> panelDigests;
   std::vector<Piece> pieces;
-  for (auto [weight, entry, digests] :
-       llvm::zip_equal(step.getOps<stage::WeightOp>(), description.tensors, panelDigests)) {
-    digests.resize(entry.panels);
-    for (uint64_t number = 0; number < digests.size(); ++number)
-      pieces.push_back(
-          {entry.offset + number * entry.stride, entry.panelBytes,
-           [&checkpoint, &entry, &digests, number, type = weight.getType()](char *panel) {
-             packPanel(*checkpoint.tensors.at(entry.name), entry, type, number, panel);
-             digests[number] = digestOf({panel, entry.panelBytes});
-           }});
-  }
-  for (stage::ConstantOp constant : step.getOps<stage::ConstantOp>()) {
-    const ArrayRef<char> bytes = cast<DenseArrayAttr>(constant.getValues()).getRawData();
-    pieces.push_back({static_cast<uint64_t>(stage::placementOf(constant)->offset), bytes.size(),
-                      [bytes](char *target) { llvm::copy(bytes, target); }});
+  for (auto [function, ops] : source.entries) {
+    Description &description = descriptions.emplace_back(describeStep(function));
+    addOps(description, ops);
+    for (auto [weight, tensor] :
+         llvm::zip_equal(function.getOps<stage::WeightOp>(), description.tensors)) {
+      const auto [place, isNew] = panelDigests.try_emplace(tensor.offset, tensor.panels);
+      for (uint64_t number = 0; isNew && number < tensor.panels; ++number)
+        pieces.push_back({tensor.offset + number * tensor.stride, tensor.panelBytes,
+                          [&source, &tensor, &digests = place->second, number,
+                           type = weight.getType()](char *panel) {
+                            packPanel(*source.checkpoint.tensors.at(tensor.name), tensor, type,
+                                      number, panel);
+                            digests[number] = digestOf({panel, tensor.panelBytes});
+                          }});
+    }
+    for (stage::ConstantOp constant : function.getOps<stage::ConstantOp>()) {
+      const ArrayRef<char> bytes = cast<DenseArrayAttr>(constant.getValues()).getRawData();
+      if (const uint64_t offset = stage::placementOf(constant)->offset;
+          panelDigests.try_emplace(offset).second)
+        pieces.push_back(
+            {offset, bytes.size(), [bytes](char *target) { llvm::copy(bytes, target); }});
+    }
   }
   // A calibration tells of its own rounding.
   std::optional<Progress> progress;
-  if (!options.recipe.calibration)
-    progress.emplace(options.notify, "writing the weights", integerOf(step, stage::WeightBytes),
+  if (!source.recipe.calibration)
+    progress.emplace(options.notify, source.prefix + "writing the weights", weightBytesOf(source),
                      /*tellsStart=*/false);
   writePieces(std::move(pieces), file, base, [&](uint64_t bytes) {
     if (progress)
       progress->advance(static_cast<int64_t>(bytes));
   });
-  for (auto [entry, digests] : llvm::zip_equal(description.tensors, panelDigests))
-    entry.digest = digestOfPanels(digests);
-  return description;
+  for (Description &description : descriptions)
+    for (TensorEntry &tensor : description.tensors)
+      tensor.digest = digestOfPanels(panelDigests.at(tensor.offset));
+  return descriptions;
 }
 
 std::string listVariants(const auto &targets) {
@@ -189,33 +128,27 @@ std::string listVariants(const auto &targets) {
 }
 
 /// The start of a file, which is written last.
-struct Head {
+struct Preamble {
   SharedObject image;
-  IngotManifest manifest;
+  IngotModelManifest manifest;
 };
 
-std::vector<std::string> variantsWithCommonBits(const Part &part) {
-  std::vector<std::string> names;
-  for (const CpuTarget &target : part.options.targets)
-    if (part.pipeline.kernels(target)->hasAttr(CommonBits))
-      names.push_back(target.name);
-  return names;
-}
+/// What the kernels say of themselves, until they are lowered.
+struct CodeFacts {
+  CodeFacts(const Pipeline &pipeline, const ExportOptions &options) {
+    if (options.gpu)
+      return;
+    sameBits.emplace();
+    for (const CpuTarget &target : options.targets) {
+      scratchBytes = std::max(scratchBytes, integerOf(pipeline.kernels(target), ScratchBytes));
+      if (pipeline.kernels(target)->hasAttr(CommonBits))
+        sameBits->push_back(target.name);
+    }
+  }
 
-/// Returns where they end.
-uint64_t writeWeights(Part &part, const OutputFile &file, uint64_t offset, bool notifies) {
-  func::FuncOp step = part.pipeline.step();
-  part.manifest.weights = {.offset = offset, .size = integerOf(step, stage::WeightBytes)};
-  part.description = writeTensors(step, part.checkpoint, file, offset, part.options);
-  if (const auto notice = describeWidening(part.description.tensors, part.checkpoint);
-      notice && notifies)
-    part.options.notify(*notice);
-  part.description.family = part.checkpoint.config.family;
-  part.description.recipe = toJson(part.options.recipe);
-  if (!part.options.gpu)
-    part.description.sameBits = variantsWithCommonBits(part);
-  return offset + part.manifest.weights.size;
-}
+  uint64_t scratchBytes = 0;
+  std::optional<std::vector<std::string>> sameBits;
+};
 
 /// What follows the weights.
 struct Trailer {
@@ -225,16 +158,19 @@ struct Trailer {
     return {.offset = offset + bytes.size() - part.size(), .size = part.size()};
   }
 
-  /// What running a model takes, and its description.
-  void appendModel(Part &part, std::string_view variants) {
-    part.manifest.variants = append(variants);
-    part.manifest.pools = append(bytesOf(poolsOf(part.pipeline.step())));
-    part.manifest.logit_ids = append(bytesOf(part.checkpoint.logitIds));
-    part.manifest.sparse_reads = append(bytesOf(sparseReadsOf(part.pipeline.step())));
-    part.manifest.description = append(serialize(part.description));
+  IngotEntry appendEntry(func::FuncOp function, const Pipeline::Source &source, IngotExtent weights,
+                         const Description &description) {
+    IngotEntry entry = headerOf(function, source.checkpoint.config.vocabSize, source.contextLength);
+    entry.weights = weights;
+    entry.ports = append(bytesOf(portsOf(function)));
+    entry.pools = append(bytesOf(poolsOf(function)));
+    entry.sparse_reads = append(bytesOf(sparseReadsOf(function)));
+    entry.logit_ids = append(bytesOf(source.checkpoint.logitIds));
+    entry.description = append(serialize(description));
+    return entry;
   }
 
-  void appendText(const Checkpoint &checkpoint, IngotManifest &manifest) {
+  void appendText(const Checkpoint &checkpoint, IngotModelManifest &manifest) {
     manifest.tokenizer = append(checkpoint.tokenizer);
     manifest.chat_template = append(checkpoint.chatTemplate);
     manifest.tool_template = append(checkpoint.toolTemplate);
@@ -242,47 +178,55 @@ struct Trailer {
         {checkpoint.chatTemplate, checkpoint.toolTemplate}, checkpoint.tokenizer));
     manifest.stop_ids = append(bytesOf(checkpoint.stopIds));
     manifest.sampling = append(checkpoint.sampling);
-    manifest.pooling = checkpoint.embedding.pooling;
-    manifest.normalizes = checkpoint.embedding.normalizes;
-    manifest.lacks_head = checkpoint.embedding.lacksHead;
-    manifest.embedding_prefix = append(checkpoint.embedding.prefix);
-    manifest.embedding_suffix = append(bytesOf(checkpoint.embedding.suffix));
+    manifest.task = append(checkpoint.task.serialize());
   }
 
   uint64_t offset;
   std::string bytes;
 };
 
-/// Writes all of one rank's file but its head.
-Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint32_t rank,
-               const OutputFile &file) {
-  Part model(checkpoint, options, rank);
-  std::unique_ptr<Part> draft;
-  if (options.draft && rank == 0)
-    draft = std::make_unique<Part>(options.draft->checkpoint, optionsOfDraft(options), 0);
-  const std::vector<cuda::GpuCode> gpuCode = compileForGpu(model.pipeline, options);
-  SharedObject image = link(model, draft.get(), gpuCode);
+/// Writes all of one rank's file but its preamble.
+Preamble writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint32_t rank,
+                   const OutputFile &file) {
+  const Pipeline pipeline(checkpoint, options, PipelineForm::Vector, rank);
+  const CodeFacts facts(pipeline, options);
+  const std::vector<cuda::GpuCode> gpuCode = compileForGpu(pipeline, options);
+  SharedObject image = link(pipeline, options.targets, gpuCode);
 
-  // Reading a hole back for the digests takes room on a tmpfs, and raises SIGBUS if there is none.
-  uint64_t end = 0;
-  const auto padTo = [&](uint64_t offset) {
-    file.write(end, std::string(offset - end, '\0'));
-    return offset;
-  };
-  end = writeWeights(model, file, padTo(image.weightsOffset()), /*notifies=*/rank == 0);
-  if (draft)
-    end = writeWeights(*draft, file, padTo(llvm::alignTo(end, SharedObject::WeightsAlignment)),
-                       /*notifies=*/true);
-
-  Trailer trailer{.offset = end};
-  IngotManifest &manifest = model.manifest;
-  const std::string variants = options.gpu ? listVariants(gpuCode) : listVariants(options.targets);
-  trailer.appendText(checkpoint, manifest);
-  trailer.appendModel(model, variants);
-  if (draft) {
-    trailer.appendModel(*draft, variants);
-    manifest.draft = trailer.append(bytesOf(std::vector{draft->manifest}));
+  std::vector<IngotExtent> places;
+  uint64_t end = image.weightsOffset();
+  for (const Pipeline::Source &source : pipeline.sources()) {
+    places.push_back({llvm::alignTo(end, SharedObject::WeightsAlignment), weightBytesOf(source)});
+    end = places.back().offset + places.back().size;
   }
+  IngotModelManifest manifest{.size = sizeof manifest,
+                              .format_version = INGOT_FORMAT_VERSION,
+                              .scratch_bytes = facts.scratchBytes,
+                              .weights = {image.weightsOffset(), end - image.weightsOffset()}};
+  Trailer trailer{.offset = end};
+  trailer.appendText(checkpoint, manifest);
+  manifest.variants =
+      trailer.append(options.gpu ? listVariants(gpuCode) : listVariants(options.targets));
+
+  std::vector<IngotEntry> entries;
+  uint64_t written = 0;
+  for (const auto [source, place] : llvm::zip_equal(pipeline.sources(), places)) {
+    // Reading a hole back for the digests takes room on a tmpfs, and raises SIGBUS if there is
+    // none.
+    file.write(written, std::string(place.offset - written, '\0'));
+    written = place.offset + place.size;
+    std::vector<Description> descriptions = writeTensors(source, file, place.offset, options);
+    if (const auto notice = describeWidening(descriptions.front().tensors, source.checkpoint);
+        notice && rank == 0)
+      options.notify(source.prefix + *notice);
+    for (const auto [entry, description] : llvm::zip_equal(source.entries, descriptions)) {
+      description.family = source.checkpoint.config.family;
+      description.recipe = toJson(source.recipe);
+      description.sameBits = facts.sameBits;
+      entries.push_back(trailer.appendEntry(entry.function, source, place, description));
+    }
+  }
+  manifest.entries = trailer.append(bytesOf(entries));
   manifest.digests = trailer.append("");
   manifest.digests.size =
       llvm::divideCeil(manifest.digests.offset, INGOT_CHUNK_BYTES) * sizeof(uint64_t);
@@ -296,6 +240,11 @@ Head writeBody(const Checkpoint &checkpoint, const ExportOptions &options, uint3
 } // namespace
 
 void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options) {
+  if (checkpoint.config.isEncoder && (options.gpu || options.ranks > 1))
+    fail("encoders run only on the CPUs of one machine so far; ",
+         options.gpu ? "give --device cpu" : "leave out --tensor-parallel");
+  if (checkpoint.entries.size() > 1 && (options.gpu || options.ranks > 1))
+    fail("a model with several entries runs only on the CPUs of one machine so far");
   if (!checkpoint.config.recurrentLayers.empty() && (options.gpu || options.ranks > 1))
     fail(checkpoint.config.family, " models have a recurrent state, which ",
          options.gpu ? "cuda cannot run yet; give --device cpu"
@@ -305,16 +254,16 @@ void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options) {
 void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,
                  const std::filesystem::path &output) {
   std::deque<OutputFile> files;
-  std::vector<Head> heads;
+  std::vector<Preamble> preambles;
   std::vector<uint64_t> identities;
   for (uint32_t rank = 0; rank < options.ranks; ++rank) {
     const OutputFile &file = files.emplace_back(shardPath(output, rank), OutputFile::Code);
-    heads.push_back(writeBody(checkpoint, options, rank, file));
-    identities.push_back(heads.back().manifest.identity);
+    preambles.push_back(writeBody(checkpoint, options, rank, file));
+    identities.push_back(preambles.back().manifest.identity);
   }
   // Last, so that what a killed export leaves behind is not even an ELF file.
   for (uint32_t rank = 0; rank < options.ranks; ++rank) {
-    auto &[image, manifest] = heads[rank];
+    auto &[image, manifest] = preambles[rank];
     if (options.ranks > 1) {
       manifest.rank = rank;
       manifest.ranks = options.ranks;

@@ -6,6 +6,7 @@
 #include "compiler/transforms/recipe/Recipe.h"
 
 #include <functional>
+#include <span>
 
 namespace ingot {
 
@@ -22,8 +23,10 @@ enum class PipelineForm : uint8_t {
   Asm
 };
 
-/// A small model that guesses the tokens of the one that it is exported with.
-struct DraftModelSource {
+/// A further model in the file, whose main entry takes this name. One is a draft that guesses the
+/// first model's tokens.
+struct Companion {
+  std::string name;
   Checkpoint checkpoint;
   Recipe recipe;
 };
@@ -36,8 +39,8 @@ struct ExportOptions {
   int64_t contextLength = 0;
   /// Above 1, the model is split into this many shards, each a file of its own.
   uint32_t ranks = 1;
-  /// Only for a CPU. It is not split: the file of rank 0 holds all of it.
-  const DraftModelSource *draft = nullptr;
+  /// Only for a CPU. They are not split: the file of rank 0 holds all of them.
+  std::span<const Companion> companions;
   /// Told of each choice that the user should know of.
   std::function<void(std::string_view)> notify;
 };

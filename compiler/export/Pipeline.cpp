@@ -11,6 +11,7 @@
 #include "dialects/stage/Passes.h"
 #include "runtime/support/Error.h"
 
+#include "compiler/export/Describe.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
@@ -20,36 +21,57 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-/// The verifier runs after every pass: this LLVM has no assertions to catch a misuse.
-void addPasses(PassManager &passes, const ExportOptions &options, PipelineForm last,
-               uint32_t rank) {
-  OpPassManager &step = passes.nest<func::FuncOp>();
+// The verifier runs after every pass: this LLVM has no assertions to catch a misuse.
+
+/// The passes that leave `llm` ops.
+void addModelPasses(PassManager &passes, const Recipe &recipe, PipelineForm last,
+                    ShardOptions shard) {
   if (last >= PipelineForm::Precision)
-    addPrecisionPass(step, options.recipe);
+    addPrecisionPass(passes, recipe);
   // After precision, since int8 activations take the place of its casts.
   if (last >= PipelineForm::Quantize)
-    addQuantizePass(step, options.recipe);
+    addQuantizePass(passes, recipe);
   // After quantization, since a cut must lie between groups.
   if (last >= PipelineForm::Shard)
-    step.addPass(createShard({.rank = rank, .ranks = options.ranks}));
+    passes.addNestedPass<func::FuncOp>(createShard(shard));
+  // Before fusion, since a stage works on one set of rows.
+  if (last >= PipelineForm::Stage)
+    passes.addNestedPass<func::FuncOp>(llm::createHoistRowSelection());
+}
+
+void addStagePasses(PassManager &passes, int64_t contextLength, bool isForGpu, PipelineForm last) {
   if (last >= PipelineForm::Stage) {
-    // Before fusion, since a stage works on one set of rows.
-    step.addPass(llm::createHoistRowSelection());
-    step.addPass(createReturnHidden());
-    step.addPass(
-        createFuse({.contextLength = options.contextLength, .quantizeInEpilogue = !options.gpu}));
+    passes.addNestedPass<func::FuncOp>(
+        createFuse({.contextLength = contextLength, .quantizeInEpilogue = !isForGpu}));
     // Before memory is planned, since joined stages use theirs at once.
-    if (options.gpu)
-      step.addPass(createJoinStages());
+    if (isForGpu)
+      passes.addNestedPass<func::FuncOp>(createJoinStages());
   }
   if (last >= PipelineForm::Planned) {
-    step.addPass(stage::createPlaceWeights());
-    step.addPass(stage::createPlanMemory());
+    passes.addPass(stage::createPlaceWeights());
+    passes.addNestedPass<func::FuncOp>(stage::createPlanMemory());
   }
-  if (last >= PipelineForm::Vector && options.gpu) {
-    passes.addPass(createGenerateGpuKernels());
-    passes.nest("gpu.module").addPass(createCSEPass());
-  }
+}
+
+/// Takes a checkpoint's entries as far as their plan, in a module of their own.
+LogicalResult lower(Pipeline::Source &source, ModuleOp module, ShardOptions shard, bool isForGpu,
+                    PipelineForm last) {
+  PassManager early(module.getContext());
+  addModelPasses(early, source.recipe, last, shard);
+  if (failed(verify(module)) || failed(early.run(module)))
+    return failure();
+  for (const func::FuncOp function : module.getOps<func::FuncOp>())
+    source.entries.push_back({function, describeOps(function)});
+  PassManager late(module.getContext());
+  addStagePasses(late, source.contextLength, isForGpu, last);
+  return late.run(module);
+}
+
+LogicalResult generateForGpu(ModuleOp root) {
+  PassManager passes(root.getContext());
+  passes.addPass(createGenerateGpuKernels());
+  passes.nest("gpu.module").addPass(createCSEPass());
+  return passes.run(root);
 }
 
 /// The variants are verified once, since after each pass the verifier would read all of them again.
@@ -72,22 +94,36 @@ LogicalResult generateVariants(ModuleOp root, ArrayRef<CpuTarget> targets) {
 
 Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, PipelineForm last,
                    uint32_t rank)
-    : root(importModel(context, checkpoint)) {
+    : root(ModuleOp::create(UnknownLoc::get(&context))) {
+  models.push_back({checkpoint, options.recipe, options.contextLength});
+  for (const Companion &other : options.companions.first(rank == 0 ? options.companions.size() : 0))
+    models.push_back({other.checkpoint, other.recipe,
+                      std::min(options.contextLength, other.checkpoint.config.contextLength),
+                      other.name + ": "});
   std::string errors;
+  std::string prefix;
   const ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     const auto name = dyn_cast<NameLoc>(diagnostic.getLocation());
     const bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
     if (!isError && rank == 0)
-      options.notify(diagnostic.str());
+      options.notify(prefix + diagnostic.str());
     if (isError && errors.empty())
-      errors = (name ? name.getName().str() + ": " : "") + diagnostic.str();
+      errors = prefix + (name ? name.getName().str() + ": " : "") + diagnostic.str();
   });
-  PassManager passes(&context);
-  addPasses(passes, options, last, rank);
-  if (failed(verify(*root)) || failed(passes.run(*root)))
-    fail(errors);
-  if (last >= PipelineForm::Vector && !options.gpu &&
-      failed(generateVariants(*root, options.targets)))
+  for (const auto [number, source] : llvm::enumerate(models)) {
+    prefix = source.prefix;
+    OwningOpRef<ModuleOp> own = importModel(context, source.checkpoint);
+    const ShardOptions shard{.rank = rank, .ranks = number == 0 ? options.ranks : 1};
+    if (failed(lower(source, *own, shard, options.gpu.has_value(), last)))
+      fail(errors);
+    if (number != 0)
+      source.entries.front().function.setName(options.companions[number - 1].name);
+    root->getBody()->getOperations().splice(root->end(), own->getBody()->getOperations());
+  }
+  prefix.clear();
+  // Equal stages of all entries get one kernel.
+  if (last >= PipelineForm::Vector &&
+      failed(options.gpu ? generateForGpu(*root) : generateVariants(*root, options.targets)))
     fail(errors);
 }
 

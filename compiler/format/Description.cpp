@@ -3,6 +3,7 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
+#include "compiler/format/OldDescriptions.h"
 #include <nlohmann/json.hpp>
 
 namespace ingot {
@@ -63,6 +64,31 @@ WeightFormat parseFormat(const Json &json) {
   return quant;
 }
 
+Json toJson(std::optional<int64_t> layer) { return layer ? Json(*layer) : Json(); }
+
+std::optional<int64_t> layerIn(const Json &owner) {
+  const Json layer = owner.value("layer", Json());
+  return layer.is_null() ? std::nullopt : std::optional(layer.get<int64_t>());
+}
+
+Json toJson(const OpEntry &op) {
+  const auto orNull = [](const std::string &type) { return type.empty() ? Json() : Json(type); };
+  return {{"name", op.name},     {"weights", orNull(op.weights)},  {"input", orNull(op.input)},
+          {"output", op.output}, {"kv_cache", orNull(op.kvCache)}, {"bytes", op.bytes}};
+}
+
+OpEntry parseOp(const Json &json) {
+  const auto type = [&](const char *key) {
+    return json.at(key).is_null() ? "" : json.at(key).get<std::string>();
+  };
+  return {.name = json.at("name"),
+          .weights = type("weights"),
+          .input = type("input"),
+          .output = type("output"),
+          .kvCache = type("kv_cache"),
+          .bytes = json.at("bytes")};
+}
+
 Json toJson(const TensorEntry &tensor) {
   // A digest is text, since many readers of JSON keep only 53 bits of a number.
   Json json = {{"name", tensor.name},
@@ -78,7 +104,8 @@ Json toJson(const TensorEntry &tensor) {
                {"stride", tensor.stride},
                {"panels", tensor.panels},
                {"panel_bytes", tensor.panelBytes},
-               {"digest", concat(std::hex, tensor.digest)}};
+               {"digest", concat(std::hex, tensor.digest)},
+               {"layer", toJson(tensor.layer)}};
   if (tensor.experts != 0)
     json.update({{"experts", tensor.experts}, {"chosen_experts", tensor.chosenExperts}});
   return json;
@@ -101,7 +128,8 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
                      .panelBytes = json.at("panel_bytes"),
                      .digest = std::stoull(json.at("digest").get<std::string>(), nullptr, 16),
                      .experts = json.value("experts", int64_t{0}),
-                     .chosenExperts = json.value("chosen_experts", int64_t{0})};
+                     .chosenExperts = json.value("chosen_experts", int64_t{0}),
+                     .layer = layerIn(json)};
   if (tensor.experts < 0 || (tensor.experts != 0 && tensor.rows % tensor.experts != 0))
     fail("the tensor ", tensor.name, " cannot have ", tensor.experts, " experts");
   if (const auto *quant = std::get_if<QuantFormat>(&tensor.format)) {
@@ -131,12 +159,15 @@ Json toJson(const StageEntry &stage) {
   Json json = {{"name", stage.name}, {"ops", stage.ops}, {"results", results}};
   if (!stage.input.empty())
     json["input"] = stage.input;
+  json["layer"] = toJson(stage.layer);
   return json;
 }
 
 StageEntry parseStage(const Json &json) {
-  StageEntry stage{
-      .name = json.at("name"), .ops = json.at("ops"), .input = json.value("input", "")};
+  StageEntry stage{.name = json.at("name"),
+                   .ops = json.at("ops"),
+                   .input = json.value("input", ""),
+                   .layer = layerIn(json)};
   for (const Json &result : json.at("results"))
     stage.results.push_back({.label = result.at("label"),
                              .place = result.at("place"),
@@ -156,11 +187,14 @@ Json toJson(const Description &description) {
                {"recipe", Json::parse(description.recipe)},
                {"same_bits", description.sameBits ? Json(*description.sameBits) : Json()},
                {"tensors", Json::array()},
-               {"stages", Json::array()}};
+               {"stages", Json::array()},
+               {"ops", Json::array()}};
   for (const TensorEntry &tensor : description.tensors)
     json["tensors"].push_back(toJson(tensor));
   for (const StageEntry &stage : description.stages)
     json["stages"].push_back(toJson(stage));
+  for (const OpEntry &op : description.ops)
+    json["ops"].push_back(toJson(op));
   return json;
 }
 
@@ -182,6 +216,10 @@ Description parseDescription(std::string_view text, uint64_t weightBytes, std::s
       description.tensors.push_back(parseTensor(tensor, weightBytes));
     for (const Json &stage : json.at("stages"))
       description.stages.push_back(parseStage(stage));
+    for (const Json &op : json.value("ops", Json::array()))
+      description.ops.push_back(parseOp(op));
+    if (!json.contains("ops"))
+      completeOldDescription(description);
     return description;
   } catch (const std::exception &error) {
     fail(file, " has a damaged description: ", error.what());

@@ -1,4 +1,4 @@
-// What an export says of itself in IngotManifest.description, for `inspect` and `diff`.
+// What an entry says of itself in IngotEntry.description, for `inspect` and `diff`.
 #pragma once
 
 #include "compiler/format/QuantFormat.h"
@@ -24,7 +24,7 @@ struct TensorEntry {
   /// What a quantized code takes in the file; 0 for floats.
   unsigned heldBits = 0;
   bool carried = false;
-  uint64_t offset = 0; ///< From the start of IngotManifest.weights.
+  uint64_t offset = 0; ///< From the start of IngotEntry.weights.
   uint64_t stride = 0; ///< From panel to panel.
   uint64_t panels = 0; ///< 1 for a vector.
   uint64_t panelBytes = 0;
@@ -33,6 +33,7 @@ struct TensorEntry {
   /// Unless it is 0, the rows are those of so many experts, of which a token reads the chosen.
   int64_t experts = 0;
   int64_t chosenExperts = 0;
+  std::optional<int64_t> layer;
 };
 
 /// Where the result of an `llm` op can be read once its stage has run, and until the next has.
@@ -55,6 +56,17 @@ struct StageEntry {
   /// What its matrices meet: "int32" in a lookup, and otherwise a type as for a result. Empty if it
   /// has none, or if the export does not say.
   std::string input;
+  std::optional<int64_t> layer;
+};
+
+/// An op by the name that recipes match. Types that it does not have are empty.
+struct OpEntry {
+  std::string name;
+  std::string weights;
+  std::string input = "fp32"; ///< "int8" for quantized activations, and "int32" for ids.
+  std::string output = "fp32";
+  std::string kvCache;
+  uint64_t bytes = 0; ///< Of its weights. Both ops that share a tied matrix count it.
 };
 
 struct Description {
@@ -66,6 +78,9 @@ struct Description {
   std::optional<std::vector<std::string>> sameBits;
   std::vector<TensorEntry> tensors;
   std::vector<StageEntry> stages; ///< In the order of the program's.
+  /// In the order of their stages. A rounding is no entry of its own here: it shows in the types of
+  /// the op that it serves.
+  std::vector<OpEntry> ops;
 };
 
 nlohmann::ordered_json toJson(const Description &description);

@@ -17,9 +17,9 @@ uint64_t digestOf(const TensorEntry &tensor, std::string_view weights) {
   return digestOfPanels(panels);
 }
 
-void verifyDigests(const ModelFile &file, const Description &description) {
+void verifyDigests(const ModelFile &file, const Entry &entry, const Description &description) {
   for (const TensorEntry &tensor : description.tensors)
-    if (digestOf(tensor, file.weights()) != tensor.digest)
+    if (digestOf(tensor, entry.weights) != tensor.digest)
       fail(file.name(), " is damaged: the tensor ", tensor.name, " has changed since the export");
   checkWholeFile(file);
 }

@@ -14,7 +14,7 @@ uint64_t digestOfPanels(std::span<const uint64_t> panels);
 /// The same, from the whole segment of weights.
 uint64_t digestOf(const TensorEntry &tensor, std::string_view weights);
 
-/// Reads all of the file. Fails, with the first tensor that has changed if any has.
-void verifyDigests(const ModelFile &file, const Description &description);
+/// Reads all of the file. Fails, with the first of the entry's tensors that has changed if any has.
+void verifyDigests(const ModelFile &file, const Entry &entry, const Description &description);
 
 } // namespace ingot

@@ -21,7 +21,7 @@ struct DiffFlags {
 
 void run(DiffFlags flags) {
   // A mistyped path should not have to wait for a download.
-  const int64_t context = ModelFile(flags.options.exportPath).manifest().context_length;
+  const int64_t context = ModelFile(flags.options.exportPath).main().header.context_length;
   Checkpoint checkpoint = flags.model.read();
   extendContext(checkpoint.config, context);
   std::optional<OutputFile> page;

@@ -35,8 +35,8 @@ int64_t contextLengthOf(const ExportFlags &flags, ModelConfig &config) {
 void notifyOfDraft(std::string_view notice) { notify(concat("draft: ", notice)); }
 
 /// All that can be refused of a draft comes before the model's long calibration.
-DraftModelSource prepareDraft(const DraftFlags &flags, const Checkpoint &model) {
-  DraftModelSource draft;
+Companion prepareDraft(const DraftFlags &flags, const Checkpoint &model) {
+  Companion draft{.name = std::string(names::Draft)};
   try {
     draft.recipe = parseRecipe(flags.recipe, "");
     draft.checkpoint =
@@ -94,15 +94,16 @@ ExportOptions optionsOf(const ExportFlags &flags) {
   return options;
 }
 
-/// A checkpoint that is quantized already would only lose more. One without a head cannot write the
-/// text to calibrate on.
+/// A checkpoint that is quantized already would only lose more. One that embeds or scores reads its
+/// texts in batches, where fewer bits are no faster, and its results are compared closely.
 Recipe usualRecipe(const Checkpoint &checkpoint) {
   const bool isQuantized = std::ranges::any_of(checkpoint.tensors, [](const auto &entry) {
     return std::holds_alternative<QuantFormat>(entry.second->format);
   });
   if (isQuantized)
     return {};
-  return parseRecipe(checkpoint.embedding.lacksHead ? "int8" : "int4-quick", "");
+  return parseRecipe(checkpoint.task.purpose == Task::Purpose::Generate ? "int4-quick" : "int8",
+                     "");
 }
 
 std::string fingerprintOf(const Recipe &recipe) {
@@ -194,9 +195,9 @@ void ExportFlags::run() const {
   // An unwritable path should not come to light only after calibration.
   if (emit.empty() && (options.recipe.calibration || !draft.model.empty()))
     std::ignore = OutputFile(output, OutputFile::Code);
-  std::optional<DraftModelSource> small;
+  std::optional<Companion> small;
   if (!draft.model.empty())
-    options.draft = &small.emplace(prepareDraft(draft, checkpoint));
+    options.companions = {&small.emplace(prepareDraft(draft, checkpoint)), 1};
   const std::string progressFolder = emit.empty() ? output + ".calibration" : "";
   calibrate(checkpoint, options.recipe,
             {.notify = notify, .textOutput = calibrationText, .progressFolder = progressFolder});

@@ -1,11 +1,13 @@
+#include "compiler/format/Description.h"
 #include "compiler/format/Digests.h"
-#include "compiler/format/OpList.h"
 #include "compiler/tools/Commands.h"
 #include "runtime/model/ModelFile.h"
 #include "runtime/reply/ChatSources.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/Terminal.h"
 
+#include "runtime/engine/Pooler.h"
+#include "runtime/support/Text.h"
 #include <iostream>
 #include <nlohmann/json.hpp>
 
@@ -19,109 +21,171 @@ std::optional<std::string> callFormatOf(const ModelFile &file) {
                                  file.tokenizer());
 }
 
+std::string elementOf(const IngotPort &port) {
+  return std::string(port.element == INGOT_I32 ? "int32"
+                                               : spelling(static_cast<FloatType>(port.element)));
+}
+
+Json summarizeEntries(const ModelFile &file) {
+  Json entries = Json::array();
+  for (const Entry &entry : file.entries()) {
+    Json ports = Json::array();
+    for (const IngotPort &port : entry.ports)
+      ports.push_back({{"name", port.name},
+                       {"direction", isInput(port) ? "input" : "output"},
+                       {"element", elementOf(port)},
+                       {"width", port.width},
+                       {"rows", (port.flags & INGOT_PORT_WANTED_ROWS) != 0 ? "wanted" : "all"}});
+    entries.push_back({{"name", entry.name()},
+                       {"takes_whole_texts", entry.header.takes_whole_texts != 0},
+                       {"ports", ports}});
+  }
+  return entries;
+}
+
 Json summarize(const ModelFile &file) {
   const std::optional<std::string> callFormat = callFormatOf(file);
-  const IngotManifest &manifest = file.manifest();
+  const IngotModelManifest &manifest = file.manifest();
+  const IngotEntry &main = file.main().header;
+  const IngotPort *logits = file.main().findPort(names::Logits);
   Json variants = Json::array();
   for (const Variant &variant : file.variants())
     variants.push_back({{"name", variant.name}, {"features", variant.features}});
   Json pools = Json::array();
-  for (const IngotPool &pool : file.pools())
+  for (const IngotPool &pool : file.main().pools)
     pools.push_back(
         {{"kind", pool.kind == INGOT_POOL_SLIDING ? "sliding" : "full"}, {"window", pool.window}});
   return {{"format_version", manifest.format_version},
           {"machine", machineName(manifest.machine)},
           {"variants", variants},
           {"file_bytes", manifest.file_size},
-          {"weight_bytes", manifest.weights.size},
-          {"weights_offset", manifest.weights.offset},
-          {"vocab_size", manifest.vocab_size},
-          {"hidden_size", manifest.hidden_size},
-          {"context_length", manifest.context_length},
-          {"logits_type", spelling(static_cast<FloatType>(manifest.logits_type))},
-          {"kv_block_positions", manifest.kv_block_positions},
-          {"kv_block_bytes", manifest.kv_block_bytes},
+          {"weight_bytes", main.weights.size},
+          {"weights_offset", main.weights.offset},
+          {"vocab_size", main.vocab_size},
+          {"hidden_size", embeddingSizeOf(shapeOf(file.main(), file.task()))},
+          {"context_length", main.context_length},
+          {"logits_type", logits ? Json(elementOf(*logits)) : Json()},
+          {"kv_block_positions", main.kv_block_positions},
+          {"kv_block_bytes", main.kv_block_bytes},
           {"pools", pools},
-          {"state_bytes", manifest.state_bytes},
+          {"state_bytes", main.state_bytes},
           {"has_tokenizer", !file.tokenizer().empty()},
           {"has_chat_template", !file.chatTemplate().empty()},
           {"has_tool_template", !file.toolTemplate().empty()},
           {"call_format", callFormat ? Json(*callFormat) : Json()},
           {"stop_ids", file.stopIds()},
           {"rank", manifest.rank},
-          {"ranks", std::max(manifest.ranks, 1U)}};
+          {"ranks", std::max(manifest.ranks, 1U)},
+          {"entries", summarizeEntries(file)},
+          {"task", Json::parse(file.task().serialize())}};
 }
 
-Description descriptionOf(const ModelFile &file) {
-  return parseDescription(file.description(), file.weights().size(), file.name());
+Description descriptionOf(const Entry &entry, const ModelFile &file) {
+  return parseDescription(entry.description, entry.weights.size(), file.name());
 }
 
 /// What decoding one token reads of the weights: its experts, and no table that is only looked up.
-uint64_t activeBytes(const ModelFile &file, const Description &description) {
+uint64_t activeBytes(const Entry &entry, const Description &description) {
   uint64_t total = 0;
   for (const TensorEntry &tensor : description.tensors) {
     const uint64_t bytes = tensor.panels * tensor.panelBytes;
-    if (tensor.offset < file.weights().size() - file.manifest().lookup_bytes)
+    if (tensor.offset < entry.weights.size() - entry.header.lookup_bytes)
       total += tensor.chosenExperts < tensor.experts ? bytes / tensor.experts * tensor.chosenExperts
                                                      : bytes;
   }
   return total;
 }
 
-size_t guessedTokens(const ModelFile &draft) {
-  return draft.logitIds().empty() ? draft.manifest().vocab_size : draft.logitIds().size();
-}
-
-Json summarizeDraft(const ModelFile &draft) {
-  const Json described = toJson(descriptionOf(draft));
+Json summarizeDraft(const Entry &draft, const ModelFile &file) {
+  const Json described = toJson(descriptionOf(draft, file));
   return {{"family", described["family"]},
           {"recipe", described["recipe"]},
-          {"weight_bytes", draft.weights().size()},
-          {"guessed_tokens", guessedTokens(draft)},
-          {"context_length", draft.manifest().context_length},
-          {"kv_block_bytes", draft.manifest().kv_block_bytes}};
+          {"weight_bytes", draft.weights.size()},
+          {"guessed_tokens", draft.ports.front().width},
+          {"context_length", draft.header.context_length},
+          {"kv_block_bytes", draft.header.kv_block_bytes}};
+}
+
+std::ostream &line(std::ostream &out, const char *name) {
+  return out << std::left << std::setw(15) << name;
+}
+
+void printEntries(std::ostream &out, const ModelFile &file) {
+  for (const Entry &entry : file.entries()) {
+    line(out, "entry") << entry.name() << " takes tokens";
+    for (const IngotPort &port : entry.ports)
+      if (isInput(port))
+        out << ", " << port.name;
+    out << "; gives";
+    for (const IngotPort &port : entry.ports)
+      if (!isInput(port))
+        out << (&port == entry.ports.data() ? " " : ", ") << port.name << " of " << port.width;
+    out << "\n";
+  }
+}
+
+void printCache(std::ostream &out, const Entry &entry) {
+  const IngotEntry &header = entry.header;
+  line(out, "context") << header.context_length << " positions";
+  if (header.takes_whole_texts == 0)
+    out << ", of " << header.kv_block_bytes / header.kv_block_positions << " bytes each";
+  out << "\n";
+  std::map<uint32_t, uint64_t> bytesByWindow;
+  for (const IngotPool &pool : entry.pools)
+    if (pool.kind == INGOT_POOL_SLIDING)
+      bytesByWindow[pool.window] += header.kv_block_bytes / entry.pools.size();
+  for (const auto [window, bytes] : bytesByWindow)
+    line(out, "window") << bytes / header.kv_block_positions << " of those bytes are kept for only "
+                        << window << " positions\n";
+  if (header.state_bytes != 0)
+    line(out, "state") << header.state_bytes << " bytes for each sequence, whatever its length\n";
+}
+
+void printTask(std::ostream &out, const Task &task) {
+  if (!task.labels.empty())
+    line(out, "labels") << listed(task.labels) << "\n";
+  for (const auto &[name, text] : task.prompts)
+    line(out, "prompt") << name << ": " << quote(text) << "\n";
+  if (task.maxTokens != 0)
+    line(out, "truncation") << "texts are cut to " << task.maxTokens << " tokens\n";
+}
+
+void printChat(std::ostream &out, const ModelFile &file) {
+  line(out, "chat template") << (file.chatTemplate().empty() ? "none" : "embedded")
+                             << (file.toolTemplate().empty() ? "" : ", and one for tools") << "\n";
+  line(out, "call format") << callFormatOf(file).value_or("none; tools are refused") << "\n";
+  line(out, "stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";
 }
 
 void printSummary(std::ostream &out, const ModelFile &file, const Description &description) {
-  const IngotManifest &manifest = file.manifest();
-  const auto line = [&](const char *name) -> std::ostream & {
-    return out << std::left << std::setw(15) << name;
-  };
-  line("model") << description.family << ", " << description.stages.size() << " stages, "
-                << manifest.file_size << " bytes\n";
-  line("made by") << description.producer << ", format " << manifest.format_version << "\n";
+  const IngotModelManifest &manifest = file.manifest();
+  const Entry &main = file.main();
+  line(out, "model") << description.family << ", " << description.stages.size() << " stages, "
+                     << manifest.file_size << " bytes\n";
+  line(out, "made by") << description.producer << ", format " << manifest.format_version << "\n";
   if (file.isShard())
-    line("shard") << "rank " << manifest.rank << " of " << manifest.ranks << "\n";
-  line("recipe") << description.recipe << "\n";
+    line(out, "shard") << "rank " << manifest.rank << " of " << manifest.ranks << "\n";
+  line(out, "recipe") << description.recipe << "\n";
   for (const Variant &variant : file.variants())
-    line("code") << variant.name << ", needs " << CLI::detail::join(variant.features, " ") << "\n";
+    line(out, "code") << variant.name << ", needs " << CLI::detail::join(variant.features, " ")
+                      << "\n";
   if (const auto &same = description.sameBits)
-    line("same bits") << (same->empty() ? "none" : CLI::detail::join(*same, " ")) << "\n";
-  line("vocabulary") << manifest.vocab_size << ", with "
-                     << spelling(static_cast<FloatType>(manifest.logits_type)) << " logits\n";
-  line("context") << manifest.context_length << " positions, of "
-                  << manifest.kv_block_bytes / manifest.kv_block_positions << " bytes each\n";
-  std::map<uint32_t, uint64_t> bytesByWindow;
-  for (const IngotPool &pool : file.pools())
-    if (pool.kind == INGOT_POOL_SLIDING)
-      bytesByWindow[pool.window] += manifest.kv_block_bytes / file.pools().size();
-  for (const auto [window, bytes] : bytesByWindow)
-    line("window") << bytes / manifest.kv_block_positions << " of those bytes are kept for only "
-                   << window << " positions\n";
-  if (manifest.state_bytes != 0)
-    line("state") << manifest.state_bytes << " bytes for each sequence, whatever its length\n";
-  line("tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
-  line("chat template") << (file.chatTemplate().empty() ? "none" : "embedded")
-                        << (file.toolTemplate().empty() ? "" : ", and one for tools") << "\n";
-  line("call format") << callFormatOf(file).value_or("none; tools are refused") << "\n";
-  line("stop ids") << CLI::detail::join(file.stopIds(), " ") << "\n";
-  if (const ModelFile *draft = file.draft()) {
-    const Description small = descriptionOf(*draft);
-    line("draft") << small.family << ", " << draft->weights().size() << " bytes, guesses among "
-                  << guessedTokens(*draft) << " tokens\n";
-    line("draft recipe") << small.recipe << "\n";
+    line(out, "same bits") << (same->empty() ? "none" : CLI::detail::join(*same, " ")) << "\n";
+  const IngotPort *logits = main.findPort(names::Logits);
+  line(out, "vocabulary") << main.header.vocab_size
+                          << (logits ? concat(", with ", elementOf(*logits), " logits") : "")
+                          << "\n";
+  printCache(out, main);
+  line(out, "tokenizer") << (file.tokenizer().empty() ? "none" : "embedded") << "\n";
+  if (logits)
+    printChat(out, file);
+  printTask(out, file.task());
+  if (const Entry *draft = file.findEntry(names::Draft)) {
+    const Description small = descriptionOf(*draft, file);
+    line(out, "draft") << small.family << ", " << draft->weights.size() << " bytes, guesses among "
+                       << draft->ports.front().width << " tokens\n";
+    line(out, "draft recipe") << small.recipe << "\n";
   }
-
   std::map<std::string, std::pair<size_t, uint64_t>> totals;
   for (const TensorEntry &tensor : description.tensors) {
     auto &[count, bytes] = totals[describe(tensor.format)];
@@ -129,11 +193,12 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
     bytes += tensor.panels * tensor.panelBytes;
   }
   for (const auto &[format, total] : totals)
-    line("weights") << format << ": " << total.first
-                    << (total.first == 1 ? " tensor, " : " tensors, ") << total.second
-                    << " bytes\n";
-  line("active") << "a token reads " << activeBytes(file, description) << " of the "
-                 << manifest.weights.size << " bytes of weights\n";
+    line(out, "weights") << format << ": " << total.first
+                         << (total.first == 1 ? " tensor, " : " tensors, ") << total.second
+                         << " bytes\n";
+  line(out, "active") << "a token reads " << activeBytes(main, description) << " of the "
+                      << main.weights.size() << " bytes of weights\n";
+  printEntries(out, file);
 }
 
 void printOps(std::ostream &out, const std::vector<OpEntry> &ops) {
@@ -147,19 +212,6 @@ void printOps(std::ostream &out, const std::vector<OpEntry> &ops) {
   line({"op", "weights", "input", "output", "cache", "bytes"});
   for (const OpEntry &op : ops)
     line({op.name, op.weights, op.input, op.output, op.kvCache, std::to_string(op.bytes)});
-}
-
-Json jsonOf(const std::vector<OpEntry> &ops) {
-  const auto orNull = [](const std::string &type) { return type.empty() ? Json() : Json(type); };
-  Json json = Json::array();
-  for (const OpEntry &op : ops)
-    json.push_back({{"name", op.name},
-                    {"weights", orNull(op.weights)},
-                    {"input", orNull(op.input)},
-                    {"output", op.output},
-                    {"kv_cache", orNull(op.kvCache)},
-                    {"bytes", op.bytes}});
-  return json;
 }
 
 } // namespace
@@ -176,11 +228,11 @@ void addInspectCommand(CLI::App &app) {
   command.footer("Example:\n  ingot inspect model.so --verify");
   command.callback([path, asJson, verify] {
     const ModelFile file(path->as<std::string>());
-    const Description description = descriptionOf(file);
+    const Description description = descriptionOf(file.main(), file);
     if (*verify) {
-      verifyDigests(file, description);
+      verifyDigests(file, file.main(), description);
       checkInputs();
-      notify(file.manifest().digests.size + file.manifest().checksum.size != 0
+      notify(file.manifest().digests.size + file.checksum().size != 0
                  ? "the file is as it was exported"
                  : "the tensors are as they were exported; the file has no digest of the rest");
     }
@@ -188,13 +240,13 @@ void addInspectCommand(CLI::App &app) {
     if (*asJson) {
       Json json = summarize(file);
       json.update(toJson(description));
-      json["active_weight_bytes"] = activeBytes(file, description);
-      json["draft"] = file.draft() ? summarizeDraft(*file.draft()) : Json();
-      json["ops"] = jsonOf(listOps(description));
+      json["active_weight_bytes"] = activeBytes(file.main(), description);
+      const Entry *draft = file.findEntry(names::Draft);
+      json["draft"] = draft ? summarizeDraft(*draft, file) : Json();
       out << json.dump(2) << "\n";
     } else {
       printSummary(out, file, description);
-      printOps(out, listOps(description));
+      printOps(out, description.ops);
     }
     checkInputs();
     std::cout << printable(out.str());

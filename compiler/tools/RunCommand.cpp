@@ -84,6 +84,10 @@ struct RunCommand {
   }
 
   void runAsSuits(const IngotModel &model, bool hasQuestion) {
+    if (const IngotModelInfo info = runner::infoOf(model); !info.generates)
+      fail("this model writes no text; ",
+           info.label_count == 0 ? "-m embed -f FILE -o FILE.npy gives the embedding of each line"
+                                 : "`ingot serve` gives its scores at /v1/classify and /v1/rerank");
     const std::optional<std::string> obstacle = obstacleToChat(model);
     if (!obstacle && command.common.prompt) {
       // The end of a piped line is no more a part of the question than that of a typed one.

@@ -19,7 +19,7 @@ bool treatsRowsApart(Operation *op) {
     return true;
   // Tokens and positions cannot be selected.
   const auto isIntegers = [](Value operand) { return elementOf(operand).isInteger(); };
-  return isa<LlmDialect>(op->getDialect()) && !isa<WeightOp, AcrossRows>(op) &&
+  return isa<LlmDialect>(op->getDialect()) && !isa<WeightOp, InputOp, AcrossRows>(op) &&
          llvm::none_of(op->getOperands(), isIntegers);
 }
 
@@ -58,7 +58,7 @@ struct HoistRowSelection : impl::HoistRowSelectionBase<HoistRowSelection> {
     for (Value input : inputs) {
       builder.setInsertionPointAfterValue(input);
       const Value selected = SelectRowsOp::create(
-          builder, select.getLoc(), input.getType(),
+          builder, input.getLoc(), input.getType(),
           (labelOf(input.getDefiningOp()) + ".wanted").str(), input, select.getRows());
       input.replaceUsesWithIf(selected, [&](OpOperand &use) {
         return isNarrowed(use.getOwner()) &&

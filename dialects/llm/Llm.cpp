@@ -17,7 +17,7 @@ using namespace mlir;
 namespace ingot::llm {
 
 void LlmDialect::initialize() {
-  addTypes<QuantType, Q8Type>();
+  addTypes<QuantType, Q8Type, RouteType>();
   addOperations<
 #define GET_OP_LIST
 #include "dialects/llm/Llm.op.cpp.inc"
@@ -50,6 +50,37 @@ LogicalResult Q8Type::verify(function_ref<InFlightDiagnostic()> emitError, int64
   if (block < 1)
     return emitError() << "expected a block of 1 or more, got " << block;
   return success();
+}
+
+Location locationInLayer(StringAttr label, StringRef prefix, int64_t layer) {
+  Builder builder(label.getContext());
+  const Attribute scope =
+      builder.getArrayAttr({builder.getStringAttr(prefix), builder.getI64IntegerAttr(layer)});
+  return NameLoc::get(label, FusedLoc::get({builder.getUnknownLoc()}, scope, label.getContext()));
+}
+
+std::optional<int64_t> enclosingLayer(Operation *op) {
+  const auto scope = op->getLoc()->findInstanceOf<FusedLocWith<ArrayAttr>>();
+  return scope ? std::optional(cast<IntegerAttr>(scope.getMetadata()[1]).getInt()) : std::nullopt;
+}
+
+StringRef nameInLayer(Operation *op) {
+  StringRef label = labelOf(op);
+  if (const auto scope = op->getLoc()->findInstanceOf<FusedLocWith<ArrayAttr>>())
+    label.consume_front(cast<StringAttr>(scope.getMetadata()[0]));
+  return label;
+}
+
+StringRef portOf(func::FuncOp entry, unsigned result) {
+  const auto name = entry.getResultAttrOfType<StringAttr>(result, PortName);
+  return name ? name.getValue() : "";
+}
+
+Value outputAt(func::FuncOp entry, StringRef port) {
+  for (OpOperand &result : entry.front().getTerminator()->getOpOperands())
+    if (portOf(entry, result.getOperandNumber()) == port)
+      return result.get();
+  return {};
 }
 
 WeightOp matrixOf(Operation *op) {
@@ -96,6 +127,8 @@ LogicalResult verifyCap(Operation *op, const APFloat &cap) {
   return op->emitOpError() << "expects a finite cap above 0, got " << cap.convertToDouble();
 }
 
+int64_t expertsOf(Value route) { return cast<RouteType>(elementOf(route)).getExperts(); }
+
 LogicalResult verifyAligned(Operation *op, int64_t part) {
   if (part % ExpertAlignment == 0)
     return success();
@@ -112,6 +145,7 @@ int64_t RmsNormOp::getRunLength() { return widthOf(getWeight()); }
 int64_t LayerNormOp::getRunLength() { return widthOf(*this); }
 int64_t AnglesOp::getRunLength() { return widthOf(*this); }
 int64_t RopeOp::getRunLength() { return getHeadDim().value_or(widthOf(getAngles())); }
+int64_t HadamardOp::getRunLength() { return 32; }
 int64_t PermuteOp::getRunLength() { return widthOf(*this); }
 int64_t SliceOp::getRunLength() { return widthOf(getInput()); }
 int64_t SpreadOp::getRunLength() { return widthOf(*this); }
@@ -132,7 +166,16 @@ LogicalResult WeightOp::verify() {
   return success();
 }
 
+LogicalResult InputOp::verify() {
+  if (elementOf(*this).isInteger() != getLimit().has_value())
+    return emitOpError("expects a limit for ids, and none for floats");
+  return success();
+}
+
 LogicalResult EmbeddingOp::verify() {
+  const int64_t rows = getTable().getType().getDimSize(0);
+  if (auto ids = getIds().getDefiningOp<InputOp>(); ids && ids.getLimit() > rows)
+    return emitOpError() << "expects ids below the " << rows << " rows of its table";
   return verifyEqual(*this, "a result width", widthOf(*this), widthOf(getTable()));
 }
 
@@ -143,6 +186,9 @@ LogicalResult LinearOp::verify() {
     return failure();
   if (getExperts().has_value() != static_cast<bool>(getRoute()))
     return emitOpError("expects both a route and a number of experts, or neither");
+  if (getRoute() && failed(verifyEqual(*this, "a number of experts", getExpertsAttr().getInt(),
+                                       expertsOf(getRoute()))))
+    return failure();
   FailureOr<int64_t> width = getWeight().getType().getDimSize(0);
   if (getRoute())
     width = verifyExperts(*this, getWeight(), getExpertsAttr().getInt(), choicesOf(getRoute()),
@@ -171,7 +217,8 @@ LogicalResult RouteOp::verify() {
     return emitOpError() << "expects two columns for each of 1 to " << experts << " experts";
   if (getFirst() + getHeld().value_or(experts) > static_cast<uint64_t>(experts))
     return emitOpError() << "holds more than its " << experts << " experts";
-  return success();
+  return verifyEqual(*this, "a number of experts", expertsOf(*this),
+                     static_cast<int64_t>(getHeld().value_or(experts)));
 }
 
 LogicalResult ExpertBiasOp::verify() {
@@ -179,7 +226,8 @@ LogicalResult ExpertBiasOp::verify() {
     return failure();
   const int64_t part = widthOf(*this) / choicesOf(getRoute());
   return success(succeeded(verifyAligned(*this, part)) &&
-                 succeeded(verifyDivides(*this, "a part", part, widthOf(getBias()))));
+                 succeeded(verifyEqual(*this, "a bias length", widthOf(getBias()),
+                                       part * expertsOf(getRoute()))));
 }
 
 LogicalResult CombineOp::verify() {
@@ -200,28 +248,31 @@ LogicalResult SpreadOp::verify() {
   return verifyEqual(*this, "an input width", widthOf(getInput()), 1);
 }
 
-LogicalResult verifyTaps(Operation *op, int64_t width, int64_t taps) {
+LogicalResult ConvolveOp::verify() {
+  const int64_t width = widthOf(*this);
+  const int64_t taps = widthOf(getTaps());
   if (width > 0 && taps % width == 0 && taps / width >= 2 && taps / width <= MostTaps)
     return success();
-  return op->emitOpError() << "expects 2 to " << MostTaps << " taps for each of " << width
-                           << " columns, got " << taps << " in all";
+  return emitOpError() << "expects 2 to " << MostTaps << " taps for each of " << width
+                       << " columns, got " << taps << " in all";
 }
 
-LogicalResult ConvolveOp::verify() { return verifyTaps(*this, widthOf(*this), widthOf(getTaps())); }
-
-LogicalResult verifyDeltaHeads(Operation *op, int64_t keyWidth, int64_t keyDim, int64_t valueWidth,
-                               int64_t heads) {
-  return success(succeeded(verifyDivides(op, "a key size", keyDim, keyWidth)) &&
-                 succeeded(verifyDivides(op, "a number of key heads", keyWidth / keyDim, heads)) &&
-                 succeeded(verifyDivides(op, "a number of heads", heads, valueWidth)));
-}
+int64_t ConvolveOp::getStateSize() { return widthOf(getTaps()) - widthOf(*this); }
+int64_t ConvolveOp::getMacsPerRow() { return widthOf(getTaps()); }
 
 LogicalResult DeltaRuleOp::verify() {
-  const int64_t heads = widthOf(getPace());
-  return success(succeeded(verifyEqual(*this, "a number of rates", widthOf(getRates()), heads)) &&
-                 succeeded(verifyDeltaHeads(*this, widthOf(getKey()), getKeyDimAttr().getInt(),
-                                            widthOf(*this), heads)));
+  const int64_t heads = widthOf(getDt());
+  const int64_t keyDim = getKeyDimAttr().getInt();
+  const int64_t keyWidth = widthOf(getKey());
+  return success(
+      succeeded(verifyEqual(*this, "a number of rates", widthOf(getRates()), heads)) &&
+      succeeded(verifyDivides(*this, "a key size", keyDim, keyWidth)) &&
+      succeeded(verifyDivides(*this, "a number of key heads", keyWidth / keyDim, heads)) &&
+      succeeded(verifyDivides(*this, "a number of heads", heads, widthOf(*this))));
 }
+
+int64_t DeltaRuleOp::getStateSize() { return getKeyDimAttr().getInt() * widthOf(*this); }
+int64_t DeltaRuleOp::getMacsPerRow() { return 4 * getStateSize(); }
 
 LogicalResult RmsNormOp::verify() {
   return verifyDivides(*this, "a weight length", widthOf(getWeight()), widthOf(*this));
@@ -266,6 +317,21 @@ LogicalResult AttentionOp::verify() {
                                        widthOf(getQuery()) / getHeadDimAttr().getInt())))
     return failure();
   return verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()));
+}
+
+LogicalResult UncachedAttentionOp::verify() {
+  const int64_t headDim = getHeadDimAttr().getInt();
+  if (failed(verifyDivides(*this, "a head size", headDim, widthOf(getKey()))) ||
+      failed(verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(*this))))
+    return failure();
+  const int64_t heads = widthOf(*this) / headDim;
+  if (getBias() && widthOf(getBias()) % (2 * heads) != heads)
+    return emitOpError() << "expects an odd number of biases for each of " << heads << " heads";
+  return success();
+}
+
+LogicalResult HadamardOp::verify() {
+  return verifyDivides(*this, "a run", getRunLength(), widthOf(*this));
 }
 
 LogicalResult PermuteOp::verify() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/OpImplementation.h"
@@ -17,8 +18,20 @@
 
 namespace ingot::llm {
 
-/// The arguments of a model's function.
+/// The arguments of an entry.
 enum StepArgument : uint8_t { Tokens, Positions, WantedRows };
+
+/// The attribute that names a result of an entry.
+constexpr llvm::StringLiteral PortName = "llm.port";
+
+/// Empty if the result has no name.
+llvm::StringRef portOf(mlir::func::FuncOp entry, unsigned result);
+/// What the entry returns at this port; null if it has no such port.
+mlir::Value outputAt(mlir::func::FuncOp entry, llvm::StringRef port);
+/// Whether each step of the entry must hold every row of its texts.
+inline bool takesWholeTexts(mlir::func::FuncOp entry) {
+  return !entry.getOps<UncachedAttentionOp>().empty();
+}
 
 inline llvm::StringRef labelOf(mlir::Operation *op) {
   return op->getAttrOfType<mlir::StringAttr>("label").getValue();
@@ -34,6 +47,14 @@ inline std::optional<int64_t> layerOf(mlir::Operation *op) {
   return layer ? std::optional(layer.getInt()) : std::nullopt;
 }
 
+/// The location of an op of a layer, whose label starts with `prefix`. Passes hand a location on to
+/// what they make of the op, so reports know the layer of every op, weight and stage.
+mlir::Location locationInLayer(mlir::StringAttr label, llvm::StringRef prefix, int64_t layer);
+/// Nothing for an op outside the layers.
+std::optional<int64_t> enclosingLayer(mlir::Operation *op);
+/// Its label without that prefix, such as "q".
+llvm::StringRef nameInLayer(mlir::Operation *op);
+
 /// The last dimension of a tensor.
 inline int64_t widthOf(mlir::Value value) {
   return mlir::cast<mlir::ShapedType>(value.getType()).getShape().back();
@@ -41,6 +62,11 @@ inline int64_t widthOf(mlir::Value value) {
 
 inline mlir::Type elementOf(mlir::Value value) {
   return mlir::cast<mlir::ShapedType>(value.getType()).getElementType();
+}
+
+/// Whether it is the result of a cast or of a quantization.
+inline bool isRounded(mlir::Value value) {
+  return mlir::isa<mlir::Float16Type, mlir::BFloat16Type, Q8Type>(elementOf(value));
 }
 
 inline mlir::RankedTensorType rowsType(int64_t width, mlir::Type element) {
@@ -62,11 +88,6 @@ llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, 
 
 /// Kernels unroll a convolution.
 constexpr int64_t MostTaps = 16;
-
-/// These check the sizes of `llm.convolve` and `llm.delta_rule`, and of their stages.
-mlir::LogicalResult verifyTaps(mlir::Operation *op, int64_t width, int64_t taps);
-mlir::LogicalResult verifyDeltaHeads(mlir::Operation *op, int64_t keyWidth, int64_t keyDim,
-                                     int64_t valueWidth, int64_t heads);
 
 /// The tensor that a linear or a lookup reads; null for any other op.
 WeightOp matrixOf(mlir::Operation *op);

@@ -8,8 +8,11 @@ def Llm_Dialect : Dialect {
   let cppNamespace = "::ingot::llm";
   let summary = "What a language model computes";
   let description = [{
-    One step of a model is a function from the tokens of a batch, their positions, and the numbers
-    of the rows that want logits, to those logits. A value is a `tensor<?xNxT>` with one row for
+    An entry of a model is a function of one step. Its arguments are the tokens of a batch, their
+    positions, and the numbers of the wanted rows; `llm.input` gives it further inputs. Each result
+    has the name of its port, such as `logits`, in the attribute `llm.port`.
+
+    A value is a `tensor<?xNxT>` with one row for
     each token. Weights are held by name, never by value. Every op computes in f32 and rounds
     nowhere: a narrower type arises only at `llm.cast` and `llm.quantize`. Each op has a label of
     its own, by which people, a recipe's `overrides` and `ingot diff` refer to it. No pass reads a
@@ -79,10 +82,22 @@ def Llm_Q8Type : TypeDef<Llm_Dialect, "Q8"> {
   }];
 }
 
+def Llm_RouteType : TypeDef<Llm_Dialect, "Route"> {
+  let mnemonic = "route";
+  let summary = "a choice among so many experts";
+  let description = [{
+    A row of this type is the numbers of the chosen experts, and then their shares. Only `llm.route`
+    makes one, so a number is always that of an expert, and no arithmetic can change it.
+  }];
+  let parameters = (ins "int64_t":$experts);
+  let assemblyFormat = "`<` $experts `>`";
+}
+
 class Llm_RowsOf<list<Type> types> : RankedTensorOf<types, [HasAnyRankOfPred<[2]>, CPred<[{
   ::llvm::cast<::mlir::ShapedType>($_self).isDynamicDim(0) &&
   !::llvm::cast<::mlir::ShapedType>($_self).isDynamicDim(1)}]>], "?xN tensor">;
 def Llm_Rows : Llm_RowsOf<[F32]>;
+def Llm_Route : Llm_RowsOf<[Llm_RouteType]>;
 def Llm_Integers : 1DTensorOf<[I32]>;
 def Llm_Vector : RankedTensorOf<[F32], [HasAnyRankOfPred<[1]>, HasStaticShapePred], "static 1D tensor">;
 def Llm_Matrix : RankedTensorOf<[F32, F16, BF16, Llm_QuantType],
@@ -99,9 +114,14 @@ def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
 def Llm_Role : I32EnumAttr<"Role", "what a matrix is for", [
   I32EnumAttrCase<"Embedding", 0, "embedding">, I32EnumAttrCase<"Head", 1, "head">,
   I32EnumAttrCase<"Value", 2, "value">, I32EnumAttrCase<"Down", 3, "down">,
-  I32EnumAttrCase<"Router", 4, "router">]> {
+  I32EnumAttrCase<"Router", 4, "router">, I32EnumAttrCase<"Readout", 5, "readout">]> {
   let cppNamespace = "::ingot::llm";
 }
+def Llm_Mask : I32EnumAttr<"Mask", "which positions of its text a query sees", [
+  I32EnumAttrCase<"Causal", 0, "causal">, I32EnumAttrCase<"BothWays", 1, "both_ways">]> {
+  let cppNamespace = "::ingot::llm";
+}
+
 def Llm_Layer : OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>;
 def Llm_Count : ConfinedAttr<I64Attr, [IntPositive]>;
 
@@ -125,6 +145,17 @@ def Llm_AcrossRows : Llm_Interface<"AcrossRows"> {
   let description = [{ A row of the result depends on other rows of the operands. }];
 }
 
+def Llm_Scan : Llm_Interface<"Scan"> {
+  let description = [{
+    Goes through a sequence's rows in order, with a state of a fixed size in f32, which is zero
+    before position 0. Its last operand is the step's positions.
+  }];
+  let methods = [InterfaceMethod<"The floats of one sequence's state.", "int64_t", "getStateSize">,
+                 InterfaceMethod<"The products for one row, which profiles show.", "int64_t",
+                                 "getMacsPerRow">];
+}
+
+defvar Llm_Scans = DeclareOpInterfaceMethods<Llm_Scan>;
 defvar Llm_Runs = DeclareOpInterfaceMethods<Llm_AlongRow>;
 
 //===----------------------------------------------------------------------===//
@@ -160,6 +191,21 @@ def Llm_WeightOp : Llm_Op<"weight", [Pure]> {
   let assemblyFormat = "$label (`carried` $carried^)? attr-dict `:` type($result)";
 }
 
+def Llm_InputOp : Llm_Op<"input", [Pure]> {
+  let summary = "What the caller gives at a port";
+  let description = [{
+    A row of floats or an id for each token. The label is the port's name. Ids have a `limit`, below
+    which the runtime holds them.
+
+    ```mlir
+    %types = llm.input "token_types" {limit = 2} : tensor<?xi32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, OptionalAttr<Llm_Count>:$limit);
+  let results = (outs AnyTypeOf<[Llm_Rows, Llm_Integers]>:$result);
+  let assemblyFormat = "$label attr-dict `:` type($result)";
+}
+
 def Llm_EmbeddingOp : Llm_Op<"embedding", [Pure]> {
   let summary = "Rows of a table";
   let description = [{
@@ -179,8 +225,9 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
   let description = [{
     `result[r][n] = sum over k of input[r][k] * weight[n][k]`, in f32: `(?xK, NxK) -> ?xN`.
     A `!llm.q8` input needs a quantized weight whose groups are multiples of 16. The role `head`
-    gives the logits, `value` the values of attention, `down` the result of a feed-forward block, and
-    `router` the scores or shares of experts.
+    gives the logits, `value` the values of attention, `down` the result of a feed-forward block,
+    `router` the scores or shares of experts, and `readout` a part of a classifier or of an embedding's
+    last projection.
 
     With a `route` of C experts, the weight is the matrices of all `experts`, one below the other,
     and the result is the products with the chosen ones, side by side: `(?xK, E*NxK, ?x2C) -> ?xC*N`.
@@ -192,7 +239,7 @@ def Llm_LinearOp : Llm_Op<"linear", [Pure]> {
     ```
   }];
   let arguments = (ins StrAttr:$label, Llm_RowsOf<[F32, F16, BF16, Llm_Q8Type]>:$input,
-                       Llm_Matrix:$weight, Optional<Llm_Rows>:$route, OptionalAttr<Llm_Role>:$role,
+                       Llm_Matrix:$weight, Optional<Llm_Route>:$route, OptionalAttr<Llm_Role>:$role,
                        Llm_Layer:$layer, OptionalAttr<Llm_Count>:$experts);
   let results = (outs Llm_Rows:$result);
   let assemblyFormat = [{
@@ -318,11 +365,49 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
   let results = (outs Llm_Rows:$result);
 }
 
+def Llm_UncachedAttentionOp : Llm_Op<"uncached_attention", [AllTypesMatch<["query", "result"]>,
+    AllTypesMatch<["key", "value"]>, Llm_AcrossRows]> {
+  let summary = "Attention within whole texts";
+  let description = [{
+    Each query head takes `softmax(scale * q.k + bias) . v` over the positions of its text that the
+    mask shows: those up to its own if it is `causal`, and all if it is `both_ways`. Unless `window`
+    is 0, they must also be fewer than so many away. Adjacent query heads share a key head. `bias`
+    has 2R + 1 values for each query head, for keys from R positions before the query to R after
+    it; those farther away take the value at that end.
+    `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H.
+
+    An entry with this op takes whole texts and keeps nothing from step to step, so it cannot also
+    have `llm.attention`.
+
+    ```mlir
+    %y = llm.uncached_attention "layers.0.attention" both_ways %q, %k, %v, %positions
+        {head_dim = 32, scale = 0.177 : f32, window = 0}
+        : (tensor<?x64xf32>, tensor<?x64xf32>, tensor<?x64xf32>, tensor<?xi32>) -> tensor<?x64xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Mask:$mask, Llm_Rows:$query, Llm_Rows:$key,
+                       Llm_Rows:$value, Llm_Integers:$positions, Optional<Llm_Vector>:$bias,
+                       Llm_Count:$head_dim, F32Attr:$scale,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
+  let results = (outs Llm_Rows:$result);
+  let assemblyFormat = "$label $mask operands attr-dict `:` functional-type(operands, results)";
+}
+
 def Llm_SelectRowsOp : Llm_RowOp<"select_rows", Llm_AcrossRows> {
   let summary = "The rows that want logits";
   let description = [{ `result[i] = input[rows[i]]`: `(?xN, ?) -> ?xN`. }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Integers:$rows);
   let hasVerifier = 0;
+}
+
+def Llm_HadamardOp : Llm_RowOp<"hadamard", Llm_Runs> {
+  let summary = "Rotates each run of 32 columns, which spreads an outlier over all of them";
+  let description = [{
+    Within a run, `result[j] = sum over i of input[i] * (-1)^popcount(i & j) / sqrt(32)`:
+    `(?xN) -> ?xN`, where N is a multiple of 32. It is its own inverse, so a linear whose weight's
+    rows are rotated alike gives the same result, and both lose less to quantization.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
 }
 
 def Llm_PermuteOp : Llm_RowOp<"permute", Llm_Runs> {
@@ -366,10 +451,11 @@ def Llm_QuantizeOp : Llm_Op<"quantize", [Pure, SameOperandsAndResultShape, Llm_R
 }
 
 //===----------------------------------------------------------------------===//
-// Recurrences. Each sequence has a state of a fixed size, in f32, which is zero before position 0.
+// Scans: the ops with a recurrent state.
 //===----------------------------------------------------------------------===//
 
-def Llm_ConvolveOp : Llm_Op<"convolve", [AllTypesMatch<["input", "result"]>, Llm_AcrossRows]> {
+def Llm_ConvolveOp : Llm_Op<"convolve", [AllTypesMatch<["input", "result"]>, Llm_AcrossRows,
+                                         Llm_Scans]> {
   let summary = "A causal convolution of each column";
   let description = [{
     `taps` is K rows of N, the oldest first, with K from 2 to 16. The result at position p is
@@ -380,22 +466,35 @@ def Llm_ConvolveOp : Llm_Op<"convolve", [AllTypesMatch<["input", "result"]>, Llm
   let results = (outs Llm_Rows:$result);
 }
 
+def Llm_RunningMeanOp : Llm_Op<"running_mean", [AllTypesMatch<["input", "result"]>,
+                                                Llm_AcrossRows, Llm_Scan]> {
+  let summary = "The mean of each column over the positions so far";
+  let description = [{ `(?xN, ?) -> ?xN`. The state is their sum. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Integers:$positions);
+  let results = (outs Llm_Rows:$result);
+  let hasVerifier = 0;
+  let extraClassDeclaration = [{
+    int64_t getStateSize() { return getType().getDimSize(1); }
+    int64_t getMacsPerRow() { return getStateSize(); }
+  }];
+}
+
 def Llm_DeltaRuleOp : Llm_Op<"delta_rule", [AllTypesMatch<["value", "result"]>,
                                             AllTypesMatch<["query", "key"]>,
-                                            AllTypesMatch<["pace", "strength"]>, Llm_AcrossRows]> {
+                                            AllTypesMatch<["dt", "beta"]>, Llm_AcrossRows, Llm_Scans]> {
   let summary = "The gated delta rule";
   let description = [{
     Each of H value heads has a state S of K x V, where K is `key_dim`. At each position,
 
-        S = exp(rate * softplus(pace)) * S
-        S = S + k * (strength * (v - k . S))
+        S = exp(rate * softplus(dt)) * S
+        S = S + k * (beta * (v - k . S))
         result = q . S
 
     `(?xG*K, ?xG*K, ?xH*V, ?xH, ?xH, H, ?) -> ?xH*V`, where G divides H. Adjacent value heads share a
     head of queries and keys; with `tiled`, head h has the head h mod G.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_Rows:$key, Llm_Rows:$value,
-                       Llm_Rows:$pace, Llm_Rows:$strength, Llm_Vector:$rates,
+                       Llm_Rows:$dt, Llm_Rows:$beta, Llm_Vector:$rates,
                        Llm_Integers:$positions, Llm_Count:$key_dim, UnitAttr:$tiled);
   let results = (outs Llm_Rows:$result);
 }
@@ -416,25 +515,26 @@ def Llm_RouteOp : Llm_Op<"route", [Pure, Llm_Runs]> {
     `llm.combine` leaves it out.
 
     ```mlir
-    %r = llm.route "layers.0.route" %scores {normalizes} : (tensor<?x32xf32>) -> tensor<?x16xf32>
+    %r = llm.route "layers.0.route" %scores {normalizes}
+        : (tensor<?x32xf32>) -> tensor<?x16x!llm.route<32>>
     ```
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$scores, UnitAttr:$normalizes, Llm_Start:$first,
                        OptionalAttr<Llm_Count>:$held);
-  let results = (outs Llm_Rows:$result);
+  let results = (outs Llm_Route:$result);
 }
 
 def Llm_ExpertBiasOp : Llm_Op<"expert_bias", [Pure, Llm_Runs]> {
   let summary = "The chosen experts' parts of a vector, side by side";
   let description = [{ `(?x2C, E*N) -> ?xC*N`, where N is a multiple of 32. }];
-  let arguments = (ins StrAttr:$label, Llm_Rows:$route, Llm_Vector:$bias);
+  let arguments = (ins StrAttr:$label, Llm_Route:$route, Llm_Vector:$bias);
   let results = (outs Llm_Rows:$result);
 }
 
 def Llm_CombineOp : Llm_Op<"combine", [Pure, Llm_Runs]> {
   let summary = "Sums the chosen experts' results, each times its share";
   let description = [{ `(?xC*N, ?x2C) -> ?xN`, where N is a multiple of 32. }];
-  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Rows:$route);
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, Llm_Route:$route);
   let results = (outs Llm_Rows:$result);
 }
 

@@ -10,6 +10,7 @@
 namespace ingot::stage {
 
 /// Rows in one step. Beyond this, reading the weights is no longer a noticeable part of prefill.
+/// Only a text that cannot be cut makes a step longer.
 constexpr int64_t MaxRows = 512;
 constexpr int64_t CacheLine = 64;
 

@@ -1,18 +1,19 @@
 include "mlir/Pass/PassBase.td"
 
-def PlaceWeights : Pass<"stage-place-weights", "::mlir::func::FuncOp"> {
+def PlaceWeights : Pass<"stage-place-weights", "::mlir::ModuleOp"> {
   let summary = "Give each weight and constant its place in the file";
   let description = [{
     Places them in the order in which a step reads them, with the panels of a gated pair in turn, so
     that every thread reads one sequential stream. A table that only `stage.embed` reads comes last,
-    since most of it is never read. Sets `stage.weight_bytes`.
+    since most of it is never read. The entries of a module share one run of weights, in which a
+    tensor that several read in one type lies once. Sets `stage.weight_bytes` on each.
   }];
 }
 
 def PlanMemory : Pass<"stage-plan-memory", "::mlir::func::FuncOp"> {
   let summary = "Give each buffer its place in the arena, and each cache its place in a pool";
   let description = [{
-    Two buffers overlap only if no stage lies within the lives of both. The returned buffer and the
+    Two buffers overlap only if no stage lies within the lives of both. Ports, and the
     partials, of which a step touches little, lie past the others, so the memory in use does not
     grow with the vocabulary or the context.
 

@@ -85,6 +85,8 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
       const bool isReturned = llvm::any_of(buffer->getUsers(), llvm::IsaPred<func::ReturnOp>);
       (isReturned || isa<PartialsType>(buffer.getType()) ? sparse : dense).push_back(buffer);
     }
+    for (InputOp input : getOperation().getOps<InputOp>())
+      sparse.push_back(input);
     const int64_t arenaBytes = planBuffers(sparse, planBuffers(dense, 0));
     Builder builder(&getContext());
     getOperation()->setAttr(ArenaBytes, builder.getI64IntegerAttr(arenaBytes));
@@ -100,20 +102,26 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
       for (const Value memory : memoryOf(stage))
         if (llvm::none_of(memory.getUsers(), llvm::IsaPred<func::ReturnOp>))
           lastUsers[memory] = stage;
+    const int64_t rows = maxRowsOf(getOperation());
     DenseSet<Value> unplaced(llvm::from_range, buffers);
     DenseMap<Value, int64_t> offsets;
     Arena arena;
+    const auto take = [&](Value memory) {
+      if (!unplaced.erase(memory))
+        return;
+      const auto partials = dyn_cast<PartialsType>(memory.getType());
+      const int64_t stride = partials ? 0 : rowStride(rowsOf(memory));
+      offsets[memory] = arena.take(partials ? PartialsLayout(partials).totalBytes : rows * stride);
+      place(memory, {.offset = base + offsets[memory], .stride = stride});
+    };
+    // Inputs are there before the first stage, and stay.
+    for (InputOp input : getOperation().getOps<InputOp>()) {
+      take(input);
+      lastUsers.erase(input);
+    }
     for (Stage stage : getOperation().getOps<Stage>()) {
       const SmallVector<Value> used = memoryOf(stage);
-      for (const Value memory : used) {
-        if (!unplaced.erase(memory))
-          continue;
-        const auto partials = dyn_cast<PartialsType>(memory.getType());
-        const int64_t stride = partials ? 0 : rowStride(rowsOf(memory));
-        offsets[memory] =
-            arena.take(partials ? PartialsLayout(partials).totalBytes : MaxRows * stride);
-        place(memory, {.offset = base + offsets[memory], .stride = stride});
-      }
+      llvm::for_each(used, take);
       for (const Value memory : used)
         if (offsets.contains(memory) && lastUsers.lookup(memory) == stage)
           arena.release(offsets[memory]);

@@ -1,5 +1,6 @@
 #include "dialects/stage/Stage.h"
 
+#include "dialects/stage/Layout.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -57,6 +58,12 @@ FailureOr<SmallVector<Operation *>> placedStages(ModuleOp module) {
   return stages;
 }
 
+int64_t maxRowsOf(Operation *op) {
+  Operation *entry = isa<func::FuncOp>(op) ? op : op->getParentOfType<func::FuncOp>();
+  const auto longest = entry->getAttrOfType<IntegerAttr>(LongestText);
+  return std::max(MaxRows, longest ? longest.getInt() : 0);
+}
+
 bool isCollective(Operation *op) { return isa<AllReduceOp, GatherOp>(op); }
 
 SmallVector<Value> memoryOf(Operation *stage) {
@@ -74,7 +81,7 @@ DenseArrayAttr tableOf(Operation *op) {
 
 bool isReadFromMemory(OpOperand &operand) {
   Operation *op = operand.getOwner();
-  return llm::elementOf(operand.get()).isF32() &&
+  return isa<Float32Type, llm::RouteType>(llm::elementOf(operand.get())) &&
          (isa<llm::AcrossRows>(op) ||
           llm::widthOf(operand.get()) != llm::widthOf(op->getResult(0)));
 }
@@ -112,6 +119,12 @@ RowsType MatmulOp::getPartInput() {
   const RowsType whole = rowsOf(getInput());
   return RowsType::get(getContext(), whole.getSet(), llm::widthOf(getWeights().front()),
                        whole.getElement(), whole.getRounded());
+}
+
+Operation *ScanOp::getInner() { return yieldedBy(getBody()).front().getDefiningOp(); }
+
+Value ScanOp::getInputFor(Value operand) {
+  return getInputs()[cast<BlockArgument>(operand).getArgNumber()];
 }
 
 RowsOp JoinedOp::getRows() { return cast<RowsOp>(getBody().front().front()); }

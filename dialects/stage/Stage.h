@@ -24,6 +24,11 @@ constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
 constexpr llvm::StringLiteral PoolWindows = "stage.pool_windows";
 /// The end of the weights that is only looked up by row.
 constexpr llvm::StringLiteral LookupBytes = "stage.lookup_bytes";
+/// Only on an entry that takes whole texts: the tokens of the longest.
+constexpr llvm::StringLiteral LongestText = "stage.longest_text";
+
+/// The most rows in a step of the entry that `op` is, or lies in.
+int64_t maxRowsOf(mlir::Operation *op);
 
 /// Whether it is a stage that the runtime carries out with the other ranks, and so has no kernel.
 bool isCollective(mlir::Operation *op);

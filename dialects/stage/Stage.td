@@ -8,7 +8,7 @@ def Stage_Dialect : Dialect {
   let cppNamespace = "::ingot::stage";
   let summary = "How a model is computed: memory, and parallel stages with a barrier between them";
   let description = [{
-    A step is a function whose ops either name memory or are stages. A stage reads the operands
+    An entry is a function whose ops either name memory or are stages. A stage reads the operands
     before `into` and writes those after it, and declares both as memory effects. The `llm` ops that
     were fused into it lie in its region. It becomes one kernel, shared by all stages that differ
     only in where their memory is. The dialect knows no instruction set.
@@ -30,7 +30,8 @@ def Stage_RowsType : TypeDef<Stage_Dialect, "Rows"> {
   let mnemonic = "rows";
   let summary = "a row for each token, or for each that wants logits";
   let description = [{
-    A matmul reads 16-bit activations from f32 slots, as in `!stage.rows<all, 576 x f32 as bf16>`.
+    A matmul reads 16-bit activations from f32 slots, as in `!stage.rows<all, 576 x f32 as bf16>`. A
+    route lies in such slots too, and the ids of an input port are rows of `1 x i32`.
   }];
   let parameters = (ins EnumParameter<Stage_RowSet>:$set, "int64_t":$width, "::mlir::Type":$element,
                         OptionalParameter<"::mlir::Type">:$rounded);
@@ -62,14 +63,21 @@ def Stage_PartialsType : TypeDef<Stage_Dialect, "Partials"> {
   let assemblyFormat = "`<` $heads `x` $head_dim `,` `positions` $positions `>`";
 }
 
-def Stage_Integers : I32EnumAttr<"Integers", "an argument of the step", [
+def Stage_Integers : I32EnumAttr<"Integers", "an argument of the step, or an input port", [
   I32EnumAttrCase<"Tokens", 0, "tokens">, I32EnumAttrCase<"Positions", 1, "positions">,
-  I32EnumAttrCase<"Wanted", 2, "wanted">]> {
+  I32EnumAttrCase<"Wanted", 2, "wanted">, I32EnumAttrCase<"Port", 3, "port">]> {
   let cppNamespace = "::ingot::stage";
 }
 
 def Stage_F32Rows : ConfinedType<Stage_RowsType,
   [CPred<"::llvm::cast<::ingot::stage::RowsType>($_self).getValueElement().isF32()">], "rows of f32",
+  "::ingot::stage::RowsType">;
+def Stage_RouteRows : ConfinedType<Stage_RowsType,
+  [CPred<[{::llvm::isa<::ingot::llm::RouteType>(
+    ::llvm::cast<::ingot::stage::RowsType>($_self).getValueElement())}]>], "rows of a route",
+  "::ingot::stage::RowsType">;
+def Stage_IdRows : ConfinedType<Stage_RowsType,
+  [CPred<"::llvm::cast<::ingot::stage::RowsType>($_self).getElement().isInteger(32)">], "rows of ids",
   "::ingot::stage::RowsType">;
 def Stage_Vector : 1DTensorOf<[F32]>;
 def Stage_Matrix : 2DTensorOf<[AnyType]>;
@@ -96,6 +104,13 @@ def Stage_BufferOp : Stage_MemoryOp<"buffer"> {
   }];
   let arguments = !con((ins StrAttr:$label), placement);
   let results = (outs AnyTypeOf<[Stage_RowsType, Stage_PartialsType]>:$result);
+  let assemblyFormat = "$label " # placementFormat # "`:` type($result)";
+}
+
+def Stage_InputOp : Stage_MemoryOp<"input"> {
+  let summary = "An `llm.input`, which the runtime writes into the arena before each step";
+  let arguments = !con((ins StrAttr:$label, OptionalAttr<I64Attr>:$limit), placement);
+  let results = (outs AnyTypeOf<[Stage_F32Rows, Stage_IdRows]>:$result);
   let assemblyFormat = "$label " # placementFormat # "`:` type($result)";
 }
 
@@ -164,11 +179,12 @@ class Stage_Read<Constraint type> : Arg<type, "", [MemRead]>;
 class Stage_Written<Constraint type> : Arg<type, "", [MemWrite]>;
 
 def Stage_EmbedOp : Stage_Op<"embed"> {
-  let summary = "`llm.embedding`, of the step's tokens or of their positions";
-  let arguments = !con(names, (ins Stage_Integers:$ids, Stage_Read<Stage_Matrix>:$table,
+  let summary = "`llm.embedding`, of the step's tokens, of their positions or of a port's ids";
+  let arguments = !con(names, (ins Stage_Integers:$ids, Stage_Read<Optional<Stage_IdRows>>:$port,
+                                   Stage_Read<Stage_Matrix>:$table,
                                    Stage_Written<Stage_F32Rows>:$output,
                                    OptionalAttr<I64Attr>:$first_id));
-  let assemblyFormat = "$label $ids `in` $table `into` $output attr-dict `:` type(operands)";
+  let assemblyFormat = "$label $ids ($port^)? `in` $table `into` $output attr-dict `:` type(operands)";
 }
 
 def Stage_RowsOp : Stage_Op<"rows", [AttrSizedOperandSegments, IsolatedFromAbove]> {
@@ -190,7 +206,8 @@ def Stage_RowsOp : Stage_Op<"rows", [AttrSizedOperandSegments, IsolatedFromAbove
     }
     ```
   }];
-  let arguments = !con(names, (ins Stage_Read<Variadic<Stage_Floats>>:$inputs,
+  let arguments = !con(names, (ins
+    Stage_Read<Variadic<AnyTypeOf<[Stage_Floats, Stage_RouteRows, Stage_IdRows]>>>:$inputs,
     Stage_Read<Variadic<1DTensorOf<[F32, I32]>>>:$tables,
     Stage_Written<Variadic<Stage_RowsType>>:$outputs,
     Stage_Written<Optional<Stage_CacheType>>:$cache));
@@ -216,7 +233,7 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_RowsType>:$input,
     Stage_Read<Variadic<Stage_Matrix>>:$weights, Stage_Read<Variadic<Stage_Floats>>:$extras,
-    Stage_Read<Optional<Stage_F32Rows>>:$route, Stage_Written<Variadic<Stage_RowsType>>:$outputs,
+    Stage_Read<Optional<Stage_RouteRows>>:$route, Stage_Written<Variadic<Stage_RowsType>>:$outputs,
     OptionalAttr<I64Attr>:$experts));
   let regions = (region SizedRegion<1>:$epilogue);
   let assemblyFormat = [{
@@ -237,14 +254,15 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
   }];
 }
 
-def Stage_StepOp : Op<Stage_Dialect, "step", [Pure, HasParent<"RowsOp">]> {
+def Stage_StepOp : Op<Stage_Dialect, "step", [Pure, ParentOneOf<["RowsOp", "ScanOp"]>]> {
   let summary = "The step's integers, for an op in a region";
   let arguments = (ins Stage_Integers:$which);
   let results = (outs 1DTensorOf<[I32]>:$result);
   let assemblyFormat = "$which attr-dict `:` type($result)";
 }
 
-def Stage_YieldOp : Op<Stage_Dialect, "yield", [Pure, Terminator, ParentOneOf<["RowsOp", "MatmulOp"]>]> {
+def Stage_YieldOp : Op<Stage_Dialect, "yield", [Pure, Terminator,
+                                              ParentOneOf<["RowsOp", "MatmulOp", "ScanOp"]>]> {
   let summary = "What a stage writes";
   let arguments = (ins Variadic<AnyRankedTensor>:$values);
   let assemblyFormat = "$values attr-dict `:` type($values)";
@@ -293,25 +311,25 @@ def Stage_MergeOp : Stage_Op<"merge"> {
   }];
 }
 
-def Stage_ConvolveOp : Stage_Op<"convolve", [AllTypesMatch<["input", "output"]>]> {
-  let summary = "`llm.convolve`";
-  let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$input, Stage_Read<Stage_Vector>:$taps,
-    Stage_Written<Stage_StateType>:$state, Stage_Written<Stage_F32Rows>:$output));
-  let assemblyFormat = "$label $input `by` $taps `into` $state `,` $output attr-dict `:` type(operands)";
-}
-
-def Stage_DeltaRuleOp : Stage_Op<"delta_rule", [AllTypesMatch<["value", "output"]>,
-    AllTypesMatch<["query", "key"]>, AllTypesMatch<["pace", "strength"]>]> {
-  let summary = "`llm.delta_rule`";
-  let description = [{ It reads a sequence's state once, however many of its rows the step has. }];
-  let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query, Stage_Read<Stage_F32Rows>:$key,
-    Stage_Read<Stage_F32Rows>:$value, Stage_Read<Stage_F32Rows>:$pace,
-    Stage_Read<Stage_F32Rows>:$strength, Stage_Read<Stage_Vector>:$rates,
-    Stage_Written<Stage_StateType>:$state, Stage_Written<Stage_F32Rows>:$output,
-    I64Attr:$key_dim, UnitAttr:$tiled));
+def Stage_ScanOp : Stage_Op<"scan", [AttrSizedOperandSegments, IsolatedFromAbove]> {
+  let summary = "One op that goes along each sequence";
+  let description = [{
+    The region takes the inputs and holds that op: a `Scan`, or an `llm.uncached_attention`. A scan
+    reads a sequence's state once, however many of its rows the step has. In an entry that takes
+    whole texts it has no `state`, and starts each from zeros.
+  }];
+  let arguments = !con(names, (ins Stage_Read<Variadic<Stage_Floats>>:$inputs,
+    Stage_Written<Optional<Stage_StateType>>:$state, Stage_Written<Stage_F32Rows>:$output));
+  let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
-    $label $query `,` $key `,` $value `with` $pace `,` $strength `,` $rates `into` $state `,` $output
-    attr-dict `:` type(operands)
+    $label `of` $inputs (`state` $state^)? `into` $output attr-dict `:` type(operands) $body
+  }];
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    ::mlir::Operation *getInner();
+    /// The input that holds an operand of that op.
+    ::mlir::Value getInputFor(::mlir::Value operand);
   }];
 }
 

@@ -35,15 +35,11 @@ LogicalResult verifyHeads(Operation *op, Value query, CacheType cache) {
   return success();
 }
 
-LogicalResult verifyState(Operation *op, TypedValue<StateType> state, int64_t size) {
-  if (state.getType().getSize() != size)
-    return op->emitOpError() << "expects a state of " << size << " floats, got " << state.getType();
-  return verifyRowSet(op, RowSet::All);
-}
-
 /// The type of the `llm` value that this memory holds.
 Type valueTypeOf(Value memory) {
   const auto rows = dyn_cast<RowsType>(memory.getType());
+  if (rows && rows.getElement().isInteger())
+    return RankedTensorType::get({ShapedType::kDynamic}, rows.getElement());
   return rows ? llm::rowsType(rows.getWidth(), rows.getValueElement()) : memory.getType();
 }
 
@@ -70,7 +66,7 @@ LogicalResult verifyOutput(Operation *op, RowsType rows) {
   const Type element = rows.getElement();
   const bool isKnown =
       rows.getRounded()
-          ? element.isF32() && isa<Float16Type, BFloat16Type>(rows.getRounded())
+          ? element.isF32() && isa<Float16Type, BFloat16Type, llm::RouteType>(rows.getRounded())
           : isa<Float32Type, Float16Type, BFloat16Type>(element) ||
                 element == llm::Q8Type::get(op->getContext(), llm::Q8Type::BlockLength);
   if (!isKnown)
@@ -90,6 +86,8 @@ LogicalResult ConstantOp::verify() {
 LogicalResult EmbedOp::verify() {
   if (getIds() == Integers::Wanted)
     return emitOpError("looks up only tokens or positions");
+  if ((getIds() == Integers::Port) != static_cast<bool>(getPort()))
+    return emitOpError("expects the rows of a port if it looks up those, and otherwise none");
   return success(succeeded(verifyWidths(*this, widthOf(getOutput()), {getTable()})) &&
                  succeeded(verifyRowSet(*this, RowSet::All)));
 }
@@ -201,19 +199,18 @@ LogicalResult MergeOp::verify() {
       succeeded(verifyWidths(*this, partials.getHeads(), {getSinks()})));
 }
 
-LogicalResult ConvolveOp::verify() {
-  const int64_t width = widthOf(getInput());
-  return success(succeeded(llm::verifyTaps(*this, width, widthOf(getTaps()))) &&
-                 succeeded(verifyState(*this, getState(), widthOf(getTaps()) - width)));
-}
-
-LogicalResult DeltaRuleOp::verify() {
-  const int64_t keyDim = getKeyDimAttr().getInt();
-  const int64_t heads = widthOf(getPace());
-  return success(succeeded(verifyWidths(*this, heads, {getRates()})) &&
-                 succeeded(llm::verifyDeltaHeads(*this, widthOf(getKey()), keyDim,
-                                                 widthOf(getValue()), heads)) &&
-                 succeeded(verifyState(*this, getState(), keyDim * widthOf(getValue()))));
+LogicalResult ScanOp::verifyRegions() {
+  if (failed(verifyRegion<llm::Scan, llm::UncachedAttentionOp, StepOp>(
+          *this, llvm::map_to_vector(getInputs(), valueTypeOf), valueTypeOf(getOutput()))))
+    return failure();
+  if (!getInner() || !llvm::hasSingleElement(getBody().getOps<llm::AcrossRows>()))
+    return emitOpError("expects one op, and yields its result");
+  auto scan = dyn_cast<llm::Scan>(getInner());
+  if (const int64_t size = scan ? scan.getStateSize() : 0;
+      getState() && getState().getType().getSize() != size)
+    return emitOpError() << "expects a state of " << size << " floats, got "
+                         << getState().getType();
+  return verifyRowSet(*this, RowSet::All);
 }
 
 LogicalResult GatherOp::verify() {

@@ -6,7 +6,7 @@ change is either one call, or can be repeated without harm.
 
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from ctypes import byref, c_size_t, c_uint64, c_void_p
 from typing import Any, TypeVar
 
@@ -19,11 +19,13 @@ T = TypeVar("T")
 
 # Python sees a Ctrl-C only between steps, so they should be short.
 BATCH_ROWS = 128
+# Of one call, the texts that wait in the engine. They fill several steps.
+MOST_WAITING = 256
 
 
 class Engine:
-    def __init__(self, model: c.Handle, threads: int) -> None:
-        options = c.EngineOptions(threads=threads, batch_rows=BATCH_ROWS)
+    def __init__(self, model: c.Handle, threads: int, is_encoder: bool) -> None:
+        options = c.EngineOptions(threads=threads, batch_rows=0 if is_encoder else BATCH_ROWS)
         self.handle = c.Handle("engine_destroy", "engine_create", model, byref(options))
         self.lock = threading.RLock()
         self.readers: dict[int, Callable[[c.Event], None]] = {}
@@ -67,6 +69,44 @@ class Engine:
         finally:
             self.closed.append(request.value)
             self.readers.pop(request.value, None)
+
+    def pool(
+        self, inputs: Sequence[c.Handle], flags: int, rows: NDArray[np.float32]
+    ) -> Generator[int, None, None]:
+        """Fills a row for each input, and yields after each how many are done."""
+        options, request = c.RequestOptions(flags=flags), c_uint64()
+        waiting: dict[int, int] = {}
+        ended: deque[tuple[int, bytes | None]] = deque()
+
+        def deliver(event: c.Event) -> None:
+            failed = event.finish_reason == c.FINISH_ERROR
+            if not failed and (row := waiting.get(event.request)) is not None:
+                rows[row] = np.ctypeslib.as_array(event.scores or event.hidden, rows.shape[1:])
+            ended.append((event.request, event.message if failed else None))
+
+        done = 0
+        try:
+            while done < len(inputs):
+                with self.lock:
+                    self.pass_on()
+                    for row in range(done + len(waiting), min(done + MOST_WAITING, len(inputs))):
+                        asked = inputs[row], byref(options), byref(request)
+                        c.call("engine_submit_input", self.handle, *asked)
+                        waiting[request.value] = row
+                        self.readers[request.value] = deliver
+                while not ended:
+                    self.advance(ended)
+                number, failure = ended.popleft()
+                if failure is not None:
+                    raise c.IngotError(failure.decode(errors="replace"))
+                self.readers.pop(number, None)
+                if waiting.pop(number, None) is not None:
+                    done += 1
+                    yield done
+        finally:
+            for number in (*waiting, request.value):
+                self.closed.append(number)
+                self.readers.pop(number, None)
 
     def advance(self, results: deque[Any]) -> None:
         """Passes on one event, or else steps, unless another thread has brought the results."""

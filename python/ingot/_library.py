@@ -11,6 +11,8 @@ from typing import Any
 OUT_OF_MEMORY = 2
 TOKENIZE_AS_PROMPT = 3
 REQUEST_SCORE, REQUEST_EMBED = 2, 16
+REQUEST_CLASSIFY, REQUEST_RANK, REQUEST_RAW_SCORES = 128, 256, 512
+TEXT_TRUNCATE, TEXT_NO_TRUNCATE = 1, 2
 SPECULATE_AUTO = 3
 DEFAULTS_LLAMA2C = 0
 EVENT_NONE, EVENT_TOKEN, EVENT_LOGITS, EVENT_FINISHED = range(4)
@@ -20,7 +22,7 @@ PART_NONE, PART_TEXT, PART_REASONING, PART_CALL, PART_ARGUMENTS, PART_BROKEN_CAL
 library = CDLL(str(Path(__file__).with_name("libingot.so.0")))
 library.ingot_last_error.restype = library.ingot_version.restype = c_char_p
 library.ingot_tokens_data.restype = POINTER(i32)
-library.ingot_tokens_count.restype = c_size_t
+library.ingot_tokens_count.restype = library.ingot_tokens_cut.restype = c_size_t
 
 
 class IngotError(Exception):
@@ -58,7 +60,14 @@ class ModelInfo(Sized):
         is_for_chat=u32,
         reserved=u32,
         notice=c_char_p,
+        label_count=u32,
+        generates=u32,
+        takes_whole_texts=u32,
     )
+
+
+class TextOptions(Sized):
+    _fields_ = fields(flags=u32, prompt_name=c_char_p)
 
 
 class EngineOptions(Sized):
@@ -99,6 +108,7 @@ class Event(Sized):
         drafted_tokens=u32,
         accepted_tokens=u32,
         hidden=POINTER(c_float),
+        scores=POINTER(c_float),
     )
 
 
@@ -166,5 +176,8 @@ class Handle:
 
 
 def tokens_from(function: str, *arguments: object) -> list[int]:
-    tokens = Handle("tokens_destroy", function, *arguments)
+    return ids_of(Handle("tokens_destroy", function, *arguments))
+
+
+def ids_of(tokens: Handle) -> list[int]:
     return list(library.ingot_tokens_data(tokens)[: library.ingot_tokens_count(tokens)])

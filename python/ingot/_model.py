@@ -6,13 +6,14 @@ import secrets
 import warnings
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
-from ctypes import byref
+from ctypes import byref, c_char_p
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ingot import _library as c
+from ingot import _texts
 from ingot._engine import Engine
 from ingot._reply import Reply
 
@@ -75,9 +76,11 @@ class Model:
             tokenizer_path=encoded_path(tokenizer) if tokenizer else None,
         )
         self._handle = c.Handle("model_close", "model_open", encoded_path(path), byref(options))
-        self._engine = Engine(self._handle, threads)
         info = c.ModelInfo()
         c.call("model_info", self._handle, byref(info))
+        self._engine = Engine(self._handle, threads, bool(info.takes_whole_texts))
+        self._generates = bool(info.generates)
+        self.labels: list[str] = [self._label(index) for index in range(info.label_count)]
         self.vocab_size: int = info.vocab_size
         self.context_length: int = info.context_length
         self.hidden_size: int = info.hidden_size
@@ -85,8 +88,15 @@ class Model:
         if info.notice:
             warnings.warn(info.notice.decode(errors="replace"), RuntimeWarning, stacklevel=3)
 
+    def _label(self, index: int) -> str:
+        label = c_char_p()
+        c.call("model_label", self._handle, index, byref(label))
+        return (label.value or b"").decode(errors="replace")
+
     def tokenize(self, text: str) -> list[int]:
-        """The ids that `generate` would feed."""
+        """The ids that `generate` would feed, or `embed` if the model writes no text."""
+        if not self._generates:
+            return c.ids_of(_texts.tokenize(self._handle, [(text, None)], {})[0])
         return c.tokens_from("tokenize", self._handle, *c.with_size(text), c.TOKENIZE_AS_PROMPT)
 
     def logits(self, ids: ArrayLike) -> NDArray[np.float32]:
@@ -106,19 +116,55 @@ class Model:
                 pass
         return rows
 
-    def embed(self, texts: str | Sequence[str]) -> NDArray[np.float32]:
+    def embed(
+        self, texts: str | Sequence[str], **options: Unpack[_texts.TextOptions]
+    ) -> NDArray[np.float32]:
         """[hidden] for one text, and [texts, hidden] for a list."""
-        if not isinstance(texts, str):
-            rows = [self.embed(text) for text in texts]
-            return np.array(rows, np.float32).reshape(len(rows), self.hidden_size)
-        ids = c.tokens_from("tokenize_for_embedding", self._handle, *c.with_size(texts))
+        singles = [(text, None) for text in ([texts] if isinstance(texts, str) else texts)]
+        rows = self._pool(singles, c.REQUEST_EMBED, self.hidden_size, options)
+        return rows.reshape(-1) if isinstance(texts, str) else rows
 
-        def copy(event: c.Event) -> list[float]:
-            return list(event.hidden[: self.hidden_size]) if event.hidden else []
+    def classify(
+        self,
+        texts: str | Sequence[str | tuple[str, str]],
+        *,
+        raw_scores: bool = False,
+        **options: Unpack[_texts.TextOptions],
+    ) -> NDArray[np.float32]:
+        """Probabilities of `labels`: [labels] for one text, and [texts, labels] for a list."""
+        pairs: list[_texts.Pair] = []
+        for each in [texts] if isinstance(texts, str) else texts:
+            first, second = (each, None) if isinstance(each, str) else each
+            pairs.append((first, second))
+        flags = c.REQUEST_CLASSIFY | (c.REQUEST_RAW_SCORES if raw_scores else 0)
+        rows = self._pool(pairs, flags, len(self.labels), options)
+        return rows.reshape(-1) if isinstance(texts, str) else rows
 
-        options = c.RequestOptions(flags=c.REQUEST_EMBED)
-        with closing(self._engine.run(checked_ids(ids), options, copy)) as run:
-            return np.array(list(run)[-1], np.float32)
+    def rank(
+        self,
+        query: str,
+        documents: Sequence[str],
+        *,
+        raw_scores: bool = False,
+        **options: Unpack[_texts.TextOptions],
+    ) -> NDArray[np.float32]:
+        """How well each document answers the query, from 0 to 1, in the order of the documents."""
+        if isinstance(documents, str):
+            raise TypeError("documents must be a list of strings")
+        flags = c.REQUEST_RANK | (c.REQUEST_RAW_SCORES if raw_scores else 0)
+        return self._pool([(query, each) for each in documents], flags, 1, options).reshape(-1)
+
+    def _pool(
+        self, texts: Sequence[_texts.Pair], flags: int, width: int, options: _texts.TextOptions
+    ) -> NDArray[np.float32]:
+        inputs = _texts.tokenize(self._handle, texts, options)
+        progress = options.get("progress", _texts.progress_on_stderr())
+        rows = np.empty((len(inputs), width), np.float32)
+        with closing(self._engine.pool(inputs, flags, rows)) as run:
+            for done in run:
+                if progress:
+                    progress(done, len(inputs))
+        return rows
 
     def generate(
         self,

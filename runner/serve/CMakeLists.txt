@@ -36,12 +36,14 @@ ingot_library(IngotServer
   Metrics.cpp
   Origins.cpp
   Parameters.cpp
+  PooledTexts.cpp
   Progress.cpp
   Prompts.cpp
   RequestLog.cpp
   RequestMemory.cpp
   Response.cpp
   ResponsesRequest.cpp
+  Scores.cpp
   Scoring.cpp
   Server.cpp
   ServerFlags.cpp

@@ -24,6 +24,8 @@ struct Prompt {
   /// If it was given as text and is to be echoed.
   std::optional<std::string> text;
   uint32_t newTokens;
+  /// Of a text to embed or score, which has more to it than its ids.
+  std::shared_ptr<IngotTokens> input;
 
   size_t textBytes() const { return text ? text->size() : 0; }
 };

@@ -34,7 +34,7 @@ struct Dispatcher::Mailbox {
   std::list<Update> undelivered;
   std::list<Update> updates;
   /// Each is written before the news that its choice has ended.
-  std::vector<std::vector<float>> embeddings;
+  std::vector<std::vector<float>> pooled;
   std::exception_ptr failure;
   std::condition_variable hasNews;
   size_t countedChoices = 0;
@@ -57,8 +57,8 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
   }
   for (const Prompt &prompt : completion->prompts)
     counted.promptTokens += prompt.tokens.size();
-  if ((completion->sampling.flags & INGOT_REQUEST_EMBED) != 0)
-    mailbox->embeddings.resize(choices);
+  if (completion->prompts.front().input)
+    mailbox->pooled.resize(choices);
   mailbox->account = std::move(account);
   mailbox->completion = std::move(completion);
   mailbox->cancelled.resize(choices);
@@ -103,9 +103,7 @@ std::list<Update> Dispatcher::Job::await(std::chrono::milliseconds patience) {
   return std::exchange(mailbox->updates, {});
 }
 
-std::vector<std::vector<float>> Dispatcher::Job::takeEmbeddings() {
-  return std::move(mailbox->embeddings);
-}
+std::vector<std::vector<float>> Dispatcher::Job::takePooled() { return std::move(mailbox->pooled); }
 
 void Dispatcher::Job::cancel(size_t choice) {
   const std::scoped_lock lock(dispatcher.mutex);
@@ -240,8 +238,10 @@ void Dispatcher::start(const Task &task) {
   options.logit_bias_count = completion.biases.size();
   options.group = task.mailbox->group;
   uint64_t request = 0;
-  const IngotStatus status = ingot_engine_submit(engine.get(), prompt.tokens.data(),
-                                                 prompt.tokens.size(), &options, &request);
+  const IngotStatus status =
+      prompt.input ? ingot_engine_submit_input(engine.get(), prompt.input.get(), &options, &request)
+                   : ingot_engine_submit(engine.get(), prompt.tokens.data(), prompt.tokens.size(),
+                                         &options, &request);
   if (status == INGOT_UNSUPPORTED)
     throw Refusal(400, ingot_last_error());
   check(status);
@@ -278,8 +278,9 @@ void Dispatcher::handle(const Task &task, const IngotEvent &event) {
     if (event.finish_reason == INGOT_FINISH_ERROR)
       fail(event.message);
     if (event.hidden)
-      task.mailbox->embeddings[task.choice].assign(event.hidden,
-                                                   event.hidden + modelInfo.hidden_size);
+      task.mailbox->pooled[task.choice].assign(event.hidden, event.hidden + modelInfo.hidden_size);
+    if (event.scores)
+      task.mailbox->pooled[task.choice].assign(event.scores, event.scores + modelInfo.label_count);
     if (task.isScoring)
       start({task.mailbox, task.choice, false});
     else if (event.finish_reason == INGOT_FINISH_STOP)

@@ -45,8 +45,8 @@ public:
 
     /// Of the news so far.
     const Usage &usage() const { return counted; }
-    /// One for each choice, once all have ended, if they asked for embeddings.
-    std::vector<std::vector<float>> takeEmbeddings();
+    /// One for each choice, once all have ended, if they asked for embeddings or scores.
+    std::vector<std::vector<float>> takePooled();
 
   private:
     Dispatcher &dispatcher;

@@ -44,8 +44,9 @@ IngotEngineOptions engineOptionsOf(const ServerOptions &options, const IngotMode
 void announce(const IngotModelInfo &model, const IngotEngineInfo &engine) {
   const double mebibytes =
       std::ldexp(static_cast<double>(engine.kv_blocks * model.kv_block_bytes), -20);
-  note("KV cache: ", engine.kv_blocks, " blocks of ", model.kv_block_positions, " positions, ",
-       std::fixed, std::setprecision(1), mebibytes, " MiB");
+  if (!model.takes_whole_texts)
+    note("KV cache: ", engine.kv_blocks, " blocks of ", model.kv_block_positions, " positions, ",
+         std::fixed, std::setprecision(1), mebibytes, " MiB");
   if (engine.state_slots != 0)
     note("recurrent states: ", engine.state_slots, " of ", model.state_bytes,
          " bytes; a running request takes two");
@@ -69,7 +70,9 @@ void serveModel(const ServerOptions &options) {
   if (options.common.speculate == INGOT_SPECULATE_DRAFT && !info.has_draft)
     fail(options.modelPath,
          " has no draft model to speculate with; `ingot export --draft` adds one");
-  if (IngotChat *chat = nullptr; ingot_chat_create(model.get(), &chat) == INGOT_OK)
+  if (!info.generates)
+    note("this model writes no text; it answers at ", info.label_count == 0 ? "/v1/embeddings" : "/v1/classify", info.label_count == 1 ? " and /v1/rerank" : "");
+  else if (IngotChat *chat = nullptr; ingot_chat_create(model.get(), &chat) == INGOT_OK)
     ingot_chat_destroy(chat);
   else if (!options.common.chatTemplatePath.empty())
     fail(ingot_last_error());

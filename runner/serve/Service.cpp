@@ -1,7 +1,7 @@
 #include "runner/serve/Service.h"
 
 #include "runner/Reply.h"
-#include "runner/serve/Embeddings.h"
+#include "runner/serve/JsonBody.h"
 #include "runner/serve/Page.h"
 #include "runner/serve/Parameters.h"
 #include "runner/serve/Progress.h"
@@ -147,7 +147,9 @@ std::vector<Service::Route> Service::makeRoutes() {
       {"/v1/chat/completions", "POST", completing(Protocol::Chat)},
       {"/v1/completions", "POST", completing(Protocol::Text)},
       {"/v1/responses", "POST", completing(Protocol::Responses)},
-      {"/v1/embeddings", "POST", std::bind_front(&Service::embed, this)},
+      {"/v1/embeddings", "POST", std::bind_front(&Service::pool, this, readEmbeddings)},
+      {"/v1/rerank", "POST", std::bind_front(&Service::pool, this, readRerank)},
+      {"/v1/classify", "POST", std::bind_front(&Service::pool, this, readClassify)},
       {"/v1/models", "GET", listModels},
       {"/v1/models/*", "GET", showModel},
       {.path = "/metrics", .method = "GET", .answer = showMetrics, .isLogged = false},
@@ -285,15 +287,20 @@ void Service::complete(Exchange &exchange, LogEntry &entry, Protocol protocol) {
   sendRest(exchange, output);
 }
 
-void Service::embed(Exchange &exchange, LogEntry &entry) {
+void Service::pool(PooledRoute *read, Exchange &exchange, LogEntry &entry) {
   const auto account = std::make_shared<Account>(memory);
-  Embeddings embeddings = readBody(exchange, *account, [&](const std::string &body) {
-    return Embeddings(body, keyOf(exchange), served, account);
-  });
-  embeddings.compute(dispatcher, [&] { return exchange.isAbandoned(); });
-  entry.usage = embeddings.usage;
+  const std::unique_ptr<PooledTexts> texts =
+      readBody(exchange, *account, [&](const std::string &body) {
+        const JsonBody json(body, *account);
+        Fields fields(json.root(), "");
+        std::unique_ptr<PooledTexts> request = read(fields, keyOf(exchange), served, account);
+        fields.refuseUnread();
+        return request;
+      });
+  texts->compute(dispatcher, [&] { return exchange.isAbandoned(); });
+  entry.usage = texts->usage;
   Output output = outputTo(exchange);
-  embeddings.write(output);
+  texts->write(output);
   sendRest(exchange, output);
 }
 

@@ -5,6 +5,7 @@
 #include "runner/serve/Origins.h"
 #include "runner/serve/RequestLog.h"
 
+#include "runner/serve/PooledTexts.h"
 #include <ctime>
 
 namespace ingot::serve {
@@ -39,7 +40,7 @@ private:
   /// Returns whether the request is worth a line of the log.
   bool route(Exchange &exchange, LogEntry &entry);
   void complete(Exchange &exchange, LogEntry &entry, Protocol protocol);
-  void embed(Exchange &exchange, LogEntry &entry);
+  void pool(PooledRoute *read, Exchange &exchange, LogEntry &entry);
   void authorize(const Exchange &exchange) const;
   /// Returns what `parse` makes of the request's body.
   template <typename Parse>

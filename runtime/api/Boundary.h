@@ -7,6 +7,7 @@
 #include "runtime/support/Failures.h"
 #include "runtime/text/Tokenizer.h"
 
+#include "runtime/engine/TextInput.h"
 #include <mutex>
 #include <optional>
 
@@ -36,10 +37,13 @@ struct Model {
   const Tokenizer &requireTokenizer() const;
   /// The first chat reads them. Fails if they cannot be used.
   std::shared_ptr<const reply::ChatTemplates> requireChatTemplates() const;
+  /// Fails if the model has no tokenizer.
+  const TextFramer &requireFramer() const;
 
 private:
   mutable std::mutex readingTemplates;
   mutable std::shared_ptr<const reply::ChatTemplates> chatTemplates;
+  mutable std::optional<TextFramer> framer;
 };
 
 /// The caller owns the result.
@@ -111,9 +115,7 @@ void writeResult(Struct *target, const char *name, Make make) {
 
 } // namespace ingot::api
 
-struct IngotTokens {
-  std::vector<int32_t> ids;
-};
+struct IngotTokens : ingot::TextInput {};
 
 struct IngotModel {
   std::shared_ptr<const ingot::api::Model> shared;

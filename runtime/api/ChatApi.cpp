@@ -143,7 +143,7 @@ IngotStatus ingot_chat_json(const IngotChat *chat, const char **json, size_t *js
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens) {
   return withConversation(chat, [&](const reply::Conversation &conversation) {
     IngotTokens *&result = required(tokens, "tokens");
-    result = new IngotTokens{conversation.encode()};
+    result = new IngotTokens{{conversation.encode()}};
   });
 }
 

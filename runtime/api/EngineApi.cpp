@@ -1,19 +1,11 @@
-#include "runtime/api/Boundary.h"
+#include "runtime/api/EngineHandle.h"
 #include "runtime/backend/Profile.h"
 #include "runtime/cache/MemoryBudget.h"
-#include "runtime/engine/Engine.h"
 #include "runtime/engine/drafters/Drafters.h"
 #include "runtime/support/Failures.h"
 
 using namespace ingot;
 using namespace ingot::api;
-
-struct IngotEngine {
-  std::shared_ptr<const Model> model;
-  /// The backend's, or null.
-  const Profile *profile;
-  Engine engine;
-};
 
 namespace {
 
@@ -81,6 +73,20 @@ IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size
         fail("the grammar was made for another model than the engine's");
       return target.engine.submit(arrayOf(prompt, prompt_count, "prompt"), given,
                                   given.grammar ? given.grammar->compiled.get() : nullptr);
+    });
+  });
+}
+
+IngotStatus ingot_engine_submit_input(IngotEngine *engine, const IngotTokens *input,
+                                      const IngotRequestOptions *options, uint64_t *request) {
+  return guarded([&] {
+    uint64_t &result = required(request, "request");
+    Engine &target = required(engine, "engine").engine;
+    result = refusingAs<InvalidArgument>([&] {
+      const IngotRequestOptions given = readOptions(options);
+      if (given.grammar || given.logit_bias_count != 0)
+        fail("such a request takes no grammar and no biases");
+      return target.submit(required(input, "input"), given);
     });
   });
 }

@@ -1,6 +1,7 @@
 #include "runtime/api/Boundary.h"
 #include "runtime/device/Ranks.h"
 #include "runtime/device/RunnableModel.h"
+#include "runtime/engine/Pooler.h"
 #include "runtime/reply/ChatTemplates.h"
 #include "runtime/support/MemoryLimits.h"
 #include "runtime/support/Terminal.h"
@@ -63,7 +64,8 @@ IngotModel *finish(std::shared_ptr<Model> model, std::string_view tokenizerBlob,
 }
 
 const char *assumedChatFormat(const Model &model) {
-  const bool needsOne = model.tokenizer && model.parts.chatTemplate.empty();
+  const bool needsOne =
+      model.tokenizer && model.parts.shape.hasLogits() && model.parts.chatTemplate.empty();
   return needsOne ? findChatFormat(model.requireTokenizer()).name : nullptr;
 }
 
@@ -75,7 +77,7 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
                  const IngotModelOptions &options) {
   const auto model = std::make_shared<Model>();
   model->parts = {.name = loaded.file().name(),
-                  .shape = shapeOf(loaded.file()),
+                  .shape = shapeOf(loaded.main().entry, loaded.file().task()),
                   .makeBackend = std::move(makeBackend),
                   .chatTemplate = std::string(loaded.file().chatTemplate()),
                   .stopIds = loaded.file().stopIds(),
@@ -85,7 +87,7 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
   model->variant = loaded.variant().name;
   model->identity = loaded.manifest().identity ^ std::hash<std::string>()(model->variant);
   model->notice = loaded.notice();
-  model->hasDraft = loaded.draft() != nullptr;
+  model->hasDraft = loaded.findEntry(names::Draft) != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
   return finish(model, loaded.file().tokenizer(), options);
 }
@@ -113,6 +115,14 @@ const Tokenizer &Model::requireTokenizer() const {
                         " has no tokenizer; name a tokenizer file (for ingot-run, with -z)");
   checkFile();
   return *tokenizer;
+}
+
+const TextFramer &Model::requireFramer() const {
+  const Tokenizer &vocabulary = requireTokenizer();
+  const std::scoped_lock lock(readingTemplates);
+  if (!framer)
+    framer.emplace(parts.shape, vocabulary, parts.chatTemplate);
+  return *framer;
 }
 
 std::shared_ptr<const reply::ChatTemplates> Model::requireChatTemplates() const {
@@ -196,13 +206,17 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .kv_block_bytes = shape.kvBlockBytes,
                             .variant = shared.variant.c_str(),
                             .assumed_chat_format = assumedChatFormat(shared),
-                            .hidden_size = shape.hiddenSize,
+                            .hidden_size = embeddingSizeOf(shape),
                             .has_draft = shared.hasDraft,
                             .state_bytes = shape.stateBytes,
                             .is_for_chat =
                                 !shared.parts.chatTemplate.empty() ||
                                 (shared.tokenizer && endsTextAsChat(shared.requireTokenizer())),
-                            .notice = shared.notice.empty() ? nullptr : shared.notice.c_str()};
+                            .notice = shared.notice.empty() ? nullptr : shared.notice.c_str(),
+                            .label_count = shape.widthOf(names::Scores),
+                            .generates = shape.hasLogits(),
+                            .takes_whole_texts = shape.takesWholeTexts,
+                            .is_for_embeddings = shape.task.purpose == Task::Purpose::Embed};
     });
   });
 }

@@ -61,7 +61,7 @@ IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t tex
     checkFlags(flags, INGOT_TOKENIZE_ADD_BOS | INGOT_TOKENIZE_PARSE_SPECIAL, "tokenizer");
     const EncodeOptions options{.addBos = (flags & INGOT_TOKENIZE_ADD_BOS) != 0,
                                 .parseSpecial = (flags & INGOT_TOKENIZE_PARSE_SPECIAL) != 0};
-    result = new IngotTokens{tokenizer.encode(textOf(text, text_size, "text"), options)};
+    result = new IngotTokens{{tokenizer.encode(textOf(text, text_size, "text"), options)}};
   });
 }
 

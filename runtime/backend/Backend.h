@@ -1,7 +1,8 @@
 // What the generation loop needs of a model, whether exported or eager.
 #pragma once
 
-#include "runtime/model/EmbeddingSettings.h"
+#include "runtime/model/Entry.h"
+#include "runtime/model/Task.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -13,9 +14,16 @@
 
 namespace ingot {
 
-class ModelFile;
 class Profile;
 
+struct Port {
+  std::string name;
+  uint32_t width = 0;
+  /// Unless it is 0, a row is one id below this.
+  uint64_t limit = 0;
+};
+
+/// Of one entry.
 struct ModelShape {
   uint32_t vocabSize = 0;
   uint32_t contextLength = 0;
@@ -26,12 +34,19 @@ struct ModelShape {
   uint64_t kvBlockBytes = 0;
   /// ingot_abi.h describes pools and pages.
   std::vector<IngotPool> pools = {{.size = sizeof(IngotPool), .kind = INGOT_POOL_FULL}};
-  /// 0 if the model gives no hidden states.
-  uint32_t hiddenSize = 0;
-  EmbeddingSettings embedding;
   /// Of one sequence's recurrent state; 0 if there is none.
   uint64_t stateBytes = 0;
+  /// As IngotEntry has it.
+  bool takesWholeTexts = false;
+  std::vector<Port> inputs;
+  /// The logits come first, if there are any.
+  std::vector<Port> outputs = {{std::string(names::Logits)}};
+  Task task;
 
+  std::optional<size_t> findOutput(std::string_view name) const;
+  bool hasLogits() const { return outputs.front().name == names::Logits; }
+  /// 0 if there is no such output.
+  uint32_t widthOf(std::string_view output) const;
   uint32_t blocksFor(size_t positions) const {
     return static_cast<uint32_t>((positions + kvBlockPositions - 1) / kvBlockPositions);
   }
@@ -39,7 +54,7 @@ struct ModelShape {
   uint64_t cacheBytes(uint32_t blocks) const;
 };
 
-ModelShape shapeOf(const ModelFile &file);
+ModelShape shapeOf(const Entry &entry, const Task &task);
 
 struct MemoryUse {
   /// "host" or "GPU".
@@ -55,13 +70,20 @@ struct HostCache {
   char *states;
 };
 
-/// Where logits are put if the model does not leave them as floats for the whole vocabulary.
-struct LogitsBuffer {
+/// Where a row of a port is put if the model does not leave it as floats, or as the logits of the
+/// whole vocabulary.
+struct RowBuffer {
   std::vector<float> widened;
   std::vector<float> spread;
 };
 
 constexpr int32_t NoSlot = -1;
+
+/// The rows of an input port, one after the other. It has ids or floats.
+struct PortValues {
+  std::vector<int32_t> ids;
+  std::vector<float> floats;
+};
 
 /// One step's input; IngotStep in ingot_abi.h describes the fields.
 struct Batch {
@@ -76,11 +98,18 @@ struct Batch {
   /// Both are empty for a model without a recurrent state.
   std::vector<int32_t> stateSources;
   std::vector<int32_t> stateTargets;
+  /// In the order of the shape's.
+  std::vector<PortValues> inputs;
 
   /// `tokens` from `firstPosition` on, of a lone sequence that fills the cache from its start.
-  /// Every row wants logits. Its recurrent state is in slot 0, and so can only go on or start anew.
+  /// Every row is wanted. Its recurrent state is in slot 0, and so can only go on or start anew.
   static Batch ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
                           uint32_t firstPosition);
+
+  /// Gives each input that has no values those of plain texts: position ids, or else zeros.
+  void completeInputs(const ModelShape &shape);
+  /// Copies them to the entry's ports.
+  void writeInputs(const Entry &entry, char *arena) const;
 
   /// Fails unless a model of `shape` with so many blocks and states can run this batch.
   void verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t stateSlots = 0) const;
@@ -108,8 +137,8 @@ public:
   virtual bool isInvariant() const { return false; }
   /// Seconds since some moment, by which steps are timed.
   virtual double now() const;
-  /// A small model with the same tokens, which runs on the same threads. Null if there is none.
-  virtual std::unique_ptr<Backend> makeDraft() { return nullptr; }
+  /// For another entry of the same model, on the same threads. Null if there is none of that name.
+  virtual std::unique_ptr<Backend> openEntry(std::string_view /*name*/) { return nullptr; }
   /// Of the device that holds the KV cache.
   virtual MemoryUse memoryUse() const;
   /// The most that a cache should take unasked. Nothing if memory is committed only as it is used.
@@ -126,16 +155,19 @@ public:
 
   virtual void run(const Batch &batch) = 0;
 
-  /// The logits of the row `wanted[index]` of the last batch, valid until the next call of this or
-  /// of `run`.
-  virtual std::span<const float> logits(size_t index) = 0;
-  /// Likewise, its last hidden state, of the shape's `hiddenSize`.
-  virtual std::span<const float> hidden(size_t /*index*/) { return {}; }
+  /// A row of the last batch, at one of the shape's outputs. For most that is the row
+  /// `wanted[index]`. It is valid until `buffer` is used again, or the next call of `run`.
+  virtual std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) = 0;
+  /// Likewise, in a buffer that the backend keeps for that port.
+  std::span<const float> output(size_t port, size_t index);
+  std::span<const float> logits(size_t index) { return output(0, index); }
 
   /// Calls `task`, which must not throw, with each number below `count`, on this backend's threads.
+  /// Tasks may call `outputIn`, each with a buffer of its own.
   virtual void forEach(uint32_t count, const std::function<void(size_t)> &task);
-  /// As `logits`, for the tasks of `forEach`, each with a buffer of its own.
-  virtual std::span<const float> logitsIn(size_t index, LogitsBuffer &) { return logits(index); }
+
+private:
+  std::vector<RowBuffer> buffers;
 };
 
 } // namespace ingot

@@ -8,11 +8,6 @@
 namespace ingot {
 namespace {
 
-std::string_view kindOf(std::string_view name) {
-  constexpr std::string_view Layers = "layers.";
-  return name.starts_with(Layers) ? name.substr(name.find('.', Layers.size()) + 1) : name;
-}
-
 void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch,
              std::optional<size_t> expertsRead) {
   const size_t rows = stage.only_wanted_rows ? batch.wanted.size() : batch.tokens.size();
@@ -44,7 +39,7 @@ void addWork(Profile::Row &row, const IngotStage &stage, const Batch &batch,
 Profile::Profile(std::span<const IngotStage> stages) : stages(stages), expertsRead(stages.size()) {
   std::vector<Row> rows;
   for (const IngotStage &stage : stages) {
-    const std::string_view kind = kindOf(stage.name);
+    const std::string_view kind = stage.name_in_layer ? stage.name_in_layer : stage.name;
     rowOfStage.push_back(std::ranges::find(rows, kind, &Row::kind) - rows.begin());
     if (rowOfStage.back() == rows.size())
       rows.push_back({.kind = std::string(kind)});

@@ -23,23 +23,26 @@ KvCache::KvCache(const ModelShape &shape, uint64_t budgetBytes, uint64_t prefixB
       pages(tree, totalBlocks * shape.pools.size(),
             keepsPrefixes ? std::optional(keptBlocks(shape, prefixBytes) * shape.pools.size())
                           : std::nullopt),
-      states(stateSlots(shape, budgetBytes), keptStates(shape, prefixBytes),
-             shape.kvBlockPositions) {
+      states(stateSlots(shape, budgetBytes), keptStates(shape, prefixBytes), shape.kvBlockPositions,
+             tree),
+      allPools{&states} {
   for (const IngotPool &pool : shape.pools)
-    pools.emplace_back(pools.size(), Reach(pool, shape.kvBlockPositions), pages);
+    pools.emplace_back(pools.size(), Window(pool, shape.kvBlockPositions), pages);
+  for (PagePool &pool : pools)
+    allPools.push_back(&pool);
 }
 
 size_t KvCache::growthOf(const Sequence &sequence, size_t length) const {
   size_t most = 0;
-  for (const Pool &pool : pools)
-    most += pool.reach.mostBlocks(length);
+  for (const PagePool &pool : pools)
+    most += pool.window.mostBlocks(length);
   return most - std::min(most, sequence.heldPages());
 }
 
 size_t KvCache::positionsRead(size_t position) const {
   size_t sum = 0;
-  for (const Pool &pool : pools)
-    sum += pool.reach.positionsRead(position);
+  for (const PagePool &pool : pools)
+    sum += pool.window.positionsRead(position);
   return sum / pools.size();
 }
 
@@ -66,9 +69,8 @@ KvCache::Match KvCache::match(const Sequence &sequence, size_t reusable) {
   found.position = found.agreed + shared;
   for (size_t before = SIZE_MAX; found.position != before;) {
     before = found.position;
-    for (const Pool &pool : pools)
-      found.position = pool.resumable(found.path, found.position);
-    found.position = states.resumable(sequence, found.position, found.agreed);
+    for (const Pool *pool : allPools)
+      found.position = pool->resumable(found, found.position);
   }
   if (!keepsPrefixes || found.position > found.agreed)
     found.branch = branch;
@@ -78,7 +80,7 @@ KvCache::Match KvCache::match(const Sequence &sequence, size_t reusable) {
 size_t KvCache::pagesToOpen(const Sequence &sequence, size_t reusable) {
   const Match found = match(sequence, reusable);
   size_t count = 0;
-  for (const Pool &pool : pools)
+  for (const PagePool &pool : pools)
     count += pool.pagesToFork(found.path, found.position, sequence.tokens.size());
   return count;
 }
@@ -96,15 +98,15 @@ void KvCache::fork(Sequence &sequence, const Match &from) {
   const std::vector<int32_t> givenUp =
       from.branch ? tree.pagesFrom(*from.branch) : std::vector<int32_t>();
   sequence.states.reserve(1);
-  sequence.tables.resize(pools.size());
   sequence.cached = from.position;
-  states.open(sequence);
   const auto wholeBlocks = std::span(from.path).first(from.position / shape.kvBlockPositions);
   sequence.path.assign(wholeBlocks.begin(), wholeBlocks.end());
   for (PrefixTree::Node *node : sequence.path)
     ++node->users;
-  for (Pool &pool : pools)
-    pool.fork(sequence, from.path);
+  // A sequence with tables has claimed its states, so nothing may fail between the two.
+  sequence.tables.resize(pools.size());
+  for (Pool *pool : allPools)
+    pool->fork(sequence, from);
   for (const int32_t page : givenUp)
     pages.detach(page);
 
@@ -112,7 +114,7 @@ void KvCache::fork(Sequence &sequence, const Match &from) {
     sequence.marks[1] = std::max(sequence.marks[1], from.agreed);
     return;
   }
-  for (Pool &pool : pools)
+  for (PagePool &pool : pools)
     pool.demoteBehind(sequence);
 }
 
@@ -124,7 +126,7 @@ bool KvCache::isAboutToShare(const Sequence &open, const Sequence &closed, size_
 }
 
 bool KvCache::reserve(Sequence &sequence) {
-  return std::ranges::all_of(pools, [&](Pool &pool) {
+  return std::ranges::all_of(pools, [&](PagePool &pool) {
     return pool.reserve(sequence, pool.dueBlocks(sequence.cached, sequence.tokens.size()));
   });
 }
@@ -133,7 +135,7 @@ size_t KvCache::grow(Sequence &sequence, size_t from, size_t positions) {
   // A block at a time, so that no pool takes what another needs for an earlier block.
   for (size_t block = sequence.cached / shape.kvBlockPositions; block < shape.blocksFor(positions);
        ++block)
-    for (Pool &pool : pools)
+    for (PagePool &pool : pools)
       if (!pool.reserve(sequence, block + 1))
         return states.plan(sequence, from, block * shape.kvBlockPositions);
   return states.plan(sequence, from, positions);
@@ -141,11 +143,8 @@ size_t KvCache::grow(Sequence &sequence, size_t from, size_t positions) {
 
 void KvCache::settle(Sequence &sequence) noexcept {
   publish(sequence, sequence.cached / shape.kvBlockPositions);
-  states.settle(sequence);
-  for (Pool &pool : pools) {
-    pool.advance(sequence);
-    pool.rollBack(sequence, pool.dueBlocks(sequence.cached, sequence.tokens.size()));
-  }
+  for (Pool *pool : allPools)
+    pool->settle(sequence);
 }
 
 void KvCache::close(Sequence &sequence) noexcept {
@@ -154,7 +153,7 @@ void KvCache::close(Sequence &sequence) noexcept {
     states.close(sequence);
   // From the end, so that a block is given up before those that it depends on.
   for (size_t end = shape.blocksFor(sequence.tokens.size()); sequence.heldPages() != 0; --end)
-    for (Pool &pool : pools)
+    for (PagePool &pool : pools)
       pool.rollBack(sequence, end);
   for (; !sequence.path.empty(); sequence.path.pop_back())
     tree.removeUser(*sequence.path.back());
@@ -165,9 +164,9 @@ void KvCache::close(Sequence &sequence) noexcept {
 KvCache::Contents KvCache::find(std::span<const int32_t> prompt) {
   const Sequence sequence{.tokens = {prompt.begin(), prompt.end()}};
   const Match found = match(sequence, prompt.size() - 1);
-  Contents contents{.position = found.position, .state = states.find(sequence, found.position)};
+  Contents contents{.position = found.position, .state = states.find(found.path, found.position)};
   for (size_t pool = 0; pool < pools.size(); ++pool)
-    for (size_t block = pools[pool].reach.firstBlock(found.position);
+    for (size_t block = pools[pool].window.firstBlock(found.position);
          block < shape.blocksFor(found.position); ++block)
       contents.pages.push_back(found.path[block]->pages[pool]);
   return contents;
@@ -177,15 +176,15 @@ std::optional<KvCache::Contents> KvCache::openToFill(Sequence &sequence) {
   Contents contents{.position = sequence.tokens.size()};
   const size_t end = shape.blocksFor(contents.position);
   size_t needed = 0;
-  for (const Pool &pool : pools)
-    needed += end - pool.reach.firstBlock(contents.position);
+  for (const PagePool &pool : pools)
+    needed += end - pool.window.firstBlock(contents.position);
   if (needed > freePages() || !states.canOpen())
     return std::nullopt;
   sequence.tables.resize(pools.size());
-  states.open(sequence);
+  states.fork(sequence, {});
   for (size_t pool = 0; pool < pools.size(); ++pool) {
     Table &table = sequence.tables[pool];
-    table.pages.resize(pools[pool].reach.firstBlock(contents.position));
+    table.pages.resize(pools[pool].window.firstBlock(contents.position));
     table.first = table.pages.size();
     pools[pool].reserve(sequence, end);
     std::ranges::copy(std::span(table.pages).subspan(table.first),
@@ -207,7 +206,7 @@ void KvCache::publish(Sequence &sequence, size_t endBlock) noexcept try {
                                          tokensOf(sequence, shape, block, sequence.cached));
     path.push_back(&node);
     ++node.users;
-    for (Pool &pool : pools)
+    for (PagePool &pool : pools)
       pool.share(sequence, block, node);
   }
 } catch (const std::bad_alloc &) {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "runtime/backend/Backend.h"
-#include "runtime/cache/Pool.h"
-#include "runtime/cache/States.h"
+#include "runtime/cache/PagePool.h"
+#include "runtime/cache/StatePool.h"
 
 namespace ingot {
 
@@ -74,11 +74,7 @@ public:
 
 private:
   /// Where a sequence meets the tree.
-  struct Match {
-    /// As far as the tokens agree; it may end with the `branch`.
-    Path path;
-    /// How many whole blocks agree, in positions.
-    size_t agreed = 0;
+  struct Match : Prefix {
     /// The idle node at which the two part, if it is to be given up.
     PrefixTree::Node *branch = nullptr;
     /// How far every pool has what the sequence needs.
@@ -95,8 +91,10 @@ private:
   bool keepsPrefixes;
   PrefixTree tree;
   Pages pages;
-  std::vector<Pool> pools;
-  States states;
+  std::vector<PagePool> pools;
+  StatePool states;
+  /// The states, and then those of pages.
+  std::vector<Pool *> allPools;
 };
 
 } // namespace ingot

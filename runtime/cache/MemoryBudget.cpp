@@ -1,7 +1,7 @@
 #include "runtime/cache/MemoryBudget.h"
 
-#include "runtime/cache/Pool.h"
-#include "runtime/cache/States.h"
+#include "runtime/cache/PagePool.h"
+#include "runtime/cache/StatePool.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
@@ -21,8 +21,8 @@ std::string blockArithmetic(const ModelShape &shape) {
       "one block needs ", shape.kvBlockPositions, " positions x ",
       shape.kvBlockBytes / shape.kvBlockPositions, " bytes = ", shape.kvBlockBytes, " bytes",
       shape.stateBytes == 0 ? ""
-                            : concat(", beside ", States::SlotsOfSequence, " recurrent states of ",
-                                     shape.stateBytes, " bytes"));
+                            : concat(", beside ", StatePool::SlotsOfSequence,
+                                     " recurrent states of ", shape.stateBytes, " bytes"));
 }
 
 } // namespace
@@ -64,9 +64,9 @@ uint32_t stateSlots(const ModelShape &shape, uint64_t budgetBytes) {
   if (budgetBytes == 0)
     return UsualStateSlots;
   const uint64_t spare = budgetBytes - std::min(budgetBytes, shape.kvBlockBytes);
-  return std::clamp<uint64_t>(std::min(budgetBytes / 2, spare) / shape.stateBytes,
-                              States::SlotsOfSequence,
-                              UsualStateSlots + uint64_t{States::SlotsOfSequence} * shape.maxRows);
+  return std::clamp<uint64_t>(
+      std::min(budgetBytes / 2, spare) / shape.stateBytes, StatePool::SlotsOfSequence,
+      UsualStateSlots + uint64_t{StatePool::SlotsOfSequence} * shape.maxRows);
 }
 
 size_t keptStates(const ModelShape &shape, uint64_t prefixBytes) {
@@ -78,10 +78,13 @@ uint32_t keptBlocks(const ModelShape &shape, uint64_t prefixBytes) {
 }
 
 uint64_t leastCacheBytes(const ModelShape &shape) {
-  return shape.kvBlockBytes + States::SlotsOfSequence * shape.stateBytes;
+  return shape.kvBlockBytes + StatePool::SlotsOfSequence * shape.stateBytes;
 }
 
 uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes) {
+  // Its pages hold nothing, and only count the texts that are about to run.
+  if (shape.takesWholeTexts)
+    return shape.blocksFor(shape.contextLength) + shape.maxRows;
   if (budgetBytes != 0) {
     if (budgetBytes < leastCacheBytes(shape))
       fail("a KV cache of ", budgetBytes, " bytes is too small: ", blockArithmetic(shape),
@@ -90,7 +93,7 @@ uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes) {
   }
   uint64_t pages = 0;
   for (const IngotPool &pool : shape.pools) {
-    const size_t window = Reach(pool, shape.kvBlockPositions).mostBlocks(shape.contextLength);
+    const size_t window = Window(pool, shape.kvBlockPositions).mostBlocks(shape.contextLength);
     pages += std::min<size_t>(shape.blocksFor(shape.contextLength),
                               2 * (window + 1) + shape.blocksFor(shape.maxRows));
   }
@@ -102,7 +105,7 @@ uint32_t longestSequence(const ModelShape &shape, uint32_t blocks) {
   const auto fits = [&](uint64_t length) {
     uint64_t pages = 0;
     for (const IngotPool &pool : shape.pools)
-      pages += Reach(pool, shape.kvBlockPositions).mostBlocks(length);
+      pages += Window(pool, shape.kvBlockPositions).mostBlocks(length);
     return pages <= blocks * shape.pools.size();
   };
   uint32_t longest = 0;

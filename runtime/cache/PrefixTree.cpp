@@ -67,6 +67,8 @@ void PrefixTree::prune(Node *node) noexcept {
   while (node && node->users == 0 && node->children == 0 &&
          std::ranges::max(node->pages) == NoPage) {
     Node *parent = node->parent;
+    if (!node->snapshots.empty())
+      releaseSnapshots(*node);
     nodes.erase(nodes.find(*node->key));
     if (parent)
       --parent->children;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <span>
 #include <vector>
@@ -10,12 +11,18 @@ namespace ingot {
 
 constexpr int32_t NoPage = -1;
 
-/// Finds cached pages by their text. A node stands for one block of tokens, and its parent for the
-/// block before, so sequences that begin alike have the same path from the root. Each scope has a
-/// root of its own.
+/// The slot that holds a recurrent state after so many tokens.
+struct Snapshot {
+  size_t position;
+  int32_t slot;
+};
+
+/// Finds cached pages and states by their text. A node stands for one block of tokens, and its
+/// parent for the block before, so sequences that begin alike have the same path from the root.
+/// Each scope has a root of its own.
 ///
 /// A node may lack the page of any pool, as where a window has moved on. It lasts for as long as it
-/// has a page, a child or a user.
+/// has a page, a child or a user, and its snapshots end with it.
 class PrefixTree {
   /// A parent's id, and a block's tokens. Only a leaf without users may have fewer than fill it.
   struct Key {
@@ -28,6 +35,8 @@ public:
   struct Node {
     /// For each pool; NoPage where there is none.
     std::vector<int32_t> pages;
+    /// The recurrent states that are kept after tokens of this block.
+    std::vector<Snapshot> snapshots;
     /// The sequences whose path it lies on.
     uint32_t users = 0;
     uint32_t children = 0;
@@ -59,6 +68,8 @@ public:
   // These may end the node, and then its ancestors.
   void removePage(Node &node, int32_t page) noexcept;
   void removeUser(Node &node) noexcept;
+  /// Called before a node that has snapshots ends. It must not throw.
+  std::function<void(Node &)> releaseSnapshots;
 
 private:
   struct KeyView {

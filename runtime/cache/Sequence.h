@@ -13,12 +13,6 @@ struct Table {
   size_t first = 0;
 };
 
-/// The slot that holds a recurrent state after so many tokens.
-struct Snapshot {
-  size_t position;
-  int32_t slot;
-};
-
 /// Tokens, and the pages that hold the state of the first `cached` of them.
 struct Sequence {
   size_t pending() const { return tokens.size() - cached; }

@@ -4,6 +4,7 @@
 #include "runtime/host/Numa.h"
 #include "runtime/host/ThreadCount.h"
 #include "runtime/support/Float16.h"
+#include <set>
 
 namespace ingot {
 namespace {
@@ -16,31 +17,28 @@ constexpr size_t HugeArenaBytes = size_t{16} << 20;
 constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
 constexpr int64_t LookupsPerThread = 2;
 
-uint64_t scratchBytesOf(const LoadedModel &model) {
-  return std::max(model.manifest().scratch_bytes,
-                  model.draft() ? model.draft()->manifest().scratch_bytes : 0);
-}
-
 } // namespace
 
 CpuBackend::CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads,
                        Group *group)
-    : CpuBackend(loaded,
+    : CpuBackend(loaded, loaded->main(),
                  std::make_shared<StageWalker>(threads == 0 ? defaultThreadCount() : threads,
-                                               scratchBytesOf(*loaded))) {
+                                               loaded->manifest().scratch_bytes)) {
   if (group)
     collectives.emplace(*group, *model);
 }
 
-CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
+CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEntry &entry,
                        std::shared_ptr<StageWalker> walker)
-    : model(std::move(loaded)), modelShape(shapeOf(model->file())), steps(modelShape.pools.size()),
-      arenaMemory(model->manifest().arena_bytes, HugeArenaBytes, "the model's activations"),
-      walker(std::move(walker)), checker(*model, *this->walker) {
-  for (const IngotStage &stage : model->stages()) {
+    : model(std::move(loaded)), entry(entry),
+      modelShape(shapeOf(entry.entry, model->file().task())), steps(modelShape.pools.size()),
+      arenaMemory(entry.entry.header.arena_bytes, HugeArenaBytes, "the model's activations"),
+      walker(std::move(walker)), checker(*model, entry, *this->walker) {
+  for (const IngotStage &stage : entry.stages) {
     const bool hasKernel = stage.kind == INGOT_STAGE_CPU;
-    if (!hasKernel || (stage.reads_lookups && model->manifest().lookup_bytes > ResidentLookupBytes))
-      solos.push_back(stages.size());
+    if (!hasKernel ||
+        (stage.reads_lookups && entry.entry.header.lookup_bytes > ResidentLookupBytes))
+      callerLed.push_back(stages.size());
     stages.push_back(
         {hasKernel ? model->kernel(stage) : IngotKernel{}, stage.arguments, stage.pool});
     if (const size_t index = stages.size() - 1; checker.readsSparsely(index))
@@ -48,29 +46,29 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded,
           [this, index](const IngotStep &step) { checker.noteReads(index, step); });
   }
   for (size_t next = stages.size(); next-- > 1;) {
-    const IngotStage &stage = model->stages()[next];
-    const char *end = static_cast<const char *>(model->weights()) + stage.weights_end;
+    const IngotStage &stage = entry.stages[next];
+    const char *end = static_cast<const char *>(entry.weights) + stage.weights_end;
     stages[next - 1].nextWeights = stage.weights_end != 0 ? std::span(end - stage.weight_bytes, end)
                                                           : stages[next].nextWeights;
   }
   // Every stage then reads from all nodes at once. The checker has mapped what each step reads.
   if (const std::span nodes = this->walker->nodes(); nodes.size() > 1)
-    interleave({static_cast<const char *>(model->weights()), model->manifest().weights.size},
-               nodes);
+    interleave({static_cast<const char *>(entry.weights), entry.entry.weights.size()}, nodes);
   if (modelShape.stateBytes != 0)
     CpuBackend::reserveStates(1);
 }
 
-std::unique_ptr<Backend> CpuBackend::makeDraft() {
-  if (!model->draft())
-    return nullptr;
-  return std::unique_ptr<Backend>(new CpuBackend({model, model->draft()}, walker));
+std::unique_ptr<Backend> CpuBackend::openEntry(std::string_view name) {
+  const LoadedEntry *other = model->findEntry(name);
+  return std::unique_ptr<Backend>(other ? new CpuBackend(model, *other, walker) : nullptr);
 }
 
 MemoryUse CpuBackend::memoryUse() const {
-  uint64_t taken = threads() * scratchBytesOf(*model);
-  for (const LoadedModel *each = model.get(); each; each = each->draft())
-    taken += each->manifest().weights.size + each->manifest().arena_bytes;
+  uint64_t taken = threads() * model->manifest().scratch_bytes;
+  std::set<uint64_t> counted;
+  for (const Entry &each : model->file().entries())
+    taken += each.header.arena_bytes +
+             (counted.insert(each.header.weights.offset).second ? each.weights.size() : 0);
   return {"host", hostMemory(), taken};
 }
 
@@ -102,25 +100,25 @@ void CpuBackend::walk(std::span<double> seconds) {
       timeStages(first, stop, seconds);
     first = stop + 1;
   };
-  for (const size_t solo : solos) {
-    runUpTo(solo);
+  for (const size_t led : callerLed) {
+    runUpTo(led);
     const Clock::time_point start = Clock::now();
-    if (stages[solo].kernel.run_tasks) {
-      lookUp(stages[solo]);
+    if (stages[led].kernel.run_tasks) {
+      lookUp(stages[led]);
     } else {
       // Rank 0 would not wait for this rank's check at the end of the step.
       checker.checkNoted();
-      collectives->run(model->stages()[solo], steps.front());
+      collectives->run(entry.stages[led], steps.front());
     }
     if (!seconds.empty())
-      seconds[solo] = std::chrono::duration<double>(Clock::now() - start).count();
+      seconds[led] = std::chrono::duration<double>(Clock::now() - start).count();
   }
   runUpTo(stages.size());
 }
 
 void CpuBackend::timeStages(size_t first, size_t end, std::span<double> seconds) {
   for (size_t last = first; last < end; ++last) {
-    const bool hasExperts = model->stages()[last].experts != 0;
+    const bool hasExperts = entry.stages[last].experts != 0;
     if (!hasExperts && last + 1 < end)
       continue;
     walker->run(steps, std::span(stages).subspan(first, last + 1 - first), seconds.subspan(first));
@@ -136,15 +134,16 @@ void CpuBackend::lookUp(StageWalker::Stage stage) {
     stage.endTask = stage.firstTask + LookupsPerThread * threads();
     walker->run(steps, {&stage, 1});
     stage.onStart = nullptr;
-    model->releaseLookups();
+    entry.releaseLookups();
   }
 }
 
 void CpuBackend::run(const Batch &batch) {
   std::vector<double> seconds(measured ? stages.size() : 0);
   verify(batch);
+  batch.writeInputs(entry.entry, arenaMemory.data());
   for (size_t pool = 0; pool < steps.size(); ++pool)
-    steps[pool] = batch.asStep(pool, model->weights(), arenaMemory.data(), cacheMemory.data(),
+    steps[pool] = batch.asStep(pool, entry.weights, arenaMemory.data(), cacheMemory.data(),
                                stateMemory.data(), threads());
   model->checkFile();
   walk(seconds);
@@ -154,28 +153,22 @@ void CpuBackend::run(const Batch &batch) {
     measured->add(batch, seconds);
 }
 
-std::span<const float> CpuBackend::logitsIn(size_t index, LogitsBuffer &buffer) {
-  const IngotManifest &manifest = model->manifest();
-  const void *row = arenaMemory.data() + manifest.logits_offset + index * manifest.logits_stride;
-  const std::vector<int32_t> &ids = model->file().logitIds();
-  std::span values(static_cast<const float *>(row), ids.empty() ? manifest.vocab_size : ids.size());
-  if (manifest.logits_type != INGOT_F32) {
+std::span<const float> CpuBackend::outputIn(size_t port, size_t index, RowBuffer &buffer) {
+  const IngotPort &own = entry.entry.ports[port];
+  const void *row = arenaMemory.data() + own.offset + index * own.stride;
+  std::span values(static_cast<const float *>(row), own.width);
+  if (own.element != INGOT_F32) {
     buffer.widened.resize(values.size());
-    widen(static_cast<FloatType>(manifest.logits_type), row, values.size(), buffer.widened.data());
+    widen(static_cast<FloatType>(own.element), row, values.size(), buffer.widened.data());
     values = buffer.widened;
   }
-  if (ids.empty())
+  const std::vector<int32_t> &ids = entry.entry.logitIds;
+  if (ids.empty() || own.name != names::Logits)
     return values;
-  buffer.spread.resize(manifest.vocab_size, std::numeric_limits<float>::lowest());
+  buffer.spread.resize(modelShape.vocabSize, std::numeric_limits<float>::lowest());
   for (size_t number = 0; number < ids.size(); ++number)
     buffer.spread[ids[number]] = values[number];
   return buffer.spread;
-}
-
-std::span<const float> CpuBackend::hidden(size_t index) {
-  const IngotManifest &manifest = model->manifest();
-  const void *row = arenaMemory.data() + manifest.hidden_offset + index * manifest.hidden_stride;
-  return {static_cast<const float *>(row), manifest.hidden_size};
 }
 
 } // namespace ingot

@@ -14,37 +14,36 @@
 
 namespace ingot {
 
-/// Runs an exported model on this machine's threads.
+/// Runs an entry of an exported model on this machine's threads.
 class CpuBackend : public Backend {
 public:
-  /// With 0 `threads`, as many as the process may use. A shard needs the `group` of its ranks,
-  /// which must outlive it and must all run the same batches.
+  /// For the main entry. With 0 `threads`, as many as the process may use. A shard needs the
+  /// `group` of its ranks, which must outlive it and must all run the same batches.
   explicit CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads = 0,
                       Group *group = nullptr);
 
   ModelShape shape() const override { return modelShape; }
   unsigned threads() const override { return walker->threads(); }
   bool isInvariant() const override { return true; }
-  std::unique_ptr<Backend> makeDraft() override;
+  std::unique_ptr<Backend> openEntry(std::string_view name) override;
   MemoryUse memoryUse() const override;
-  const Profile &startProfile() override { return measured.emplace(model->stages()); }
+  const Profile &startProfile() override { return measured.emplace(entry.stages); }
   void reserveCache(uint32_t blocks) override;
   void reserveStates(uint32_t slots) override;
   std::optional<HostCache> hostCache() override;
   void run(const Batch &batch) override;
-  std::span<const float> logits(size_t index) override { return logitsIn(index, ownLogits); }
-  std::span<const float> hidden(size_t index) override;
+  std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) override;
   void forEach(uint32_t count, const std::function<void(size_t)> &task) override {
     walker->forEach(count, task);
   }
-  std::span<const float> logitsIn(size_t index, LogitsBuffer &buffer) override;
 
 protected:
   /// Fails if the model cannot run this batch.
   void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks, stateSlots); }
 
 private:
-  CpuBackend(std::shared_ptr<const LoadedModel> loaded, std::shared_ptr<StageWalker> walker);
+  CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEntry &entry,
+             std::shared_ptr<StageWalker> walker);
 
   /// `seconds` is empty, or gets the time of each stage.
   void walk(std::span<double> seconds);
@@ -54,10 +53,11 @@ private:
   void lookUp(StageWalker::Stage stage);
 
   std::shared_ptr<const LoadedModel> model;
+  const LoadedEntry &entry;
   ModelShape modelShape;
   std::vector<StageWalker::Stage> stages;
   /// The indices of the collectives and large lookups, which the calling thread leads one by one.
-  std::vector<size_t> solos;
+  std::vector<size_t> callerLed;
   /// The current batch, for each pool.
   std::vector<IngotStep> steps;
   LazyMemory arenaMemory;
@@ -65,10 +65,9 @@ private:
   uint32_t cacheBlocks = 0;
   LazyMemory stateMemory;
   uint32_t stateSlots = 0;
-  LogitsBuffer ownLogits;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;
-  /// A model and its draft take turns on it.
+  /// The entries of a model take turns on it.
   std::shared_ptr<StageWalker> walker;
   WeightChecker checker;
   /// What the stages' `onStart` point to.

@@ -6,22 +6,23 @@
 
 namespace ingot {
 
-WeightChecker::WeightChecker(const LoadedModel &model, StageWalker &walker)
-    : model(model), walker(walker), readsOfStage(model.stages().size()) {
+WeightChecker::WeightChecker(const LoadedModel &model, const LoadedEntry &entry,
+                             StageWalker &walker)
+    : model(model), entry(entry), walker(walker), readsOfStage(entry.stages.size()) {
   size_t parts = 0;
   size_t chunks = 0;
-  for (const IngotSparseRead &read : model.file().sparseReads()) {
+  for (const IngotSparseRead &read : entry.entry.sparseReads) {
     readsOfStage.at(read.stage).push_back({read, std::vector<bool>(read.parts)});
     parts += read.parts;
     chunks += read.parts * (read.part_bytes / INGOT_CHUNK_BYTES + 2);
   }
   unchecked.reserve(parts);
   uncheckedChunks.reserve(chunks);
-  check(model.chunks().dense());
+  check(entry.chunks.dense());
 }
 
 void WeightChecker::noteReads(size_t stage, const IngotStep &step) noexcept {
-  const IngotStage &reader = model.stages()[stage];
+  const IngotStage &reader = entry.stages[stage];
   for (Read &read : readsOfStage[stage]) {
     if (reader.experts == 0)
       for (const int32_t token : std::span(step.tokens, step.rows))
@@ -46,7 +47,7 @@ void WeightChecker::checkNoted() {
   std::vector<uint64_t> &chunks = uncheckedChunks;
   chunks.clear();
   for (const auto &[read, part] : unchecked)
-    model.chunks().addPart(read->layout, part, chunks);
+    entry.chunks.addPart(read->layout, part, chunks);
   // Each thread then reads a run of the file, and matrices that are interleaved are read once.
   std::ranges::sort(chunks);
   chunks.erase(std::ranges::unique(chunks).begin(), chunks.end());
@@ -55,10 +56,10 @@ void WeightChecker::checkNoted() {
 }
 
 void WeightChecker::check(const std::vector<uint64_t> &chunks) {
-  walker.forEach(chunks.size(), [&](size_t index) { model.chunks().check(chunks[index]); });
+  walker.forEach(chunks.size(), [&](size_t index) { entry.chunks.check(chunks[index]); });
   // A file that is being overwritten has a message of its own.
   model.checkFile();
-  model.chunks().requirePassed(chunks);
+  entry.chunks.requirePassed(chunks);
 }
 
 } // namespace ingot

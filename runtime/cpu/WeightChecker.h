@@ -11,7 +11,7 @@ namespace ingot {
 class WeightChecker {
 public:
   /// Fails if the weights that every step reads are damaged.
-  WeightChecker(const LoadedModel &model, StageWalker &walker);
+  WeightChecker(const LoadedModel &model, const LoadedEntry &entry, StageWalker &walker);
 
   /// Notes the parts that this stage is about to read. Stages may not call it at the same time.
   void noteReads(size_t stage, const IngotStep &step) noexcept;
@@ -29,6 +29,7 @@ private:
   void check(const std::vector<uint64_t> &chunks);
 
   const LoadedModel &model;
+  const LoadedEntry &entry;
   StageWalker &walker;
   std::vector<std::vector<Read>> readsOfStage;
   /// With its part. There is room for all, so that noting allocates nothing.

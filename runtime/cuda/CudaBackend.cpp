@@ -13,8 +13,8 @@ constexpr uint32_t MostGraphRows = 16;
 } // namespace
 
 CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded, const DeviceModel &device)
-    : model(std::move(loaded)), modelShape(shapeOf(model->file())), device(device),
-      arena(model->manifest().arena_bytes, "the model's activations") {
+    : model(std::move(loaded)), modelShape(shapeOf(model->main().entry, model->file().task())),
+      device(device), arena(model->main().entry.header.arena_bytes, "the model's activations") {
   stream.fill(arena, 0);
 }
 
@@ -57,14 +57,14 @@ void CudaBackend::run(const Batch &batch) try {
 }
 
 void CudaBackend::launchAll() const {
-  for (size_t stage = 0; stage < model->stages().size(); ++stage)
+  for (size_t stage = 0; stage < model->main().stages.size(); ++stage)
     device.launch(stage, step, arena, cache, stream);
 }
 
 std::vector<double> CudaBackend::timeStages() const {
   std::vector<double> seconds;
   stream.wait();
-  for (size_t stage = 0; stage < model->stages().size(); ++stage) {
+  for (size_t stage = 0; stage < model->main().stages.size(); ++stage) {
     const auto start = std::chrono::steady_clock::now();
     device.launch(stage, step, arena, cache, stream);
     stream.wait();
@@ -74,23 +74,14 @@ std::vector<double> CudaBackend::timeStages() const {
   return seconds;
 }
 
-std::span<const float> CudaBackend::logits(size_t index) {
-  const IngotManifest &manifest = model->manifest();
-  const auto type = static_cast<FloatType>(manifest.logits_type);
-  storedLogits.resize(manifest.vocab_size * byteWidth(type));
-  widenedLogits.resize(manifest.vocab_size);
-  stream.read(arena, manifest.logits_offset + index * manifest.logits_stride, storedLogits.size(),
-              storedLogits.data());
-  widen(type, storedLogits.data(), widenedLogits.size(), widenedLogits.data());
-  return widenedLogits;
-}
-
-std::span<const float> CudaBackend::hidden(size_t index) {
-  const IngotManifest &manifest = model->manifest();
-  storedHidden.resize(manifest.hidden_size);
-  stream.read(arena, manifest.hidden_offset + index * manifest.hidden_stride,
-              storedHidden.size() * sizeof(float), storedHidden.data());
-  return storedHidden;
+std::span<const float> CudaBackend::outputIn(size_t port, size_t index, RowBuffer &buffer) {
+  const IngotPort &own = model->main().entry.ports[port];
+  const auto type = static_cast<FloatType>(own.element);
+  storedRow.resize(own.width * byteWidth(type));
+  buffer.widened.resize(own.width);
+  stream.read(arena, own.offset + index * own.stride, storedRow.size(), storedRow.data());
+  widen(type, storedRow.data(), own.width, buffer.widened.data());
+  return buffer.widened;
 }
 
 } // namespace ingot::cuda

@@ -18,15 +18,13 @@ public:
   /// A GPU commits all of it at once.
   void reserveCache(uint32_t blocks) override;
   void run(const Batch &batch) override;
-  std::span<const float> logits(size_t index) override;
-  std::span<const float> hidden(size_t index) override;
-
+  std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) override;
   /// Counts as taken what other processes hold, too.
   MemoryUse memoryUse() const override;
   std::optional<uint64_t> roomForCache() const override;
 
   /// Later calls of `run` wait for every stage and time it, launch included.
-  const Profile &startProfile() override { return measured.emplace(model->stages()); }
+  const Profile &startProfile() override { return measured.emplace(model->main().stages); }
 
 private:
   void launchAll() const;
@@ -42,9 +40,7 @@ private:
   DeviceBatch step;
   /// By the numbers of rows and of wanted rows.
   std::map<std::pair<uint32_t, uint32_t>, Owned> graphs;
-  std::vector<char> storedLogits;
-  std::vector<float> widenedLogits;
-  std::vector<float> storedHidden;
+  std::vector<char> storedRow;
   std::optional<Profile> measured;
 };
 

@@ -41,12 +41,12 @@ bool DeviceBatch::write(const Batch &batch, const Stream &stream) {
 }
 
 DeviceModel::DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module)
-    : stages(model.stages()), module(std::move(module)),
-      weights(model.file().weights().size(), "the weights") {
+    : stages(model.main().stages), module(std::move(module)),
+      weights(model.main().entry.weights.size(), "the weights") {
   // All of the weights are read anyway, so they are checked while they are copied.
-  std::future<void> check = std::async([&] { model.chunks().checkAll(); });
+  std::future<void> check = std::async([&] { model.main().chunks.checkAll(); });
   const Stream stream;
-  stream.write(weights, model.file().weights());
+  stream.write(weights, model.main().entry.weights);
   stream.wait();
   check.get();
 }

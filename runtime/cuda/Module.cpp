@@ -19,7 +19,7 @@ Module::Module(const LoadedModel &model) {
     driver.cuModuleLoadDataEx(&loaded, model.gpuCode(), options.size(), options.data(),
                               values.data());
     module = own(loaded, driver.cuModuleUnload);
-    for (const IngotStage &stage : model.stages()) {
+    for (const IngotStage &stage : model.main().stages) {
       kernels.emplace_back();
       for (const IngotLaunch *launch : std::span(stage.launches, stage.launch_count)) {
         Kernel &kernel = kernels.back().emplace_back(Kernel{readSized<IngotLaunch>(launch)});

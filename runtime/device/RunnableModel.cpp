@@ -20,7 +20,7 @@ std::string missingFeatures(const Variant &variant) {
 }
 
 void checkRanks(const ModelFile &file, uint32_t ranks) {
-  const IngotManifest &manifest = file.manifest();
+  const IngotModelManifest &manifest = file.manifest();
   if (ranks == 1 && file.isShard())
     fail(file.name(), " holds only rank ", manifest.rank, " of a model that is split over ",
          manifest.ranks, " ranks; run that with `mpirun -n ", manifest.ranks,

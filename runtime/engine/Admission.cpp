@@ -104,6 +104,7 @@ void Scheduler::start(Group &group) {
   Request &request = group.waiting.front();
   active.reserve(batchRows);
   cache.open(request.sequence, request.firstLogits());
+  request.startNumber = starts++;
   if (!request.wasPreempted)
     request.ending.reused_tokens = request.sequence.cached;
   if (group.running.empty())

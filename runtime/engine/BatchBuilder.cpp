@@ -6,18 +6,18 @@ namespace ingot {
 
 void BatchBuilder::clear() {
   for (auto *list : {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted,
-                     &batch.blockTables, &batch.stateSources, &batch.stateTargets})
+                     &batch.blockTables, &batch.stateSources, &batch.stateTargets, &types})
     list->clear();
   sequences.clear();
   longest = 0;
 }
 
 size_t BatchBuilder::add(const Sequence &sequence, std::span<const int32_t> draft, size_t begin,
-                         size_t end, size_t firstLogits) {
+                         size_t end, size_t firstLogits, size_t endOfWanted) {
   const size_t length = sequence.tokens.size();
   const size_t firstWanted = batch.wanted.size();
   for (size_t position = begin; position < end; ++position) {
-    if (position >= firstLogits)
+    if (position >= firstLogits && position < endOfWanted)
       batch.wanted.push_back(static_cast<int32_t>(batch.tokens.size()));
     batch.tokens.push_back(position < length ? sequence.tokens[position]
                                              : draft[position - length]);
@@ -29,6 +29,11 @@ size_t BatchBuilder::add(const Sequence &sequence, std::span<const int32_t> draf
   sequences.push_back(&sequence);
   longest = std::max(longest, end);
   return firstWanted;
+}
+
+void BatchBuilder::addTypes(std::span<const int32_t> tokenTypes, size_t begin, size_t end) {
+  types.resize(batch.tokens.size() - (end - begin));
+  std::ranges::copy(tokenTypes.subspan(begin, end - begin), std::back_inserter(types));
 }
 
 void BatchBuilder::addStates(const Sequence &sequence, size_t begin, size_t end) {
@@ -54,6 +59,11 @@ const Batch &BatchBuilder::finish(const ModelShape &shape) {
       std::copy_n(pages.begin(), std::min(pages.size(), stride), rest.begin());
       rest = rest.subspan(stride);
     }
+  batch.inputs.clear();
+  for (const Port &port : shape.inputs)
+    batch.inputs.push_back(
+        {.ids = port.name == names::TokenTypes ? types : std::vector<int32_t>()});
+  batch.completeInputs(shape);
   return batch;
 }
 

@@ -13,7 +13,9 @@ public:
   /// Those past its tokens take theirs from `draft`. Returns the index of the logits of
   /// `firstLogits`, from where on each row wants them.
   size_t add(const Sequence &sequence, std::span<const int32_t> draft, size_t begin, size_t end,
-             size_t firstLogits);
+             size_t firstLogits, size_t endOfWanted = SIZE_MAX);
+  /// Comes after `add`, with those of all the sequence's tokens. Rows without any have the type 0.
+  void addTypes(std::span<const int32_t> tokenTypes, size_t begin, size_t end);
   size_t rows() const { return batch.tokens.size(); }
   /// The sequences must not have changed since they were added.
   const Batch &finish(const ModelShape &shape);
@@ -22,6 +24,7 @@ private:
   void addStates(const Sequence &sequence, size_t begin, size_t end);
 
   Batch batch;
+  std::vector<int32_t> types;
   std::vector<const Sequence *> sequences;
   size_t longest = 0;
 };

@@ -4,6 +4,8 @@
 #include "runtime/support/MemoryLimits.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 namespace ingot {
 namespace {
@@ -32,19 +34,31 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
 void checkFlags(uint32_t flags, const ModelShape &shape) {
   constexpr uint32_t KnownFlags = INGOT_REQUEST_IGNORE_STOP | INGOT_REQUEST_SCORE |
                                   INGOT_REQUEST_TOKEN_LOGITS | INGOT_REQUEST_NO_REUSE |
-                                  INGOT_REQUEST_EMBED | INGOT_REQUEST_HIDDEN_STATES |
-                                  INGOT_REQUEST_GUMBEL;
+                                  INGOT_REQUEST_HIDDEN_STATES | INGOT_REQUEST_GUMBEL |
+                                  INGOT_REQUEST_RAW_SCORES | PooledRequests;
   if ((flags & ~KnownFlags) != 0)
     fail("this version of Ingot does not know the request flags ", flags & ~KnownFlags);
-  const bool scores = (flags & INGOT_REQUEST_SCORE) != 0;
   const bool showsHidden = (flags & INGOT_REQUEST_HIDDEN_STATES) != 0;
-  const bool embeds = (flags & INGOT_REQUEST_EMBED) != 0;
-  if (scores ? embeds : showsHidden)
-    fail("the request flag HIDDEN_STATES needs SCORE, and EMBED excludes it");
+  if (showsHidden && (flags & INGOT_REQUEST_SCORE) == 0)
+    fail("the request flag HIDDEN_STATES needs SCORE");
+  if (std::popcount(flags & (INGOT_REQUEST_SCORE | PooledRequests)) > 1)
+    fail("the request flags SCORE, EMBED, CLASSIFY and RANK exclude each other");
   if (showsHidden)
     requireHiddenStates(shape);
-  else if (!embeds && shape.embedding.lacksHead)
-    failAs<Unsupported>("this model only makes embeddings: its checkpoint has no head for logits");
+  else if ((flags & PooledRequests) == 0 && (!shape.hasLogits() || shape.takesWholeTexts))
+    failAs<Unsupported>("this model only ",
+                        shape.task.purpose == Task::Purpose::Classify ? "scores texts"
+                                                                      : "makes embeddings",
+                        ": it has no head for logits, and so writes no text");
+}
+
+/// A step of whole texts is no faster for being longer than this, as its rows then leave the
+/// second cache between the stages.
+constexpr uint32_t UsualRowsOfWholeTexts = 512;
+
+uint32_t batchRowsOf(const ModelShape &shape, uint32_t asked) {
+  const uint32_t usual = shape.takesWholeTexts ? UsualRowsOfWholeTexts : shape.maxRows;
+  return std::min(asked != 0 ? asked : usual, shape.maxRows);
 }
 
 SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promptLength,
@@ -75,9 +89,9 @@ SamplingOptions checkedSampling(const IngotRequestOptions &options, size_t promp
 Engine::Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
                const IngotEngineOptions &options, Drafters drafters)
     : model(std::move(backend)), shape(model->shape()), stopIds(std::move(stopIds)),
-      batchRows(options.batch_rows ? std::min(options.batch_rows, shape.maxRows) : shape.maxRows),
+      batchRows(batchRowsOf(shape, options.batch_rows)),
       cache(shape, options.kv_cache_bytes, options.prefix_cache_bytes),
-      speculator(std::move(drafters)), scheduler(cache, batchRows),
+      speculator(std::move(drafters)), scheduler(cache, batchRows, shape.takesWholeTexts),
       outOfMemory(outOfMemoryMessage()) {
   model->reserveCache(cache.blockCount());
   if (cache.stateCount() != 0)
@@ -98,6 +112,32 @@ IngotEngineInfo Engine::info() const {
 
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
                         const Grammar *grammar) {
+  const Task &task = shape.task;
+  if ((options.flags & INGOT_REQUEST_EMBED) != 0 && !task.poolsPrompt &&
+      !task.defaultPrompt.empty())
+    fail("this model leaves its prompt out of an embedding, and ids do not show where that ends; "
+         "use "
+         "ingot_engine_submit_input");
+  Request request = makeRequest(prompt, options, /*unpooled=*/0);
+  if (grammar)
+    request.matcher = grammar->start();
+  return add(std::move(request), options.group);
+}
+
+uint64_t Engine::submit(const TextInput &input, const IngotRequestOptions &options) {
+  Request request = makeRequest(input.ids, options, input.unpooled);
+  const auto port = std::ranges::find(shape.inputs, names::TokenTypes, &Port::name);
+  if (port != shape.inputs.end() && !input.types.empty()) {
+    if (const int32_t type = std::ranges::max(input.types);
+        std::cmp_greater_equal(type, port->limit))
+      failAs<Unsupported>("the tokenizer gives a token the type ", type, ", which the model lacks");
+    request.tokenTypes = input.types;
+  }
+  return add(std::move(request), options.group);
+}
+
+Request Engine::makeRequest(std::span<const int32_t> prompt, const IngotRequestOptions &options,
+                            size_t unpooled) const {
   checkFlags(options.flags, shape);
   speculator.verify(options.speculate);
   checkPrompt(prompt, shape, cache.maxPositions());
@@ -108,7 +148,8 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
                   .finalLength = cache.maxPositions() + size_t{1},
                   .finalReason = INGOT_FINISH_CONTEXT,
                   .sequence = {.tokens = {prompt.begin(), prompt.end()},
-                               .shares = (options.flags & INGOT_REQUEST_NO_REUSE) == 0,
+                               .shares = (options.flags & INGOT_REQUEST_NO_REUSE) == 0 &&
+                                         !shape.takesWholeTexts,
                                .scope = options.cache_scope,
                                .marks = {prompt.size(), 0}},
                   .ending = {.kind = INGOT_EVENT_FINISHED, .request = lastId + 1, .token = -1}};
@@ -120,13 +161,16 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
   // What nobody asked for by name must not change the text.
   if (request.generates() && (options.speculate != INGOT_SPECULATE_AUTO || model->isInvariant()))
     request.speculate = options.speculate;
-  if (request.has(INGOT_REQUEST_EMBED))
-    request.scored = request.pooler.emplace(shape).firstPosition(prompt.size());
-  if (grammar)
-    request.matcher = grammar->start();
+  if (request.has(PooledRequests))
+    request.scored = request.pooler.emplace(shape, options.flags, prompt, unpooled).first;
+  return request;
+}
+
+uint64_t Engine::add(Request request, uint64_t group) {
   // A row gives at most one event, and a request one more as it ends.
-  events.reserve(2 * batchRows);
-  scheduler.add(std::move(request), options.group);
+  events.reserve(2 *
+                 std::max(batchRows, shape.takesWholeTexts ? request.sequence.tokens.size() : 0));
+  scheduler.add(std::move(request), group);
   return ++lastId;
 }
 
@@ -166,13 +210,15 @@ void Engine::step() {
 IngotEvent Engine::nextEvent() {
   if (eventsRead == events.size())
     return {.kind = INGOT_EVENT_NONE};
-  auto &[event, wanted, showsHidden, embedding] = events[eventsRead];
-  if (wanted && !shape.embedding.lacksHead)
+  auto &[event, wanted, showsHidden, embedding, scores] = events[eventsRead];
+  if (wanted && shape.hasLogits())
     event.logits = model->logits(*wanted).data();
   if (showsHidden)
-    event.hidden = model->hidden(*wanted).data();
+    event.hidden = model->output(requireHiddenStates(shape), *wanted).data();
   else if (!embedding.empty())
     event.hidden = embedding.data();
+  if (!scores.empty())
+    event.scores = scores.data();
   ++eventsRead;
   return event;
 }
@@ -183,7 +229,10 @@ void Engine::run(std::span<Request *const> requests) {
     const Sequence &sequence = request->sequence;
     const size_t end = sequence.cached + request->rows + request->draft.size();
     request->firstWanted =
-        batch.add(sequence, request->draft, sequence.cached, end, request->firstLogits());
+        batch.add(sequence, request->draft, sequence.cached, end, request->firstLogits(),
+                  request->pooler ? request->pooler->end : SIZE_MAX);
+    if (!request->tokenTypes.empty())
+      batch.addTypes(request->tokenTypes, sequence.cached, end);
   }
   const Batch &input = batch.finish(shape);
   const double start = model->now();
@@ -198,7 +247,7 @@ void Engine::conclude(Request &request) {
     if (request.has(INGOT_REQUEST_SCORE))
       score(request);
     else if (request.pooler)
-      embed(request);
+      pool(request);
     else if (request.sequence.pending() == 0)
       generate(request);
   } catch (const std::bad_alloc &) {
@@ -218,16 +267,16 @@ void Engine::score(Request &request) {
     request.ending.finish_reason = INGOT_FINISH_LENGTH;
 }
 
-void Engine::embed(Request &request) {
-  for (size_t wanted = request.firstWanted; request.scored < request.sequence.cached;
-       ++request.scored)
-    request.pooler->add(model->hidden(wanted++));
+void Engine::pool(Request &request) {
+  Pooler &pooler = *request.pooler;
+  for (size_t wanted = request.firstWanted;
+       request.scored < std::min(request.sequence.cached, pooler.end); ++request.scored)
+    pooler.add(model->output(pooler.port, wanted++));
   if (request.sequence.pending() != 0)
     return;
-  request.embedding = request.pooler->finish();
-  request.ending.finish_reason =
-      request.embedding.empty() ? INGOT_FINISH_ERROR : INGOT_FINISH_LENGTH;
-  request.ending.message = request.embedding.empty() ? NotFinite : nullptr;
+  request.pooled = pooler.finish();
+  request.ending.finish_reason = request.pooled.empty() ? INGOT_FINISH_ERROR : INGOT_FINISH_LENGTH;
+  request.ending.message = request.pooled.empty() ? NotFinite : nullptr;
 }
 
 /// Samples exactly as it would without a draft. Where the draft guessed the token, the logits that
@@ -307,7 +356,8 @@ void Engine::endForLackOfMemory(Request &request) {
 
 void Engine::retire(Request &request) {
   request.ending.position = request.sequence.tokens.size();
-  events.push_back({request.ending, request.endingLogits, false, std::move(request.embedding)});
+  QueuedEvent &last = events.emplace_back(QueuedEvent{request.ending, request.endingLogits});
+  (request.has(INGOT_REQUEST_EMBED) ? last.embedding : last.scores) = std::move(request.pooled);
   scheduler.remove(request.id);
 }
 

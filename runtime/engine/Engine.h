@@ -19,6 +19,7 @@ public:
   /// `grammar`, which may be null, stands for the handle in `options`.
   uint64_t submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
                   const Grammar *grammar = nullptr);
+  uint64_t submit(const TextInput &input, const IngotRequestOptions &options);
   void cancel(uint64_t id);
   /// Running out of memory ends one request with an error, and is no failure of the step.
   void step();
@@ -37,12 +38,16 @@ private:
     std::optional<size_t> wanted;
     bool showsHidden = false;
     std::vector<float> embedding;
+    std::vector<float> scores;
   };
 
+  Request makeRequest(std::span<const int32_t> prompt, const IngotRequestOptions &options,
+                      size_t unpooled) const;
+  uint64_t add(Request request, uint64_t group);
   void run(std::span<Request *const> requests);
   void conclude(Request &request);
   void score(Request &request);
-  void embed(Request &request);
+  void pool(Request &request);
   void generate(Request &request);
   std::optional<int32_t> choose(Request &request, size_t wanted);
   void report(const Request &request, uint32_t kind, size_t position, std::optional<size_t> wanted);

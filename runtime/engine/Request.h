@@ -12,7 +12,7 @@ namespace ingot {
 /// A request, from its submission to its last event.
 struct Request {
   bool has(uint32_t flag) const { return (flags & flag) != 0; }
-  bool generates() const { return !has(INGOT_REQUEST_SCORE | INGOT_REQUEST_EMBED); }
+  bool generates() const { return !has(INGOT_REQUEST_SCORE | PooledRequests); }
   bool hasEnded() const { return ending.finish_reason != 0; }
   /// The first position whose logits are still needed. The cache keeps none, so it must be fed.
   size_t firstLogits() const { return generates() ? sequence.tokens.size() - 1 : scored; }
@@ -28,14 +28,19 @@ struct Request {
   Speculation speculation;
   std::unique_ptr<Matcher> matcher;
   std::optional<Pooler> pooler;
+  /// Of its tokens; empty if all are 0.
+  std::vector<int32_t> tokenTypes;
   /// Holds only tokens while the request waits.
   Sequence sequence;
   /// Its last event, filled in as it goes, and the wanted row whose logits go with that.
   IngotEvent ending;
   std::optional<size_t> endingLogits;
-  std::vector<float> embedding;
+  /// What the pooler has made: an embedding, or scores.
+  std::vector<float> pooled;
   bool wasPreempted = false;
-  /// The positions that it is done with, if it only scores or embeds.
+  /// Counts the requests that started before it.
+  uint64_t startNumber = 0;
+  /// The positions that it is done with, if it does not generate.
   size_t scored = 0;
 
   // Its share of the current batch: rows of its own tokens, and then the draft's.

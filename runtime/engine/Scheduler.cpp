@@ -69,8 +69,29 @@ Request &Scheduler::longest() noexcept {
 std::span<Request *const> Scheduler::plan() {
   makeRoom();
   admit();
-  shareRows();
+  if (takesWholeTexts)
+    packWholeTexts();
+  else
+    shareRows();
   return planned;
+}
+
+/// In the order in which they started, which admission keeps fair, as many as fit. The first always
+/// does, so that none waits for ever.
+void Scheduler::packWholeTexts() {
+  planned.clear();
+  for (Group *group : active)
+    for (Request &request : group->running)
+      planned.push_back(&request);
+  std::ranges::sort(planned, {}, &Request::startNumber);
+  size_t rows = 0;
+  std::erase_if(planned, [&](Request *request) {
+    request->rows = request->sequence.tokens.size();
+    if (rows != 0 && rows + request->rows > batchRows)
+      return true;
+    rows += request->rows;
+    return false;
+  });
 }
 
 size_t Scheduler::mostRows(const Request &request) const {

@@ -10,7 +10,9 @@ namespace ingot {
 
 class Scheduler {
 public:
-  Scheduler(KvCache &cache, size_t batchRows) : cache(cache), batchRows(batchRows) {}
+  /// With `takesWholeTexts`, a request gets all of its rows at once, even if they are more.
+  Scheduler(KvCache &cache, size_t batchRows, bool takesWholeTexts)
+      : cache(cache), batchRows(batchRows), takesWholeTexts(takesWholeTexts) {}
 
   /// With a `groupKey` of 0, the request is a group of its own.
   void add(Request request, uint64_t groupKey);
@@ -63,9 +65,11 @@ private:
   size_t mostRows(const Request &request) const;
   void shareRows();
   void dealRows(Group &group, size_t rows);
+  void packWholeTexts();
 
   KvCache &cache;
   size_t batchRows;
+  bool takesWholeTexts;
   /// In order of arrival; a group that is left with only waiting requests goes to the end.
   std::list<Group> groups;
   /// Those with a running request, by when they started. There are at most `batchRows`.
@@ -73,6 +77,7 @@ private:
   size_t unfinished = 0;
   size_t running = 0;
   uint64_t preemptions = 0;
+  uint64_t starts = 0;
   std::vector<Share> shares;
   std::vector<Request *> planned;
 };

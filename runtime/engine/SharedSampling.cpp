@@ -18,7 +18,7 @@ void SharedSampling::draw(Backend &model, std::span<Request *const> requests) {
     for (size_t index = number; index < ready.size(); index += count) {
       Request &request = *ready[index];
       try {
-        request.drawn = sampler.sample(model.logitsIn(request.firstWanted, logits),
+        request.drawn = sampler.sample(model.outputIn(0, request.firstWanted, logits),
                                        request.sequence.tokens, request.sampling);
       } catch (const std::bad_alloc &) {
         return;

@@ -15,7 +15,7 @@ public:
 private:
   struct Share {
     Sampler sampler;
-    LogitsBuffer logits;
+    RowBuffer logits;
   };
 
   std::vector<Request *> ready;

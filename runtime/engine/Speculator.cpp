@@ -150,6 +150,10 @@ void Speculator::follow(Request &request) {
 /// Takes the drafter that promises most. One that would first have to read a backlog waits until
 /// that has cost the request as much in lost gains as reading it would, so a short reply to a long
 /// prompt does without it. One that promises nothing gets a trial now and then.
+///
+/// Say a draft model would save 4 ms a step, but needs 90 ms to read the prompt and 2 ms to guess.
+/// Each step without it adds 4 ms to the savings, so the 23rd step takes it. From then on it has no
+/// backlog, and is chosen for as long as it saves most.
 void Speculator::chooseDrafter(Job &job) {
   const size_t limit = std::min(job.limit, spareRows);
   if (limit == 0)

@@ -14,9 +14,9 @@ namespace {
 constexpr size_t ExchangeWorthBytes = size_t{64} << 10;
 
 size_t spareBytes(const LoadedModel &model) {
-  const IngotManifest &manifest = model.manifest();
+  const IngotModelManifest &manifest = model.manifest();
   size_t most = 0;
-  for (const IngotStage &stage : model.stages()) {
+  for (const IngotStage &stage : model.main().stages) {
     if (stage.kind != INGOT_STAGE_COLLECTIVE)
       continue;
     const auto collective = readSized<IngotCollective>(stage.collective);
@@ -24,7 +24,8 @@ size_t spareBytes(const LoadedModel &model) {
       failAs<Unsupported>(model.file().name(), " needs a newer version of Ingot for its stage ",
                           stage.name);
     const size_t copies = collective.kind == INGOT_COLLECTIVE_GATHER ? 1 : manifest.ranks;
-    most = std::max<size_t>(most, copies * manifest.max_rows * collective.output_stride);
+    most = std::max<size_t>(most,
+                            copies * model.main().entry.header.max_rows * collective.output_stride);
   }
   return most;
 }

@@ -73,7 +73,8 @@ typedef struct IngotModelInfo {
   /* If the model has no chat template, the format that its tokens suggest and that chats get, such
    * as "ChatML". Otherwise null. */
   const char *assumed_chat_format;
-  /* Of hidden states and embeddings. 0 if the model was exported before Ingot kept those. */
+  /* Of embeddings, and of hidden states if the model gives those. 0 for a classifier, and if the
+   * model was exported before Ingot kept them. */
   uint32_t hidden_size;
   /* Not 0 if it was exported with a draft model. */
   uint32_t has_draft;
@@ -86,6 +87,14 @@ typedef struct IngotModelInfo {
   /* Null, or what to tell the user: why the code in use is much slower than it could be here, and
    * the cure. Lives as long as the model. */
   const char *notice;
+  /* The scores that it gives a text; 0 unless it is a classifier or a reranker. */
+  uint32_t label_count;
+  /* Not 0 if it writes text. */
+  uint32_t generates;
+  /* Not 0 for an encoder: a text runs in one step, and there is no KV cache. */
+  uint32_t takes_whole_texts;
+  /* Not 0 if its checkpoint was made to embed, whether or not it can write too. */
+  uint32_t is_for_embeddings;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -93,8 +102,15 @@ IngotStatus ingot_model_open(const char *path, const IngotModelOptions *options,
                              IngotModel **model);
 void ingot_model_close(IngotModel *model);
 IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info);
+/* The name of a classifier's label, which lives as long as the model. */
+IngotStatus ingot_model_label(const IngotModel *model, uint32_t index, const char **label);
 
 /*=== Text ===*/
+
+typedef struct IngotString {
+  const char *data;
+  size_t size;
+} IngotString;
 
 /* Token ids that the caller owns. */
 typedef struct IngotTokens IngotTokens;
@@ -207,10 +223,46 @@ IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
  * and the latest turn remain. A turn is a user's message with what follows it. */
 IngotStatus ingot_chat_trim(IngotChat *chat, size_t max_tokens, size_t *dropped_turns);
 
-/*=== Embeddings ===*/
+/*=== Texts to embed, classify or rank ===*/
 
-/* The prompt for a request with INGOT_REQUEST_EMBED: the text's tokens, and those that the
- * checkpoint puts around them. Spellings of control tokens become those tokens. */
+enum {
+  /* Cut a text that is too long. By default only a checkpoint with a `max_seq_length` does. */
+  INGOT_TEXT_TRUNCATE = 1,
+  /* Refuse it as INGOT_TOO_LONG, even then. */
+  INGOT_TEXT_NO_TRUNCATE = 2,
+  /* Give scores as the model does, before the softmax or the sigmoid. */
+  INGOT_TEXT_RAW_SCORES = 4
+};
+
+typedef struct IngotTextOptions {
+  uint32_t size;
+  uint32_t flags;
+  /* One of the checkpoint's prompts, such as "query", in place of its default. */
+  const char *prompt_name;
+  /* The most tokens of a text, up to the context. Default: the checkpoint's limit. */
+  uint64_t max_tokens;
+
+  /* The rest is for ingot_embed, ingot_classify and ingot_rank. */
+  /* If set, it gets for each text the number of tokens that were cut. */
+  uint32_t *cut_tokens;
+  /* If set, it is called after each step with the number of texts that are done. It returns 0 to go
+   * on, and anything else to end the call as INGOT_FAILED. */
+  int (*progress)(void *context, size_t done);
+  void *progress_context;
+} IngotTextOptions;
+
+/* The input of ingot_engine_submit_input: a text, or with `second` a pair, among the tokens that
+ * the checkpoint puts around them. Spellings of control tokens become those tokens, except in a
+ * pair that goes through a chat template. */
+IngotStatus ingot_tokenize_input(const IngotModel *model, const IngotString *text,
+                                 const IngotString *second, const IngotTextOptions *options,
+                                 IngotTokens **tokens);
+/* How many truncation dropped. */
+size_t ingot_tokens_cut(const IngotTokens *tokens);
+/* For each token, the text of a pair that it belongs to. Null if the tokenizer does not say. */
+const int32_t *ingot_tokens_types(const IngotTokens *tokens);
+
+/* ingot_tokenize_input for one text, with the default options. */
 IngotStatus ingot_tokenize_for_embedding(const IngotModel *model, const char *text,
                                          size_t text_size, IngotTokens **tokens);
 
@@ -241,7 +293,8 @@ typedef struct IngotEngineOptions {
    * cache are included. Default: enough for one request as long as the context, or on a GPU what
    * fits its free memory, if that is less. */
   uint64_t kv_cache_bytes;
-  /* The most rows in one step. The default and the ceiling is the model's max_batch_rows. */
+  /* The most rows in one step. The default and the ceiling is the model's max_batch_rows.
+   * An encoder's default may be less, and a longer text gets a step to itself. */
   uint32_t batch_rows;
   /* Not 0: time each stage, for ingot_engine_profile. */
   uint32_t profile;
@@ -307,7 +360,13 @@ enum {
   INGOT_REQUEST_HIDDEN_STATES = 32,
   /* Draw tokens with Gumbel noise. Each is as likely as otherwise, and a draft model guesses more
    * of them, but a seed gives another text than without this flag. */
-  INGOT_REQUEST_GUMBEL = 64
+  INGOT_REQUEST_GUMBEL = 64,
+  /* Generate nothing; the last event has the probability of each label. */
+  INGOT_REQUEST_CLASSIFY = 128,
+  /* Likewise for a reranker, whose one score is from 0 to 1. */
+  INGOT_REQUEST_RANK = 256,
+  /* With either of those: the scores before the softmax or the sigmoid. */
+  INGOT_REQUEST_RAW_SCORES = 512
 };
 
 typedef struct IngotLogitBias {
@@ -364,6 +423,9 @@ IngotStatus ingot_model_sampling(const IngotModel *model, IngotRequestOptions *o
 IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
                                 const IngotRequestOptions *options, uint64_t *request);
 
+/* Likewise for the result of ingot_tokenize_input, which has more to it than its ids. */
+IngotStatus ingot_engine_submit_input(IngotEngine *engine, const IngotTokens *input,
+                                      const IngotRequestOptions *options, uint64_t *request);
 /* Ends a request at once: no further event names it. One that has already ended is no error. */
 IngotStatus ingot_engine_cancel(IngotEngine *engine, uint64_t request);
 
@@ -403,9 +465,24 @@ typedef struct IngotEvent {
   uint32_t accepted_tokens; /* of those */
   /* hidden_size floats, or null. For LOGITS, the hidden state; for FINISHED, the embedding. */
   const float *hidden;
+  /* label_count floats, or null. */
+  const float *scores;
 } IngotEvent;
 
 IngotStatus ingot_engine_next_event(IngotEngine *engine, IngotEvent *event);
+
+/* These three run all of their texts, and return when they are done. The engine must have no
+ * unfinished request. A result does not depend on the other texts. */
+/* `vectors` gets hidden_size floats for each text. */
+IngotStatus ingot_embed(IngotEngine *engine, const IngotString *texts, size_t count,
+                        const IngotTextOptions *options, float *vectors);
+/* `scores` gets label_count floats for each text, or with `seconds`, for each pair. */
+IngotStatus ingot_classify(IngotEngine *engine, const IngotString *texts,
+                           const IngotString *seconds, size_t count,
+                           const IngotTextOptions *options, float *scores);
+/* `scores` gets one for each document, in their order. */
+IngotStatus ingot_rank(IngotEngine *engine, const IngotString *query, const IngotString *documents,
+                       size_t count, const IngotTextOptions *options, float *scores);
 
 /* Writes what the cache holds of this prompt to a file, for ingot_engine_load_prompt in a later
  * run. Call it once the prompt's request has ended. It replaces no file of another kind. Both
@@ -434,11 +511,6 @@ IngotStatus ingot_engine_profile(const IngotEngine *engine, size_t index, IngotP
 /* Turns the tokens of one reply into its parts as they arrive: reasoning, text and calls. What may
  * yet turn out to be a marker or a stop string is held back. */
 typedef struct IngotReply IngotReply;
-
-typedef struct IngotString {
-  const char *data;
-  size_t size;
-} IngotString;
 
 /* Spell out the control tokens that frame no part, rather than leave them out. */
 enum { INGOT_REPLY_SHOW_CONTROL_TOKENS = 1 };

@@ -1,15 +1,16 @@
 /* The contract between an exported model and the runtime: all that the two share.
  *
  * A model is an ELF shared object with one note, the manifest, and one exported function, which
- * returns the table of stages. Structs begin with their size and grow only at their end; a reader
- * takes the fields past a struct's size as zero. Everything is little-endian and 64-bit. */
+ * returns the stages of its entries. An entry is a named function of one batch, with ports for what
+ * goes in and what comes out. Structs begin with their size and grow only at their end; a
+ * reader takes the fields past a struct's size as zero. Everything is little-endian and 64-bit. */
 #ifndef INGOT_ABI_H
 #define INGOT_ABI_H
 
 #include <stdint.h>
 
 /* Raised only when a runtime of the previous version could not run the file correctly. */
-#define INGOT_FORMAT_VERSION 2
+#define INGOT_FORMAT_VERSION 3
 #define INGOT_NOTE_NAME "Ingot"
 #define INGOT_NOTE_MANIFEST 1
 #define INGOT_QUERY_SYMBOL "ingot_query"
@@ -19,6 +20,9 @@
 #define INGOT_CHUNK_BYTES 65536
 
 enum IngotFloatType { INGOT_F32 = 0, INGOT_F16 = 1, INGOT_BF16 = 2 };
+
+/* The element of a port of ids. */
+enum { INGOT_I32 = 3 };
 
 /* A runtime refuses a model with a kind of stage that it does not know. */
 enum IngotStageKind { INGOT_STAGE_CPU = 0, INGOT_STAGE_GPU = 1, INGOT_STAGE_COLLECTIVE = 2 };
@@ -75,75 +79,89 @@ typedef struct IngotSparseRead {
   uint64_t part_bytes;
 } IngotSparseRead;
 
-/* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded. */
-typedef struct IngotManifest {
+enum IngotPortFlags {
+  /* The runtime writes it before each step. Otherwise the step writes it. */
+  INGOT_PORT_INPUT = 1,
+  /* Its row i is that of IngotStep.wanted[i]. Otherwise it has one for each row of the step. */
+  INGOT_PORT_WANTED_ROWS = 2
+};
+
+/* Rows in the arena. docs/architecture.md lists the names that the engine knows. */
+typedef struct IngotPort {
+  uint32_t size;
+  uint32_t flags;   /* IngotPortFlags */
+  char name[32];    /* it ends in a zero byte */
+  uint32_t element; /* IngotFloatType, or for an input of width 1, INGOT_I32 */
+  uint32_t width;
+  uint64_t offset;
+  uint64_t stride;
+  uint64_t limit; /* ids are below this */
+} IngotPort;
+
+/* One function of the model. */
+typedef struct IngotEntry {
+  uint32_t size;
+  /* Not 0: a step must hold every row of its texts, and nothing is kept from step to step. */
+  uint32_t takes_whole_texts;
+  char name[32]; /* it ends in a zero byte */
+  uint32_t vocab_size;
+  uint32_t context_length;
+  uint32_t max_rows; /* in one step */
+  uint32_t kv_block_positions;
+  uint64_t kv_block_bytes; /* of so many positions in all layers: a page of each pool */
+  uint64_t state_bytes;    /* of one sequence's recurrent state in all layers */
+  /* The arena is zeroed once, and its pages need be committed only when touched. */
+  uint64_t arena_bytes;
+  /* Entries that share any tensor have the same extent. */
+  IngotExtent weights;
+  /* The end of `weights` that is only looked up, a few rows in a step: see IngotStage. */
+  uint64_t lookup_bytes;
+  IngotExtent ports;        /* IngotPort each, the outputs first */
+  IngotExtent pools;        /* IngotPool each */
+  IngotExtent sparse_reads; /* IngotSparseRead each */
+  /* int32_t each. If it is there, a row of the port "logits" has only these tokens', in this order.
+   */
+  IngotExtent logit_ids;
+  /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
+   * buffers that each stage writes. Running a model does not need it. */
+  IngotExtent description;
+} IngotEntry;
+
+/* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded.
+ * Every format starts with its first two fields. */
+typedef struct IngotModelManifest {
   uint32_t size;
   uint32_t format_version;
   uint64_t file_size;
   /* Identifies this export. IngotProgram repeats it, which exposes a stale dlopen handle. */
   uint64_t identity;
-  uint32_t machine; /* ELF e_machine */
-  uint32_t vocab_size;
-  uint32_t context_length;
-  uint32_t max_rows;    /* in one step */
-  uint32_t logits_type; /* IngotFloatType */
-  uint32_t kv_block_positions;
-  uint64_t kv_block_bytes; /* of so many positions in all layers: a page of each pool */
-  /* The arena is zeroed once, and its pages need be committed only when touched. */
-  uint64_t arena_bytes;
-  uint64_t scratch_bytes; /* for each thread */
-  /* After a step, the logits of wanted[i] are at arena + logits_offset + i * logits_stride. */
-  uint64_t logits_offset;
-  uint64_t logits_stride;
+  uint64_t machine; /* ELF e_machine */
+  /* All 0 unless the file is one shard of a split model. Each shard has the whole vocab_size. */
+  uint32_t rank;
+  uint32_t ranks;
+  uint64_t group_identity; /* the same in the shards of one export */
+  uint64_t scratch_bytes;  /* for each thread */
   /* Text, one line for each variant of the code, best first: its name, a colon, and the
    * features that it needs, separated by commas. A CPU's are in LLVM's spelling. A GPU's are sm_NN
    * (it runs a cubin for sm_NN), compute_NN (it runs PTX) and cuda_NN (the driver's least version).
    */
   IngotExtent variants;
-  IngotExtent weights;
+  IngotExtent entries;       /* IngotEntry each. Requests go to the first */
+  IngotExtent weights;       /* the last segment, which holds those of the entries */
   IngotExtent tokenizer;     /* compiled: runtime/text */
   IngotExtent chat_template; /* Jinja source */
-  IngotExtent stop_ids;      /* int32_t each */
-  /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
-   * buffers that each stage writes. Running a model does not need it. */
-  IngotExtent description;
-  /* All 0 unless the file is one shard of a split model. Each shard has the whole vocab_size. */
-  uint32_t rank;
-  uint32_t ranks;
-  uint64_t group_identity; /* the same in the shards of one export */
-  /* Only in files without `digests`. uint64_t: the XXH3-64 of all bytes before it. */
-  IngotExtent checksum;
-  /* The end of `weights` that is only looked up, a few rows in a step: see IngotStage. */
-  uint64_t lookup_bytes;
-  /* IngotPool each. Format 1 has none here, and is one full pool. */
-  IngotExtent pools;
-  /* JSON: what the checkpoint recommends for sampling, by the names of IngotRequestOptions. */
-  IngotExtent sampling;
-  /* After a step, the last hidden state of wanted[i], which is what the head reads, is hidden_size
-   * floats at arena + hidden_offset + i * hidden_stride. The size is 0 if the model keeps none. */
-  uint64_t hidden_offset;
-  uint64_t hidden_stride;
-  uint32_t hidden_size;
-  uint32_t pooling;             /* IngotPooling */
-  uint32_t normalizes;          /* not 0: an embedding is scaled to length 1 */
-  uint32_t lacks_head;          /* not 0: the checkpoint only embeds, and the logits mean nothing */
-  IngotExtent embedding_prefix; /* text to put before one that is embedded */
-  IngotExtent embedding_suffix; /* int32_t each: tokens to put after it */
-  /* The IngotManifest of a small model that guesses this one's tokens. Its extents count from the
-   * start of this file, and it has the same variants. */
-  IngotExtent draft;
-  /* int32_t each. If it is there, a row of logits has only these tokens', in this order. */
-  IngotExtent logit_ids;
-  /* Of one sequence's recurrent state in all layers; 0 if the model has none. */
-  uint64_t state_bytes;
-  IngotExtent tool_template; /* Jinja source, for chats with tools, if that is another */
+  IngotExtent tool_template; /* likewise, for chats with tools, if that is another */
   /* JSON: what the templates expect, and the format of calls. Without it, they are probed. */
   IngotExtent chat_conventions;
+  IngotExtent stop_ids; /* int32_t each */
+  /* JSON: what the checkpoint recommends for sampling, by the names of IngotRequestOptions. */
+  IngotExtent sampling;
+  /* JSON: how texts become embeddings or scores. runtime/model/Task.h has its keys. */
+  IngotExtent task;
   /* It ends the file. uint64_t each: the XXH3-64 of every chunk before it, of which the last may be
-   * short. A draft's manifest has none: these cover its weights too. */
+   * short. */
   IngotExtent digests;
-  IngotExtent sparse_reads; /* IngotSparseRead each */
-} IngotManifest;
+} IngotModelManifest;
 
 /* One batch. Rows of one sequence are adjacent, at consecutive positions, and every earlier
  * position that they read is in the cache. Kernels check none of this: the runtime does. */
@@ -161,7 +179,7 @@ typedef struct IngotStep {
   const int32_t *block_tables;
   void *kv_cache; /* the pages; unwritten slots may hold NaN */
   void *arena;
-  const void *weights; /* IngotProgram.weights */
+  const void *weights; /* the entry's */
   /* Recurrent states, of state_bytes each, are in numbered slots. The first row of sequence s
    * starts from the slot state_sources[s], or from zeros if that is -1. The state after row r is
    * written to the slot state_targets[r], unless that is -1. No slot is the target of one sequence
@@ -250,9 +268,9 @@ typedef struct IngotStage {
   uint32_t argument_count;
   /* A collective stage has this in place of `kernels`. */
   const IngotCollective *collective;
-  /* An index into the manifest's `pools`; 0 if it has no state. */
+  /* An index into the entry's `pools`; 0 if it has no state. */
   uint32_t pool;
-  /* Not 0 if it reads the manifest's lookup_bytes. In format 1, the stage "embedding" does. */
+  /* Not 0 if it reads the entry's lookup_bytes. */
   uint32_t reads_lookups;
   /* Unless `experts` is 0, weight_bytes are those of so many, of which each row reads
    * experts_per_row. Their numbers, or -1, are floats at arena + route_offset + row * route_stride,
@@ -265,22 +283,25 @@ typedef struct IngotStage {
   uint64_t state_bytes;
   /* A hint, or 0: its tasks go in order through the weight_bytes that end at this offset. */
   uint64_t weights_end;
+  /* For profiles: what it has in common with that stage of other layers, such as "qkv". */
+  const char *name_in_layer;
 } IngotStage;
 
+/* The code of one entry. */
 typedef struct IngotProgram {
   uint32_t size;
   uint32_t stage_count;
   uint64_t identity;
   const IngotStage *const *stages;
-  const void *weights;
+  const void *weights; /* the manifest's */
   /* If the stages are for a GPU, one for each variant: a cubin, or PTX that ends in a zero byte. */
   const void *const *gpu_code;
-  /* That of the manifest's `draft`. Its `identity` is 0, and its `weights` null: they are
-   * mapped from the file. */
-  const struct IngotProgram *draft;
+  /* That of the next entry, which has no `identity`, `weights` or `gpu_code` of its own. */
+  const struct IngotProgram *next;
 } IngotProgram;
 
-/* INGOT_QUERY_SYMBOL. Returns null if `runtime_format_version` is older than the model's. */
+/* INGOT_QUERY_SYMBOL, for the first entry. Returns null if `runtime_format_version` is older than
+ * the model's. */
 typedef const IngotProgram *(*IngotQuery)(uint32_t runtime_format_version);
 
 #endif

@@ -14,16 +14,17 @@ ChunkRange chunksWithin(IngotExtent extent) {
   return {begin, std::max(begin, (extent.offset + extent.size) / INGOT_CHUNK_BYTES)};
 }
 
-WeightChunks::WeightChunks(const ModelFile &file, const void *weights, bool needsChecks)
-    : file(file), weights(static_cast<const char *>(weights)),
-      range(needsChecks && file.manifest().digests.size != 0 ? chunksWithin(file.manifest().weights)
+WeightChunks::WeightChunks(const ModelFile &file, const Entry &entry, const void *weights,
+                           bool needsChecks)
+    : file(file), entry(entry), weights(static_cast<const char *>(weights)),
+      range(needsChecks && file.manifest().digests.size != 0 ? chunksWithin(entry.header.weights)
                                                              : ChunkRange()),
       passed(range.end - range.begin) {}
 
 std::vector<uint64_t> WeightChunks::dense() const {
   std::vector<bool> isSparse(range.end);
-  for (const IngotSparseRead &read : file.sparseReads()) {
-    const ChunkRange own = chunksWithin({file.manifest().weights.offset + read.offset,
+  for (const IngotSparseRead &read : entry.sparseReads) {
+    const ChunkRange own = chunksWithin({entry.header.weights.offset + read.offset,
                                          (read.parts - 1) * read.part_stride + read.part_bytes});
     for (uint64_t chunk = own.begin; chunk < std::min(own.end, range.end); ++chunk)
       isSparse[chunk] = true;
@@ -37,7 +38,7 @@ std::vector<uint64_t> WeightChunks::dense() const {
 
 void WeightChunks::addPart(const IngotSparseRead &read, uint64_t part,
                            std::vector<uint64_t> &chunks) const {
-  const uint64_t start = file.manifest().weights.offset + read.offset + part * read.part_stride;
+  const uint64_t start = entry.header.weights.offset + read.offset + part * read.part_stride;
   for (uint64_t chunk = start / INGOT_CHUNK_BYTES;
        chunk * INGOT_CHUNK_BYTES < start + read.part_bytes; ++chunk)
     if (!hasPassed(chunk))
@@ -47,13 +48,12 @@ void WeightChunks::addPart(const IngotSparseRead &read, uint64_t part,
 void WeightChunks::check(uint64_t chunk) const noexcept {
   if (hasPassed(chunk))
     return;
-  const IngotManifest &manifest = file.manifest();
   const uint64_t start = chunk * INGOT_CHUNK_BYTES;
-  const uint64_t offset = start - manifest.weights.offset;
+  const uint64_t offset = start - entry.header.weights.offset;
   std::string_view bytes(weights + offset, INGOT_CHUNK_BYTES);
   // A table that is only looked up is copied, since each touch of it would map 2 MiB.
   std::array<char, INGOT_CHUNK_BYTES> copy; // NOLINT(*-member-init): pread fills it.
-  if (offset >= manifest.weights.size - manifest.lookup_bytes) {
+  if (offset >= entry.header.weights.size - entry.header.lookup_bytes) {
     if (pread(file.file().descriptor(), copy.data(), copy.size(), static_cast<off_t>(start)) !=
         std::ssize(copy))
       return;

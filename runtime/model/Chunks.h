@@ -1,4 +1,4 @@
-// The chunks of a file that lie wholly within a model's weights. There are too many to check them
+// The chunks of a file that lie wholly within an entry's weights. There are too many to check them
 // all at each start, so a back end has them checked as they are needed, on its own threads.
 #pragma once
 
@@ -25,7 +25,7 @@ class WeightChunks {
 public:
   /// `weights` is where the code reads them, so that checking maps no page a second time. Without
   /// `needsChecks`, or without digests, all count as having passed.
-  WeightChunks(const ModelFile &file, const void *weights, bool needsChecks);
+  WeightChunks(const ModelFile &file, const Entry &entry, const void *weights, bool needsChecks);
 
   /// Those that every step reads, and that have yet to pass.
   std::vector<uint64_t> dense() const;
@@ -45,6 +45,7 @@ private:
   }
 
   const ModelFile &file;
+  const Entry &entry;
   const char *weights;
   ChunkRange range;
   mutable std::vector<std::atomic<bool>> passed;

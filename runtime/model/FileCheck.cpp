@@ -16,11 +16,10 @@ namespace {
 
 void checkChunks(const ModelFile &file, bool includesWeights) {
   const std::string_view bytes = file.file().bytes().substr(0, file.manifest().digests.offset);
-  const ChunkRange own = chunksWithin(file.manifest().weights);
-  const ChunkRange draft =
-      chunksWithin(file.draft() ? file.draft()->manifest().weights : IngotExtent{});
   for (uint64_t chunk = 0; chunk * INGOT_CHUNK_BYTES < bytes.size(); ++chunk) {
-    const bool isWeights = own.contains(chunk) || draft.contains(chunk);
+    const bool isWeights = std::ranges::any_of(file.entries(), [&](const Entry &entry) {
+      return chunksWithin(entry.header.weights).contains(chunk);
+    });
     if ((includesWeights || !isWeights) &&
         digestOf(bytes.substr(chunk * INGOT_CHUNK_BYTES, INGOT_CHUNK_BYTES)) != file.digest(chunk))
       refuse(file, isWeights ? "its weights have" : "its bytes have");
@@ -29,8 +28,8 @@ void checkChunks(const ModelFile &file, bool includesWeights) {
 
 /// The first exports have only a digest of each tensor, which is that of its panels' digests.
 void checkTensors(const ModelFile &file) try {
-  const std::string_view weights = file.weights();
-  const auto description = nlohmann::json::parse(file.description());
+  const std::string_view weights = file.main().weights;
+  const auto description = nlohmann::json::parse(file.main().description);
   for (const nlohmann::json &tensor : description.at("tensors")) {
     const uint64_t panels = tensor.at("panels");
     const uint64_t stride = tensor.at("stride");
@@ -51,13 +50,13 @@ void checkTensors(const ModelFile &file) try {
 }
 
 void check(const ModelFile &file, bool includesWeights) {
-  const IngotManifest &manifest = file.manifest();
+  const IngotModelManifest &manifest = file.manifest();
   const std::string_view bytes = file.file().bytes();
   if (manifest.digests.size != 0) {
     checkChunks(file, includesWeights);
-  } else if (manifest.checksum.size == sizeof(uint64_t)) {
-    if (digestOf(bytes.substr(0, manifest.checksum.offset)) !=
-        load<uint64_t>(bytes.substr(manifest.checksum.offset).data()))
+  } else if (file.checksum().size == sizeof(uint64_t)) {
+    if (digestOf(bytes.substr(0, file.checksum().offset)) !=
+        load<uint64_t>(bytes.substr(file.checksum().offset).data()))
       refuse(file, "its bytes have");
   } else if (manifest.format_version == 1) {
     checkTensors(file);

@@ -5,11 +5,11 @@
 
 namespace ingot {
 
-/// IngotManifest.digests for a file that has these bytes before it.
+/// The manifest's `digests` for a file that has these bytes before it.
 std::vector<uint64_t> digestChunks(std::string_view bytes);
 
 /// Checks all that Chunks.h does not: the code, the tables, and the chunks at the ends of the
-/// weights. A file from before IngotManifest.digests can only be checked whole, and is.
+/// weights. A file from before the digests can only be checked whole, and is.
 void checkCodeAndTables(const ModelFile &file);
 
 /// Reads all of the file.

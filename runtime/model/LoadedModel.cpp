@@ -5,6 +5,7 @@
 #include "runtime/support/Failures.h"
 #include "runtime/support/MemoryLimits.h"
 
+#include "runtime/model/OldFormats.h"
 #include <atomic>
 #include <dlfcn.h>
 #include <sys/mman.h>
@@ -76,39 +77,41 @@ LoadedModel::LoadedModel(const std::filesystem::path &path, const ChooseVariant 
     : modelFile(path), stamp(modelFile.file().descriptor(), modelFile.name()),
       variantIndex(checkAndChoose(modelFile, chooseVariant, digests)),
       library(openLibrary(modelFile), dlclose) {
-  const IngotProgram program = queryProgram(modelFile, library.get());
-  weightBase = program.weights;
-  weightChunks.emplace(modelFile, weightBase, digests == Digests::Check);
-  readStages(program);
-  if (!modelFile.draft())
-    return;
-  if (!program.draft || isForGpu())
-    fail(modelFile.name(), " is damaged: it has no code for its draft model");
-  draftModel.reset(new LoadedModel(*this, readSized<IngotProgram>(program.draft), digests));
-}
-
-LoadedModel::LoadedModel(const LoadedModel &owner, const IngotProgram &program, Digests digests)
-    : modelFile(*owner.modelFile.draft()), stamp(owner.stamp), variantIndex(owner.variantIndex),
-      library(nullptr, dlclose), weightBase(modelFile.weights().data()) {
-  if (modelFile.variants().size() != owner.modelFile.variants().size())
-    fail(modelFile.name(), " is damaged: its draft model has other variants");
-  weightChunks.emplace(modelFile, weightBase, digests == Digests::Check);
-  readStages(program);
-}
-
-void LoadedModel::readStages(const IngotProgram &program) {
+  const IngotProgram first = queryProgram(modelFile, library.get());
   if (variant().needsGpu())
-    gpuImages = program.gpu_code;
-  // Weights that must come from the disk then enter the page cache in huge pages, which later
-  // starts map several times faster. Populating the mapping ahead of use gains nothing.
-  madvise(const_cast<void *>(weightBase), modelFile.weights().size(), MADV_HUGEPAGE);
+    gpuImages = first.gpu_code;
+  const IngotProgram *program = &first;
+  for (const Entry &entry : modelFile.entries()) {
+    if (!program)
+      fail(modelFile.name(), " is damaged: it has no code for its entry ", entry.name());
+    // What lies outside the segment is read from the mapping of the file.
+    const uint64_t offset = entry.header.weights.offset - manifest().weights.offset;
+    const void *weights = fits(offset, entry.weights.size(), manifest().weights.size)
+                              ? static_cast<const char *>(first.weights) + offset
+                              : entry.weights.data();
+    // Weights that must come from the disk then enter the page cache in huge pages, which later
+    // starts map several times faster. Populating the mapping ahead of use gains nothing.
+    madvise(const_cast<void *>(weights), entry.weights.size(), MADV_HUGEPAGE);
+    const auto own = readSized<IngotProgram>(program);
+    readStages(own, entries.emplace_back(modelFile, entry, weights, digests));
+    program = own.next;
+  }
+}
+
+const LoadedEntry *LoadedModel::findEntry(std::string_view name) const {
+  const Entry *entry = modelFile.findEntry(name);
+  return entry ? &entries[entry - modelFile.entries().data()] : nullptr;
+}
+
+void LoadedModel::readStages(const IngotProgram &program, LoadedEntry &loaded) const {
+  const size_t pools = loaded.entry.pools.size();
   for (uint32_t index = 0; index < program.stage_count; ++index) {
-    IngotStage &stage = stageTable.emplace_back(readSized<IngotStage>(program.stages[index]));
-    if (manifest().format_version == 1)
-      stage.reads_lookups = std::string_view(stage.name) == "embedding" ? 1 : 0;
-    if (stage.pool >= modelFile.pools().size())
+    IngotStage &stage = loaded.stages.emplace_back(readSized<IngotStage>(program.stages[index]));
+    if (manifest().format_version < FirstFormatWithEntries)
+      convertOldStage(stage, manifest().format_version);
+    if (stage.pool >= pools)
       fail(modelFile.name(), " is damaged: its stage ", stage.name, " names the pool ", stage.pool,
-           ", but it has ", modelFile.pools().size());
+           ", but it has ", pools);
     if (stage.kind == INGOT_STAGE_COLLECTIVE && modelFile.isShard() && !isForGpu())
       continue;
     if (stage.kind != (isForGpu() ? INGOT_STAGE_GPU : INGOT_STAGE_CPU))
@@ -128,13 +131,12 @@ bool LoadedModel::takeNextVariant(const std::function<bool(const Variant &)> &fi
   return false;
 }
 
-void LoadedModel::releaseLookups() const {
+void LoadedEntry::releaseLookups() const {
   const uint64_t page = getpagesize();
-  const uint64_t end = manifest().weights.size;
-  const uint64_t start = (end - manifest().lookup_bytes + page - 1) / page * page;
+  const uint64_t end = entry.weights.size();
+  const uint64_t start = (end - entry.header.lookup_bytes + page - 1) / page * page;
   if (start < end)
-    madvise(static_cast<char *>(const_cast<void *>(weightBase)) + start, end - start,
-            MADV_DONTNEED);
+    madvise(static_cast<char *>(const_cast<void *>(weights)) + start, end - start, MADV_DONTNEED);
 }
 
 } // namespace ingot

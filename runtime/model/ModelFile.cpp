@@ -6,15 +6,13 @@
 #include "runtime/support/Limits.h"
 #include "runtime/support/Text.h"
 
+#include "runtime/model/OldFormats.h"
 #include <algorithm>
 #include <elf.h>
+#include <span>
 
 namespace ingot {
 namespace {
-
-/// The manifest of format 1 ends with this field; later ones are optional.
-constexpr size_t SmallestManifest = offsetof(IngotManifest, description) + sizeof(IngotExtent);
-static_assert(SmallestManifest == 184);
 
 std::vector<std::string_view> nonEmptyParts(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -48,34 +46,46 @@ class Reader {
 public:
   explicit Reader(const MappedFile &file) : bytes(file.bytes()), name(file.path().string()) {}
 
-  IngotManifest manifest() const {
+  /// In the present format, whichever the file has. Its entries have yet to be completed.
+  ConvertedFile contents() const {
     const Elf64_Ehdr elf = elfHeader();
     const std::vector<Elf64_Phdr> segments = segmentsOf(elf);
-    const IngotManifest manifest = parse(findManifest(segments));
-    if (bytes.size() < manifest.file_size)
-      fail(name, " is truncated: it has ", bytes.size(), " of its ", manifest.file_size, " bytes");
-    if (bytes.size() > manifest.file_size)
-      damaged("it has ", bytes.size(), " bytes, but was exported with ", manifest.file_size);
-    if (manifest.machine != elf.e_machine)
+    const std::string_view note = findManifest(segments);
+    const uint32_t version = versionOf(note);
+    checkLength(load<uint64_t>(&note[offsetof(IngotModelManifest, file_size)]));
+    const ConvertedFile file = version < FirstFormatWithEntries ? converted(note) : parse(note);
+    if (file.manifest.machine != elf.e_machine)
       damaged("its header says ", machineName(elf.e_machine), " and its manifest ",
-              machineName(manifest.machine));
+              machineName(file.manifest.machine));
     for (const Elf64_Phdr &segment : segments)
       if (segment.p_type == PT_LOAD && !fits(segment.p_offset, segment.p_filesz, bytes.size()))
         damaged("a segment lies outside the file");
-    checkExtents(manifest);
-    checkGeometry(manifest);
-    return manifest;
+    check(file.manifest);
+    return file;
   }
 
-  IngotManifest draftManifest(std::string_view packed, IngotExtent digests) const {
-    IngotManifest manifest = parse(packed);
-    manifest.digests = digests;
-    if (manifest.draft.size != 0 || manifest.ranks != 0 ||
-        manifest.weights.offset % INGOT_ALIGNMENT != 0)
-      damaged("the manifest of its draft model is not that of one");
-    checkExtents(manifest);
-    checkGeometry(manifest);
-    return manifest;
+  /// Reads the lists of an entry, and checks all of it.
+  void complete(Entry &entry, IngotExtent digests) const {
+    const IngotEntry &header = entry.header;
+    checkName("an entry", header.name);
+    entry.weights = read("weights", header.weights);
+    entry.description = read("description", header.description);
+    if (digests.size != 0 && !fits(header.weights.offset, header.weights.size, digests.offset))
+      damaged("its digests do not cover the file");
+    checkGeometry(header);
+    entry.logitIds = tokenIds("logit", read("logit_ids", header.logit_ids), header.vocab_size);
+    std::ranges::copy(list<IngotPort>("ports", header.ports), std::back_inserter(entry.ports));
+    std::ranges::copy(list<IngotPool>("pools", header.pools), std::back_inserter(entry.pools));
+    entry.sparseReads = list<IngotSparseRead>("sparse_reads", header.sparse_reads);
+    checkPorts(entry);
+    checkPools(entry);
+    for (const IngotSparseRead &part : entry.sparseReads) {
+      const __uint128_t end =
+          __uint128_t{part.parts - 1} * part.part_stride + part.offset + part.part_bytes;
+      if (part.parts == 0 || part.part_stride == 0 || part.ids_per_part == 0 ||
+          end > header.weights.size)
+        damaged("a sparse read does not lie within its weights");
+    }
   }
 
   std::vector<Variant> variants(std::string_view text) const {
@@ -90,46 +100,6 @@ public:
     if (variants.empty())
       damaged("it lists no variant of its code");
     return variants;
-  }
-
-  std::vector<IngotPool> pools(std::string_view packed, const IngotManifest &manifest) const {
-    if (manifest.format_version == 1)
-      return {{.size = sizeof(IngotPool), .kind = INGOT_POOL_FULL}};
-    constexpr size_t SmallestPool = offsetof(IngotPool, window) + sizeof(uint32_t);
-    std::vector<IngotPool> pools;
-    while (!packed.empty()) {
-      const size_t size = packed.size() < SmallestPool ? 0 : load<uint32_t>(packed.data());
-      if (size < SmallestPool || size > packed.size() || std::ssize(pools) == limits::MaxLayers)
-        damaged("its list of pools is cut short or too long");
-      const IngotPool &pool = pools.emplace_back(readSized<IngotPool>(packed.data()));
-      if (pool.kind > INGOT_POOL_SLIDING)
-        failAs<Unsupported>(name, " needs a newer version of Ingot for its pool of kind ",
-                            pool.kind);
-      if ((pool.kind == INGOT_POOL_SLIDING) != (pool.window != 0))
-        damaged("a pool of kind ", pool.kind, " has a window of ", pool.window);
-      packed.remove_prefix(size);
-    }
-    if (pools.empty() || manifest.kv_block_bytes % pools.size() != 0)
-      damaged("its ", pools.size(), " pools cannot share a block of ", manifest.kv_block_bytes,
-              " bytes");
-    return pools;
-  }
-
-  std::vector<IngotSparseRead> sparseReads(std::string_view packed, uint64_t weightBytes) const {
-    constexpr size_t SmallestRead = offsetof(IngotSparseRead, part_bytes) + sizeof(uint64_t);
-    std::vector<IngotSparseRead> reads;
-    while (!packed.empty()) {
-      const size_t size = packed.size() < SmallestRead ? 0 : load<uint32_t>(packed.data());
-      if (size < SmallestRead || size > packed.size())
-        damaged("its list of sparse reads is cut short");
-      const IngotSparseRead &read = reads.emplace_back(readSized<IngotSparseRead>(packed.data()));
-      const __uint128_t end =
-          __uint128_t{read.parts - 1} * read.part_stride + read.offset + read.part_bytes;
-      if (read.parts == 0 || read.part_stride == 0 || read.ids_per_part == 0 || end > weightBytes)
-        damaged("a sparse read does not lie within its weights");
-      packed.remove_prefix(size);
-    }
-    return reads;
   }
 
   std::vector<int32_t> tokenIds(const char *kind, std::string_view packed,
@@ -194,86 +164,158 @@ private:
     foreign("it has no Ingot manifest");
   }
 
-  IngotManifest parse(std::string_view note) const {
-    if (note.size() < offsetof(IngotManifest, file_size) ||
+  uint32_t versionOf(std::string_view note) const {
+    if (note.size() < offsetof(IngotModelManifest, identity) ||
         load<uint32_t>(note.data()) > note.size())
       damaged("its manifest is cut short");
-    const auto manifest = readSized<IngotManifest>(note.data());
-    if (manifest.format_version > INGOT_FORMAT_VERSION)
-      failAs<Unsupported>(name, " has format version ", manifest.format_version,
+    const auto version = load<uint32_t>(&note[offsetof(IngotModelManifest, format_version)]);
+    if (version > INGOT_FORMAT_VERSION)
+      failAs<Unsupported>(name, " has format version ", version,
                           ", but this version of Ingot reads up to ", INGOT_FORMAT_VERSION,
                           "; upgrade Ingot or export the model again");
-    if (manifest.size < SmallestManifest)
-      damaged("its manifest is cut short");
-    if (manifest.format_version == 0)
+    if (version == 0)
       damaged("its format version is 0");
-    return manifest;
+    return version;
   }
 
-  void checkExtents(const IngotManifest &manifest) const {
-    const auto check = [&](const char *field, IngotExtent extent) {
-      if (extent.size != 0 && !fits(extent.offset, extent.size, bytes.size()))
-        damaged("its manifest puts `", field, "` outside the file");
-    };
-    check("variants", manifest.variants);
-    check("weights", manifest.weights);
-    check("tokenizer", manifest.tokenizer);
-    check("chat_template", manifest.chat_template);
-    check("tool_template", manifest.tool_template);
-    check("chat_conventions", manifest.chat_conventions);
-    check("stop_ids", manifest.stop_ids);
-    check("sampling", manifest.sampling);
-    check("description", manifest.description);
-    check("checksum", manifest.checksum);
-    check("pools", manifest.pools);
-    check("embedding_prefix", manifest.embedding_prefix);
-    check("embedding_suffix", manifest.embedding_suffix);
-    check("draft", manifest.draft);
-    check("logit_ids", manifest.logit_ids);
-    check("digests", manifest.digests);
-    check("sparse_reads", manifest.sparse_reads);
+  void checkLength(uint64_t exported) const {
+    if (bytes.size() < exported)
+      fail(name, " is truncated: it has ", bytes.size(), " of its ", exported, " bytes");
+    if (bytes.size() > exported)
+      damaged("it has ", bytes.size(), " bytes, but was exported with ", exported);
+  }
+
+  std::string_view within(const char *field, IngotExtent extent) const {
+    if (extent.size != 0 && !fits(extent.offset, extent.size, bytes.size()))
+      fail("its manifest puts `", field, "` outside the file");
+    return extent.size == 0 ? std::string_view() : bytes.substr(extent.offset, extent.size);
+  }
+
+  std::string_view read(const char *field, IngotExtent extent) const try {
+    return within(field, extent);
+  } catch (const Error &error) {
+    damaged(error.what());
+  }
+
+  ConvertedFile converted(std::string_view note) const try {
+    return convertOldFile(note, std::bind_front(&Reader::within, this));
+  } catch (const Error &error) {
+    damaged(error.what());
+  }
+
+  /// Structs that begin with their size, one after the other. They may have grown since.
+  template <typename Struct>
+  std::vector<Struct> list(const char *field, IngotExtent extent) const {
+    std::vector<Struct> all;
+    for (std::string_view rest = read(field, extent); !rest.empty();) {
+      const size_t size = rest.size() < sizeof(Struct) ? 0 : load<uint32_t>(rest.data());
+      if (size < sizeof(Struct) || size > rest.size())
+        damaged("its list of ", field, " is cut short");
+      all.push_back(readSized<Struct>(rest.data()));
+      rest.remove_prefix(size);
+    }
+    return all;
+  }
+
+  ConvertedFile parse(std::string_view note) const {
+    ConvertedFile file{.manifest = readSized<IngotModelManifest>(note.data())};
+    if (file.manifest.size < sizeof file.manifest)
+      damaged("its manifest is cut short");
+    for (const IngotEntry &entry : list<IngotEntry>("entries", file.manifest.entries))
+      file.entries.push_back({.header = entry});
+    if (file.entries.empty())
+      damaged("it has no entry");
+    const std::string_view task = read("task", file.manifest.task);
+    try {
+      file.task = Task::parse(task);
+    } catch (const Error &error) {
+      damaged("its task cannot be read: ", error.what());
+    }
+    return file;
+  }
+
+  void checkRange(const char *field, uint64_t value, uint64_t least, uint64_t most) const {
+    if (value < least || value > most)
+      damaged("its manifest's `", field, "` is ", value, ", not within ", least, " to ", most);
+  }
+
+  void checkName(const char *owner, std::span<const char> given) const {
+    if (given.front() == '\0' || given.back() != '\0')
+      damaged("the name of ", owner, " is empty or has no end");
+  }
+
+  void check(const IngotModelManifest &manifest) const {
+    read("variants", manifest.variants);
+    read("weights", manifest.weights);
+    read("tokenizer", manifest.tokenizer);
+    read("chat_template", manifest.chat_template);
+    read("tool_template", manifest.tool_template);
+    read("chat_conventions", manifest.chat_conventions);
+    read("stop_ids", manifest.stop_ids);
+    read("sampling", manifest.sampling);
+    read("digests", manifest.digests);
     const auto [start, size] = manifest.digests;
     const uint64_t chunks = (start + INGOT_CHUNK_BYTES - 1) / INGOT_CHUNK_BYTES;
-    if (size != 0 && (size != chunks * sizeof(uint64_t) || start + size != bytes.size() ||
-                      !fits(manifest.weights.offset, manifest.weights.size, start)))
+    if (size != 0 && (size != chunks * sizeof(uint64_t) || start + size != bytes.size()))
       damaged("its digests do not cover the file");
+    checkRange("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
+    checkRange("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);
   }
 
-  void checkGeometry(const IngotManifest &manifest) const {
-    const auto check = [&](const char *field, uint64_t value, uint64_t least, uint64_t most) {
-      if (value < least || value > most)
-        damaged("its manifest's `", field, "` is ", value, ", not within ", least, " to ", most);
-    };
-    check("vocab_size", manifest.vocab_size, 1, limits::MaxIndex);
-    check("context_length", manifest.context_length, 1, limits::MaxIndex);
-    check("max_rows", manifest.max_rows, 1, limits::MaxIndex);
-    check("kv_block_positions", manifest.kv_block_positions, 1, limits::MaxIndex);
-    check("kv_block_bytes", manifest.kv_block_bytes, 1, limits::MaxBufferBytes);
-    check("arena_bytes", manifest.arena_bytes, 1, limits::MaxBufferBytes);
-    check("scratch_bytes", manifest.scratch_bytes, 0, limits::MaxBufferBytes);
-    check("state_bytes", manifest.state_bytes, 0, limits::MaxStateBytes);
-    check("logits_type", manifest.logits_type, INGOT_F32, INGOT_BF16);
-    check("lookup_bytes", manifest.lookup_bytes, 0, manifest.weights.size);
-    check("rank", manifest.rank, 0, std::max(manifest.ranks, 1U) - 1);
+  void checkGeometry(const IngotEntry &entry) const {
+    checkRange("vocab_size", entry.vocab_size, 1, limits::MaxIndex);
+    checkRange("context_length", entry.context_length, 1, limits::MaxIndex);
+    checkRange("max_rows", entry.max_rows, entry.takes_whole_texts ? entry.context_length : 1,
+               limits::MaxIndex);
+    checkRange("kv_block_positions", entry.kv_block_positions, 1, limits::MaxIndex);
+    checkRange("kv_block_bytes", entry.kv_block_bytes, 1, limits::MaxBufferBytes);
+    checkRange("arena_bytes", entry.arena_bytes, 1, limits::MaxBufferBytes);
+    checkRange("state_bytes", entry.state_bytes, 0, limits::MaxStateBytes);
+    checkRange("lookup_bytes", entry.lookup_bytes, 0, entry.weights.size);
+  }
 
-    const auto checkOutput = [&](const char *rows, const char *strideField, uint64_t offset,
-                                 uint64_t stride, uint64_t count, uint64_t width) {
-      const uint64_t rowBytes = count * width;
-      check(strideField, stride, rowBytes, limits::MaxBufferBytes);
-      if (offset % width != 0 || stride % width != 0)
-        damaged("its ", rows, " are misaligned");
+  void checkPorts(const Entry &entry) const {
+    const IngotEntry &header = entry.header;
+    for (const IngotPort &port : entry.ports) {
+      checkName("a port", port.name);
+      const bool hasIds = port.element == INGOT_I32;
+      if (isInput(port))
+        checkRange("element", hasIds ? INGOT_F32 : port.element, INGOT_F32, INGOT_F32);
+      else
+        checkRange("element", port.element, INGOT_F32, INGOT_BF16);
+      checkRange("width", port.width, 1, hasIds ? 1 : limits::MaxIndex);
+      const uint64_t size = byteWidth(static_cast<FloatType>(hasIds ? INGOT_F32 : port.element));
+      const uint64_t rowBytes = port.width * size;
+      checkRange("stride", port.stride, rowBytes, limits::MaxBufferBytes);
+      if (port.offset % size != 0 || port.stride % size != 0)
+        damaged("its port ", port.name, " is misaligned");
       uint64_t lastRow = 0;
-      if (__builtin_mul_overflow(stride, manifest.max_rows - 1, &lastRow) ||
-          !fits(lastRow, rowBytes, manifest.arena_bytes) ||
-          !fits(offset, lastRow + rowBytes, manifest.arena_bytes))
-        damaged("its ", rows, " lie outside its arena");
-    };
-    const uint64_t scored = manifest.logit_ids.size / sizeof(int32_t);
-    checkOutput("logits", "logits_stride", manifest.logits_offset, manifest.logits_stride,
-                scored != 0 ? scored : manifest.vocab_size,
-                byteWidth(static_cast<FloatType>(manifest.logits_type)));
-    checkOutput("hidden states", "hidden_stride", manifest.hidden_offset, manifest.hidden_stride,
-                manifest.hidden_size, sizeof(float));
+      if (__builtin_mul_overflow(port.stride, header.max_rows - 1, &lastRow) ||
+          !fits(lastRow, rowBytes, header.arena_bytes) ||
+          !fits(port.offset, lastRow + rowBytes, header.arena_bytes))
+        damaged("its port ", port.name, " lies outside its arena");
+    }
+    if (std::ranges::all_of(entry.ports, isInput) ||
+        !std::ranges::is_sorted(entry.ports, {}, isInput))
+      damaged("the ports of its entry ", entry.name(), " do not start with its outputs");
+    if (const IngotPort *logits = entry.findPort(names::Logits)) {
+      const size_t scored = entry.logitIds.empty() ? header.vocab_size : entry.logitIds.size();
+      checkRange("width", logits->width, scored, scored);
+    }
+  }
+
+  void checkPools(const Entry &entry) const {
+    for (const IngotPool &pool : entry.pools) {
+      if (pool.kind > INGOT_POOL_SLIDING)
+        failAs<Unsupported>(name, " needs a newer version of Ingot for its pool of kind ",
+                            pool.kind);
+      if ((pool.kind == INGOT_POOL_SLIDING) != (pool.window != 0))
+        damaged("a pool of kind ", pool.kind, " has a window of ", pool.window);
+    }
+    const size_t count = entry.pools.size();
+    if (count == 0 || count > limits::MaxLayers || entry.header.kv_block_bytes % count != 0)
+      damaged("its ", count, " pools cannot share a block of ", entry.header.kv_block_bytes,
+              " bytes");
   }
 
   std::string_view bytes;
@@ -290,31 +332,22 @@ bool isGpuFeature(std::string_view feature) {
 bool Variant::needsGpu() const { return std::ranges::any_of(features, isGpuFeature); }
 
 ModelFile::ModelFile(const std::filesystem::path &path)
-    : ModelFile(std::make_shared<const MappedFile>(path)) {}
-
-ModelFile::ModelFile(const std::shared_ptr<const MappedFile> &file)
-    : ModelFile(file, Reader(*file).manifest()) {
-  if (header.draft.size != 0)
-    draftFile = std::make_shared<const ModelFile>(
-        ModelFile(file, Reader(*file).draftManifest(view(header.draft), header.digests)));
+    : mapped(std::make_shared<const MappedFile>(path)) {
+  const Reader reader(*mapped);
+  ConvertedFile contents = reader.contents();
+  header = contents.manifest;
+  functions = std::move(contents.entries);
+  ownTask = std::move(contents.task);
+  wholeChecksum = contents.checksum;
+  for (Entry &entry : functions)
+    reader.complete(entry, header.digests);
+  codeVariants = reader.variants(view(header.variants));
+  stops = reader.tokenIds("stop", view(header.stop_ids), main().header.vocab_size);
 }
 
-ModelFile::ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest &manifest)
-    : mapped(std::move(file)), header(manifest) {
-  const Reader reader(*mapped);
-  const auto tokenIds = [&](const char *kind, IngotExtent extent) {
-    return reader.tokenIds(kind, view(extent), header.vocab_size);
-  };
-  codeVariants = reader.variants(view(header.variants));
-  statePools = reader.pools(view(header.pools), header);
-  stops = tokenIds("stop", header.stop_ids);
-  embeddingSettings = {.pooling = header.pooling,
-                       .normalizes = header.normalizes != 0,
-                       .lacksHead = header.lacks_head != 0,
-                       .prefix = std::string(view(header.embedding_prefix)),
-                       .suffix = tokenIds("suffix", header.embedding_suffix)};
-  scoredIds = tokenIds("logit", header.logit_ids);
-  sparse = reader.sparseReads(view(header.sparse_reads), header.weights.size);
+const Entry *ModelFile::findEntry(std::string_view entry) const {
+  const auto found = std::ranges::find(functions, entry, &Entry::name);
+  return found == functions.end() ? nullptr : &*found;
 }
 
 uint64_t ModelFile::digest(uint64_t chunk) const {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "runtime/model/EmbeddingSettings.h"
+#include "runtime/model/Entry.h"
+#include "runtime/model/Task.h"
 #include "runtime/support/MappedFile.h"
 
 #include <cstdint>
@@ -27,52 +28,45 @@ public:
   /// Fails, naming the file, unless it is a whole model in a format that this version reads.
   explicit ModelFile(const std::filesystem::path &path);
 
-  /// Fields that the file is too old to have are zero.
-  const IngotManifest &manifest() const { return header; }
+  /// That of an older format has been converted.
+  const IngotModelManifest &manifest() const { return header; }
   bool isShard() const { return header.ranks > 1; }
   /// Best first; never empty.
   const std::vector<Variant> &variants() const { return codeVariants; }
-  /// Never empty, and all of kinds that this version knows.
-  const std::vector<IngotPool> &pools() const { return statePools; }
-  /// Each is below the vocabulary's size.
+  /// Never empty.
+  const std::vector<Entry> &entries() const { return functions; }
+  /// The entry that requests go to.
+  const Entry &main() const { return functions.front(); }
+  /// Null if there is none of that name.
+  const Entry *findEntry(std::string_view entry) const;
+  /// Each is below the size of the main entry's vocabulary.
   const std::vector<int32_t> &stopIds() const { return stops; }
-  const EmbeddingSettings &embedding() const { return embeddingSettings; }
-  /// Empty if every token has a logit. Each is below the vocabulary's size.
-  const std::vector<int32_t> &logitIds() const { return scoredIds; }
-  /// Each lies within the weights, and has at least one part.
-  const std::vector<IngotSparseRead> &sparseReads() const { return sparse; }
+  const Task &task() const { return ownTask; }
   /// What the chunk had when it was exported. The manifest must have `digests`.
   uint64_t digest(uint64_t chunk) const;
-  /// The draft model within this file, or null.
-  const ModelFile *draft() const { return draftFile.get(); }
+  /// What a file without digests may have in their place: see OldFormats.h.
+  IngotExtent checksum() const { return wholeChecksum; }
 
   // These live as long as this object, and are empty when the model has no such part.
-  std::string_view weights() const { return view(header.weights); }
   std::string_view tokenizer() const { return view(header.tokenizer); }
   std::string_view chatTemplate() const { return view(header.chat_template); }
   std::string_view toolTemplate() const { return view(header.tool_template); }
   std::string_view chatConventions() const { return view(header.chat_conventions); }
   std::string_view sampling() const { return view(header.sampling); }
-  std::string_view description() const { return view(header.description); }
 
   const MappedFile &file() const { return *mapped; }
   std::string name() const { return mapped->path().string(); }
 
 private:
-  explicit ModelFile(const std::shared_ptr<const MappedFile> &file);
-  ModelFile(std::shared_ptr<const MappedFile> file, const IngotManifest &manifest);
-
   std::string_view view(IngotExtent extent) const;
 
   std::shared_ptr<const MappedFile> mapped;
-  IngotManifest header;
+  IngotModelManifest header{};
   std::vector<Variant> codeVariants;
-  std::vector<IngotPool> statePools;
+  std::vector<Entry> functions;
   std::vector<int32_t> stops;
-  EmbeddingSettings embeddingSettings;
-  std::vector<int32_t> scoredIds;
-  std::vector<IngotSparseRead> sparse;
-  std::shared_ptr<const ModelFile> draftFile;
+  Task ownTask;
+  IngotExtent wholeChecksum{};
 };
 
 /// Such as "x86-64", for an ELF e_machine.

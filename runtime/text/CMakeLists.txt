@@ -10,7 +10,9 @@ ingot_library(IngotText
   TokenizerCompiler.cpp
   encode/Encoder.cpp
   encode/Merger.cpp
+  encode/Normalizer.cpp
   encode/Splitter.cpp
+  encode/Subwords.cpp
   encode/TokenizerTables.cpp
   encode/Unicode.cpp
   jinja/Filters.cpp
@@ -30,6 +32,7 @@ ingot_library(IngotText
   readers/JsonFields.cpp
   readers/PreTokenizers.cpp
   readers/SentencePiece.cpp
+  readers/Subwords.cpp
   readers/Tekken.cpp
   readers/Tiktoken.cpp
   readers/TokenizerBin.cpp

@@ -78,6 +78,7 @@ int32_t Tokenizer::vocabSize() const { return tables->size(); }
 int32_t Tokenizer::bosId() const { return tables->header.bos; }
 int32_t Tokenizer::eosId() const { return tables->header.eos; }
 bool Tokenizer::addsBos() const { return tables->has(blob::AddBos); }
+bool Tokenizer::lowersCase() const { return tables->has(blob::LowerCase); }
 
 std::vector<int32_t> Tokenizer::stopIds() const { return findStopIds(*this); }
 

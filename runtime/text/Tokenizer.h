@@ -45,6 +45,7 @@ public:
   int32_t bosId() const; ///< -1 if there is none.
   int32_t eosId() const; ///< -1 if there is none.
   bool addsBos() const;
+  bool lowersCase() const;
   /// EOS and the tokens that are known to end a turn, such as Llama 3's <|eot_id|>.
   std::vector<int32_t> stopIds() const;
 

@@ -37,13 +37,13 @@ TokenizerSpec readByContent(std::string_view bytes) {
 }
 
 template <typename Read>
-std::string compile(std::string_view sourceName, const TokenizerOptions &options,
-                    std::vector<int32_t> *closingIds, Read read) {
+std::string compile(std::string_view sourceName, const TokenizerOptions &options, Frames *frames,
+                    Read read) {
   try {
     TokenizerSpec spec = read();
     spec.apply(options);
-    if (closingIds != nullptr)
-      *closingIds = spec.closing;
+    if (frames != nullptr)
+      *frames = spec.frames;
     spec.protectTurnMarkers();
     return spec.serialize();
   } catch (const Error &error) {
@@ -51,12 +51,11 @@ std::string compile(std::string_view sourceName, const TokenizerOptions &options
   }
 }
 
-std::string compileVocabAndMerges(const std::filesystem::path &vocab,
-                                  std::vector<int32_t> *closingIds) {
+std::string compileVocabAndMerges(const std::filesystem::path &vocab, Frames *frames) {
   const MappedFile file(vocab);
   const std::string merges = readTextFile(vocab.parent_path() / "merges.txt");
   const TokenizerOptions options = readTokenizerOptions(vocab);
-  return compile(concat(vocab.string(), " with merges.txt"), options, closingIds, [&] {
+  return compile(concat(vocab.string(), " with merges.txt"), options, frames, [&] {
     return readVocabAndMerges(tokenizer_json::parse(file.bytes()), merges, options);
   });
 }
@@ -75,26 +74,31 @@ std::string compileTokenizer(const GgufTokenizer &source, std::string_view sourc
 
 std::optional<std::filesystem::path> findTokenizerFile(const std::filesystem::path &folder) {
   for (const char *name : {"tokenizer.json", "tokenizer.model", "tekken.json", "tokenizer.model.v7",
-                           "tokenizer.model.v3", "vocab.json", "tokenizer.bin"})
+                           "tokenizer.model.v3", "vocab.json", "vocab.txt", "tokenizer.bin"})
     if (std::filesystem::path file = folder / name;
         exists(file) && (file.filename() != "vocab.json" || exists(folder / "merges.txt")))
       return file;
   return std::nullopt;
 }
 
-std::string compileTokenizerFile(const std::filesystem::path &path,
-                                 std::vector<int32_t> *closingIds) {
+std::string compileTokenizerFile(const std::filesystem::path &path, Frames *frames) {
   const auto found = std::filesystem::is_directory(path) ? findTokenizerFile(path) : path;
   if (!found)
-    fail(path.string(), " has no tokenizer.json, tokenizer.model, tekken.json, tokenizer.bin, or "
-                        "vocab.json with merges.txt");
+    fail(path.string(),
+         " has no tokenizer.json, tokenizer.model, tekken.json, tokenizer.bin, vocab.txt, or "
+         "vocab.json with merges.txt");
   if (found->filename() == "vocab.json" || found->filename() == "merges.txt")
-    return compileVocabAndMerges(found->parent_path() / "vocab.json", closingIds);
+    return compileVocabAndMerges(found->parent_path() / "vocab.json", frames);
+  if (found->filename() == "vocab.txt") {
+    const TokenizerOptions options = readTokenizerOptions(*found);
+    return compile(found->string(), options, frames,
+                   [&] { return readVocabText(readTextFile(*found), options); });
+  }
   const MappedFile file(*found);
   // A file under another name is a guest in its folder, whose configuration is not about it.
   const bool configured = found->stem() == "tokenizer" && found->extension() != ".bin";
   return compile(found->string(), configured ? readTokenizerOptions(*found) : TokenizerOptions(),
-                 closingIds, [&] { return readByContent(file.bytes()); });
+                 frames, [&] { return readByContent(file.bytes()); });
 }
 
 } // namespace ingot

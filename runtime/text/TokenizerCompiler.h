@@ -4,6 +4,7 @@
 
 #include "runtime/text/readers/Sources.h"
 
+#include "runtime/text/encode/Frame.h"
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -17,11 +18,10 @@ std::string compileTokenizer(std::string_view bytes, std::string_view sourceName
                              const TokenizerOptions &options = {});
 
 /// The same for a file, or for the tokenizer in a folder. A file named tokenizer.json,
-/// tokenizer.model or vocab.json takes the options that lie beside it, and vocab.json its
-/// merges.txt. `closingIds`, if given, gets the tokens that the tokenizer puts after a text, which
+/// tokenizer.model, vocab.txt or vocab.json takes the options that lie beside it, and vocab.json
+/// its merges.txt. `frames`, if given, gets the tokens that the tokenizer puts around a text, which
 /// are no part of the blob.
-std::string compileTokenizerFile(const std::filesystem::path &path,
-                                 std::vector<int32_t> *closingIds = nullptr);
+std::string compileTokenizerFile(const std::filesystem::path &path, Frames *frames = nullptr);
 
 /// The most complete description of a tokenizer in `folder`.
 std::optional<std::filesystem::path> findTokenizerFile(const std::filesystem::path &folder);

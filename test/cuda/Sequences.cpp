@@ -24,7 +24,7 @@ void compareSequences(const std::string &path) {
 
   std::array<int32_t, Sequences> lengths{};
   const auto step = [&](std::array<int32_t, Sequences> counts, uint32_t stride) {
-    const auto pools = static_cast<uint32_t>(model->file().pools().size());
+    const auto pools = static_cast<uint32_t>(model->file().main().pools.size());
     Batch batch{.blockTables = std::vector<int32_t>(size_t{Sequences} * pools * stride),
                 .blockTableStride = stride,
                 .pools = pools};

@@ -46,10 +46,10 @@ tuned.merge_adapter()
 check(tuned)
 
 config.tie_word_embeddings = True
-classifier = transformers.LlamaForSequenceClassification(config)
-check_refused(classifier, "no classifiers")
-lora = peft.LoraConfig(target_modules=["q_proj"], task_type="SEQ_CLS")
-check_refused(peft.get_peft_model(classifier, lora), "CAUSAL_LM|no classifiers")
+tagger = transformers.LlamaForTokenClassification(config)
+check_refused(tagger, "ForSequenceClassification")
+lora = peft.LoraConfig(target_modules=["q_proj"], task_type="TOKEN_CLS")
+check_refused(peft.get_peft_model(tagger, lora), "SEQ_CLS|ForSequenceClassification")
 
 loaded = transformers.AutoModelForCausalLM.from_pretrained(FIXTURE)
 tokenizer = transformers.AutoTokenizer.from_pretrained(FIXTURE)

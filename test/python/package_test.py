@@ -137,5 +137,28 @@ class Package(unittest.TestCase):
         expected = json.loads((folder / "expected.json").read_text())
         np.testing.assert_allclose(model.embed(expected["texts"]), expected["saved"], atol=1e-4)
 
+    def load_encoder(self, name):
+        folder = FIXTURES / "encoders" / name
+        expected = json.loads((folder / "expected.json").read_text())
+        model = ingot.load(ingot.export(folder, f"{name}.so", dtype="fp32", quiet=True))
+        return model, expected["texts"], np.array(expected["rows"])
+
+    def test_a_long_job_reports_its_progress_and_what_it_cut(self):
+        model, texts, rows = self.load_encoder("bert")
+        texts, seen = [text for (text,) in texts] * 100, []
+        with self.assertWarnsRegex(RuntimeWarning, "cut 100 of 400 .* text 3"):
+            found = model.embed(texts, progress=lambda *counts: seen.append(counts))
+        np.testing.assert_allclose(found, np.tile(rows, (100, 1)), atol=1e-4)
+        self.assertEqual(seen, [(done, 400) for done in range(1, 401)])
+        with self.assertRaisesRegex(ingot.IngotError, "text 3: .* takes 40"):
+            model.embed(texts, truncate=False)
+
+    def test_scores_are_those_of_transformers(self):
+        model, pairs, rows = self.load_encoder("bert-reranker")
+        self.assertEqual(model.labels, ["LABEL_0"])
+        np.testing.assert_allclose(model.classify(pairs, raw_scores=True), rows, atol=1e-4)
+        scores = model.rank(pairs[0][0], ["a", pairs[0][1]])
+        self.assertAlmostEqual(scores[1], 1 / (1 + np.exp(-rows[0, 0])), places=4)
+
 
 unittest.main(argv=sys.argv[:1])

@@ -40,7 +40,7 @@ public:
       heard += tokenizer.isControl(id) ? concat('{', id, '}') : std::string(tokenizer.piece(id));
   }
 
-  std::span<const float> logits(size_t) override {
+  std::span<const float> outputIn(size_t, size_t, RowBuffer &) override {
     if (!script.empty() && script.front() == PressCtrlC) {
       std::raise(SIGINT);
       script.pop_front();

@@ -40,7 +40,7 @@ TEST_F(Api, RefusesBadRequests) {
   EXPECT_TRUE(refused(submit({1, 50}), "position 1 is 50, but the vocabulary has the ids 0 to 49"));
   EXPECT_TRUE(refused(submit({-1}), "is -1"));
   EXPECT_TRUE(refused(submit({1}, {.top_p = 2}), "top-p must be between 0 and 1"));
-  EXPECT_TRUE(refused(submit({1}, {.flags = 128}), "flags 128"));
+  EXPECT_TRUE(refused(submit({1}, {.flags = 1024}), "flags 1024"));
   EXPECT_TRUE(refused(submit({1}, {.speculate = 9}), "speculation 9"));
   EXPECT_TRUE(refused(ingot_engine_submit(engine, nullptr, 1, nullptr, &latest), "`prompt`"));
   EXPECT_TRUE(refused(ingot_engine_step(nullptr), "`engine` is null"));
@@ -310,7 +310,7 @@ public:
     tokens = joined(tokens, batch.tokens);
     last = batch;
   }
-  std::span<const float> logits(size_t index) override {
+  std::span<const float> outputIn(size_t, size_t index, RowBuffer &) override {
     row = fake::logitsAfter(std::span(tokens).first(last.positions[last.wanted[index]] + 1));
     return row;
   }

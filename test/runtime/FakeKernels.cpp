@@ -64,7 +64,8 @@ constexpr IngotStage storeStage(const char *name) {
           .kernels = StoreKernels,
           .macs_per_position = 10,
           .bytes_per_position = 4,
-          .window = 3};
+          .window = 3,
+          .name_in_layer = "store"};
 }
 
 const IngotStage Store0 = storeStage("layers.0.store");
@@ -74,7 +75,8 @@ const IngotStage Head = {.size = sizeof(IngotStage),
                          .kernels = HeadKernels,
                          .weight_bytes = 1000,
                          .macs_per_row = 500,
-                         .only_wanted_rows = 1};
+                         .only_wanted_rows = 1,
+                         .name_in_layer = "head"};
 const IngotStage *const Stages[] = {&Store0, &Store1, &Head};
 const IngotProgram Program = {sizeof(IngotProgram), 3, fake::Identity, Stages, nullptr};
 

@@ -5,10 +5,13 @@
 #include "runtime/model/FileCheck.h"
 #include "test/runtime/FakeRule.h"
 
+#include "runtime/model/Entry.h"
+#include <array>
 #include <cstring>
 #include <elf.h>
 #include <fstream>
 #include <functional>
+#include <span>
 #include <unistd.h>
 #include <vector>
 
@@ -36,6 +39,13 @@ public:
   std::filesystem::path path;
 };
 
+/// What a file says of itself, of its one entry, and of that entry's logits.
+struct Tables {
+  IngotModelManifest manifest;
+  IngotEntry entry;
+  IngotPort logits;
+};
+
 /// The file that an export would make of FakeKernels.cpp.
 struct Model {
   uint32_t contextLength = 128;
@@ -46,7 +56,7 @@ struct Model {
   std::string chatTemplate;
   std::vector<IngotPool> pools = {{sizeof(IngotPool), INGOT_POOL_FULL, 0}};
   /// It comes before the digests are taken, as a fault of the exporter would.
-  std::function<void(IngotManifest &)> damage;
+  std::function<void(Tables &)> damage;
 
   std::string bytes() const {
     std::string file(MappedFile(INGOT_FAKE_KERNELS).bytes());
@@ -55,33 +65,48 @@ struct Model {
       file += part;
       return IngotExtent{file.size() - part.size(), part.size()};
     };
-    IngotManifest manifest{
-        .size = sizeof manifest,
-        .format_version = INGOT_FORMAT_VERSION,
-        .identity = Identity,
-        .machine = hostMachine(),
-        .vocab_size = VocabSize,
-        .context_length = contextLength,
-        .max_rows = MaxRows,
-        .logits_type = logitsType,
-        .kv_block_positions = BlockPositions,
-        .kv_block_bytes = BlockPositions * sizeof(int32_t),
-        .arena_bytes = 3 * LogitsBytes,
-        .scratch_bytes = contextLength * sizeof(int32_t),
-        .logits_offset = logitsType * LogitsBytes,
-        .logits_stride = LogitsStride,
-        .variants = append(variants),
-        .weights = append("weights"),
-        .tokenizer = append(tokenizer),
-        .chat_template = append(chatTemplate),
-        .stop_ids = append({reinterpret_cast<const char *>(stopIds.data()), stopIds.size() * 4}),
-        .description = append("{}"),
-        .pools = append(
-            {reinterpret_cast<const char *>(pools.data()), pools.size() * sizeof(IngotPool)})};
+    const auto appendAll = [&](const auto &records) {
+      return append(
+          {reinterpret_cast<const char *>(records.data()), std::span(records).size_bytes()});
+    };
+    const IngotExtent weights = append("weights");
+    const IngotExtent ports = appendAll(std::array{IngotPort{}});
+    const IngotExtent entries = appendAll(std::array{IngotEntry{}});
+    Tables tables{.manifest = {.size = sizeof(IngotModelManifest),
+                               .format_version = INGOT_FORMAT_VERSION,
+                               .identity = Identity,
+                               .machine = hostMachine(),
+                               .scratch_bytes = contextLength * sizeof(int32_t),
+                               .variants = append(variants),
+                               .entries = entries,
+                               .weights = weights,
+                               .tokenizer = append(tokenizer),
+                               .chat_template = append(chatTemplate),
+                               .stop_ids = appendAll(stopIds),
+                               .task = append("{}")},
+                  .entry =
+                      named<IngotEntry>("main", {.vocab_size = VocabSize,
+                                                 .context_length = contextLength,
+                                                 .max_rows = MaxRows,
+                                                 .kv_block_positions = BlockPositions,
+                                                 .kv_block_bytes = BlockPositions * sizeof(int32_t),
+                                                 .arena_bytes = 3 * LogitsBytes,
+                                                 .weights = weights,
+                                                 .ports = ports,
+                                                 .pools = appendAll(pools),
+                                                 .description = append("{}")}),
+                  .logits = named<IngotPort>("logits", {.flags = INGOT_PORT_WANTED_ROWS,
+                                                        .element = logitsType,
+                                                        .width = VocabSize,
+                                                        .offset = logitsType * LogitsBytes,
+                                                        .stride = LogitsStride})};
+    IngotModelManifest &manifest = tables.manifest;
     manifest.digests = {file.size(), digestChunks(file).size() * sizeof(uint64_t)};
     manifest.file_size = file.size() + manifest.digests.size;
     if (damage)
-      damage(manifest);
+      damage(tables);
+    std::memcpy(file.data() + ports.offset, &tables.logits, ports.size);
+    std::memcpy(file.data() + entries.offset, &tables.entry, entries.size);
     std::memcpy(file.data() + note, &manifest, sizeof manifest);
     // The header's machine follows the manifest's.
     std::memcpy(file.data() + offsetof(Elf64_Ehdr, e_machine), &manifest.machine,

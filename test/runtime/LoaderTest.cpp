@@ -11,6 +11,7 @@
 #include <set>
 
 using namespace ingot;
+using fake::Tables;
 
 namespace {
 
@@ -32,7 +33,7 @@ protected:
     }
   }
 
-  void expectRefusal(void (*damage)(IngotManifest &), const std::string &reason) {
+  void expectRefusal(void (*damage)(Tables &), const std::string &reason) {
     expectRefusal(fake::Model{.damage = damage}.bytes(), reason);
   }
 
@@ -51,9 +52,9 @@ protected:
 TEST_F(Loader, ReadsTheParts) {
   const fake::Model model{.variants = "a:x,y\nb:\n", .stopIds = {2, 7}, .chatTemplate = "{{ x }}"};
   const ModelFile file(folder.write("model.so", model.bytes()));
-  EXPECT_EQ(file.weights(), "weights");
+  EXPECT_EQ(file.main().weights, "weights");
   EXPECT_EQ(file.chatTemplate(), "{{ x }}");
-  EXPECT_EQ(file.description(), "{}");
+  EXPECT_EQ(file.main().description, "{}");
   EXPECT_EQ(file.tokenizer(), "");
   EXPECT_EQ(file.stopIds(), (std::vector<int32_t>{2, 7}));
   ASSERT_EQ(file.variants().size(), 2U);
@@ -79,20 +80,19 @@ TEST_F(Loader, RefusesAFileOfAnotherLength) {
 }
 
 TEST_F(Loader, RefusesAWrongManifest) {
-  using Manifest = IngotManifest;
-  expectRefusal([](Manifest &m) { ++m.format_version; }, "format version 3");
-  expectRefusal([](Manifest &m) { m.size = 100; }, "cut short");
-  expectRefusal([](Manifest &m) { m.size = 100000; }, "cut short");
-  expectRefusal([](Manifest &m) { m.weights = {8, UINT64_MAX}; }, "`weights` outside");
-  expectRefusal([](Manifest &m) { m.tokenizer = {UINT64_MAX, 2}; }, "`tokenizer` outside");
-  expectRefusal([](Manifest &m) { m.kv_block_positions = 0; }, "`kv_block_positions` is 0");
-  expectRefusal([](Manifest &m) { m.logits_type = 3; }, "`logits_type` is 3");
-  expectRefusal([](Manifest &m) { m.logits_stride = 8; }, "`logits_stride` is 8");
-  expectRefusal([](Manifest &m) { m.logits_offset = 2; }, "misaligned");
-  expectRefusal([](Manifest &m) { m.logits_offset = UINT64_MAX - 3; }, "outside its arena");
-  expectRefusal([](Manifest &m) { m.max_rows = 49; }, "outside its arena");
-  expectRefusal([](Manifest &m) { m.variants.size = 0; }, "no variant");
-  expectRefusal([](Manifest &m) { ++m.identity; }, "code of another");
+  expectRefusal([](Tables &t) { ++t.manifest.format_version; }, "format version 4");
+  expectRefusal([](Tables &t) { t.manifest.size = 100; }, "cut short");
+  expectRefusal([](Tables &t) { t.manifest.size = 100000; }, "cut short");
+  expectRefusal([](Tables &t) { t.manifest.weights = {8, UINT64_MAX}; }, "`weights` outside");
+  expectRefusal([](Tables &t) { t.manifest.tokenizer = {UINT64_MAX, 2}; }, "`tokenizer` outside");
+  expectRefusal([](Tables &t) { t.entry.kv_block_positions = 0; }, "`kv_block_positions` is 0");
+  expectRefusal([](Tables &t) { t.logits.element = 3; }, "`element` is 3");
+  expectRefusal([](Tables &t) { t.logits.stride = 8; }, "`stride` is 8");
+  expectRefusal([](Tables &t) { t.logits.offset = 2; }, "misaligned");
+  expectRefusal([](Tables &t) { t.logits.offset = UINT64_MAX - 3; }, "outside its arena");
+  expectRefusal([](Tables &t) { t.entry.max_rows = 49; }, "outside its arena");
+  expectRefusal([](Tables &t) { t.manifest.variants.size = 0; }, "no variant");
+  expectRefusal([](Tables &t) { ++t.manifest.identity; }, "code of another");
   expectRefusal(fake::Model{.stopIds = {fake::VocabSize}}.bytes(), "stop id 50");
 }
 
@@ -107,11 +107,11 @@ TEST_F(Loader, RefusesWrongPools) {
   expect({{0}}, "list of pools is cut short");
   expect({{Size, 2}}, "needs a newer version of Ingot for its pool of kind 2");
   expect({{Size, INGOT_POOL_SLIDING, 0}}, "has a window of 0");
-  expectRefusal([](IngotManifest &m) { m.pools.offset = UINT64_MAX; }, "`pools` outside");
+  expectRefusal([](Tables &t) { t.entry.pools.offset = UINT64_MAX; }, "`pools` outside");
 }
 
 TEST_F(Loader, TakesAManifestThatHasGrown) {
-  EXPECT_EQ(lastLogits(load({.damage = [](IngotManifest &m) { m.size += 16; }})),
+  EXPECT_EQ(lastLogits(load({.damage = [](Tables &t) { t.manifest.size += 16; }})),
             fake::logitsAfter(Tokens));
 }
 
@@ -125,7 +125,7 @@ TEST_F(Loader, SurvivesDamagedHeaders) {
       damaged[random() % 1200] = static_cast<char>(random() % 2 ? 0xff : random());
     try {
       const ModelFile file(folder.write("model.so", damaged));
-      EXPECT_LE(file.weights().size(), bytes.size());
+      EXPECT_LE(file.main().weights.size(), bytes.size());
     } catch (const Error &) {
       ++refused;
     }
@@ -142,13 +142,13 @@ TEST_F(Loader, RunsNoCodeOfAFileWithAnyBitFlipped) {
     damaged[at] = static_cast<char>(damaged[at] ^ 1 << random() % 8);
     EXPECT_THROW(RunnableModel(folder.write("model.so", damaged), ""), Error) << at;
   }
-  expectRefusal([](IngotManifest &m) { m.digests = {}; }, "its manifest has changed");
+  expectRefusal([](Tables &t) { t.manifest.digests = {}; }, "its manifest has changed");
 }
 
 TEST_F(Loader, ReadsButDoesNotLoadAnotherMachinesModel) {
   const uint16_t other = hostMachine() == EM_X86_64 ? EM_AARCH64 : EM_X86_64;
   const std::string bytes =
-      fake::Model{.damage = [&](IngotManifest &m) { m.machine = other; }}.bytes();
+      fake::Model{.damage = [&](Tables &t) { t.manifest.machine = other; }}.bytes();
   EXPECT_EQ(ModelFile(folder.write("other.so", bytes)).manifest().machine, other);
   expectRefusal(bytes, "was exported for " + machineName(other));
 }
@@ -167,15 +167,16 @@ TEST_F(Loader, TakesABareNameFromTheCurrentFolder) {
   folder.write("model.so", fake::Model().bytes());
   const auto before = std::filesystem::current_path();
   std::filesystem::current_path(folder.path);
-  EXPECT_EQ(RunnableModel("model.so").stages().size(), 3U);
+  EXPECT_EQ(RunnableModel("model.so").main().stages.size(), 3U);
   std::filesystem::current_path(before);
 }
 
 TEST_F(Loader, NeverGetsAnEarlierFilesCode) {
   const auto first = load({});
   // Opening it again teaches glibc a second name for it, whose descriptor is then free for reuse.
-  EXPECT_EQ(RunnableModel(first->file().name()).stages()[0].name, first->stages()[0].name);
-  EXPECT_NE(load({})->stages()[0].name, first->stages()[0].name);
+  EXPECT_EQ(RunnableModel(first->file().name()).main().stages[0].name,
+            first->main().stages[0].name);
+  EXPECT_NE(load({})->main().stages[0].name, first->main().stages[0].name);
 }
 
 TEST_F(Loader, GivesFloatLogitsOfEachType) {

@@ -33,7 +33,7 @@ public:
   ModelShape shape() const override { return modelShape; }
   bool isInvariant() const override { return invariant; }
   double now() const override { return *clock; }
-  std::unique_ptr<Backend> makeDraft() override {
+  std::unique_ptr<Backend> openEntry(std::string_view) override {
     if (draft)
       draft->clock = clock;
     return std::move(draft);
@@ -68,16 +68,17 @@ public:
     *clock += std::max(leastSeconds, rowSeconds * static_cast<double>(batch.tokens.size()));
   }
 
-  std::span<const float> logits(size_t index) override {
+  std::span<const float> outputIn(size_t, size_t index, RowBuffer &buffer) override {
+    std::vector<float> &row = buffer.widened;
     std::vector<int32_t> tokens;
     for (const Text *text = rowTexts[batch.wanted[index]]; text; text = text->before)
       tokens.push_back(text->token);
     std::ranges::reverse(tokens);
-    lastLogits = logitsAfter(tokens);
+    row = logitsAfter(tokens);
     if (scramble(tokens.size() + tokens.back()) % 100 < wrongPercent)
-      std::ranges::rotate(lastLogits, lastLogits.begin() + 1 + std::ssize(tokens) % 40);
-    lastLogits.resize(modelShape.vocabSize, -100);
-    return lastLogits;
+      std::ranges::rotate(row, row.begin() + 1 + std::ssize(tokens) % 40);
+    row.resize(modelShape.vocabSize, -100);
+    return row;
   }
 
   bool invariant = true;
@@ -146,7 +147,6 @@ private:
   std::vector<Slot> slots;
   std::vector<const Text *> states;
   std::vector<const Text *> rowTexts;
-  std::vector<float> lastLogits;
 };
 
 } // namespace ingot::fake

@@ -111,12 +111,15 @@ def check_poolings():
 
 
 def check_what_is_not_implemented():
-    dense = {"path": "2_Dense", "type": "sentence_transformers.models.Dense"}
+    """A model that can still write is exported all the same."""
+    norm = {"path": "2_LayerNorm", "type": "sentence_transformers.models.LayerNorm"}
+    tied = json.loads((fixtures / "embeddings/model/config.json").read_text())
+    tied["tie_word_embeddings"] = True
     for part, files in {
-        b"Dense": {"modules.json": [*MODULES[:2], dense]},
+        b"LayerNorm": {"modules.json": [*MODULES[:2], norm]},
         b"'mean, max'": {POOLING: {"pooling_mode": ["mean", "max"]}},
     }.items():
-        model, notices = export(files=files)
+        model, notices = export(files=files | {"config.json": tied})
         assert part in notices and b"will give no embeddings" in notices, notices
         with serving(model) as client:
             check_refused("in a way that Ingot lacks", embed, client)

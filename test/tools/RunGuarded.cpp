@@ -51,23 +51,24 @@ private:
 };
 
 void runSteps(const RunnableModel &model, GuardedMemory memory, unsigned workers) {
-  const IngotManifest &manifest = model.manifest();
-  const ModelShape shape = shapeOf(model.file());
+  const Entry &entry = model.file().main();
+  const ModelShape shape = shapeOf(model.file().main(), model.file().task());
   const uint32_t context = shape.contextLength;
-  void *weights = memory.allocate("weights", manifest.weights.size);
-  std::memcpy(weights, model.weights(), manifest.weights.size);
-  void *arena = memory.allocate("arena", manifest.arena_bytes);
+  void *weights = memory.allocate("weights", entry.weights.size());
+  std::memcpy(weights, model.main().weights, entry.weights.size());
+  void *arena = memory.allocate("arena", entry.header.arena_bytes);
   void *cache = memory.allocate("cache", shape.blocksFor(context) * shape.kvBlockBytes);
   void *states = memory.allocate("states", shape.stateBytes);
-  void *scratch = memory.allocate("scratch", manifest.scratch_bytes);
+  void *scratch = memory.allocate("scratch", model.manifest().scratch_bytes);
 
   // The ends of the vocabulary and of the context, at sizes of batch that take each kind of tile.
   for (uint32_t rows : {shape.maxRows, 97U, 17U, 16U, 7U, 3U, 2U, 1U}) {
     rows = std::min(rows, context);
-    for (const uint32_t first : {0U, context - rows}) {
+    for (const uint32_t first : {0U, shape.takesWholeTexts ? 0 : context - rows}) {
       std::vector<int32_t> tokens(rows, static_cast<int32_t>(shape.vocabSize - 1));
       tokens[rows / 2] = first == 0 ? 0 : tokens[0];
       const Batch batch = Batch::ofSequence(shape, tokens, first);
+      batch.writeInputs(entry, static_cast<char *>(arena));
       IngotStep step{.size = sizeof step,
                      .rows = rows,
                      .wanted_rows = rows,
@@ -86,7 +87,7 @@ void runSteps(const RunnableModel &model, GuardedMemory memory, unsigned workers
       std::vector<const int32_t *> tables(batch.pools);
       for (size_t pool = 0; pool < tables.size(); ++pool)
         tables[pool] = memory.copy(batch.tablesOf(pool));
-      for (const IngotStage &stage : model.stages()) {
+      for (const IngotStage &stage : model.main().stages) {
         step.block_tables = tables[stage.pool];
         const IngotKernel &kernel = model.kernel(stage);
         kernel.run_tasks(&step, stage.arguments, 0, kernel.count_tasks(&step), scratch);

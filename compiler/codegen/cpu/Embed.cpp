@@ -25,13 +25,19 @@ void readRow(Kernel &k, Value table, Val row, function_ref<void(Val, Val)> use) 
   });
 }
 
+Val idOf(Kernel &k, stage::EmbedOp op, Val row) {
+  if (op.getPort())
+    return k.row(op.getPort(), row).load(I32).zeroExtend(I64);
+  return op.getIds() == stage::Integers::Tokens ? k.token(row) : k.position(row);
+}
+
 } // namespace
 
 Val countTasks(Kernel &k, stage::EmbedOp) { return k.rowCount(); }
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task) {
   const Val output = k.row(op.getOutput(), task);
-  const Val id = op.getIds() == stage::Integers::Tokens ? k.token(task) : k.position(task);
+  const Val id = idOf(k, op, task);
   const auto lookUp = [&](Val row) {
     readRow(k, op.getTable(), row, [&](Val value, Val offset) { (output + offset).store(value); });
   };

@@ -42,7 +42,7 @@ public:
   ExpertTasks(Kernel &k, stage::MatmulOp op)
       : k(k), op(op), choices(op.getChoices()), experts(op.getExpertsAttr().getInt()),
         part(op.getPartInput()), rowsOfExpert(k, experts + 1), used(k, experts + 1),
-        members(k, stage::MaxRows * choices + 1),
+        members(k, stage::maxRowsOf(op) * choices + 1),
         gathered(k.scratch(BlockRows * stage::rowStride(part))) {}
 
   void run(Val begin, Val end) {

@@ -6,6 +6,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "runtime/support/Error.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -66,8 +67,10 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
         name = builder.getStringAttr(op->getName().stripDialect() + Twine(names.size() - 1));
         TypeSwitch<Operation *>(op)
             .Case<stage::EmbedOp, stage::RowsOp, stage::MatmulOp, stage::AttendOp, stage::MergeOp,
-                  stage::ConvolveOp, stage::DeltaRuleOp>(
-                [&](auto typed) { defineKernel(k, typed, name); });
+                  stage::ScanOp>([&](auto typed) { defineKernel(k, typed, name); })
+            .Default([](Operation *other) {
+              fail("there is no CPU kernel for ", other->getName().getStringRef().str());
+            });
       }
       op->setAttr(KernelName, name);
     }

@@ -60,7 +60,7 @@ void Kernel::forEachRun(stage::RowSet set, Val firstRow, Val endRow,
 
 Val Kernel::address(Value operand) {
   size_t base = offsetof(IngotStep, weights);
-  if (operand.getDefiningOp<stage::BufferOp>())
+  if (isa<stage::BufferOp, stage::InputOp>(operand.getDefiningOp()))
     base = offsetof(IngotStep, arena);
   else if (operand.getDefiningOp<stage::CacheOp>())
     base = offsetof(IngotStep, kv_cache);

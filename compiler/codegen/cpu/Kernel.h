@@ -85,12 +85,10 @@ Val countTasks(Kernel &k, stage::RowsOp op);
 Val countTasks(Kernel &k, stage::MatmulOp op);
 Val countTasks(Kernel &k, stage::AttendOp op);
 Val countTasks(Kernel &k, stage::MergeOp op);
-Val countTasks(Kernel &k, stage::ConvolveOp op);
-Val countTasks(Kernel &k, stage::DeltaRuleOp op);
+Val countTasks(Kernel &k, stage::ScanOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
-void emitTask(Kernel &k, stage::ConvolveOp op, Val task);
-void emitTask(Kernel &k, stage::DeltaRuleOp op, Val task);
+void emitTask(Kernel &k, stage::ScanOp op, Val task);
 
 /// A run of tasks, which most kernels take one by one.
 void emitTasks(Kernel &k, auto op, Val begin, Val end) {

@@ -59,15 +59,31 @@ void emitPanel(Kernel &k, stage::MatmulOp op, size_t output, Val panel, const In
   SmallVector<Val> products;
   for (const size_t product : op.getProductsOf(output))
     products.push_back(multiplyPanel(k, op.getWeights()[product], panel, input));
+  const Value buffer = op.getOutputs()[output];
+  const auto store = [&](Val number, Val values) {
+    const auto [row, column] = destinationOf(number);
+    storeOutput(k, op, output, values, k.row(buffer, row), column);
+  };
+  // An activation and a quantization are each a long chain of dependent instructions. In a loop of
+  // its own, a core can overlap either with those of the next rows.
+  const bool takesTwoPasses = isa<llm::Q8Type>(stage::rowsOf(buffer).getElement());
+  const auto slotOf = [&](Val number) { return products.front() + number * PanelSumBytes; };
   k.loop(0, input.count, 1, [&](Val number) {
     const auto sums = llvm::map_to_vector(products, [&](Val product) {
       return (product + number * PanelSumBytes).load(F32, PanelLayout::Rows);
     });
     const auto [row, column] = destinationOf(number);
     // A vector has a stride of 0, and so is the same for every row.
-    storeEpilogue(k, op, output, sums, {column, PanelLayout::Rows},
-                  [&](Value memory) { return k.row(memory, row); });
+    const Val values = computeEpilogue(k, op, output, sums, {column, PanelLayout::Rows},
+                                       [&](Value memory) { return k.row(memory, row); });
+    if (takesTwoPasses)
+      slotOf(number).store(values);
+    else
+      store(number, values);
   });
+  if (takesTwoPasses)
+    k.loop(0, input.count, 1,
+           [&](Val number) { store(number, slotOf(number).load(F32, PanelLayout::Rows)); });
 }
 
 Val countTasks(Kernel &k, stage::MatmulOp op) {

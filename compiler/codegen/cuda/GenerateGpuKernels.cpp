@@ -22,8 +22,11 @@ using namespace cuda;
 LogicalResult checkSupported(Operation *op) {
   if (stage::isCollective(op))
     return op->emitError("cuda cannot yet run a model that is split over several ranks");
-  if (isa<stage::ConvolveOp, stage::DeltaRuleOp>(op))
-    return op->emitError("cuda cannot yet run a model with a recurrent state");
+  if (auto scan = dyn_cast<stage::ScanOp>(op))
+    return op->emitError() << "cuda cannot yet run " << scan.getInner()->getName();
+  for (const Value memory : stage::memoryOf(op))
+    if (memory.getDefiningOp<stage::InputOp>())
+      return op->emitError("cuda cannot yet run an entry with input ports");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
         size > limits::MaxGpuHeadSize || size % 2 != 0)

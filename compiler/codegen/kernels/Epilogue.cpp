@@ -7,8 +7,8 @@ using namespace mlir;
 
 namespace ingot::kernels {
 
-void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> sums,
-                   Columns columns, function_ref<Val(Value)> rowOf) {
+Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> sums,
+                    Columns columns, function_ref<Val(Value)> rowOf) {
   DenseMap<Value, Val> known;
   for (const auto [product, sum] : llvm::zip_equal(op.getProductsOf(output), sums))
     known[op.getEpilogue().getArgument(product)] = sum;
@@ -25,12 +25,21 @@ void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> 
                      llvm::map_to_vector(value.getDefiningOp()->getOperands(), compute));
     return known[value] = result;
   };
-  const Value buffer = op.getOutputs()[output];
-  const Val result = compute(stage::yieldedBy(op.getEpilogue())[output]);
-  if (isa<llm::Q8Type>(stage::rowsOf(buffer).getElement()))
-    BlockWriter().storeBlock(k, result, rowOf(buffer), columns.first);
+  return compute(stage::yieldedBy(op.getEpilogue())[output]);
+}
+
+void storeOutput(Emitter &k, stage::MatmulOp op, size_t output, Val values, Val row, Val column) {
+  const stage::RowsType type = stage::rowsOf(op.getOutputs()[output]);
+  if (isa<llm::Q8Type>(type.getElement()))
+    BlockWriter().storeBlock(k, values, row, column);
   else
-    storeFloats(k, result, stage::rowsOf(buffer), rowOf(buffer), columns.first);
+    storeFloats(k, values, type, row, column);
+}
+
+void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> sums,
+                   Columns columns, function_ref<Val(Value)> rowOf) {
+  const Val values = computeEpilogue(k, op, output, sums, columns, rowOf);
+  storeOutput(k, op, output, values, rowOf(op.getOutputs()[output]), columns.first);
 }
 
 int64_t panelsOf(stage::MatmulOp op) {

@@ -4,9 +4,16 @@
 
 namespace ingot::kernels {
 
-/// Computes and stores some columns of one row of a matmul's output. `sums` are those columns of
+/// Computes some columns of one row of a matmul's output. `sums` are those columns of
 /// the products that it depends on. `rowOf` gives the address of that row in a buffer, or of a
 /// vector.
+Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, llvm::ArrayRef<Val> sums,
+                    Columns columns, llvm::function_ref<Val(mlir::Value)> rowOf);
+
+/// Rounds what that gave, and stores it in the output's row at this address.
+void storeOutput(Emitter &k, stage::MatmulOp op, size_t output, Val values, Val row, Val column);
+
+/// Does both.
 void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, llvm::ArrayRef<Val> sums,
                    Columns columns, llvm::function_ref<Val(mlir::Value)> rowOf);
 

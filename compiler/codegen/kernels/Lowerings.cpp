@@ -37,10 +37,10 @@ Values layerNorm(RowWalk &walk, llm::LayerNormOp op, ArrayRef<Values> operands) 
   return [=, bias = operands[2]](Columns c) { return scaled(c) + bias(c); };
 }
 
-Values angles(RowWalk &walk, llm::AnglesOp op, Val frequencies) {
+Values angles(RowWalk &walk, llm::AnglesOp op, const Values &positions, Val frequencies) {
   const int64_t half = llm::widthOf(op) / 2;
   const double amplitude = op.getAmplitude().convertToDouble();
-  const Val position = walk.position().to(F32);
+  const Val position = positions({walk.k.index(0), 0}).to(F32);
   return inRuns(2 * half, half, [=, &k = walk.k](Columns c) {
     const auto [cosine, sine] =
         cosineAndSine(k, c.from(c.first % half).load(frequencies) * position);
@@ -61,6 +61,21 @@ Values rope(Emitter &k, llm::RopeOp op, const Values &input, const Values &angle
     const Val turned = own * cosine + partner * sine;
     return 2 * half == head ? turned : (index < 2 * half).select(turned, own);
   });
+}
+
+/// The sums and differences of the Hadamard transform, within runs of this length.
+Val butterflies(Emitter &k, const Values &input, Columns c, int64_t run) {
+  if (run == 1)
+    return input(c);
+  const int64_t half = run / 2;
+  const Val own = butterflies(k, input, c, half);
+  const bool isAtHand = half < c.lanes;
+  const Val partner =
+      isAtHand ? own.shuffle(own, llvm::map_to_vector(llvm::seq(c.lanes),
+                                                      [&](int64_t lane) { return lane ^ half; }))
+               : butterflies(k, input, c.from(c.first ^ half), half);
+  const Val isSecond = ((isAtHand ? k.laneNumbers(c.lanes) : c.first) & half) > 0;
+  return k.fma(own, isSecond.select(k.constant(F32, -1), 1), partner);
 }
 
 } // namespace
@@ -90,8 +105,13 @@ Values lower(RowWalk &walk, llm::AlongRow operation, ArrayRef<Values> operands, 
         return normalised(walk, width, op.getRunLength(), op.getEpsilon(), input, operands[1]);
       })
       .Case([&](LayerNormOp op) { return layerNorm(walk, op, operands); })
-      .Case([&](AnglesOp op) { return angles(walk, op, table); })
+      .Case([&](AnglesOp op) { return angles(walk, op, input, table); })
       .Case([&](RopeOp op) { return rope(walk.k, op, input, operands[1]); })
+      .Case([&](HadamardOp op) -> Values {
+        return [=, &k = walk.k, run = op.getRunLength()](Columns c) {
+          return butterflies(k, input, c, run) * (1 / std::sqrt(static_cast<double>(run)));
+        };
+      })
       .Case([&](PermuteOp) {
         return inRuns(width, 1, [=](Columns c) {
           return input(c.from((table + c.first * sizeof(int32_t)).load(I32).to(I64)));

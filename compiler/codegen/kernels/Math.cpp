@@ -17,14 +17,23 @@ Val polynomial(Emitter &k, Val x, ArrayRef<double> coefficients) {
 
 Val timesSigmoid(Emitter &k, Val x, Val argument) { return x / (exp(k, (-argument).min(88)) + 1); }
 
-/// The normal distribution's, from formula 7.1.26 of Abramowitz and Stegun for erfc.
-Val cumulativeProbability(Emitter &k, Val x) {
-  const Val z = x.max(-x) * (1 / std::numbers::sqrt2);
-  const Val t = k.constant(F32, 1) / k.fma(z, 0.3275911, 1);
-  const Val tail =
-      polynomial(k, t, {0, 0.254829592, -0.284496736, 1.421413741, -1.453152027, 1.061405429}) *
-      exp(k, -(z * z)) * 0.5;
-  return (x < 0).select(tail, -tail + 1);
+/// Within 1e-7, relative, for x from -126 to 127.
+Val exp2(Emitter &k, Val x) {
+  const Val shifted = x + (RoundingShift + 127);
+  const Val fraction = x - (shifted - (RoundingShift + 127));
+  // NOLINTNEXTLINE(modernize-use-std-numbers): in a minimax fit it is not quite ln 2.
+  constexpr double Slope = 0.693146978;
+  return polynomial(k, fraction, {1, Slope, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423}) * (shifted.as(I32) << 23).as(F32);
+}
+
+/// It is max(x, 0) - |x| * tail, where the tail is the normal distribution's beyond |x|. The
+/// polynomial is a minimax fit of its logarithm, which gives it within 4e-8. Beyond 6 it is 1e-9.
+Val gelu(Emitter &k, Val x) {
+  const Val size = sizeOf(x).as(F32).min(6);
+  const Val tail = exp2(k, polynomial(k, size,
+                                      {-1, -1.15110884, -0.459164318, -0.0526666268, 0.00736315462,
+                                       -0.000407001246, -5.76899813e-5, 8.85751919e-6}));
+  return k.fma(-size, tail, x.max(0));
 }
 
 Val widenF16InSoftware(Val stored) {
@@ -65,7 +74,7 @@ Val activate(Emitter &k, llm::Activation function, Val x) {
   if (function == llm::Activation::Sigmoid)
     return timesSigmoid(k, k.constant(F32, 1, x.lanes()), x);
   if (function == llm::Activation::Gelu)
-    return x * cumulativeProbability(k, x);
+    return gelu(k, x);
   // (1 + tanh(u)) / 2 is sigmoid(2u).
   const double factor = 2 * std::sqrt(2 / std::numbers::pi);
   return timesSigmoid(k, x, x * k.fma(x * x, factor * 0.044715, factor));
@@ -148,8 +157,9 @@ Val narrow(Emitter &k, Val values, Type type) {
 }
 
 void storeFloats(Emitter &k, Val values, stage::RowsType type, Val row, Val column) {
-  Val stored = narrow(k, values, type.getValueElement());
-  if (type.getRounded())
+  const bool isRoute = isa<llm::RouteType>(type.getValueElement());
+  Val stored = isRoute ? values : narrow(k, values, type.getValueElement());
+  if (type.getRounded() && !isRoute)
     stored = widen(k, stored, type.getRounded());
   (row + column * (type.getElement().getIntOrFloatBitWidth() / 8)).store(stored);
 }

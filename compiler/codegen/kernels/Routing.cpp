@@ -35,6 +35,10 @@ struct Choice {
 };
 
 /// The best of the experts that come after `previous`, which may be null.
+///
+/// Nothing is sorted or stored. One pass finds the highest score that is left, and another the
+/// first expert that has it. Of the scores 2, 5, 5, 1, the first call gives expert 1. The second
+/// finds the equal score of a later expert left, and gives 2; the third gives 0.
 Choice chooseNext(RowWalk &walk, int64_t experts, const Values &scores, const Choice *previous) {
   // Adding zero makes -0 equal to it.
   const auto rankOf = [&](Columns c) { return ordered((scores(c) + 0.0).as(I32)); };

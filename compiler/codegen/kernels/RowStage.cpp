@@ -46,7 +46,8 @@ int64_t slicesOf(stage::RowsOp op, int64_t mostWithoutCache) {
 
 RowStage::RowStage(RowWalk &walk, stage::RowsOp op) : walk(walk), k(walk.k), op(op) {
   for (const auto [argument, memory] : llvm::zip_equal(op.getBody().getArguments(), op.getInputs()))
-    lowered[argument] = [row = walk.address(memory)](Columns c) { return c.load(row); };
+    lowered[argument] = [row = walk.address(memory), isId = llm::elementOf(argument).isInteger()](
+                            Columns c) { return isId ? row.load(I32) : c.load(row); };
 
   auto tables = op.getTables().begin();
   for (Operation &inner : op.getBody().front().without_terminator()) {
@@ -60,6 +61,8 @@ RowStage::RowStage(RowWalk &walk, stage::RowsOp op) : walk(walk), k(walk.k), op(
     else if (auto along = dyn_cast<llm::AlongRow>(inner))
       result = remembered(
           lower(walk, along, operands, stage::tableOf(&inner) ? walk.address(*tables++) : Val()));
+    else if (isa<stage::StepOp>(inner))
+      result = [&walk](Columns) { return walk.position(); }; // Only angles read it.
     else if (isa<llm::SelectRowsOp>(inner))
       result = operands.front(); // The walk has given the address of the wanted row.
   }

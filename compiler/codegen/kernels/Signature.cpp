@@ -8,7 +8,7 @@ namespace ingot {
 
 Attribute signatureOf(Operation *op) {
   Builder builder(op->getContext());
-  SmallVector<Attribute> parts;
+  SmallVector<Attribute> parts = {builder.getI64IntegerAttr(stage::maxRowsOf(op))};
   DenseMap<Value, int64_t> numbers;
   const auto define = [&](Value value) {
     numbers.try_emplace(value, numbers.size());

@@ -64,7 +64,7 @@ uint64_t SharedObject::weightsOffset() const {
   return llvm::alignTo(image.size(), WeightsAlignment);
 }
 
-void SharedObject::complete(IngotManifest manifest) {
+void SharedObject::complete(IngotModelManifest manifest) {
   const Elf elf = cantFail(Elf::create(image));
   manifest.machine = elf.getHeader().e_machine;
   std::memcpy(&image[offsetOf(elf, ManifestSymbol) + NoteHeaderBytes], &manifest, sizeof manifest);

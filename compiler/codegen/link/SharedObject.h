@@ -21,7 +21,7 @@ public:
   /// Where the weights start in the file.
   uint64_t weightsOffset() const;
   /// Sets the manifest's `machine`, stores it, and stretches the last segment over its `weights`.
-  void complete(IngotManifest manifest);
+  void complete(IngotModelManifest manifest);
 
   const std::string &bytes() const { return image; }
 

@@ -16,7 +16,7 @@ using llvm::Constant;
 using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
-static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 152 &&
+static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 160 &&
               sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
               sizeof(IngotCollective) == 56);
 
@@ -48,12 +48,16 @@ IngotStage workOf(mlir::Operation *op) {
                               stage::CacheLayout::BlockPositions;
     work.window = attend.getWindow();
     work.only_wanted_rows = stage::rowsOf(attend.getQuery()).getSet() == stage::RowSet::Wanted;
-  } else if (auto convolve = mlir::dyn_cast<stage::ConvolveOp>(op)) {
-    work.macs_per_row = llm::widthOf(convolve.getTaps());
-    work.state_bytes = convolve.getState().getType().getSize() * sizeof(float);
-  } else if (auto rule = mlir::dyn_cast<stage::DeltaRuleOp>(op)) {
-    work.macs_per_row = 4 * rule.getState().getType().getSize();
-    work.state_bytes = rule.getState().getType().getSize() * sizeof(float);
+  } else if (auto scan = mlir::dyn_cast<stage::ScanOp>(op)) {
+    if (auto inner = mlir::dyn_cast<llm::Scan>(scan.getInner())) {
+      work.macs_per_row = inner.getMacsPerRow();
+      work.state_bytes = inner.getStateSize() * sizeof(float);
+    } else if (auto attention = mlir::dyn_cast<llm::UncachedAttentionOp>(scan.getInner())) {
+      // On average, a query has as many keys after it as before it.
+      const bool isCausal = attention.getMask() == llm::Mask::Causal;
+      work.macs_per_position = (isCausal ? 2 : 4) * llm::widthOf(attention);
+      work.window = attention.getWindow();
+    }
   } else if (stage::isCollective(op)) {
     work.only_wanted_rows = stage::rowsOf(op->getOperand(0)).getSet() == stage::RowSet::Wanted;
   }
@@ -86,21 +90,21 @@ bool readsLookups(mlir::Operation *op) {
 
 class TableBuilder {
 public:
-  TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets, llvm::StringRef prefix = "")
-      : module(module), targets(targets), prefix(prefix), builder(module.getContext()) {}
+  TableBuilder(llvm::Module &module, llvm::ArrayRef<CpuTarget> targets)
+      : module(module), targets(targets), builder(module.getContext()) {}
 
-  void build(mlir::func::FuncOp step, mlir::func::FuncOp draftStep,
-             llvm::ArrayRef<cuda::GpuCode> gpuCode) {
+  void build(mlir::ModuleOp entries, llvm::ArrayRef<cuda::GpuCode> gpuCode) {
     GlobalVariable *weights = global(builder.getInt64(0), "ingot.weights");
     weights->setSection(WeightsSection);
     const auto images =
         llvm::map_to_vector(gpuCode, [&](const cuda::GpuCode &code) { return text(code.image); });
     Constant *none = recordOrNull({});
-    Constant *draft = none;
-    if (draftStep)
-      draft =
-          record(TableBuilder(module, targets, DraftPrefix).program(draftStep, {none, none, none}));
-    defineQuery(record(program(step, {weights, recordOrNull(images), draft}), ProgramSymbol));
+    const auto functions = llvm::to_vector(entries.getOps<mlir::func::FuncOp>());
+    Constant *next = none;
+    for (const mlir::func::FuncOp entry : llvm::reverse(llvm::drop_begin(functions)))
+      next = record(program(entry, {none, none, next}));
+    defineQuery(
+        record(program(functions.front(), {weights, recordOrNull(images), next}), ProgramSymbol));
     defineNote();
   }
 
@@ -150,7 +154,7 @@ private:
       for (const char *entry : {"count", "run"})
         entries.push_back(llvm::Function::Create(
             llvm::FunctionType::get(builder.getVoidTy(), false), llvm::Function::ExternalLinkage,
-            prefix + kernelSymbol(target.name, name, entry), module));
+            kernelSymbol(target.name, name, entry), module));
     return table = record(entries);
   }
 
@@ -219,7 +223,8 @@ private:
                    builder.getInt64(work.route_offset),
                    builder.getInt64(work.route_stride),
                    builder.getInt64(work.state_bytes),
-                   builder.getInt64(work.weights_end)});
+                   builder.getInt64(work.weights_end),
+                   text(llm::nameInLayer(op))});
   }
 
   void defineQuery(Constant *program) {
@@ -236,31 +241,31 @@ private:
   void defineNote() {
     std::string name = INGOT_NOTE_NAME;
     name.resize(NoteHeaderBytes - 3 * sizeof(uint32_t));
-    GlobalVariable *note = record(
-        {builder.getInt32(sizeof INGOT_NOTE_NAME), builder.getInt32(sizeof(IngotManifest)),
-         builder.getInt32(INGOT_NOTE_MANIFEST),
-         llvm::ConstantDataArray::getString(module.getContext(), name, /*AddNull=*/false),
-         Constant::getNullValue(llvm::ArrayType::get(builder.getInt8Ty(), sizeof(IngotManifest)))},
-        ManifestSymbol);
+    GlobalVariable *note =
+        record({builder.getInt32(sizeof INGOT_NOTE_NAME),
+                builder.getInt32(sizeof(IngotModelManifest)), builder.getInt32(INGOT_NOTE_MANIFEST),
+                llvm::ConstantDataArray::getString(module.getContext(), name, /*AddNull=*/false),
+                Constant::getNullValue(
+                    llvm::ArrayType::get(builder.getInt8Ty(), sizeof(IngotModelManifest)))},
+               ManifestSymbol);
     note->setSection(".note.ingot");
     note->setAlignment(llvm::Align(4));
   }
 
   llvm::Module &module;
   llvm::ArrayRef<CpuTarget> targets;
-  llvm::StringRef prefix;
   llvm::IRBuilder<> builder;
   llvm::StringMap<Constant *> kernels;
 };
 
 } // namespace
 
-std::unique_ptr<llvm::Module> buildStageTable(mlir::func::FuncOp step, mlir::func::FuncOp draftStep,
+std::unique_ptr<llvm::Module> buildStageTable(mlir::ModuleOp entries,
                                               llvm::ArrayRef<CpuTarget> targets,
                                               llvm::ArrayRef<cuda::GpuCode> gpuCode,
                                               llvm::LLVMContext &context) {
   auto module = std::make_unique<llvm::Module>("stages", context);
-  TableBuilder(*module, targets).build(step, draftStep, gpuCode);
+  TableBuilder(*module, targets).build(entries, gpuCode);
   return module;
 }
 

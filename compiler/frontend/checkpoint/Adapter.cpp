@@ -18,9 +18,9 @@ namespace {
 
 /// What lies around the base model depends on the class that was trained and on the version of
 /// transformers, so it need not be what the checkpoint has.
-constexpr auto Wrappers =
-    std::to_array<std::string_view>({"_orig_mod.", "base_model.", "language_model.", "model.",
-                                     "module.", "pretrained_model.", "transformer."});
+constexpr auto Wrappers = std::to_array<std::string_view>(
+    {"_orig_mod.", "base_model.", "bert.", "distilbert.", "language_model.", "model.", "module.",
+     "mpnet.", "nomic_bert.", "pretrained_model.", "roberta.", "transformer."});
 
 /// What comes between a module and "weight" in the name of a replacement, best first. The last two
 /// are the base's own weight, and the first two can be a copy that only this module reads.
@@ -69,12 +69,23 @@ const StoredArray *Adapter::find(std::string_view name) const {
 }
 
 std::optional<int64_t> Adapter::vocabSize() const {
-  for (const char *module : {"embed_tokens", "wte", "lm_head"})
+  return rowsOfAny(
+      {"embed_tokens", "wte", "lm_head", "embeddings.word_embeddings", "embeddings.tok_embeddings"},
+      limits::MaxVocabSize);
+}
+
+std::optional<int64_t> Adapter::labelCount() const {
+  return rowsOfAny({"score", "classifier", "classifier.out_proj"}, limits::MaxLayerWidth);
+}
+
+std::optional<int64_t> Adapter::rowsOfAny(std::initializer_list<const char *> modules,
+                                          int64_t most) const {
+  for (const char *module : modules)
     for (const std::string_view holder : Holders)
       if (const StoredArray *table = find(concat(module, holder, "weight"))) {
         const int64_t rows = floatTensor(*table)->rows;
-        if (rows > limits::MaxVocabSize)
-          table->refuse("has more than ", limits::MaxVocabSize, " rows");
+        if (rows > most)
+          table->refuse("has more than ", most, " rows");
         return rows;
       }
   return std::nullopt;
@@ -146,10 +157,10 @@ SharedTensor Adapter::take(const std::string &name, const std::vector<int64_t> &
   return floatTensor(transposes ? array.transposed() : array);
 }
 
-SharedTensor Adapter::amend(const std::string &name, SharedTensor tensor) {
+SharedTensor Adapter::apply(const std::string &name, SharedTensor tensor) {
   const std::string module = name.substr(0, name.rfind('.'));
   if (name.ends_with(".weight"))
-    return amendMatrix(module, std::move(tensor));
+    return applyToMatrix(module, std::move(tensor));
   const auto factor = biasFactors.find(module);
   if (factor == biasFactors.end())
     return tensor;
@@ -158,7 +169,7 @@ SharedTensor Adapter::amend(const std::string &name, SharedTensor tensor) {
   return addLowRank(std::move(tensor), tensorOf({1}), change, factor->second, FloatType::F32);
 }
 
-SharedTensor Adapter::amendMatrix(const std::string &module, SharedTensor base) {
+SharedTensor Adapter::applyToMatrix(const std::string &module, SharedTensor base) {
   const bool isTable = find(module + ".lora_embedding_A") != nullptr;
   const std::string_view firstName = isTable ? ".lora_embedding_A" : ".lora_A.weight";
   if (find(concat(module, firstName)) == nullptr)

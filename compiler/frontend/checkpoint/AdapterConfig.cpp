@@ -48,6 +48,9 @@ constexpr auto KnownKeys = std::to_array<std::string_view>({"alpha_pattern",
                                                             "use_dora",
                                                             "use_rslora"});
 
+constexpr auto Tasks =
+    std::to_array<std::string_view>({"CAUSAL_LM", "FEATURE_EXTRACTION", "SEQ_CLS"});
+
 /// The others, such as PiSSA's, change the base's own weights when PEFT loads the adapter.
 constexpr auto PlainInitializations =
     std::to_array<std::string_view>({"eva", "gaussian", "orthogonal"});
@@ -55,8 +58,9 @@ constexpr auto PlainInitializations =
 void refuseUnimplemented(const JsonValue &json) {
   if (const JsonValue type = json["peft_type"]; type.string() != "LORA")
     type.refuse("is ", quote(type.string()), "; Ingot applies only 'LORA'", WayOut);
-  if (const JsonValue task = json["task_type"]; task.string("CAUSAL_LM") != "CAUSAL_LM")
-    task.refuse("is ", quote(task.string()), "; Ingot applies only adapters for 'CAUSAL_LM'");
+  if (const JsonValue task = json["task_type"];
+      task && std::ranges::count(Tasks, task.string()) == 0)
+    task.refuse("is ", quote(task.string()), "; Ingot applies only adapters for ", listed(Tasks));
   // Where there is no task type, PEFT notes the class that was trained.
   refuseScoringClass(json["auto_mapping"]["base_model_class"]);
   if (const JsonValue start = json["init_lora_weights"];
@@ -171,6 +175,8 @@ AdapterConfig::AdapterConfig(const std::filesystem::path &path) : json(JsonValue
   refuseUnimplemented(json);
   if (!json["target_modules"])
     json["target_modules"].refuse("is missing; PEFT saves the modules that it has changed there");
+  classifies = json["task_type"].string("") == "SEQ_CLS" ||
+               isClassifierClass(json["auto_mapping"]["base_model_class"]);
   isDora = json["use_dora"].flag(false);
   hasLoraBias = json["lora_bias"].flag(false);
   keepsTie = json["ensure_weight_tying"].flag(false);

@@ -24,6 +24,7 @@ public:
   std::string baseModel() const;
 
   JsonValue json;
+  bool classifies = false;
   bool isDora = false;
   bool hasLoraBias = false;
   bool keepsTie = false;

@@ -7,6 +7,7 @@ ingot_library(IngotCheckpoint
   GenerationConfig.cpp
   Gguf.cpp
   GgufText.cpp
+  Heads.cpp
   HuggingFace.cpp
   KnownModels.cpp
   Llama2c.cpp

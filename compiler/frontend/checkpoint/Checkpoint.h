@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/frontend/model/Model.h"
-#include "runtime/model/EmbeddingSettings.h"
+#include "runtime/model/Task.h"
 
 #include <filesystem>
 
@@ -15,7 +15,7 @@ struct Checkpoint : Model {
   std::string toolTemplate; ///< Likewise, the one named "tool_use".
   std::vector<int32_t> stopIds;
   std::string sampling; ///< Serialized SamplingDefaults (runtime/text); may be empty.
-  EmbeddingSettings embedding;
+  Task task;
   std::vector<int32_t> logitIds;    ///< The tokens of the head's rows, if it has not all.
   std::vector<std::string> notices; ///< What was assumed, to be shown to the user.
 };

@@ -3,6 +3,7 @@
 #include "compiler/frontend/checkpoint/GgufText.h"
 #include "compiler/frontend/families/Families.h"
 
+#include "compiler/frontend/checkpoint/Heads.h"
 #include <array>
 
 namespace ingot {
@@ -14,15 +15,35 @@ constexpr std::array Poolings = {INGOT_POOLING_LAST, INGOT_POOLING_MEAN, INGOT_P
 /// The value that a reranker has.
 constexpr int64_t RankPooling = 4;
 
-void readPooling(Checkpoint &checkpoint, const GgufFile &file, const GgufKeys &keys) {
+/// The family has counted the labels, if the file holds all of a classifier that it knows.
+void readClassifier(Checkpoint &checkpoint, const Family &family, const GgufFile &file,
+                    const std::string &architecture) {
+  const int64_t count = checkpoint.config.head.labels;
+  if (count == 0)
+    fail(file.origin(), ": this is a reranker or a classifier, and the file does not hold all that "
+                        "its scores depend on; use the Hugging Face folder");
+  std::vector<std::string> labels = file.strings(architecture + ".classifier.output_labels");
+  makeClassifier(checkpoint, family, std::ssize(labels) == count ? labels : numberedLabels(count),
+                 {});
+}
+
+void readHead(Checkpoint &checkpoint, const Family &family, const GgufFile &file,
+              const GgufKeys &keys, const std::string &architecture) {
   const int64_t type = keys.count("pooling_type", 0, RankPooling, 0);
-  if (type == RankPooling || file.tensors.contains("cls.output.weight"))
-    fail(file.origin(), ": this is a reranker or a classifier; Ingot runs models that write or "
-                        "embed text");
-  checkpoint.embedding.pooling = Poolings[type];
-  // The file does not say whether its embedding was ever trained to serve as a head.
-  if (type != 0 && !file.tensors.contains("output.weight")) {
-    checkpoint.embedding.lacksHead = true;
+  if (type == RankPooling || file.tensors.contains("cls.output.weight")) {
+    readClassifier(checkpoint, family, file, architecture);
+    return;
+  }
+  checkpoint.task.pooling = Poolings[type];
+  if (checkpoint.config.isEncoder) {
+    makeEmbedder(checkpoint);
+    if (type == 0)
+      assumeMeanPooling(checkpoint);
+    if (!checkpoint.config.head.projections.empty())
+      poolForHead(checkpoint, checkpoint.task.pooling);
+  } else if (type != 0 && !file.tensors.contains("output.weight")) {
+    // The file does not say whether its embedding was ever trained to serve as a head.
+    makeEmbedder(checkpoint);
     checkpoint.notices.emplace_back("the checkpoint has no head, so the model will write no text");
   }
 }
@@ -46,9 +67,9 @@ Checkpoint readGguf(std::span<const SharedFile> files, bool wantsTokenizer) {
   const std::shared_ptr<Family> family = entry.make();
   Checkpoint checkpoint;
   GgufKeys keys(file, architecture, checkpoint.notices);
-  readPooling(checkpoint, file, keys);
   checkpoint.config = family->readGguf(keys);
-  checkpoint.config.family = entry.modelTypes.front();
+  checkpoint.config.family = entry.modelTypes.empty() ? architecture : entry.modelTypes.front();
+  readHead(checkpoint, *family, file, keys, architecture);
   keys.refuseUnread(checkpoint.config);
   completeModel(checkpoint, family,
                 {checkpoint, std::move(file.tensors), Naming::Gguf, file.origin(), file.origin(),

@@ -5,6 +5,7 @@
 #include "runtime/text/SamplingDefaults.h"
 #include "runtime/text/StopTokens.h"
 #include "runtime/text/TokenizerCompiler.h"
+#include <algorithm>
 
 namespace ingot {
 namespace {
@@ -25,6 +26,9 @@ void readTokenizer(Checkpoint &checkpoint, const GgufFile &file) {
                           .addBos = file.flag("tokenizer.ggml.add_bos_token"),
                           .addSpacePrefix = file.flag("tokenizer.ggml.add_space_prefix"),
                           .nfc = file.flag("tokenizer.ggml.normalizer.nfc"),
+                          .lowersCase = file.flag("tokenizer.ggml.normalizer.lowercase"),
+                          .stripsAccents = file.flag("tokenizer.ggml.normalizer.strip_accents"),
+                          .squeezesSpaces = file.flag("tokenizer.ggml.remove_extra_whitespaces"),
                           .architecture = file.string("general.architecture").value_or(""),
                           .modelName = file.string("general.name").value_or("")};
   if (tokenizer.model == "none" || tokenizer.model == "no_vocab")
@@ -33,6 +37,9 @@ void readTokenizer(Checkpoint &checkpoint, const GgufFile &file) {
     tokenizer.scores.push_back(static_cast<float>(score));
   for (const double type : file.numbers("tokenizer.ggml.token_type"))
     tokenizer.types.push_back(type >= 0 && type <= INT32_MAX ? static_cast<int32_t>(type) : -1);
+  for (const double byte : file.numbers("tokenizer.ggml.precompiled_charsmap"))
+    tokenizer.characterMap +=
+        static_cast<char>(static_cast<int32_t>(std::clamp(byte, -128.0, 255.0)));
   checkpoint.tokenizer = compileTokenizer(tokenizer, file.origin());
   if (const std::string_view inferred = inferPreTokenizer(tokenizer); !inferred.empty())
     checkpoint.notices.push_back(concat(file.origin(), " names no pre-tokenizer; assuming ",
@@ -58,7 +65,24 @@ void readEndToken(Checkpoint &checkpoint, const GgufFile &file) {
   const int32_t id = tokenId(file, "eos");
   if (id < 0 || id >= checkpoint.config.vocabSize)
     file.refuse("tokenizer.ggml.add_eos_token", "is set, but 'eos_token_id' names no token");
-  checkpoint.embedding.suffix = {id};
+  checkpoint.task.frames = Frames::closingWith({id});
+}
+
+/// The file has only the ids. BERT joins two texts with one separator, and gives the second the
+/// type 1; the encoders whose texts start with "<s>" join them with two.
+void readEncoderFrames(Checkpoint &checkpoint, const GgufFile &file) {
+  const auto firstOf = [&](std::initializer_list<const char *> roles) {
+    for (const char *role : roles)
+      if (const int32_t id = tokenId(file, role); id >= 0 && id < checkpoint.config.vocabSize)
+        return id;
+    fail(file.origin(), ": the file names no ", *roles.begin(), " token, which an encoder needs");
+  };
+  const int32_t opening = firstOf({"cls", "bos"});
+  const int32_t separator = firstOf({"seperator", "eos"}); // As GGUF spells it.
+  const std::vector<std::string> tokens = file.strings("tokenizer.ggml.tokens");
+  const bool isRobertas = opening < std::ssize(tokens) && tokens[opening].ends_with("<s>");
+  checkpoint.task.frames =
+      isRobertas ? Frames::ofRoberta(opening, separator) : Frames::ofBert(opening, separator);
 }
 
 void readChatTemplate(Checkpoint &checkpoint, const GgufFile &file) {
@@ -106,7 +130,10 @@ void readGgufText(Checkpoint &checkpoint, const GgufFile &file, bool wantsTokeni
     readTokenizer(checkpoint, file);
   readChatTemplate(checkpoint, file);
   readStopIds(checkpoint, file);
-  readEndToken(checkpoint, file);
+  if (checkpoint.config.isEncoder && file.string("tokenizer.ggml.model") != "llama")
+    readEncoderFrames(checkpoint, file);
+  else
+    readEndToken(checkpoint, file);
   readSampling(checkpoint, file);
 }
 

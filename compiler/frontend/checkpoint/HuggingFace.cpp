@@ -3,6 +3,7 @@
 #include "compiler/frontend/checkpoint/Adapter.h"
 #include "compiler/frontend/checkpoint/FourBitLinears.h"
 #include "compiler/frontend/checkpoint/GenerationConfig.h"
+#include "compiler/frontend/checkpoint/Heads.h"
 #include "compiler/frontend/checkpoint/ModelClass.h"
 #include "compiler/frontend/checkpoint/PackedLinears.h"
 #include "compiler/frontend/checkpoint/ScaledLinears.h"
@@ -15,7 +16,21 @@ namespace {
 
 /// Old versions of transformers saved tables that follow from the config.
 bool isDerivedBuffer(std::string_view name) {
-  return name.find("rotary_emb.") != std::string_view::npos || name.ends_with("position_ids");
+  return name.find("rotary_emb.") != std::string_view::npos || name.ends_with("position_ids") ||
+         name.ends_with("token_type_ids");
+}
+
+/// The first BERT files call the parameters of a norm as TensorFlow does.
+void renameOldNorms(StoredArrays &arrays) {
+  StoredArrays renamed;
+  for (const auto &[name, array] : arrays) {
+    const std::string module = name.substr(0, name.rfind('.'));
+    if (name.ends_with("LayerNorm.gamma"))
+      renamed.emplace(module + ".weight", array);
+    else
+      renamed.emplace(name.ends_with("LayerNorm.beta") ? module + ".bias" : name, array);
+  }
+  arrays = std::move(renamed);
 }
 
 /// The type of the largest weight that is not quantized, which is usually the embedding.
@@ -40,7 +55,8 @@ std::vector<std::string> withoutTowers(std::vector<std::string> names) {
       roots.insert(name.substr(0, at));
   if (roots.size() == 1)
     std::erase_if(names, [&](const std::string &name) {
-      return !name.starts_with(*roots.begin()) && name.find("lm_head.") == std::string::npos;
+      return !name.starts_with(*roots.begin()) && name.find("lm_head.") == std::string::npos &&
+             !name.starts_with("score.");
     });
   return names;
 }
@@ -67,6 +83,40 @@ void prepare(Adapter &adapter, Checkpoint &checkpoint, const StoredArrays &plain
   }
 }
 
+/// `folder` is that of the weights. An adapter may bring a head, or modules of its own.
+void readHead(Checkpoint &checkpoint, const Family &family, const JsonValue &json,
+              std::filesystem::path folder, const std::vector<std::string> &names,
+              const Adapter *adapter) {
+  if (adapter != nullptr && exists(adapter->folder() / "modules.json"))
+    folder = adapter->folder();
+  const bool hasModules = exists(folder / "modules.json");
+  const auto isHead = [](const std::string &name) {
+    return name.find("lm_head.") != std::string::npos;
+  };
+  if (adapter != nullptr && adapter->classifies()) {
+    // PEFT saves no names of labels, but a trainer often puts the config beside the adapter.
+    const JsonValue own = JsonValue::readIfPresent(adapter->folder() / "config.json");
+    const JsonValue &config = own["model_type"] ? own : json;
+    std::vector<std::string> labels = readLabels(config);
+    if (const int64_t count = adapter->labelCount().value_or(std::ssize(labels));
+        count != std::ssize(labels))
+      labels = numberedLabels(count);
+    makeClassifier(checkpoint, family, std::move(labels), config);
+  } else if (isClassifier(json)) {
+    makeClassifier(checkpoint, family, readLabels(json), json);
+  } else if (checkpoint.config.isEncoder) {
+    makeEmbedder(checkpoint);
+    if (!hasModules)
+      assumeMeanPooling(checkpoint);
+  } else if (hasModules && !checkpoint.config.tiesHead && std::ranges::none_of(names, isHead)) {
+    makeEmbedder(checkpoint);
+    checkpoint.notices.emplace_back("the checkpoint has no head, so the model will write no text");
+  }
+  // The modules of an embedding model say nothing of a classifier that was trained on top of it.
+  if (hasModules && !(adapter != nullptr && adapter->classifies() && folder != adapter->folder()))
+    readSentenceTransformers(checkpoint, folder);
+}
+
 } // namespace
 
 std::shared_ptr<Family> readHuggingFaceConfig(Checkpoint &checkpoint, const JsonValue &json) {
@@ -77,6 +127,7 @@ std::shared_ptr<Family> readHuggingFaceConfig(Checkpoint &checkpoint, const Json
   checkpoint.config = family->readConfig(keys);
   checkpoint.config.family = keys.modelType;
   keys.refuseUnread(checkpoint.config);
+  checkpoint.task.paddingId = checkpoint.config.paddingId;
   return family;
 }
 
@@ -94,6 +145,7 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
   const std::filesystem::path folder = weightsPath.parent_path();
   const JsonValue json = JsonValue::read(configPath);
   std::erase_if(arrays, [](const auto &entry) { return isDerivedBuffer(entry.first); });
+  renameOldNorms(arrays);
   std::vector<std::string> names;
   for (const auto &[name, array] : arrays)
     names.push_back(name);
@@ -105,7 +157,7 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
       file && file.string() != weightsPath.filename().string())
     file.refuse("is ", quote(file.string()), "; name that file as the model");
 
-  readEmbeddingSettings(checkpoint, folder, names);
+  readHead(checkpoint, *family, json, folder, names, adapter);
   names = withoutTowers(std::move(names));
   StoredArrays own;
   for (const std::string &name : names)

@@ -8,8 +8,9 @@
 namespace ingot {
 namespace {
 
-constexpr std::string_view OnlyLanguageModels =
-    "; Ingot runs models that write or embed text, and no classifiers or reward models";
+constexpr std::string_view OnlyKnownHeads =
+    "; of the models that give scores, Ingot runs those whose class in 'architectures' is a "
+    "...ForSequenceClassification";
 
 constexpr auto ScoringWords =
     std::to_array<std::string_view>({"Classif", "Critic", "ForScore", "MultipleChoice",
@@ -21,7 +22,8 @@ constexpr auto ScoringHeads = std::to_array<std::string_view>(
 
 /// The keys of "auto_map" that decide what loads as the language model.
 constexpr auto LoaderKeys = std::to_array<std::string_view>(
-    {"AutoConfig", "AutoModel", "AutoModelForCausalLM", "AutoModelForImageTextToText"});
+    {"AutoConfig", "AutoModel", "AutoModelForCausalLM", "AutoModelForImageTextToText",
+     "AutoModelForSequenceClassification"});
 
 bool isWithin(std::string_view tensor, std::string_view module) {
   return concat(".", tensor).find(concat(".", module, ".")) != std::string::npos;
@@ -36,29 +38,41 @@ std::string pythonModuleOf(std::string reference) {
 
 } // namespace
 
+bool isClassifierClass(const JsonValue &className) {
+  return className.string("").ends_with("ForSequenceClassification");
+}
+
+bool isClassifier(const JsonValue &config) {
+  const JsonValue classes = config["architectures"];
+  return classes.isList() && std::ranges::any_of(classes.elements(), isClassifierClass);
+}
+
 void refuseScoringClass(const JsonValue &className) {
+  if (isClassifierClass(className))
+    return;
   const std::string name = className.string("");
   for (const std::string_view word : ScoringWords)
     if (name.find(word) != std::string::npos)
-      className.refuse("is ", quote(name), OnlyLanguageModels);
+      className.refuse("is ", quote(name), OnlyKnownHeads);
 }
 
 void refuseScoringModel(const JsonValue &config, const std::vector<std::string> &tensorNames) {
   if (const JsonValue classes = config["architectures"]; classes.isList())
     std::ranges::for_each(classes.elements(), refuseScoringClass);
-  if (std::ranges::any_of(tensorNames, [](auto &name) { return isWithin(name, "lm_head"); }))
+  if (isClassifier(config) ||
+      std::ranges::any_of(tensorNames, [](auto &name) { return isWithin(name, "lm_head"); }))
     return;
   for (const std::string &name : tensorNames)
     for (const std::string_view head : ScoringHeads)
       if (isWithin(name, head))
         fail(config.origin(), ": the model has the tensor ", quote(name), " in place of a head",
-             OnlyLanguageModels);
+             OnlyKnownHeads);
 }
 
 void refuseOwnCode(const JsonValue &config, const FamilyEntry &family) {
   for (const std::string_view key : LoaderKeys) {
     const JsonValue code = config["auto_map"][key];
-    if (!code)
+    if (!code || (key.ends_with("Classification") && !isClassifier(config)))
       continue;
     const std::string module = pythonModuleOf(code.string());
     if (module != concat("modeling_", family.publishedCode) &&

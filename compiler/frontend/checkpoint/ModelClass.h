@@ -7,11 +7,16 @@ namespace ingot {
 
 struct FamilyEntry;
 
-/// Refuses a class of transformers that scores a text and writes none, such as
-/// "LlamaForSequenceClassification". A missing name passes.
+/// Whether it is a class of transformers such as "LlamaForSequenceClassification".
+bool isClassifierClass(const JsonValue &className);
+/// Whether config.json names such a class.
+bool isClassifier(const JsonValue &config);
+
+/// Refuses any other class that scores a text, such as "BertForTokenClassification". A missing name
+/// passes.
 void refuseScoringClass(const JsonValue &className);
 
-/// Refuses a classifier or a reward model, going by config.json and by the tensors that are known.
+/// Refuses such a model, going by config.json and by the tensors that are known.
 /// A tied embedding would otherwise pass for the head of a model that writes.
 void refuseScoringModel(const JsonValue &config, const std::vector<std::string> &tensorNames);
 

@@ -5,9 +5,8 @@
 
 namespace ingot {
 
-/// Comes between the config and the tensors. If the folder asks for what Ingot lacks, there is a
-/// notice, and the model refuses to embed.
-void readEmbeddingSettings(Checkpoint &checkpoint, const std::filesystem::path &folder,
-                           const std::vector<std::string> &tensorNames);
+/// Comes between the config and the tensors. If the folder asks for what Ingot lacks, a model that
+/// can still write text gets a notice and refuses to embed; any other is refused.
+void readSentenceTransformers(Checkpoint &checkpoint, const std::filesystem::path &folder);
 
 } // namespace ingot

@@ -34,12 +34,12 @@ void readChatTemplates(Checkpoint &checkpoint, const std::filesystem::path &fold
     source.refuse("has no template named 'default'");
 }
 
-std::string compileOrAdvise(const std::filesystem::path &path, std::vector<int32_t> &closingIds) {
+std::string compileOrAdvise(const std::filesystem::path &path, Frames &frames) {
   try {
     const JsonValue config = JsonValue::readIfPresent(path.parent_path() / "tokenizer_config.json");
     if (const JsonValue code = config["auto_map"])
       code.refuse("names a tokenizer with code of its own, which Ingot does not run");
-    return compileTokenizerFile(path, &closingIds);
+    return compileTokenizerFile(path, &frames);
   } catch (const Error &error) {
     fail(error.what(),
          " (--tokenizer-path selects another; without any, a model runs on token ids)");
@@ -47,17 +47,19 @@ std::string compileOrAdvise(const std::filesystem::path &path, std::vector<int32
 }
 
 void adoptTokenizer(Checkpoint &checkpoint, const std::filesystem::path &path, bool isNamed) {
-  std::vector<int32_t> closingIds;
-  std::string blob =
-      isNamed ? compileTokenizerFile(path, &closingIds) : compileOrAdvise(path, closingIds);
+  Frames frames;
+  std::string blob = isNamed ? compileTokenizerFile(path, &frames) : compileOrAdvise(path, frames);
   try {
     Tokenizer(blob).checkBelongsTo(checkpoint.config.vocabSize, nullptr, path.string());
-    for (const int32_t id : closingIds)
-      if (id >= checkpoint.config.vocabSize)
-        fail(path.string(), " ends a text with the token ", id, ", which the model lacks");
+    for (const Frame &frame : {frames.single, frames.pair})
+      for (const FramePiece piece : frame)
+        if (piece.id >= checkpoint.config.vocabSize)
+          fail(path.string(), " puts the token ", piece.id,
+               " beside a text, which the model lacks");
     checkpoint.tokenizer = std::move(blob);
-    if (!closingIds.empty())
-      checkpoint.embedding.suffix = std::move(closingIds);
+    // A GGUF file may know of an end token that this tokenizer leaves out.
+    if (frames.single.back().id != FramePiece::First || checkpoint.task.frames == Frames())
+      checkpoint.task.frames = std::move(frames);
   } catch (const Error &error) {
     // One folder often holds several models and the tokenizer of only some.
     if (isNamed)

@@ -1,5 +1,6 @@
 // Gemma 2 has norms on both sides of each block, windows in some layers, and soft caps. Gemma 3
 // drops the cap on scores, and adds norms on q and k and a RoPE of their own for sliding layers.
+// EmbeddingGemma is Gemma 3 with attention that goes both ways.
 #include "compiler/frontend/families/Llama.h"
 
 #include <cmath>
@@ -75,7 +76,7 @@ protected:
   }
 
   /// All but what becomes of q and k on their way to attention.
-  void forwardWith(ModelBuilder &m, const std::function<void(Value &, Value &)> &position) const {
+  Value forwardWith(ModelBuilder &m, const std::function<void(Value &, Value &)> &position) const {
     Value x = m.scale("input", m.embedTokens(), static_cast<float>(std::sqrt(m.config.dim)));
     m.forEachLayer([&] {
       Value h = m.rmsNorm("attention_norm", x);
@@ -89,12 +90,16 @@ protected:
       h = feedForward(m, m.rmsNorm("ffn_norm", x));
       x = m.add("ffn_residual", x, m.rmsNorm("post_ffn_norm", h));
     });
-    m.returnLogits(m.softcap("logits", m.head(m.rmsNorm("norm", m.wantedRows(x))), logitCap));
+    return x;
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value finishLogits(ModelBuilder &m, std::string_view name, Value logits) const override {
+    return m.softcap(name, logits, logitCap);
+  }
+
+  Value forward(ModelBuilder &m) const override {
     const Value angles = m.ropeAngles("angles", m.config.rope);
-    forwardWith(m, [&](Value &q, Value &k) {
+    return forwardWith(m, [&](Value &q, Value &k) {
       q = m.rope("q_rope", q, angles);
       k = m.rope("k_rope", k, angles);
     });
@@ -104,7 +109,14 @@ protected:
   float logitCap = 0;
 };
 
-class Gemma3 final : public Gemma2 {
+class Gemma3 : public Gemma2 {
+protected:
+  /// An encoder's "sliding_window" is the width from one end to the other.
+  static void centreWindows(ModelConfig &config) {
+    for (int64_t &window : config.windows)
+      window = window == 0 ? 0 : window / 2 + 1;
+  }
+
   ModelConfig readConfig(ConfigJson &json) override {
     const bool isMultimodal = json.modelType == "gemma3";
     const bool tiesHead = json["tie_word_embeddings"].flag(true);
@@ -113,6 +125,9 @@ class Gemma3 final : public Gemma2 {
     ModelConfig config =
         readGemma(json, 262208, 131072, json["sliding_window_pattern"].count(INT32_MAX, 6));
     config.tiesHead = tiesHead;
+    config.isEncoder = json["use_bidirectional_attention"].flag(false);
+    if (config.isEncoder)
+      centreWindows(config);
     slidingRope = json.slidingLayersRope(config, json["rope_local_base_freq"].positive(1e4));
     setRope(config, json.fullLayersRope(config, 1e6));
     logitCap = json.unlessNull("final_logit_softcapping", 0);
@@ -136,12 +151,14 @@ class Gemma3 final : public Gemma2 {
     Gemma2::mapLayer(t);
     t.offsetNorm("q_norm", {"self_attn.q_norm", "attn_q_norm"}, t.config.headDim);
     t.offsetNorm("k_norm", {"self_attn.k_norm", "attn_k_norm"}, t.config.headDim);
+    if (t.config.isEncoder)
+      t.rotateInputs({"q", "k", "v", "gate", "up"});
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value forward(ModelBuilder &m) const override {
     const Value full = m.ropeAngles("angles", m.config.rope);
     const Value sliding = m.ropeAngles("sliding_angles", slidingRope);
-    forwardWith(m, [&](Value &q, Value &k) {
+    return forwardWith(m, [&](Value &q, Value &k) {
       const Value angles = m.layerSlides() ? sliding : full;
       q = m.rope("q_rope", m.rmsNorm("q_norm", q), angles);
       k = m.rope("k_rope", m.rmsNorm("k_norm", k), angles);
@@ -151,9 +168,39 @@ class Gemma3 final : public Gemma2 {
   RopeTable slidingRope;
 };
 
+/// Only GGUF has a name of its own for it.
+class EmbeddingGemma final : public Gemma3 {
+  ModelConfig readGguf(GgufKeys &keys) override {
+    keys.readsEncoder = true;
+    ModelConfig config = Gemma3::readGguf(keys);
+    centreWindows(config);
+    for (const char *key :
+         {"dense_2_feat_in", "dense_2_feat_out", "dense_3_feat_in", "dense_3_feat_out"})
+      keys.integer(key);
+    innerDim = keys.rowsOf("dense_2.weight");
+    outerDim = keys.rowsOf("dense_3.weight");
+    if (innerDim == 0 || outerDim == 0)
+      fail(keys.origin(),
+           ": the file lacks the model's two Dense modules, without which its vectors are others; "
+           "use the Hugging Face folder, or convert it with --sentence-transformers-dense-modules");
+    config.head.projections.resize(2);
+    return config;
+  }
+
+  void mapTensors(TensorMap &t) const override {
+    Gemma3::mapTensors(t);
+    t.linear("dense.1", {.gguf = "dense_2"}, {innerDim, t.config.dim});
+    t.linear("dense.2", {.gguf = "dense_3"}, {outerDim, innerDim});
+  }
+
+  int64_t innerDim = 0;
+  int64_t outerDim = 0;
+};
+
 } // namespace
 
 const FamilyEntry Gemma2Family{{"gemma2"}, "gemma2", makeFamily<Gemma2>};
 const FamilyEntry Gemma3Family{{"gemma3_text", "gemma3"}, "gemma3", makeFamily<Gemma3>};
+const FamilyEntry EmbeddingGemmaFamily{{}, "gemma-embedding", makeFamily<EmbeddingGemma>};
 
 } // namespace ingot

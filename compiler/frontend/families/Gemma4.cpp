@@ -38,13 +38,13 @@ class Gemma4 final : public Llama {
         fullHeadDim = headDim;
       if (headDim != (isFull ? *fullHeadDim : config.headDim))
         byLayer.refuse("gives layers of one type heads of different sizes");
-      config.otherHeadDims[layer] = headDim;
+      headDims.push_back(headDim);
     }
   }
 
   void readRope(ConfigJson &json, ModelConfig &config) {
     ModelConfig full = config;
-    full.headDim = config.headDimOf(config.layers - 1);
+    full.headDim = headDims.back();
     slidingRope = json.slidingLayersRope(config, 1e4);
     const JsonValue usual = JsonValue::parse(
         R"({"rope_type": "proportional", "partial_rotary_factor": 0.25})", json.origin());
@@ -120,9 +120,8 @@ class Gemma4 final : public Llama {
     keys.expect("attention.value_length_swa", static_cast<double>(slidingHeadDim));
     keys.expect("rope.dimension_count_swa", static_cast<double>(slidingHeadDim));
     slidingRope = plainRope({keys.factor("rope.freq_base_swa", 1e4), slidingHeadDim});
-    for (int64_t layer = 0; layer < config.layers; ++layer)
-      if (config.windows[layer] != 0)
-        config.otherHeadDims[layer] = slidingHeadDim;
+    for (const int64_t window : config.windows)
+      headDims.push_back(window != 0 ? slidingHeadDim : config.headDim);
 
     kvHeads = keys.sizeOfLayers("attention.head_count_kv", config.layers);
     ffnDims = keys.sizeOfLayers("feed_forward_length", config.layers);
@@ -187,7 +186,7 @@ class Gemma4 final : public Llama {
   void mapHeads(TensorMap &t) const {
     const ModelConfig &config = t.config;
     const int64_t layer = t.layerNumber();
-    const int64_t headDim = config.headDimOf(layer);
+    const int64_t headDim = headDims[layer];
     t.linear("q", {"self_attn.q_proj", "attn_q"}, {config.heads * headDim, config.dim, qkvBias});
     t.rmsNorm("q_norm", {"self_attn.q_norm", "attn_q_norm"}, headDim);
     t.linear("o", {"self_attn.o_proj", "attn_output"},
@@ -211,7 +210,7 @@ class Gemma4 final : public Llama {
 
   static void mapMixture(TensorMap &t) {
     const Mixture &mixture = t.config.mixture;
-    mapExperts(t);
+    mapExperts(t, {{.router = "router.proj", .block = ""}});
     t.vector("router_norm", {"router.scale", "ffn_gate_inp.scale"}, t.config.dim);
     std::vector<float> scales;
     for (const float scale :
@@ -225,15 +224,16 @@ class Gemma4 final : public Llama {
 
   /// `latest` has the keys and values of the last layer of this type that has its own.
   Value attend(ModelBuilder &m, Value input, Value angles, Heads &latest) const {
+    const int64_t headDim = headDims[m.layer()];
     Value q = m.linear("q", input);
     if (m.layer() < firstSharing) {
       const Value k = m.linear("k", input);
       const Value v = m.has("v") ? m.linear("v", input, Role::Values) : k;
-      latest.k = m.rope("k_rope", m.rmsNorm("k_norm", k), angles);
+      latest.k = m.rope("k_rope", m.rmsNorm("k_norm", k), angles, headDim);
       latest.v = m.rmsNorm("v_norm", v);
     }
-    q = m.rope("q_rope", m.rmsNorm("q_norm", q), angles);
-    return m.linear("o", m.attention(q, latest.k, latest.v, {.scale = 1}));
+    q = m.rope("q_rope", m.rmsNorm("q_norm", q), angles, headDim);
+    return m.linear("o", m.attention(q, latest.k, latest.v, {.scale = 1, .headDim = headDim}));
   }
 
   /// It takes the residual stream, of which each block makes a norm of its own.
@@ -270,7 +270,7 @@ class Gemma4 final : public Llama {
     return m.add("input_residual", x, m.rmsNorm("post_input_norm", h));
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value forward(ModelBuilder &m) const override {
     const std::array angles = {m.ropeAngles("angles", m.config.rope),
                                m.ropeAngles("sliding_angles", slidingRope)};
     std::array<Heads, 2> latest;
@@ -283,11 +283,16 @@ class Gemma4 final : public Llama {
       x = m.add("ffn_residual", x, m.rmsNorm("post_ffn_norm", denseAndExperts(m, x)));
       x = m.gain("output_scale", layerInputDim != 0 ? addLayerInput(m, x, inputs) : x);
     });
-    m.returnLogits(m.softcap("logits", m.head(m.rmsNorm("norm", m.wantedRows(x))), logitCap));
+    return x;
+  }
+
+  Value finishLogits(ModelBuilder &m, std::string_view name, Value logits) const override {
+    return m.softcap(name, logits, logitCap);
   }
 
   RopeTable slidingRope;
   /// For each layer.
+  std::vector<int64_t> headDims;
   std::vector<int64_t> kvHeads;
   std::vector<int64_t> ffnDims;
   int64_t firstSharing = 0;

@@ -64,7 +64,7 @@ protected:
     t.layerNorm("norm", {"transformer.ln_f", "output_norm"});
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value forward(ModelBuilder &m) const override {
     const Value tokens = m.embedTokens();
     Value x = m.add("input", tokens, m.embedPositions());
     m.forEachLayer([&] {
@@ -77,8 +77,10 @@ protected:
       h = m.activation(m.linear("up", m.layerNorm("ffn_norm", x)));
       x = m.add("ffn_residual", x, m.linear("down", h, Role::Down));
     });
-    m.returnLogits(m.head(m.layerNorm("norm", m.wantedRows(x))));
+    return x;
   }
+
+  Value finalNorm(ModelBuilder &m, Value x) const override { return m.layerNorm("norm", x); }
 
   float scoreScale(const ModelBuilder &m) const {
     return static_cast<float>(1 / (scalesByWidth ? std::sqrt(m.config.headDim) : 1) /

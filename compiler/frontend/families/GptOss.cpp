@@ -72,6 +72,10 @@ class GptOss final : public Llama {
     t.addOne("up.bias");
   }
 
+  ModelBuilder::Scores scoresOf(ModelBuilder &m) const override {
+    return {.sinks = m.vector("sinks")};
+  }
+
   Value feedForward(ModelBuilder &m, Value input) const override {
     const Value route = m.route(input);
     Value gate = m.experts("gate", input, route, Role::Other);

@@ -24,7 +24,7 @@ protected:
     return readBasics(keys);
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value forward(ModelBuilder &m) const override {
     const Value angles = m.ropeAngles("angles", m.config.rope);
     Value x = m.scale("input", m.embedTokens(), embeddingFactor);
     m.forEachLayer([&] {
@@ -40,7 +40,17 @@ protected:
       h = feedForward(m, m.rmsNorm("ffn_norm", x));
       x = m.add("ffn_residual", x, m.scale("ffn_scale", h, residualFactor));
     });
-    m.returnLogits(m.scale("logits", m.head(m.rmsNorm("norm", m.wantedRows(x))), 1 / logitDivisor));
+    return x;
+  }
+
+  Value finishLogits(ModelBuilder &m, std::string_view name, Value logits) const override {
+    return m.scale(name, logits, 1 / logitDivisor);
+  }
+
+  std::vector<ExpertNames> expertNames() const override {
+    return {{"block_sparse_moe.router.layer", "block_sparse_moe."},
+            {"block_sparse_moe.router", "block_sparse_moe."},
+            {}};
   }
 
 private:

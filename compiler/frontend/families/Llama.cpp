@@ -1,8 +1,6 @@
 // Llama 1 to 3.3, Code Llama, SmolLM 1 and 2, and TinyLlama.
 #include "compiler/frontend/families/Llama.h"
 
-#include "compiler/frontend/model/Experts.h"
-
 namespace ingot {
 
 const FamilyEntry LlamaFamily{{"llama"}, "llama", makeFamily<Llama>};
@@ -92,7 +90,7 @@ void Llama::mapAttention(TensorMap &t) const {
 
 void Llama::mapFeedForward(TensorMap &t) const {
   if (t.layerHasExperts()) {
-    mapExperts(t);
+    mapExperts(t, expertNames());
     return;
   }
   const int64_t dim = t.config.dim;
@@ -117,17 +115,17 @@ void Llama::prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const {
 Family::Value Llama::mixPositions(ModelBuilder &m, Value input, Value angles) const {
   Heads heads{m.linear("q", input), m.linear("k", input), m.linear("v", input, Role::Values)};
   prepareHeads(m, heads, angles);
-  return m.linear("o", m.attention(heads.q, heads.k, heads.v));
+  return m.linear("o", m.attention(heads.q, heads.k, heads.v, scoresOf(m)));
 }
 
-void Llama::forward(ModelBuilder &m) const {
+Family::Value Llama::forward(ModelBuilder &m) const {
   const Value angles = m.ropeAngles("angles", m.config.rope);
   Value x = m.embedTokens();
   m.forEachLayer([&] {
     x = m.add("attention_residual", x, mixPositions(m, m.rmsNorm("attention_norm", x), angles));
     x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
   });
-  m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));
+  return x;
 }
 
 } // namespace ingot

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/frontend/families/Families.h"
+#include "compiler/frontend/model/Experts.h"
 
 namespace ingot {
 
@@ -10,7 +11,8 @@ public:
   ModelConfig readConfig(ConfigJson &json) override;
   ModelConfig readGguf(GgufKeys &keys) override;
   void mapTensors(TensorMap &t) const override;
-  void forward(ModelBuilder &m) const override;
+  Value forward(ModelBuilder &m) const override;
+  Value finalNorm(ModelBuilder &m, Value x) const override { return m.rmsNorm("norm", x); }
 
 protected:
   struct Heads {
@@ -30,6 +32,7 @@ protected:
   virtual void mapLayer(TensorMap &t) const;
   static void mapNorms(TensorMap &t);
   void mapAttention(TensorMap &t) const;
+  virtual std::vector<ExpertNames> expertNames() const { return {{}}; }
   /// These two take experts, in a layer that has them.
   void mapFeedForward(TensorMap &t) const;
   virtual Value feedForward(ModelBuilder &m, Value input) const;
@@ -37,6 +40,7 @@ protected:
   virtual Value mixPositions(ModelBuilder &m, Value input, Value angles) const;
   /// All between the linears of attention and attention itself, which in Llama is RoPE.
   virtual void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const;
+  virtual ModelBuilder::Scores scoresOf(ModelBuilder & /*m*/) const { return {}; }
 
   bool qkvBias = false;
   bool outputBias = false;

@@ -16,6 +16,10 @@ class Mixtral final : public Llama {
     json.readMixture(config, {.experts = 8, .chosen = 2});
     return config;
   }
+
+  std::vector<ExpertNames> expertNames() const override {
+    return {{}, {"block_sparse_moe.gate", "block_sparse_moe."}};
+  }
 };
 
 } // namespace

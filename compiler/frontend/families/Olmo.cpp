@@ -44,7 +44,7 @@ class Olmo final : public Llama {
     t.rmsNorm("post_ffn_norm", {"post_feedforward_layernorm", "post_ffw_norm"});
   }
 
-  void forward(ModelBuilder &m) const override {
+  Value forward(ModelBuilder &m) const override {
     const Value full = m.ropeAngles("angles", m.config.rope);
     const Value sliding = m.ropeAngles("sliding_angles", slidingRope);
     Value x = m.embedTokens();
@@ -59,7 +59,7 @@ class Olmo final : public Llama {
       x = m.add("attention_residual", x, m.rmsNorm("post_attention_norm", h));
       x = m.add("ffn_residual", x, m.rmsNorm("post_ffn_norm", feedForward(m, x)));
     });
-    m.returnLogits(m.head(m.rmsNorm("norm", m.wantedRows(x))));
+    return x;
   }
 
   RopeTable slidingRope;

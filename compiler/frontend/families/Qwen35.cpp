@@ -188,10 +188,10 @@ protected:
     const Value k = m.rmsNorm("delta_k_norm", convolved("delta_k", Role::Other), epsilon);
     const Value v = convolved("delta_v", Role::Values);
     const Value gate = m.activation("delta_z_silu", m.linear("delta_z", input), Activation::Silu);
-    const Value pace = m.linear("delta_a", input);
-    const Value strength =
+    const Value dt = m.linear("delta_a", input);
+    const Value beta =
         m.activation("delta_b_sigmoid", m.linear("delta_b", input), Activation::Sigmoid);
-    const Value recalled = m.deltaRule("delta_rule", {q, k, v, pace, strength, keyDim, isTiled});
+    const Value recalled = m.deltaRule("delta_rule", {q, k, v, dt, beta, keyDim, isTiled});
     return m.linear("delta_out", m.mul("delta_gated", m.rmsNorm("delta_norm", recalled), gate));
   }
 

@@ -3,6 +3,7 @@ ingot_library(IngotFiles
   Elements.cpp
   GgufBlocks.cpp
   GgufFile.cpp
+  Hadamard.cpp
   JsonValue.cpp
   LowRank.cpp
   Mxfp4.cpp

@@ -27,6 +27,8 @@ public:
   WeightFormat format;
   /// The values are computed in f32, and `format` is only the type to round them to by default.
   bool isFinerThanFormat = false;
+  /// Its input must go through `llm.hadamard`.
+  bool takesRotatedInput = false;
   Storage storage;
   /// Quantized column j multiplies input inputOrder[j]. Empty unless groups are scattered.
   std::vector<int32_t> inputOrder;

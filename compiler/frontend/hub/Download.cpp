@@ -24,13 +24,12 @@ constexpr std::array TextFiles = {"generation_config.json",
                                   "chat_template.jinja",
                                   "chat_template.json",
                                   "additional_chat_templates/tool_use.jinja"};
-constexpr std::array EmbeddingFiles = {"modules.json", "1_Pooling/config.json",
-                                       "sentence_bert_config.json",
+constexpr std::array EmbeddingFiles = {"modules.json", "sentence_bert_config.json",
                                        "config_sentence_transformers.json"};
 /// The files of each form of tokenizer, in the order that the reader prefers them.
 const std::vector<std::vector<std::string>> TokenizerForms = {
-    {"tokenizer.json"},     {"tokenizer.model"},          {"tekken.json"},  {"tokenizer.model.v7"},
-    {"tokenizer.model.v3"}, {"vocab.json", "merges.txt"}, {"tokenizer.bin"}};
+    {"tokenizer.json"},     {"tokenizer.model"},          {"tekken.json"}, {"tokenizer.model.v7"},
+    {"tokenizer.model.v3"}, {"vocab.json", "merges.txt"}, {"vocab.txt"},   {"tokenizer.bin"}};
 
 /// For a message: the folders below this one that hold checkpoints, as a user would name them.
 std::string otherFolders(const Repository &repository, const HubName &name) {
@@ -90,6 +89,23 @@ std::vector<std::string> weightsOf(const Repository &repository, const HubName &
   }
 }
 
+std::vector<std::string> filesOfModules(const Repository &repository, const HubName &name) {
+  std::vector<std::string> files;
+  for (const std::string_view path : repository.paths()) {
+    if (!path.starts_with(name.folder))
+      continue;
+    const fs::path file = path.substr(name.folder.size());
+    const std::string module = file.parent_path().string();
+    if (!isModuleFolder(module))
+      continue;
+    if (file.filename() == "config.json" || file.filename() == "model.safetensors" ||
+        (file.filename() == "pytorch_model.bin" &&
+         !repository.has(name.folder + module + "/model.safetensors")))
+      files.push_back(file.string());
+  }
+  return files;
+}
+
 void fetchCompanions(const Repository &repository, const HubName &name, const std::string &weights,
                      FetchedFiles &files) {
   const auto has = [&](const std::string &file) { return repository.has(name.folder + file); };
@@ -103,6 +119,8 @@ void fetchCompanions(const Repository &repository, const HubName &name, const st
     checkRemoteConfig(repository, name.folder + "config.json", weights);
   fetchPresent(TextFiles);
   fetchPresent(EmbeddingFiles);
+  if (has("modules.json"))
+    fetchPresent(filesOfModules(repository, name));
   const auto form = std::ranges::find_if(
       TokenizerForms, [&](const auto &group) { return std::ranges::all_of(group, has); });
   files.hasTokenizer = form != TokenizerForms.end();
@@ -111,6 +129,11 @@ void fetchCompanions(const Repository &repository, const HubName &name, const st
 }
 
 } // namespace
+
+bool isModuleFolder(std::string_view name) {
+  const size_t digits = name.find_first_not_of("0123456789");
+  return digits != 0 && digits != std::string_view::npos && name[digits] == '_' && isPlainFileName(name);
+}
 
 std::vector<std::string> companionFiles() {
   std::vector<std::string> names;

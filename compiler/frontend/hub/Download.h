@@ -22,4 +22,7 @@ std::vector<std::string> companionFiles();
 
 FetchedFiles fetchCheckpoint(const Repository &repository, const HubName &name);
 
+/// sentence-transformers keeps each module after the first in a folder such as "2_Dense".
+bool isModuleFolder(std::string_view name);
+
 } // namespace ingot

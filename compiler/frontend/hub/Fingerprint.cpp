@@ -35,6 +35,10 @@ std::string fingerprintOfModel(const fs::path &path) {
   for (const std::string &each : isWhole ? names : withSiblingShards(name, names, folder.string()))
     if (!isWhole || mayHoldWeights(each) || isIndex(each) || isAdapterFile(each))
       files.insert(each);
+  for (const std::string &module : names)
+    if (isModuleFolder(module))
+      for (const fs::directory_entry &entry : fs::directory_iterator(folder / module, ignored))
+        files.insert(module + "/" + entry.path().filename().string());
 
   std::string text = isFolder ? "" : fingerprintOfFile(path);
   for (const std::string &file : files)

@@ -113,8 +113,7 @@ std::set<int64_t> ConfigJson::denseLayers(int64_t layers) {
   return dense;
 }
 
-Activation ConfigJson::activation(std::string_view key, std::string_view fallback) {
-  const std::string name = json[key].string(fallback);
+std::optional<Activation> findActivation(std::string_view name) {
   if (name == "silu" || name == "swish")
     return Activation::Silu;
   if (name == "gelu" || name == "gelu_python")
@@ -122,8 +121,20 @@ Activation ConfigJson::activation(std::string_view key, std::string_view fallbac
   if (name == "gelu_pytorch_tanh" || name == "gelu_python_tanh" || name == "gelu_new" ||
       name == "gelu_fast" || name == "gelu_accurate")
     return Activation::GeluTanh;
-  json[key].refuse("is ", quote(name),
-                   ", which is not implemented; Ingot has silu, gelu and gelu_pytorch_tanh");
+  if (name == "tanh")
+    return Activation::Tanh;
+  if (name == "relu")
+    return Activation::Relu;
+  return std::nullopt;
+}
+
+Activation ConfigJson::activation(std::string_view key, std::string_view fallback) {
+  const std::string name = json[key].string(fallback);
+  if (const std::optional<Activation> function = findActivation(name))
+    return *function;
+  json[key].refuse(
+      "is ", quote(name),
+      ", which is not implemented; Ingot has silu, relu, tanh, gelu and gelu_pytorch_tanh");
 }
 
 float ConfigJson::unlessNull(std::string_view key, float fallback) {
@@ -229,8 +240,12 @@ void ConfigJson::refuseUnread(const ModelConfig &config) {
   for (const TellingKey &key : TellingKeys)
     if (key.isSetIn(json) && !readKeys.contains(key.name))
       json[key.name].refuse("is not implemented for the model type ", quote(modelType));
-  if (json["is_causal"].isFalse())
-    json["is_causal"].refuse("is false; only causal attention is implemented");
+  if (config.isEncoder)
+    for (const char *key : {"is_causal", "is_decoder"})
+      if (json[key].flag(false))
+        json[key].refuse("is true, but this model type is implemented only as an encoder");
+  if (!config.isEncoder && json["is_causal"].isFalse())
+    json["is_causal"].refuse("is false; only causal attention is implemented for this model type");
 
   // transformers applies such a window to its cache but not to its mask.
   if (!readKeys.contains("sliding_window") && json["use_sliding_window"].flag(true))

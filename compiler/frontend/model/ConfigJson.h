@@ -6,6 +6,9 @@
 
 namespace ingot {
 
+/// By its name in transformers, such as "gelu_new".
+std::optional<Activation> findActivation(std::string_view name);
+
 /// A config.json as a family reads it. It remembers which keys were asked for, so that one which
 /// changes the maths of other families is refused unless this one implements it. A key that is left
 /// out takes the default that the family passes, which is that of transformers.

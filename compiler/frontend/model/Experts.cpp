@@ -1,4 +1,5 @@
 #include "compiler/frontend/model/Experts.h"
+#include <algorithm>
 
 namespace ingot {
 namespace {
@@ -24,23 +25,20 @@ void mapGgufExperts(TensorMap &t, const TensorMap::Linear &up, const TensorMap::
 
 } // namespace
 
-void mapExperts(TensorMap &t) {
+void mapExperts(TensorMap &t, const std::vector<ExpertNames> &spellings) {
   const Mixture &mixture = t.config.mixture;
   const TensorMap::Linear up{mixture.ffnDim, t.config.dim};
   const TensorMap::Linear down{t.config.dim, mixture.ffnDim};
-  std::string_view router = "mlp.gate";
-  for (const std::string_view name : {"block_sparse_moe.gate", "block_sparse_moe.router",
-                                      "block_sparse_moe.router.layer", "router.proj"})
-    if (t.has({name}))
-      router = name;
-  t.linear("router", {router, "ffn_gate_inp"}, {mixture.experts, t.config.dim});
+  const auto present = std::ranges::find_if(
+      spellings, [&](const ExpertNames &each) { return t.has({each.router}); });
+  const ExpertNames &names = present != spellings.end() ? *present : spellings.front();
+  t.linear("router", {names.router, "ffn_gate_inp"}, {mixture.experts, t.config.dim});
   if (t.naming == Naming::Gguf) {
     mapGgufExperts(t, up, down);
     return;
   }
 
-  // Gemma's experts lie directly in the layer.
-  const std::string block(router == "router.proj" ? "" : router.substr(0, router.find('.') + 1));
+  const std::string block(names.block);
   for (const auto &[gateUp, last] : {std::pair("experts.gate_up_proj", "experts.down_proj"),
                                      std::pair("input_linear.weight", "output_linear.weight")}) {
     if (t.holds({block + gateUp}) || t.holds({block + last})) {

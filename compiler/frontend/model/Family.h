@@ -4,6 +4,7 @@
 #include "compiler/frontend/model/GgufKeys.h"
 #include "compiler/frontend/model/ModelBuilder.h"
 #include "compiler/frontend/model/TensorMap.h"
+#include "runtime/include/ingot_abi.h"
 
 namespace ingot {
 
@@ -19,16 +20,29 @@ public:
   virtual ModelConfig readConfig(ConfigJson &json) = 0;
   virtual ModelConfig readGguf(GgufKeys &keys) = 0;
   virtual void mapTensors(TensorMap &t) const = 0;
-  virtual void forward(ModelBuilder &m) const = 0;
+  /// From the tokens to the end of the last layer.
+  virtual Value forward(ModelBuilder &m) const = 0;
+  /// From there to the hidden states. It treats each row alone, so it can skip unwanted ones.
+  virtual Value finalNorm(ModelBuilder & /*m*/, Value x) const { return x; }
+  /// What the family does to logits after its head, under this name.
+  virtual Value finishLogits(ModelBuilder & /*m*/, std::string_view /*name*/, Value logits) const {
+    return logits;
+  }
+
+  // transformers' ...ForSequenceClassification. For every decoder it is one linear, "score".
+  virtual void mapClassifier(TensorMap &t) const {
+    t.linear("classifier", {"score"}, {t.config.head.labels, t.config.dim});
+  }
+  virtual Value classify(ModelBuilder &m, Value hidden) const {
+    return m.linear("classifier", hidden, Role::Readout);
+  }
+  /// Which of a text's hidden states it reads.
+  virtual IngotPooling classifierPooling() const { return INGOT_POOLING_LAST; }
 };
 
-/// Completes a model whose config `family` has read: its tensors, by way of `t`, and its forward
-/// pass.
-inline void completeModel(Model &model, std::shared_ptr<const Family> family, TensorMap t) {
-  family->mapTensors(t);
-  t.finish();
-  model.forward = [family = std::move(family)](ModelBuilder &m) { family->forward(m); };
-}
+/// Completes a model whose config `family` has read: its tensors, by way of `t`, and its main
+/// entry.
+void completeModel(Model &model, std::shared_ptr<const Family> family, TensorMap t);
 
 /// How a checkpoint names its family.
 struct FamilyEntry {

@@ -62,6 +62,11 @@ float GgufKeys::factor(const char *key, std::optional<double> fallback) const {
   return static_cast<float>(value ? *value : *fallback);
 }
 
+int64_t GgufKeys::rowsOf(std::string_view tensor) const {
+  const auto found = file.tensors.find(tensor);
+  return found == file.tensors.end() ? 0 : found->second.tensor->rows;
+}
+
 int64_t GgufKeys::count(const char *key, int64_t least, int64_t most,
                         std::optional<int64_t> fallback) const {
   const std::optional<int64_t> value = integer(key) ? integer(key) : fallback;
@@ -134,7 +139,8 @@ ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
                       .ffnDim = integer("expert_feed_forward_length").value_or(config.ffnDim)};
   completeConfig(config, file.origin());
   expect("attention.value_length", static_cast<double>(config.headDim));
-  expect("attention.causal", 1);
+  config.isEncoder = readsEncoder;
+  expect("attention.causal", readsEncoder ? 0 : 1);
   if (!readsExperts) {
     expect("expert_count", 0);
     expect("expert_used_count", 0);

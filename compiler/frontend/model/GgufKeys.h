@@ -15,6 +15,9 @@ public:
   std::optional<int64_t> integer(const char *key) const { return file.integer(prefix + key); }
   std::optional<double> positive(const char *key) const { return file.positive(prefix + key); }
   std::optional<bool> flag(const char *key) const { return file.flag(prefix + key); }
+  std::optional<std::string> string(const char *key) const { return file.string(prefix + key); }
+  /// 0 if the file has no such tensor.
+  int64_t rowsOf(std::string_view tensor) const;
   /// From `least` to `most`.
   int64_t count(const char *key, int64_t least, int64_t most,
                 std::optional<int64_t> fallback = {}) const;
@@ -51,6 +54,7 @@ public:
   }
 
   // A family sets these before it reads the sizes and RoPE.
+  bool readsEncoder = false;
   bool readsExperts = false;
   /// The widths of the feed-forward blocks and the numbers of KV heads may be lists. The config
   /// then has the largest of each.

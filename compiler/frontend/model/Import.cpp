@@ -26,19 +26,27 @@ mlir::Value unwrap(ModelBuilder::Value value) {
 }
 
 std::optional<llm::Role> marked(ModelBuilder::Role role) {
-  if (role == ModelBuilder::Role::Other)
-    return std::nullopt;
-  if (role == ModelBuilder::Role::Router)
+  switch (role) {
+  case ModelBuilder::Role::Values:
+    return llm::Role::Value;
+  case ModelBuilder::Role::Down:
+    return llm::Role::Down;
+  case ModelBuilder::Role::Router:
     return llm::Role::Router;
-  return role == ModelBuilder::Role::Values ? llm::Role::Value : llm::Role::Down;
+  case ModelBuilder::Role::Readout:
+    return llm::Role::Readout;
+  default:
+    return std::nullopt;
+  }
 }
 
 class IrBuilder final : public ModelBuilder {
 public:
-  IrBuilder(ModuleOp module, const Model &model)
-      : ModelBuilder(model.config), tensors(model.tensors), builder(module.getBodyRegion()) {
+  IrBuilder(ModuleOp module, const Model &model, StringRef entry)
+      : ModelBuilder(model.config), tensors(model.tensors),
+        builder(OpBuilder::atBlockEnd(module.getBody())) {
     const Type integers = RankedTensorType::get({ShapedType::kDynamic}, builder.getI32Type());
-    auto step = func::FuncOp::create(builder, module.getLoc(), "step",
+    auto step = func::FuncOp::create(builder, module.getLoc(), entry,
                                      builder.getFunctionType({integers, integers, integers}, {}));
     builder.setInsertionPointToStart(step.addEntryBlock());
   }
@@ -55,10 +63,31 @@ public:
   bool has(std::string_view name) const override { return tensors.contains(scoped(name)); }
   int64_t width(Value value) const override { return llm::widthOf(unwrap(value)); }
 
-  Value embedTokens(std::string_view table) override {
-    return lookUp(std::string(table), llm::Tokens, llm::Role::Embedding);
+  Value input(std::string_view port, int64_t width) override {
+    return emit<llm::InputOp>(rows(width), std::string(port), /*limit=*/IntegerAttr());
   }
-  Value embedPositions() override { return lookUp("positions", llm::Positions, {}); }
+
+  Value embedInput(std::string_view table, std::string_view port) override {
+    const std::string name(table);
+    const Value ids = emit<llm::InputOp>(argument(llm::Tokens).getType(), std::string(port),
+                                         builder.getI64IntegerAttr(tensors.at(name)->rows));
+    return lookUp(name, unwrap(ids), {});
+  }
+
+  void output(std::string_view port, Value value) override {
+    outputs.push_back(unwrap(value));
+    ports.push_back(builder.getDictionaryAttr(
+        builder.getNamedAttr(llm::PortName, builder.getStringAttr(port))));
+  }
+
+  Value vector(std::string_view name) override {
+    return {vectorAt(scoped(name)).getAsOpaquePointer()};
+  }
+
+  Value embedTokens(std::string_view table) override {
+    return lookUp(std::string(table), argument(llm::Tokens), llm::Role::Embedding);
+  }
+  Value embedPositions() override { return lookUp("positions", argument(llm::Positions), {}); }
 
   Value ropeAngles(std::string_view name, const RopeTable &table) override {
     return emit<llm::AnglesOp>(rows(2 * std::ssize(table.frequencies)), scoped(name),
@@ -72,8 +101,11 @@ public:
 
   Value route(Value input) override {
     const Value scores = multiply(scoped("router"), scoped("router"), input, llm::Role::Router);
-    return emit<llm::RouteOp>(rows(2 * config.mixture.chosen), scoped("route"), unwrap(scores),
-                              config.mixture.normalizes, /*first=*/0, /*held=*/IntegerAttr());
+    const Type type =
+        llm::rowsType(2 * config.mixture.chosen,
+                      llm::RouteType::get(builder.getContext(), config.mixture.experts));
+    return emit<llm::RouteOp>(type, scoped("route"), unwrap(scores), config.mixture.normalizes,
+                              /*first=*/0, /*held=*/IntegerAttr());
   }
 
   Value experts(std::string_view name, Value input, Value route, Role role) override {
@@ -89,7 +121,7 @@ public:
   }
 
   Value ofExperts(std::string_view name, Value route) override {
-    const mlir::Value all = vector(scoped(name));
+    const mlir::Value all = vectorAt(scoped(name));
     const int64_t part = llm::widthOf(all) / config.mixture.experts;
     return emit<llm::ExpertBiasOp>(rows(part * config.mixture.chosen), scoped(name), unwrap(route),
                                    all);
@@ -101,44 +133,61 @@ public:
   }
 
   Value rmsNorm(std::string_view name, Value input, float epsilon) override {
-    return map<llm::RmsNormOp>(name, input, vector(scoped(name)), APFloat(epsilon));
+    return map<llm::RmsNormOp>(name, input, vectorAt(scoped(name)), APFloat(epsilon));
   }
 
   Value layerNorm(std::string_view name, Value input) override {
-    const mlir::Value weight = vector(scoped(name));
-    return map<llm::LayerNormOp>(name, input, weight, vector(scoped(name) + ".bias"),
+    const mlir::Value weight = vectorAt(scoped(name));
+    return map<llm::LayerNormOp>(name, input, weight, vectorAt(scoped(name) + ".bias"),
                                  APFloat(config.normEpsilon));
   }
 
-  Value rope(std::string_view name, Value input, Value angles) override {
-    const bool isPartial = width(angles) != headDim();
+  Value rope(std::string_view name, Value input, Value angles, int64_t headDim) override {
+    const bool isPartial = width(angles) != headDim;
     return map<llm::RopeOp>(name, input, unwrap(angles),
-                            isPartial ? builder.getI64IntegerAttr(headDim()) : IntegerAttr());
+                            isPartial ? builder.getI64IntegerAttr(headDim) : IntegerAttr());
   }
 
   Value attention(Value query, Value key, Value value, const Scores &scores) override {
-    const float scale = scores.scale.value_or(static_cast<float>(1 / std::sqrt(headDim())));
-    const mlir::Value sinks = has("sinks") ? vector(scoped("sinks")) : mlir::Value();
+    if (config.isEncoder)
+      return uncachedAttention(query, key, value, scores, /*isCausal=*/false);
     return map<llm::AttentionOp>(
-        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions), sinks, headDim(),
-        APFloat(scale), config.windows.at(layer()),
+        "attention", query, unwrap(key), unwrap(value), argument(llm::Positions),
+        unwrap(scores.sinks), headDimOf(scores), scaleOf(scores), config.windows.at(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute());
   }
 
+  Value uncachedAttention(Value query, Value key, Value value, const Scores &scores,
+                          bool isCausal) override {
+    return emit<llm::UncachedAttentionOp>(
+        unwrap(query).getType(), scoped("attention"),
+        isCausal ? llm::Mask::Causal : llm::Mask::BothWays, unwrap(query), unwrap(key),
+        unwrap(value), argument(llm::Positions), unwrap(scores.bias), headDimOf(scores),
+        scaleOf(scores), config.windows.at(layer()));
+  }
+
   Value convolve(std::string_view name, Value input) override {
-    return biased(scoped(name), map<llm::ConvolveOp>(name, input, vector(scoped(name)),
+    return biased(scoped(name), map<llm::ConvolveOp>(name, input, vectorAt(scoped(name)),
                                                      argument(llm::Positions)));
+  }
+
+  Value runningMean(std::string_view name, Value input) override {
+    return map<llm::RunningMeanOp>(name, input, argument(llm::Positions));
   }
 
   Value deltaRule(std::string_view name, const DeltaRule &rule) override {
     return emit<llm::DeltaRuleOp>(unwrap(rule.value).getType(), scoped(name), unwrap(rule.query),
-                                  unwrap(rule.key), unwrap(rule.value), unwrap(rule.pace),
-                                  unwrap(rule.strength), vector(scoped(name)),
+                                  unwrap(rule.key), unwrap(rule.value), unwrap(rule.dt),
+                                  unwrap(rule.beta), vectorAt(scoped(name)),
                                   argument(llm::Positions), rule.keyDim, rule.isTiled);
   }
 
   Value activation(std::string_view name, Value input, Activation function) override {
+    if (function == Activation::Relu)
+      return clamp(name, input, 0, INFINITY);
+    if (function == Activation::Tanh)
+      return softcap(name, input, 1);
     return emit<llm::ActivationOp>(unwrap(input).getType(), scoped(name),
                                    static_cast<llm::Activation>(function), unwrap(input));
   }
@@ -163,8 +212,12 @@ public:
     return map<llm::MulOp>(name, lhs, unwrap(rhs));
   }
 
+  Value bias(std::string_view name, Value input) override {
+    return map<llm::BiasOp>(name, input, vectorAt(scoped(name)));
+  }
+
   Value gain(std::string_view name, Value input) override {
-    return map<llm::GainOp>(name, input, vector(scoped(name)));
+    return map<llm::GainOp>(name, input, vectorAt(scoped(name)));
   }
 
   Value slice(std::string_view name, Value input, int64_t first, int64_t width) override {
@@ -184,10 +237,11 @@ public:
                     llm::Role::Head);
   }
 
-  void returnLogits(Value logits) override {
-    Operation *end = func::ReturnOp::create(builder, unwrap(logits).getLoc(), unwrap(logits));
-    auto step = cast<func::FuncOp>(end->getParentOp());
-    step.setType(builder.getFunctionType(step.getArgumentTypes(), unwrap(logits).getType()));
+  void finish() {
+    Operation *end = func::ReturnOp::create(builder, outputs.front().getLoc(), outputs);
+    auto entry = cast<func::FuncOp>(end->getParentOp());
+    entry.setType(builder.getFunctionType(entry.getArgumentTypes(), end->getOperandTypes()));
+    entry.setAllResultAttrs(ports);
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(*builder.getBlock())))
       if (&op != end && op.use_empty())
         op.erase();
@@ -196,8 +250,10 @@ public:
 private:
   template <typename Op, typename... Arguments>
   Value emit(Type type, const std::string &label, const Arguments &...arguments) {
-    const mlir::Value result =
-        Op::create(builder, NameLoc::get(builder.getStringAttr(label)), type, label, arguments...);
+    const StringAttr name = builder.getStringAttr(label);
+    const Location location = currentLayer ? llm::locationInLayer(name, scoped(""), *currentLayer)
+                                           : Location(NameLoc::get(name));
+    const mlir::Value result = Op::create(builder, location, type, label, arguments...);
     return {result.getAsOpaquePointer()};
   }
 
@@ -211,7 +267,13 @@ private:
     return currentLayer ? concat("layers.", *currentLayer, ".", name) : std::string(name);
   }
 
-  int64_t headDim() const { return config.headDimOf(layer()); }
+  int64_t headDimOf(const Scores &scores) const {
+    return scores.headDim != 0 ? scores.headDim : config.headDim;
+  }
+
+  APFloat scaleOf(const Scores &scores) const {
+    return APFloat(scores.scale.value_or(static_cast<float>(1 / std::sqrt(headDimOf(scores)))));
+  }
 
   llm::RoleAttr roleAttribute(std::optional<llm::Role> role) {
     return role ? llm::RoleAttr::get(builder.getContext(), *role) : llm::RoleAttr();
@@ -238,16 +300,16 @@ private:
     return weight;
   }
 
-  mlir::Value vector(const std::string &name) {
+  mlir::Value vectorAt(const std::string &name) {
     const Type type = RankedTensorType::get({tensors.at(name)->columns}, builder.getF32Type());
     return unwrap(emit<llm::WeightOp>(type, name));
   }
 
-  Value lookUp(const std::string &name, llm::StepArgument ids, std::optional<llm::Role> role) {
+  Value lookUp(const std::string &name, mlir::Value ids, std::optional<llm::Role> role) {
     const Tensor &table = *tensors.at(name);
     if (!table.inputOrder.empty())
       fail("the table '", name, "' is quantized with act-order, which is not implemented");
-    return emit<llm::EmbeddingOp>(rows(table.columns), name, argument(ids), matrix(name),
+    return emit<llm::EmbeddingOp>(rows(table.columns), name, ids, matrix(name),
                                   /*first_id=*/IntegerAttr(), roleAttribute(role));
   }
 
@@ -259,9 +321,18 @@ private:
     return unwrap(emit<llm::PermuteOp>(input.getType(), label + ".order", input, order));
   }
 
+  Value rotated(const std::string &label, Value input) {
+    for (Operation *user : unwrap(input).getUsers())
+      if (isa<llm::HadamardOp>(user))
+        return {user->getResult(0).getAsOpaquePointer()};
+    return emit<llm::HadamardOp>(unwrap(input).getType(), label + ".input", unwrap(input));
+  }
+
   Value multiply(const std::string &label, const std::string &tensor, Value input,
                  std::optional<llm::Role> role) {
     const Tensor &weight = *tensors.at(tensor);
+    if (weight.takesRotatedInput)
+      input = rotated(label, input);
     const mlir::Value ordered = weight.inputOrder.empty()
                                     ? unwrap(input)
                                     : permuted(label, unwrap(input), weight.inputOrder);
@@ -275,13 +346,15 @@ private:
     const std::string bias = label + ".bias";
     if (!tensors.contains(bias))
       return result;
-    return emit<llm::BiasOp>(unwrap(result).getType(), bias, unwrap(result), vector(bias));
+    return emit<llm::BiasOp>(unwrap(result).getType(), bias, unwrap(result), vectorAt(bias));
   }
 
   const decltype(Model::tensors) &tensors;
   OpBuilder builder;
   llvm::StringMap<mlir::Value> weights;
   std::optional<int64_t> currentLayer;
+  std::vector<mlir::Value> outputs;
+  std::vector<DictionaryAttr> ports;
 };
 
 } // namespace
@@ -289,8 +362,11 @@ private:
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const Model &model) {
   context.loadDialect<func::FuncDialect, llm::LlmDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-  IrBuilder builder(*module, model);
-  model.forward(builder);
+  for (const auto &[name, forward] : model.entries) {
+    IrBuilder builder(*module, model, name);
+    forward(builder);
+    builder.finish();
+  }
   return module;
 }
 

@@ -16,7 +16,7 @@ namespace ingot {
 
 class ModelBuilder;
 
-enum class Activation : uint8_t { Silu, Gelu, GeluTanh, Sigmoid };
+enum class Activation : uint8_t { Silu, Gelu, GeluTanh, Sigmoid, Relu, Tanh };
 
 struct RopeTable {
   std::vector<float> frequencies; ///< One for each pair that turns, scaled.
@@ -38,6 +38,33 @@ struct Mixture {
   bool isIn(int64_t layer) const { return experts != 0 && !denseLayers.contains(layer); }
 };
 
+/// What follows the last layer, and so what the model gives.
+struct Head {
+  enum class Kind : uint8_t {
+    /// Logits of the next token, and the last hidden states.
+    Logits,
+    /// The hidden states, or what `projections` make of them.
+    Embedding,
+    /// A score for each label, from the family's own classifier.
+    Classifier,
+    /// One score, from `projections`.
+    Projection,
+    /// One score: the logit of one token, less that of another if there is one.
+    YesOrNo,
+  };
+  /// A linear, and perhaps an activation. Its tensor is "dense.1", "dense.2" and so on.
+  struct Projection {
+    std::optional<Activation> activation;
+  };
+
+  Kind kind = Kind::Logits;
+  int64_t labels = 0;
+  std::vector<int64_t> answers; ///< The tokens for yes and for no.
+  std::vector<Projection> projections;
+  /// Whether the head takes the mean of a text's hidden states, and not one of them.
+  bool takesMean = false;
+};
+
 /// What all families have. Each keeps its further settings to itself.
 struct ModelConfig {
   std::string family; ///< For people: "llama", "qwen3", ...
@@ -55,20 +82,29 @@ struct ModelConfig {
   std::vector<int64_t> windows; ///< For each layer: positions attended to, or 0 for all.
   RopeTable rope;               ///< Empty without RoPE.
   Mixture mixture;
-  std::set<int64_t> recurrentLayers;        ///< Those with a state in place of attention.
-  std::map<int64_t, int64_t> otherHeadDims; ///< By layer, where it is not `headDim`.
+  std::set<int64_t> recurrentLayers; ///< Those with a state in place of attention.
+  /// Attention goes both ways, and a window reaches as far ahead as behind.
+  bool isEncoder = false;
+  /// As Task::paddingId has it.
+  int32_t paddingId = -1;
+  Head head;
 
-  int64_t headDimOf(int64_t layer) const {
-    return otherHeadDims.contains(layer) ? otherHeadDims.at(layer) : headDim;
-  }
+  bool hasLogits() const { return head.kind == Head::Kind::Logits; }
   int64_t queryDim() const { return heads * headDim; }
   int64_t keyDim() const { return kvHeads * headDim; }
 };
 
 struct Model {
+  /// A function of the model that a runner can call by its name.
+  struct Entry {
+    std::string name;
+    std::function<void(ModelBuilder &)> forward;
+  };
+
   ModelConfig config;
   std::map<std::string, SharedTensor, std::less<>> tensors;
-  std::function<void(ModelBuilder &)> forward;
+  /// The first is "main".
+  std::vector<Entry> entries;
 };
 
 /// Refuses sizes outside the limits or at odds with each other. Where they are unset, gives

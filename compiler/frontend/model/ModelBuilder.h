@@ -5,8 +5,8 @@
 namespace ingot {
 
 /// The vocabulary in which a forward pass is written. Each call emits `llm` ops (Import.cpp). A
-/// name is both the op's label and its tensor's, within the current layer. What the logits do not
-/// depend on is dropped.
+/// name is both the op's label and its tensor's, within the current layer. What no output
+/// depends on is dropped.
 class ModelBuilder {
 public:
   /// A row of numbers for each token.
@@ -14,13 +14,17 @@ public:
     void *opaque = nullptr;
   };
   /// Marks the linears that calibration favours, and those that no general key quantizes.
-  enum class Role : uint8_t { Other, Values, Down, Router };
+  enum class Role : uint8_t { Other, Values, Down, Router, Readout };
+  /// How attention scores a key. Llm.td has the arithmetic.
   struct Scores {
     std::optional<float> scale; ///< Multiplies q.k; by default 1/sqrt(headDim).
     float softcap = 0;          ///< 0 is none.
+    int64_t headDim = 0;        ///< 0 is that of the config.
+    Value sinks;                ///< A vector, or none.
+    Value bias;                 ///< Likewise, by distance; only in an encoder.
   };
   struct DeltaRule {
-    Value query, key, value, pace, strength;
+    Value query, key, value, dt, beta;
     int64_t keyDim = 0;
     bool isTiled = false;
   };
@@ -38,6 +42,15 @@ public:
   virtual bool has(std::string_view name) const = 0;
   virtual int64_t width(Value value) const = 0;
 
+  /// An input port, at which the caller gives a row of floats for each token.
+  virtual Value input(std::string_view port, int64_t width) = 0;
+  /// Looks up the ids that the caller gives at an input port.
+  virtual Value embedInput(std::string_view table, std::string_view port) = 0;
+  /// Returns a value at an output port. The first is what requests sample or pool.
+  virtual void output(std::string_view port, Value value) = 0;
+
+  /// A tensor of one row, as an operand.
+  virtual Value vector(std::string_view name) = 0;
   virtual Value embedTokens(std::string_view table) = 0;
   Value embedTokens() { return embedTokens("embedding"); }
   virtual Value embedPositions() = 0;
@@ -59,12 +72,20 @@ public:
     return rmsNorm(name, input, config.normEpsilon);
   }
   virtual Value layerNorm(std::string_view name, Value input) = 0;
-  virtual Value rope(std::string_view name, Value input, Value angles) = 0;
-  /// Within the layer's window, and with its "sinks" if it has any.
+  virtual Value rope(std::string_view name, Value input, Value angles, int64_t headDim) = 0;
+  Value rope(std::string_view name, Value input, Value angles) {
+    return rope(name, input, angles, config.headDim);
+  }
+  /// Within the layer's window. It has a KV cache, unless the model is an encoder.
   virtual Value attention(Value query, Value key, Value value, const Scores &scores) = 0;
   Value attention(Value query, Value key, Value value) { return attention(query, key, value, {}); }
+  /// Without a cache, so its entry takes whole texts.
+  virtual Value uncachedAttention(Value query, Value key, Value value, const Scores &scores,
+                                  bool isCausal) = 0;
   /// Over positions, with its bias if the model has one.
   virtual Value convolve(std::string_view name, Value input) = 0;
+  /// Of each column, over the positions so far.
+  virtual Value runningMean(std::string_view name, Value input) = 0;
   /// Its tensor is the rates. Llm.td has the arithmetic.
   virtual Value deltaRule(std::string_view name, const DeltaRule &rule) = 0;
   virtual Value activation(std::string_view name, Value input, Activation function) = 0;
@@ -75,6 +96,8 @@ public:
   virtual Value clamp(std::string_view name, Value input, float low, float high) = 0;
   virtual Value add(std::string_view name, Value lhs, Value rhs) = 0;
   virtual Value mul(std::string_view name, Value lhs, Value rhs) = 0;
+  /// Adds a vector.
+  virtual Value bias(std::string_view name, Value input) = 0;
   /// Multiplies by a vector.
   virtual Value gain(std::string_view name, Value input) = 0;
   virtual Value slice(std::string_view name, Value input, int64_t first, int64_t width) = 0;
@@ -83,7 +106,6 @@ public:
   virtual Value wantedRows(Value input) = 0;
   /// The head, tied or not.
   virtual Value head(Value input) = 0;
-  virtual void returnLogits(Value logits) = 0;
 
   const ModelConfig &config;
 };

@@ -1,5 +1,6 @@
 #include "compiler/frontend/model/TensorMap.h"
 
+#include "compiler/frontend/files/Hadamard.h"
 #include <algorithm>
 
 namespace ingot {
@@ -20,10 +21,10 @@ std::string andMore(const FoundTensors &tensors) {
 
 TensorMap::TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
                      std::string configOrigin, std::vector<std::string> &notices,
-                     Amendments *amendments)
+                     WeightPatch *patch)
     : config(model.config), naming(naming), tensors(model.tensors), found(std::move(found)),
       weightsOrigin(std::move(weightsOrigin)), configOrigin(std::move(configOrigin)),
-      notices(notices), amendments(amendments) {}
+      notices(notices), patch(patch) {}
 
 std::string TensorMap::scoped(std::string_view name) const {
   return layer ? concat("layers.", *layer, ".", name) : std::string(name);
@@ -52,13 +53,16 @@ std::optional<std::string> TensorMap::pathTo(std::string_view name) const {
 }
 
 std::string TensorMap::withinModel(const std::string &stored) const {
-  return stored.substr((stored.starts_with(root) ? root : headPath).size());
+  for (const std::string &path : {root, headPath})
+    if (stored.starts_with(path))
+      return stored.substr(path.size());
+  return stored;
 }
 
-/// Gives each of two tied modules a matrix of its own, if the amendments may tell them apart.
-bool TensorMap::untieForAmendments(const std::string &embedding, const std::string &head) {
-  if (amendments == nullptr || !config.tiesHead ||
-      !(amendments->touches(withinModel(embedding)) || amendments->touches(withinModel(head))))
+/// Gives each of two tied modules a matrix of its own, if the patch may tell them apart.
+bool TensorMap::untieForPatch(const std::string &embedding, const std::string &head) {
+  if (patch == nullptr || !config.tiesHead ||
+      !(patch->touches(withinModel(embedding)) || patch->touches(withinModel(head))))
     return false;
   const auto first = found.find(embedding + ".weight");
   const auto second = found.find(head + ".weight");
@@ -70,17 +74,17 @@ bool TensorMap::untieForAmendments(const std::string &embedding, const std::stri
     found.emplace(embedding + ".weight", second->second);
   else if (!areEqual(*first->second.open(), *second->second.open()))
     return false;
-  amendments->tie(withinModel(embedding), withinModel(head));
+  patch->tie(withinModel(embedding), withinModel(head));
   return true;
 }
 
 SharedTensor TensorMap::take(const std::string &stored, int64_t rows, int64_t columns,
                              bool isTransposed) {
+  if (const auto array = patch ? patch->replace(withinModel(stored)) : std::nullopt)
+    found[stored] = {.file = array->file->path().string(), .array = *array};
   const auto entry = found.extract(stored);
   if (entry.empty())
     fail(weightsOrigin, ": tensor ", quote(stored), " is missing");
-  if (const auto array = amendments ? amendments->replace(withinModel(stored)) : std::nullopt)
-    entry.mapped() = {.file = array->file->path().string(), .array = *array};
   const std::string &file = entry.mapped().file;
   // A packed linear is laid out alike, whichever way its float original was.
   isTransposed = isTransposed && !entry.mapped().tensor;
@@ -96,7 +100,7 @@ SharedTensor TensorMap::take(const std::string &stored, int64_t rows, int64_t co
          ", but ", configOrigin, " implies ", shape(rows, columns));
   if (rows == 1 && !std::holds_alternative<FloatType>(tensor->format))
     fail(file, ": tensor ", quote(stored), " is a quantized vector, which is not implemented");
-  return amendments ? amendments->amend(withinModel(stored), std::move(tensor)) : tensor;
+  return patch ? patch->apply(withinModel(stored), std::move(tensor)) : tensor;
 }
 
 SharedTensor TensorMap::takeWeight(const StoredName &stored, int64_t rows, int64_t columns,
@@ -109,22 +113,36 @@ SharedTensor TensorMap::takeWeight(const StoredName &stored, int64_t rows, int64
   return take(stem(stored) + ".weight", rows, columns, isTransposed);
 }
 
-void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &usualHead) {
+void TensorMap::findRoot(std::string_view embedding) {
   if (naming == Naming::HuggingFace) {
-    const std::string_view name = embedding.huggingFace;
-    const size_t rootLength = name.find('.') + 1;
-    headPath = pathTo(usualHead.huggingFace).value_or("");
-    usualRoot = name.substr(0, rootLength);
-    root = pathTo(name.substr(rootLength)).value_or(headPath + usualRoot);
+    const size_t rootLength = embedding.find('.') + 1;
+    usualRoot = embedding.substr(0, rootLength);
+    root = pathTo(embedding.substr(rootLength)).value_or(headPath + usualRoot);
   }
-  const std::string headName = concat(headPath, usualHead.huggingFace);
-  const StoredName head{headName, usualHead.gguf, usualHead.meta};
   // In the other formats, all tensors are the model's.
   if (naming != Naming::HuggingFace || !root.empty())
     ownPrefixes.insert(root);
+}
+
+void TensorMap::embedding(const StoredName &stored) {
+  findRoot(stored.huggingFace);
+  table("embedding", stored, config.vocabSize);
+}
+
+void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &usualHead) {
+  if (naming == Naming::HuggingFace)
+    headPath = pathTo(usualHead.huggingFace).value_or("");
+  const std::string headName = concat(headPath, usualHead.huggingFace);
+  const StoredName head{headName, usualHead.gguf, usualHead.meta};
+  if (!config.hasLogits() && config.head.kind != Head::Kind::YesOrNo) {
+    this->embedding(embedding);
+    leaveOut(head);
+    return;
+  }
+  findRoot(embedding.huggingFace);
   ownPrefixes.insert(stem(head) + ".");
 
-  const bool isUntied = untieForAmendments(stem(embedding), stem(head));
+  const bool isUntied = untieForPatch(stem(embedding), stem(head));
   const bool mayBeTied = config.tiesHead || naming != Naming::HuggingFace;
   table("embedding", mayBeTied && !has(embedding) && has(head) ? head : embedding,
         config.vocabSize);
@@ -159,9 +177,10 @@ void TensorMap::rmsNorm(std::string_view name, const StoredName &stored, int64_t
   tensors[scoped(name)] = takeWeight(stored, 1, width != 0 ? width : config.dim);
 }
 
-void TensorMap::layerNorm(std::string_view name, const StoredName &stored) {
+void TensorMap::layerNorm(std::string_view name, const StoredName &stored, bool hasBias) {
   rmsNorm(name, stored);
-  tensors[scoped(name) + ".bias"] = take(stem(stored) + ".bias", 1, config.dim);
+  tensors[scoped(name) + ".bias"] = hasBias ? take(stem(stored) + ".bias", 1, config.dim)
+                                            : tensorOf(std::vector<float>(config.dim));
 }
 
 void TensorMap::linear(std::string_view name, const StoredName &stored, const Linear &shape) {
@@ -172,9 +191,9 @@ void TensorMap::linear(std::string_view name, const StoredName &stored, const Li
       entry != found.end())
     biased.emplace(name);
   const bool hasBias = shape.hasBias || biased.contains(name);
-  if (!hasBias && amendments && amendments->changesBias(withinModel(stem(stored)))) {
+  if (!hasBias && patch && patch->changesBias(withinModel(stem(stored)))) {
     tensors[scoped(name) + ".bias"] =
-        amendments->amend(withinModel(bias), tensorOf(std::vector<float>(shape.outputs)));
+        patch->apply(withinModel(bias), tensorOf(std::vector<float>(shape.outputs)));
   }
   if (hasBias) {
     tensors[scoped(name) + ".bias"] = take(bias, 1, shape.outputs);
@@ -191,8 +210,8 @@ void TensorMap::vector(std::string_view name, const StoredName &stored, int64_t 
   tensors[scoped(name)] = take(stem(stored), 1, length);
 }
 
-std::vector<float> TensorMap::values(const StoredName &stored, int64_t length) {
-  return readAll(*take(stem(stored), 1, length));
+std::vector<float> TensorMap::values(const StoredName &stored, int64_t length, int64_t rows) {
+  return readAll(*take(stem(stored), rows, length));
 }
 
 void TensorMap::define(std::string_view name, std::vector<float> values) {
@@ -267,6 +286,11 @@ void TensorMap::separateExperts(std::string_view name, std::string_view before,
 
 void TensorMap::ignore(const StoredName &stored) { found.erase(stem(stored)); }
 
+void TensorMap::leaveOut(const StoredName &module) {
+  for (const char *end : {".weight", ".bias"})
+    leftOut.insert(found.extract(stem(module) + end));
+}
+
 void TensorMap::selectOutputs(std::string_view name, std::string_view source,
                               const std::vector<int64_t> &order) {
   tensors[scoped(name)] = selectRows(tensors.at(scoped(source)), order);
@@ -298,6 +322,11 @@ void TensorMap::pairsToHalves(std::string_view name) {
   selectOutputs(name, name, order);
 }
 
+void TensorMap::rotateInputs(std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names)
+    tensors[scoped(name)] = forRotatedInput(tensors.at(scoped(name)));
+}
+
 void TensorMap::offsetNorm(std::string_view name, const StoredName &stored, int64_t width) {
   rmsNorm(name, stored, width);
   if (naming == Naming::HuggingFace)
@@ -322,8 +351,9 @@ void TensorMap::finish() {
     fail(unexpected.begin()->second.file, ": unexpected tensor ", andMore(unexpected), "; the ",
          config.family, " model that ", configOrigin,
          " describes has no use for it. Correct the description, or remove the tensor");
-  if (amendments != nullptr)
-    amendments->finish(found);
+  leftOut.insert(found.begin(), found.end());
+  if (patch != nullptr)
+    patch->finish(leftOut);
   if (!found.empty())
     notices.push_back(concat(weightsOrigin, ": leaving out the tensor ", andMore(found),
                              ", which the language model does not use"));

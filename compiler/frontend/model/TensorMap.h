@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/frontend/model/Amendments.h"
 #include "compiler/frontend/model/Model.h"
+#include "compiler/frontend/model/WeightPatch.h"
 
 #include <set>
 
@@ -36,14 +36,19 @@ public:
   /// The origins are the files to blame for the tensors and for the sizes.
   TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
             std::string configOrigin, std::vector<std::string> &notices,
-            Amendments *amendments = nullptr);
+            WeightPatch *patch = nullptr);
 
   /// Comes first. transformers' names start with that of the base model, such as "model.", and
   /// this finds what the file has in its place: nothing, or the path through a wrapper.
+  /// The head is left out of a model that does not use it.
   void embeddingAndHead(const StoredName &embedding, const StoredName &head);
+  /// In its place, for a family that has no such head.
+  void embedding(const StoredName &stored);
   /// Calls `body` for each layer. `layers` is what comes before a layer's number.
   void forEachLayer(const StoredName &layers, const std::function<void()> &body);
   bool has(const StoredName &stored) const;
+  /// Whether one module has this name, under whatever path.
+  bool hasAnywhere(std::string_view name) const { return pathTo(name).has_value(); }
   /// Here and for experts and vectors, the name is a whole one.
   bool holds(const StoredName &stored) const { return found.contains(stem(stored)); }
   int64_t layerNumber() const { return layer.value_or(0); }
@@ -53,11 +58,11 @@ public:
   /// These two are as wide as the model, unless `width` is given.
   void table(std::string_view name, const StoredName &stored, int64_t rows, int64_t width = 0);
   void rmsNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
-  void layerNorm(std::string_view name, const StoredName &stored);
+  void layerNorm(std::string_view name, const StoredName &stored, bool hasBias = true);
   void linear(std::string_view name, const StoredName &stored, const Linear &shape);
   void vector(std::string_view name, const StoredName &stored, int64_t length);
   /// For a vector that the model has in another form: the values under a whole name.
-  std::vector<float> values(const StoredName &stored, int64_t length);
+  std::vector<float> values(const StoredName &stored, int64_t length, int64_t rows = 1);
   void define(std::string_view name, std::vector<float> values);
   /// The taps of a convolution of each column, which may be cut into several by their columns.
   void convolution(std::initializer_list<Part> parts, const StoredName &stored, int64_t taps,
@@ -70,11 +75,16 @@ public:
                        const Linear &shape);
   /// Drops a table that follows from the config, if it is there. This name is a whole one.
   void ignore(const StoredName &stored);
+  /// Drops a module that serves only another head, if it is there.
+  void leaveOut(const StoredName &module);
 
   /// Replaces a fused linear by its parts. It may be `blocks` blocks, each with a share of each.
   void split(std::string_view name, std::initializer_list<Part> parts, int64_t blocks = 1);
   /// Reorders a linear whose RoPE pairs are the outputs (2i, 2i + 1).
   void pairsToHalves(std::string_view name);
+  /// For the linears that read an encoder's normed states, in which a few columns are far larger
+  /// than the rest. On MiniLM-L6 it takes three fifths off what int8 loses.
+  void rotateInputs(std::initializer_list<std::string_view> names);
   /// For a vector that is stored less one.
   void addOne(std::string_view name);
   /// For a norm that multiplies by 1 + w, which GGUF files hold already added up.
@@ -90,8 +100,9 @@ private:
   std::string scoped(std::string_view name) const;
   std::string stem(const StoredName &stored) const;
   std::optional<std::string> pathTo(std::string_view name) const;
+  void findRoot(std::string_view embedding);
   std::string withinModel(const std::string &stored) const;
-  bool untieForAmendments(const std::string &embedding, const std::string &head);
+  bool untieForPatch(const std::string &embedding, const std::string &head);
   SharedTensor take(const std::string &stored, int64_t rows, int64_t columns,
                     bool isTransposed = false);
   SharedTensor takeWeight(const StoredName &stored, int64_t rows, int64_t columns,
@@ -101,10 +112,11 @@ private:
 
   decltype(Model::tensors) &tensors;
   FoundTensors found;
+  FoundTensors leftOut;
   std::string weightsOrigin;
   std::string configOrigin;
   std::vector<std::string> &notices;
-  Amendments *amendments;
+  WeightPatch *patch;
   std::string headPath;  ///< What this file has before the head's usual name.
   std::string usualRoot; ///< Such as "model.".
   std::string root;      ///< What this file has for it.

@@ -1,3 +1,3 @@
-ingot_mlir_library(IngotFuse Fuse.cpp Group.cpp Product.cpp ReturnHidden.cpp RowGroup.cpp
-                   RowSets.cpp USES IngotStageDialect)
+ingot_mlir_library(IngotFuse Fuse.cpp Group.cpp Product.cpp RowGroup.cpp RowSets.cpp
+                   USES IngotStageDialect)
 ingot_tablegen(IngotFuse Passes.td Passes.h.inc -gen-pass-decls -name Fuse)

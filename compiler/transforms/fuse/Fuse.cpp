@@ -25,8 +25,14 @@ std::string joinedLabel(ArrayRef<llm::LinearOp> linears) {
   return label;
 }
 
-/// Walks the ops in order. Lookups, linears, attention, recurrences and collectives each start a
-/// stage; the other ops are computed when a stage first asks for their result.
+/// Walks the ops in order. Lookups, linears, attention, scans and collectives each start a stage.
+/// The other ops wait until a stage asks for their result, so that all that leads to it from memory
+/// lands in one row stage. In
+///
+///     q = linear(x)    k = linear(x)    attention(rope(norm(q)), rope(norm(k)), ...)
+///
+/// the first linear starts a matmul and takes the second along. The norms and RoPEs are passed
+/// over. Attention then asks for its query and its cache, and those four ops become one stage.
 class StageBuilder {
 public:
   StageBuilder(Block &target, Location location, RowSets sets, FuseOptions options)
@@ -35,14 +41,18 @@ public:
   }
 
   void lower(Block &source) {
+    keepsStates = source.getOps<llm::UncachedAttentionOp>().empty();
+    for (llm::InputOp input : source.getOps<llm::InputOp>())
+      stored[{input, plainForm(input)}] = stage::InputOp::create(
+          builder, plainForm(input), input.getLabelAttr(), input.getLimitAttr(), nullptr, nullptr);
     for (Operation &op : source) {
       if (fused.contains(&op))
         continue;
       builder.setLoc(op.getLoc());
       TypeSwitch<Operation *>(&op)
-          .Case<llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::ConvolveOp,
-                llm::DeltaRuleOp, llm::AllReduceOp, llm::GatherOp, func::ReturnOp>(
-              [&](auto anchor) { lower(anchor); });
+          .Case<llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::AllReduceOp, llm::GatherOp,
+                func::ReturnOp>([&](auto anchor) { lower(anchor); })
+          .Case<llm::Scan, llm::UncachedAttentionOp>([&](Operation *scan) { lowerScan(scan); });
     }
   }
 
@@ -58,8 +68,16 @@ private:
   }
 
   RowsType plainForm(Value value) {
+    const Type element = llm::elementOf(value);
+    if (isa<llm::RouteType>(element))
+      return inF32Slots(value);
+    return RowsType::get(builder.getContext(), sets.at(value),
+                         element.isInteger() ? 1 : llm::widthOf(value), element, /*rounded=*/{});
+  }
+
+  RowsType inF32Slots(Value value) {
     return RowsType::get(builder.getContext(), sets.at(value), llm::widthOf(value),
-                         llm::elementOf(value), /*rounded=*/{});
+                         builder.getF32Type(), llm::elementOf(value));
   }
 
   /// A matmul reads 16-bit values from f32 slots.
@@ -67,8 +85,7 @@ private:
     if (!isa_and_present<llm::LinearOp>(reader) ||
         !isa<Float16Type, BFloat16Type>(llm::elementOf(value)))
       return plainForm(value);
-    return RowsType::get(builder.getContext(), sets.at(value), llm::widthOf(value),
-                         builder.getF32Type(), llm::elementOf(value));
+    return inF32Slots(value);
   }
 
   bool isStored(Value value) {
@@ -86,8 +103,9 @@ private:
     const bool isMatrix = cast<ShapedType>(op.getType()).getRank() == 2;
     if (!lowered)
       lowered = stage::WeightOp::create(
-          builder, op.getType(), op.getLabel(), op.getCarried(), nullptr, nullptr, op.getFirstRow(),
-          op.getFirstColumn(), isMatrix ? labelsOf(llvm::to_vector(op->getUsers())) : nullptr);
+          builder, op.getLoc(), op.getType(), op.getLabel(), op.getCarried(), nullptr, nullptr,
+          op.getFirstRow(), op.getFirstColumn(),
+          isMatrix ? labelsOf(llvm::to_vector(op->getUsers())) : nullptr);
     return lowered;
   }
 
@@ -103,7 +121,7 @@ private:
         group.results.push_back(value);
         outputs.push_back(allocate(value, form));
       }
-      emitRows(labelOf(value.getDefiningOp()), group, outputs, /*cache=*/{});
+      emitRows(labelOf(value.getDefiningOp()), value.getLoc(), group, outputs, /*cache=*/{});
     }
     return stored.at({value, form});
   }
@@ -130,7 +148,8 @@ private:
     return llvm::map_to_vector(group.results, [&](Value result) { return allocate(result); });
   }
 
-  void emitRows(const Twine &label, const Group &group, ValueRange outputs, Value cache) {
+  void emitRows(const Twine &label, Location location, const Group &group, ValueRange outputs,
+                Value cache) {
     const SmallVector<Value> inputs = memories(group.inputs.getArrayRef());
     SmallVector<Value> tables;
     for (Operation *op : group.ops)
@@ -138,14 +157,16 @@ private:
         tables.push_back(stage::ConstantOp::create(
             builder, RankedTensorType::get({table.size()}, table.getElementType()), table, nullptr,
             nullptr));
-    group.outline(
-        stage::RowsOp::create(builder, label.str(), fuse(group.ops), inputs, tables, outputs, cache)
-            .getBody());
+    group.outline(stage::RowsOp::create(builder, location, label.str(), fuse(group.ops), inputs,
+                                        tables, outputs, cache)
+                      .getBody());
   }
 
   void lower(llm::EmbeddingOp op) {
     const Value table = memory(op.getTable());
-    stage::EmbedOp::create(builder, op.getLabel(), fuse({op}), integersOf(op.getIds()), table,
+    const stage::Integers ids = integersOf(op.getIds());
+    stage::EmbedOp::create(builder, op.getLabel(), fuse({op}), ids,
+                           ids == stage::Integers::Port ? memory(op.getIds()) : Value(), table,
                            allocate(op), op.getFirstIdAttr());
   }
 
@@ -203,7 +224,7 @@ private:
                               llm::elementOf(op.getKey())),
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
         nullptr, op.getWindowAttr().getInt() < options.contextLength ? op.getWindow() : 0);
-    emitRows(op.getLabel() + ".cache", group, outputs, cache);
+    emitRows(op.getLabel() + ".cache", op.getLoc(), group, outputs, cache);
     for (const llm::AttentionOp sharer : llm::sharersOf(op))
       caches[sharer] = cache;
     return cache;
@@ -226,25 +247,20 @@ private:
                            output, op.getWindow());
   }
 
-  Value allocateState(Operation *op, int64_t size) {
-    return stage::StateOp::create(builder, stage::StateType::get(builder.getContext(), size),
-                                  (labelOf(op) + ".state").str(), nullptr, nullptr);
-  }
-
-  void lower(llm::ConvolveOp op) {
-    const SmallVector<Value> in = memories({op.getInput(), op.getTaps()});
-    const Value state = allocateState(op, llm::widthOf(op.getTaps()) - llm::widthOf(op));
-    stage::ConvolveOp::create(builder, op.getLabelAttr(), fuse({op}), in[0], in[1], state,
-                              allocate(op));
-  }
-
-  void lower(llm::DeltaRuleOp op) {
-    const SmallVector<Value> in = memories(
-        {op.getQuery(), op.getKey(), op.getValue(), op.getPace(), op.getStrength(), op.getRates()});
-    const Value state = allocateState(op, op.getKeyDimAttr().getInt() * llm::widthOf(op));
-    stage::DeltaRuleOp::create(builder, op.getLabelAttr(), fuse({op}), in[0], in[1], in[2], in[3],
-                               in[4], in[5], state, allocate(op), op.getKeyDimAttr(),
-                               op.getTiledAttr());
+  void lowerScan(Operation *op) {
+    Group group{.ops = {op}, .results = {op->getResult(0)}};
+    for (const Value operand : op->getOperands())
+      if (!isa<BlockArgument>(operand))
+        group.inputs.insert(operand);
+    const SmallVector<Value> inputs = memories(group.inputs.getArrayRef());
+    Value state;
+    if (keepsStates)
+      state = stage::StateOp::create(
+          builder, stage::StateType::get(builder.getContext(), cast<llm::Scan>(op).getStateSize()),
+          (labelOf(op) + ".state").str(), nullptr, nullptr);
+    const Value output = allocate(op->getResult(0));
+    group.outline(
+        stage::ScanOp::create(builder, labelOf(op), fuse({op}), inputs, state, output).getBody());
   }
 
   void lower(llm::AllReduceOp op) {
@@ -265,6 +281,7 @@ private:
   ImplicitLocOpBuilder builder;
   RowSets sets;
   FuseOptions options;
+  bool keepsStates = true;
   /// The memory of each value, in each form that it has.
   DenseMap<std::pair<Value, Type>, Value> stored;
   DenseSet<Operation *> fused;
@@ -283,6 +300,8 @@ struct Fuse : impl::FuseBase<Fuse> {
       signalPassFailure();
       return;
     }
+    if (llm::takesWholeTexts(step))
+      step->setAttr(stage::LongestText, Builder(step).getI64IntegerAttr(contextLength));
     Region staged;
     Block &block = staged.emplaceBlock();
     StageBuilder(block, step.getLoc(), std::move(*sets), {contextLength, quantizeInEpilogue})

@@ -3,7 +3,7 @@ include "mlir/Pass/PassBase.td"
 def Fuse : Pass<"llm-fuse", "::mlir::func::FuncOp"> {
   let summary = "Fuse the `llm` ops of a step into stages";
   let description = [{
-    Lookups, linears, attention and collectives each start a stage. Linears that share an input
+    Lookups, linears, attention, scans and collectives each start a stage. Linears that share an input
     become one `stage.matmul`, with what follows them value by value. Every other op lands in a
     `stage.rows`, with its neighbours, when a stage first needs its result; so any legal step has
     stages. No rounding is added, moved or dropped, and every buffer bears the label of the op whose
@@ -14,12 +14,4 @@ def Fuse : Pass<"llm-fuse", "::mlir::func::FuncOp"> {
                         "The most positions that a sequence can have">,
                  Option<"quantizeInEpilogue", "quantize-in-epilogue", "bool", "true",
                         "Let a matmul round its output to int8. A GPU's threads hold too little">];
-}
-
-def ReturnHidden : Pass<"llm-return-hidden", "::mlir::func::FuncOp"> {
-  let summary = "Return the last hidden states beside the logits";
-  let description = [{
-    Adds a second result to a step that has a head: what that linear reads, as it is before any
-    rounding or reordering for the head's sake. Fusion then stores it, and it outlives the step.
-  }];
 }

@@ -11,7 +11,7 @@ namespace {
 constexpr size_t MostOps = 16;
 
 /// Such an op computes its input again at the other column, so two in a row would do that squared.
-bool movesColumns(Operation *op) { return isa<llm::RopeOp, llm::PermuteOp>(op); }
+bool movesColumns(Operation *op) { return isa<llm::RopeOp, llm::PermuteOp, llm::HadamardOp>(op); }
 
 struct Demand {
   bool needsMemory = false;
@@ -33,7 +33,7 @@ Group gatherRowOps(ArrayRef<Value> wanted, ArrayRef<OpOperand *> cached, IsStore
     pending.erase(pending.begin());
     const Value value = op->getResult(0);
     // A rounded value is never read back, only written.
-    const bool canBeRead = llm::elementOf(value).isF32();
+    const bool canBeRead = !llm::isRounded(value);
     if (isa<llm::WeightOp>(op) ||
         (canBeRead && (isStored(value) || demand.needsMemory || group.ops.size() >= MostOps ||
                        (demand.isMoved && movesColumns(op))))) {
@@ -55,7 +55,7 @@ Group gatherRowOps(ArrayRef<Value> wanted, ArrayRef<OpOperand *> cached, IsStore
     return !llvm::is_contained(group.ops, use.getOwner()) && !llvm::is_contained(cached, &use);
   };
   for (Operation *op : group.ops)
-    if (llm::elementOf(op->getResult(0)).isF32() && llvm::any_of(op->getUses(), leaves))
+    if (!llm::isRounded(op->getResult(0)) && llvm::any_of(op->getUses(), leaves))
       group.results.push_back(op->getResult(0));
   return group;
 }

@@ -29,6 +29,9 @@ FailureOr<RowSet> rowSetOfOperands(Operation &op, const RowSets &sets) {
   for (const Value operand : op.getOperands()) {
     if (operand.getDefiningOp<llm::GatherOp>() && !op.hasTrait<OpTrait::IsTerminator>())
       return emitError(op.getLoc(), "only rank 0 has what is gathered, so it can only be returned");
+    if (operand.getDefiningOp<llm::InputOp>() && llm::elementOf(operand).isInteger() &&
+        !isa<llm::EmbeddingOp, llm::AnglesOp>(op))
+      return emitError(op.getLoc(), "the ids of a port serve only for lookups and for angles");
     if (sets.contains(operand))
       found.push_back(sets.at(operand));
     else if (isa<BlockArgument>(operand) && !llm::elementOf(operand).isInteger())
@@ -48,6 +51,8 @@ FailureOr<RowSet> rowSetOfOperands(Operation &op, const RowSets &sets) {
 } // namespace
 
 Integers integersOf(Value value) {
+  if (value.getDefiningOp<llm::InputOp>())
+    return Integers::Port;
   return static_cast<Integers>(cast<BlockArgument>(value).getArgNumber());
 }
 
@@ -56,6 +61,8 @@ FailureOr<RowSets> findRowSets(Block &step) {
   for (Operation &op : step) {
     if (&op != &step.back() && !isa_and_present<llm::LlmDialect>(op.getDialect()))
       return emitError(op.getLoc()) << "a step holds only llm ops, not " << op.getName();
+    if (isa<llm::AttentionOp>(op) && !step.getOps<llm::UncachedAttentionOp>().empty())
+      return emitError(op.getLoc(), "an entry that takes whole texts has no cache");
     const FailureOr<RowSet> set = rowSetOfOperands(op, sets);
     if (failed(set))
       return failure();

@@ -11,7 +11,7 @@ using RowSets = llvm::DenseMap<mlir::Value, stage::RowSet>;
 /// operand from the wrong place.
 llvm::FailureOr<RowSets> findRowSets(mlir::Block &step);
 
-/// The argument of the step that `value` is.
+/// Where the step has these integers.
 stage::Integers integersOf(mlir::Value value);
 
 } // namespace ingot::fuse

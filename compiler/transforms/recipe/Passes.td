@@ -1,14 +1,14 @@
 include "mlir/Pass/PassBase.td"
 
-class RecipePass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+class RecipePass<string name> : Pass<name, "::mlir::ModuleOp"> {
   let options = [Option<"recipe", "recipe", "std::string", "", "As for --quantize, in JSON">];
 }
 
 def PrecisionPass : RecipePass<"llm-precision"> {
   let summary = "Give float matrices their type, and make each rounding an op";
   let description = [{
-    Needs a function as it was imported, all in f32, and fails if a pattern of the recipe matches
-    none of its ops. Float matrices take their op's `params` type, if it has one. With a 16-bit
+    Needs entries as they were imported, all in f32, and fails if a pattern of the recipe matches
+    none of their ops. Float matrices take their op's `params` type, if it has one. With a 16-bit
     `compute` type, a linear reads an `llm.cast` that it shares with the other linears of that value
     and type. Keys and values are cast to the `kv_cache` type, and the logits to the `output` type.
     Vectors, ids and positions stay as they are; so do quantized matrices, unless `except` or an

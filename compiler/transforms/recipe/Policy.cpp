@@ -18,11 +18,11 @@ const recipe::Names Kinds = {"embedding",  "linear",     "attention", "norm",
 bool isKind(std::string_view name) { return std::ranges::count(Kinds, name) != 0; }
 
 /// Null if no rule quantizes this op. A table of positions never is, nor a router, whose errors
-/// would send tokens to other experts.
+/// would send tokens to other experts, nor a readout, which is small and decides the result.
 const WeightRule *weightRuleFor(const Rules &rules, OpName op) {
   if (op.isTokenTable && rules.embedding)
     return &*rules.embedding;
-  if (op.kind == "linear" && !op.isRouter && rules.linear &&
+  if (op.kind == "linear" && !op.isRouter && !op.isReadout && rules.linear &&
       rules.linear->claims != (op.isHead ? Linears::Body : Linears::Head))
     return &*rules.linear;
   return nullptr;
@@ -118,8 +118,8 @@ void Policy::checkPatterns(std::span<const OpName> ops) const {
       fail("'", key, "' is ", quote(override.match),
            ", which matches only ops that its keys do not apply to, such as the ", first->kind,
            " '", first->label, "'. ",
-           first->isRouter
-               ? "A router is never quantized"
+           first->isRouter || first->isReadout
+               ? concat("A ", first->isRouter ? "router" : "readout", " is never quantized")
                : "All but linears, embeddings and the cache of attention are always in fp32");
   }
 }

@@ -17,6 +17,7 @@ struct OpName {
   bool isTokenTable = false;
   bool isHead = false;
   bool isRouter = false;
+  bool isReadout = false;
 };
 
 struct OpTypes {

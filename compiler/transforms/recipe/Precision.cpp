@@ -39,13 +39,16 @@ bool retypeMatrix(OpOperand &matrix, const OpTypes &types, Weights &weights) {
   return weight.getCarried();
 }
 
-void applyPrecision(func::FuncOp function, const Policy &policy) {
+void checkPatterns(ModuleOp module, const Policy &policy) {
   std::vector<OpName> names;
-  for (Operation &op : function.front())
-    if (isa_and_present<llm::LlmDialect>(op.getDialect()) && !isa<llm::WeightOp>(op))
-      names.push_back(nameOf(&op));
+  module.walk([&](Operation *op) {
+    if (isa_and_present<llm::LlmDialect>(op->getDialect()) && !isa<llm::WeightOp>(op))
+      names.push_back(nameOf(op));
+  });
   policy.checkPatterns(names);
+}
 
+void applyPrecision(func::FuncOp function, const Policy &policy) {
   Weights weights(function);
   for (llm::EmbeddingOp lookup : function.getOps<llm::EmbeddingOp>())
     retypeMatrix(lookup.getTableMutable(), policy.typesOf(nameOf(lookup)), weights);
@@ -64,8 +67,9 @@ void applyPrecision(func::FuncOp function, const Policy &policy) {
     narrowRows(linear.getInputMutable(), types.compute);
   }
   Operation *exit = function.front().getTerminator();
-  for (OpOperand &logits : exit->getOpOperands())
-    narrowRows(logits, output);
+  for (OpOperand &result : exit->getOpOperands())
+    if (llm::portOf(function, result.getOperandNumber()) == "logits")
+      narrowRows(result, output);
   function.setType(FunctionType::get(function.getContext(), function.getArgumentTypes(),
                                      exit->getOperandTypes()));
   eraseUnused(function);
@@ -75,8 +79,12 @@ struct Precision : impl::PrecisionPassBase<Precision> {
   using PrecisionPassBase::PrecisionPassBase;
 
   void runOnOperation() override {
-    if (failed(withPolicy(getOperation(), recipe,
-                          [&](const Policy &policy) { applyPrecision(getOperation(), policy); })))
+    if (failed(withPolicy(getOperation(), recipe, [&](const Policy &policy) {
+          checkPatterns(getOperation(), policy);
+          for (func::FuncOp entry : getOperation().getOps<func::FuncOp>())
+            if (entry.getBody().hasOneBlock())
+              applyPrecision(entry, policy);
+        })))
       signalPassFailure();
   }
 };

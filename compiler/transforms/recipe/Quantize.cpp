@@ -82,7 +82,9 @@ struct Quantize : impl::QuantizePassBase<Quantize> {
 
   void runOnOperation() override {
     if (failed(withPolicy(getOperation(), recipe, [&](const Policy &policy) {
-          applyQuantization(getOperation(), policy);
+          for (func::FuncOp entry : getOperation().getOps<func::FuncOp>())
+            if (entry.getBody().hasOneBlock())
+              applyQuantization(entry, policy);
         })))
       signalPassFailure();
   }

@@ -7,17 +7,16 @@ using namespace mlir;
 
 namespace ingot::recipe {
 
-LogicalResult withPolicy(func::FuncOp function, const std::string &option,
+LogicalResult withPolicy(ModuleOp module, const std::string &option,
                          function_ref<void(const Policy &)> body) {
   try {
     // MLIR takes the outer braces off an option on the command line.
     const Policy policy(
         parseRecipeJson(option.starts_with('{') ? option : "{" + option + "}", "recipe"));
-    if (function.getBody().hasOneBlock())
-      body(policy);
+    body(policy);
     return success();
   } catch (const Error &error) {
-    return emitError(function.getLoc(), error.what());
+    return emitError(module.getLoc(), error.what());
   }
 }
 
@@ -26,7 +25,8 @@ OpName nameOf(Operation *op) {
           .label = llm::labelOf(op),
           .isTokenTable = llm::roleOf(op) == llm::Role::Embedding,
           .isHead = llm::roleOf(op) == llm::Role::Head,
-          .isRouter = llm::roleOf(op) == llm::Role::Router};
+          .isRouter = llm::roleOf(op) == llm::Role::Router,
+          .isReadout = llm::roleOf(op) == llm::Role::Readout};
 }
 
 void readRounded(OpOperand &operand, Value input, Type element) {

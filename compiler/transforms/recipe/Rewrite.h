@@ -9,7 +9,7 @@
 namespace ingot::recipe {
 
 /// Calls `body` with the policy of a pass's option, and turns a refusal into a diagnostic.
-mlir::LogicalResult withPolicy(mlir::func::FuncOp function, const std::string &option,
+mlir::LogicalResult withPolicy(mlir::ModuleOp module, const std::string &option,
                                llvm::function_ref<void(const Policy &)> body);
 
 OpName nameOf(mlir::Operation *op);

@@ -23,7 +23,7 @@ struct Span {
 
 /// Where the ranks' parts meet again: at the lookup of tokens, at a linear whose input is split,
 /// where experts are combined, or at the return of the logits.
-struct Joint {
+struct SyncPoint {
   Operation *op;
   Axis axis;
 };
@@ -66,8 +66,8 @@ bool looksUpTokens(Operation *op) {
   return lookup && lookup.getIds() == op->getBlock()->getArgument(llm::Tokens);
 }
 
-SmallVector<Joint> findJoints(Block &step) {
-  SmallVector<Joint> joints;
+SmallVector<SyncPoint> findSyncPoints(Block &step) {
+  SmallVector<SyncPoint> points;
   DenseSet<Value> split;
   for (Operation &op : step) {
     const bool readsSplit =
@@ -78,30 +78,30 @@ SmallVector<Joint> findJoints(Block &step) {
       continue;
     if (auto combine = dyn_cast<llm::CombineOp>(op)) {
       if (auto route = combine.getRoute().getDefiningOp<llm::RouteOp>())
-        joints.push_back({&op, {.width = widthOf(route.getScores()), .isOfExperts = true}});
+        points.push_back({&op, {.width = widthOf(route.getScores()), .isOfExperts = true}});
     } else if (looksUpTokens(&op))
-      joints.push_back(
+      points.push_back(
           {&op, {.width = cast<llm::EmbeddingOp>(op).getTable().getType().getDimSize(0)}});
     else if (readsSplit && linear)
-      joints.push_back({&op, inputAxisOf(linear)});
+      points.push_back({&op, inputAxisOf(linear)});
     else if (readsSplit && isa<func::ReturnOp>(op))
-      joints.push_back({&op, {.width = widthOf(op.getOperand(0))}});
+      points.push_back({&op, {.width = widthOf(op.getOperand(0))}});
     else if (readsSplit || linear)
       split.insert_range(op.getResults());
   }
-  return joints;
+  return points;
 }
 
-const char *nameOfColumns(const Joint &joint) {
-  if (joint.axis.isOfExperts)
+const char *nameOfColumns(const SyncPoint &point) {
+  if (point.axis.isOfExperts)
     return " experts";
-  return isa<llm::LinearOp>(joint.op) ? " inputs" : " tokens";
+  return isa<llm::LinearOp>(point.op) ? " inputs" : " tokens";
 }
 
-LogicalResult checkFit(ArrayRef<Joint> joints, int64_t ranks) {
+LogicalResult checkFit(ArrayRef<SyncPoint> points, int64_t ranks) {
   const auto *tightest = std::ranges::min_element(
-      joints, {}, [](const Joint &joint) { return joint.axis.mostRanks(); });
-  if (tightest == joints.end() || ranks <= tightest->axis.mostRanks())
+      points, {}, [](const SyncPoint &point) { return point.axis.mostRanks(); });
+  if (tightest == points.end() || ranks <= tightest->axis.mostRanks())
     return success();
   const Axis &axis = tightest->axis;
   InFlightDiagnostic error = emitError(tightest->op->getLoc());
@@ -122,24 +122,24 @@ class Sharder {
 public:
   Sharder(int64_t rank, int64_t ranks) : rank(rank), ranks(ranks) {}
 
-  LogicalResult shard(const Joint &joint) {
-    const shard::Cuts cuts = joint.axis.cut(ranks);
+  LogicalResult shard(const SyncPoint &point) {
+    const shard::Cuts cuts = point.axis.cut(ranks);
     const Span own{.first = cuts[rank], .count = cuts[rank + 1] - cuts[rank]};
-    if (auto lookup = dyn_cast<llm::EmbeddingOp>(joint.op)) {
+    if (auto lookup = dyn_cast<llm::EmbeddingOp>(point.op)) {
       lookup.setFirstId(own.first);
       if (failed(slice(lookup.getTableMutable(), Rows, own)))
         return failure();
-    } else if (auto linear = dyn_cast<llm::LinearOp>(joint.op)) {
+    } else if (auto linear = dyn_cast<llm::LinearOp>(point.op)) {
       if (failed(narrow(linear.getInputMutable(), own)) ||
           failed(slice(linear.getWeightMutable(), Columns, own)))
         return failure();
-    } else if (auto combine = dyn_cast<llm::CombineOp>(joint.op)) {
+    } else if (auto combine = dyn_cast<llm::CombineOp>(point.op)) {
       if (failed(holdExperts(combine.getRoute().getDefiningOp<llm::RouteOp>(), own)))
         return failure();
     } else {
-      return gather(joint.op->getOpOperand(0), cuts, own);
+      return gather(point.op->getOpOperand(0), cuts, own);
     }
-    reduce(joint.op);
+    reduce(point.op);
     return success();
   }
 
@@ -171,6 +171,8 @@ private:
   LogicalResult holdExperts(llm::RouteOp route, Span experts) {
     route.setFirst(experts.first);
     route.setHeld(experts.count);
+    route.getResult().setType(
+        llm::rowsType(widthOf(route), llm::RouteType::get(route.getContext(), experts.count)));
     const auto keep = [&](OpOperand &weight, Direction direction) {
       const int64_t each =
           cast<ShapedType>(weight.get().getType()).getDimSize(0) / widthOf(route.getScores());
@@ -326,15 +328,18 @@ struct Shard : impl::ShardBase<Shard> {
              << "there is no rank " << rank.getValue() << " among " << ranks.getValue();
     if (ranks == 1 || !step.getBody().hasOneBlock())
       return success();
-    for (Operation &op : step.front())
-      if (isa<llm::ConvolveOp, llm::DeltaRuleOp>(op))
+    for (Operation &op : step.front()) {
+      if (isa<llm::Scan>(op))
         return emitError(op.getLoc(), "a recurrent state cannot be split over ranks");
-    const SmallVector<Joint> joints = findJoints(step.front());
-    if (failed(checkFit(joints, ranks)))
+      if (isa<llm::UncachedAttentionOp, llm::InputOp>(op) || llm::roleOf(&op) == llm::Role::Readout)
+        return emitError(op.getLoc(), "--tensor-parallel cannot split encoders or their heads yet");
+    }
+    const SmallVector<SyncPoint> points = findSyncPoints(step.front());
+    if (failed(checkFit(points, ranks)))
       return failure();
     Sharder sharder(rank, ranks);
-    for (const Joint &joint : joints)
-      if (failed(sharder.shard(joint)))
+    for (const SyncPoint &point : points)
+      if (failed(sharder.shard(point)))
         return failure();
     for (Operation &op : llvm::make_early_inc_range(llvm::reverse(step.front())))
       if (isOpTriviallyDead(&op))

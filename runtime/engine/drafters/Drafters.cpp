@@ -10,7 +10,7 @@ namespace ingot {
 Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
   Drafters drafters;
   drafters.push_back(std::make_unique<PromptLookup>());
-  std::unique_ptr<Backend> draft = model.makeDraft();
+  std::unique_ptr<Backend> draft = model.openEntry(names::Draft);
   if (!draft)
     return drafters;
 

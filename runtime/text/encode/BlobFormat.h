@@ -1,7 +1,8 @@
 // The layout of a compiled tokenizer. Exported models hold it, so it only grows: by fields at the
 // end of the header, which old readers skip, and by option bits, which old readers refuse.
 //
-// Every format becomes the same byte-pair encoding. Two adjacent symbols merge if their joined
+// A word becomes tokens as WordPiece or Unigram has it, if an option says so. Every other format
+// becomes the same byte-pair encoding. Two adjacent symbols merge if their joined
 // bytes are a token with a rule for the left one; the lowest rank goes first, then the leftmost.
 // tokenizer.json has a rule for each merge that it lists. SentencePiece and tiktoken rank whole
 // tokens, which is one rule for any left symbol.
@@ -34,8 +35,24 @@ enum Option : uint32_t {
   StripFirstSpace = 1U << 10,
   // Splitting.
   DropGaps = 1U << 11, ///< What the first pattern does not match is left out.
+  /// Words end at white space, which is dropped, and each starts as a text does.
+  SplitAtWhiteSpace = 1U << 12,
+  // BERT's normalization, in this order and before the rest.
+  DropControls = 1U << 13, ///< And makes all white space plain.
+  SpaceAroundHan = 1U << 14,
+  StripAccents = 1U << 15,
+  LowerCase = 1U << 16,
+  // After that, and after Header::characterMap.
+  TrimStart = 1U << 17,
+  TrimEnd = 1U << 18,
+  JoinSpaces = 1U << 19, ///< One stands for several in a row.
+  /// Splits at white space and around punctuation, and takes the longest token that fits, again and
+  /// again. The text of a token that starts a word starts with a space.
+  WordPiece = 1U << 20,
+  /// Takes the tokens whose scores have the highest sum.
+  Unigram = 1U << 21,
 };
-constexpr uint32_t KnownOptions = (1U << 12) - 1;
+constexpr uint32_t KnownOptions = (1U << 22) - 1;
 
 enum class TokenKind : uint32_t {
   Literal, ///< Printed, but never the result of merging: an added token, or a gap in the ids.
@@ -89,12 +106,16 @@ struct Header {
   Range added;      ///< Added, sorted by pattern.
   Range splits;     ///< Range: regular expressions in PCRE2's syntax, applied in turn.
   int32_t opening;  ///< What AddBos puts before a text, if that is not `bos`; otherwise NoToken.
+  Range characterMap; ///< Bytes: SentencePiece's compiled normalization; may be empty.
+  Range scores; ///< For Unigram, a double for each token. That of `unknown` is for each character.
+  uint32_t longestToken; ///< In bytes, among the Normal ones.
+  uint32_t longestWord;  ///< For WordPiece: a word of more characters is unknown.
 };
 
 /// Of the first release, which ended before `opening`.
 constexpr uint32_t SmallestHeader = 92;
 
-static_assert(sizeof(Header) == 96 && sizeof(Token) == 20 && sizeof(Added) == 16);
+static_assert(sizeof(Header) == 120 && sizeof(Token) == 20 && sizeof(Added) == 16);
 
 /// FNV-1a, folded so that the low bits depend on the high ones.
 constexpr uint32_t hash(std::string_view text) {

@@ -4,6 +4,8 @@
 #include "runtime/text/encode/TurnMarkers.h"
 #include "runtime/text/encode/Unicode.h"
 
+#include "runtime/text/encode/Normalizer.h"
+#include "runtime/text/encode/Subwords.h"
 #include <algorithm>
 #include <span>
 
@@ -12,49 +14,14 @@ namespace {
 
 using Added = TokenizerTables::Added;
 
-MarkedText squeezeSpaces(const MarkedText &text) {
-  std::string_view kept = text.view();
-  // SentencePiece trims the end after it has turned spaces into marks.
-  while (kept.ends_with(' ') || kept.ends_with(unicode::SpaceMark))
-    kept.remove_suffix(kept.ends_with(' ') ? 1 : unicode::SpaceMark.size());
-  MarkedText result;
-  for (size_t at = 0; at < kept.size(); ++at)
-    if (kept[at] != ' ' || (at > 0 && kept[at - 1] != ' '))
-      result.append(text, at, 1);
-  return result;
-}
-
-MarkedText markSpaces(const MarkedText &text) {
-  MarkedText result;
-  size_t done = 0;
-  for (size_t at = 0; (at = text.view().find(' ', done)) != std::string::npos; done = at + 1) {
-    result.append(text, done, at - done);
-    result.append(unicode::SpaceMark, text.origin(at, 1));
-  }
-  result.append(text, done);
-  return result;
-}
-
-size_t leadingSpaceSize(std::string_view text) {
-  std::string_view rest = text;
-  while (!rest.empty() && unicode::isWhiteSpace(unicode::firstCharacter(rest).code))
-    rest.remove_prefix(unicode::firstCharacter(rest).size);
-  return text.size() - rest.size();
-}
-
-size_t sizeWithoutTrailingSpace(std::string_view text) {
-  while (!text.empty() && unicode::isWhiteSpace(unicode::lastCharacter(text).code))
-    text.remove_suffix(unicode::lastCharacter(text).size);
-  return text.size();
-}
-
 class Encoder {
 public:
   explicit Encoder(const TokenizerTables &tables) : tables(tables), merger(tables) {}
 
   std::vector<int32_t> run(const MarkedText &text) && {
     cutAdded(text, tables.rawAdded, [&](MarkedText raw) {
-      cutAdded(normalize(std::move(raw), tables.header.options), tables.normalizedAdded,
+      cutAdded(normalize(std::move(raw), tables.header.options, tables.characterMap()),
+               tables.normalizedAdded,
                [&](const MarkedText &stretch) { encodeStretch(stretch.view()); });
     });
     return std::move(ids);
@@ -100,13 +67,13 @@ private:
       }
       size_t before = at - done;
       if ((added->options & blob::StripLeft) != 0)
-        before = sizeWithoutTrailingSpace(bytes.substr(done, before));
+        before = unicode::withoutTrailingSpace(bytes.substr(done, before)).size();
       if (before > 0)
         visit(text.slice(done, before));
       ids.push_back(added->id);
       at += added->pattern.size();
       if ((added->options & blob::StripRight) != 0)
-        at += leadingSpaceSize(bytes.substr(at));
+        at = bytes.size() - unicode::withoutLeadingSpace(bytes.substr(at)).size();
       done = at;
     }
     if (done < bytes.size())
@@ -114,6 +81,25 @@ private:
   }
 
   void encodeStretch(std::string_view text) {
+    if (!tables.has(blob::SplitAtWhiteSpace)) {
+      encodePart(text);
+      return;
+    }
+    while (!(text = unicode::withoutLeadingSpace(text)).empty()) {
+      size_t size = 0;
+      while (size < text.size() &&
+             !unicode::isWhiteSpace(unicode::firstCharacter(text.substr(size)).code))
+        size += unicode::firstCharacter(text.substr(size)).size;
+      encodePart(text.substr(0, size));
+      text.remove_prefix(size);
+    }
+  }
+
+  void encodePart(std::string_view text) {
+    if (tables.has(blob::WordPiece)) {
+      encodeWordPieces(tables, text, ids);
+      return;
+    }
     if (!tables.has(blob::Characters)) {
       splitAroundInvalid(text);
       return;
@@ -130,16 +116,23 @@ private:
       if (valid > 0)
         split(text.substr(0, valid), tables.splitters);
       else
-        merger.encode(text.substr(0, 1), ids);
+        encodeWord(text.substr(0, 1));
       text.remove_prefix(std::max<size_t>(valid, 1));
     }
   }
 
   void split(std::string_view text, std::span<const Splitter> splitters) {
     if (splitters.empty())
-      merger.encode(text, ids);
+      encodeWord(text);
     else
       splitters[0].split(text, [&](std::string_view part) { split(part, splitters.subspan(1)); });
+  }
+
+  void encodeWord(std::string_view word) {
+    if (tables.has(blob::Unigram))
+      encodeUnigram(tables, word, ids);
+    else
+      merger.encode(word, ids);
   }
 
   const TokenizerTables &tables;
@@ -148,25 +141,6 @@ private:
 };
 
 } // namespace
-
-MarkedText normalize(MarkedText text, uint32_t options) {
-  if ((options & blob::Nfc) != 0) {
-    // Composition blurs whose bytes are whose, so a stretch that it changes has one origin
-    // throughout.
-    if (const std::string composed = unicode::toNfc(text.view()); composed != text.view())
-      text = MarkedText(composed, text.origin());
-  }
-  if ((options & blob::SqueezeSpaces) != 0)
-    text = squeezeSpaces(text);
-  if ((options & blob::PrependMark) != 0 && text.size() > 0) {
-    MarkedText prefixed(unicode::SpaceMark);
-    prefixed.append(text);
-    text = std::move(prefixed);
-  }
-  if ((options & blob::MarkSpaces) != 0)
-    text = markSpaces(text);
-  return text;
-}
 
 std::vector<int32_t> encodeText(const TokenizerTables &tables, const MarkedText &text) {
   return Encoder(tables).run(text);

@@ -5,9 +5,6 @@
 
 namespace ingot {
 
-/// `options` is a set of blob::Option.
-MarkedText normalize(MarkedText text, uint32_t options);
-
 /// The steps of `tokenizers`: cut out added tokens, normalize, cut out the added tokens that are
 /// matched after that, split into words, and merge within each word.
 std::vector<int32_t> encodeText(const TokenizerTables &tables, const MarkedText &text);

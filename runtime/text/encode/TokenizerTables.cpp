@@ -6,6 +6,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
+#include <cstring>
 
 namespace ingot {
 namespace {
@@ -30,16 +32,21 @@ TokenizerTables::TokenizerTables(std::string_view bytes) : contents(bytes) {
   if (header.version != blob::Version || (header.options & ~blob::KnownOptions) != 0)
     fail("the compiled tokenizer needs a newer version of Ingot");
   require(header.blobSize == contents.size() && header.headerSize >= blob::SmallestHeader);
-  if (header.headerSize < sizeof(header))
-    header.opening = blob::NoToken;
-  for (const blob::Range section : {header.strings, header.tokens, header.rules, header.lookup,
-                                    header.byteTokens, header.added, header.splits})
+  if (header.headerSize < sizeof(header)) {
+    header = {.opening = blob::NoToken};
+    std::memcpy(&header, contents.data(),
+                load<uint32_t>(contents.data() + offsetof(blob::Header, headerSize)));
+  }
+  for (const blob::Range section :
+       {header.strings, header.tokens, header.rules, header.lookup, header.byteTokens, header.added,
+        header.splits, header.characterMap, header.scores})
     require(fits(section.begin, section.size, contents.size()));
   require(std::has_single_bit(header.lookup.size / sizeof(int32_t)));
   for (const int32_t id : {header.bos, header.eos, header.unknown, header.opening})
     checkedId(id);
   if (header.opening == blob::NoToken)
     header.opening = header.bos;
+  require(header.unknown != blob::NoToken || !(has(blob::WordPiece) || has(blob::Unigram)));
   require(header.opening != blob::NoToken || !has(blob::AddBos));
 
   for (size_t i = 0; i < header.added.size / sizeof(blob::Added); ++i) {
@@ -86,6 +93,12 @@ int32_t TokenizerTables::find(std::string_view bytes) const {
     if (id == blob::NoToken || text(id) == bytes)
       return id;
   }
+}
+
+double TokenizerTables::score(int32_t id) const { return element<double>(header.scores, id); }
+
+std::string_view TokenizerTables::characterMap() const {
+  return contents.substr(header.characterMap.begin, header.characterMap.size);
 }
 
 int32_t TokenizerTables::byteToken(uint8_t byte) const {

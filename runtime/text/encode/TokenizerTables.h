@@ -33,6 +33,8 @@ public:
   blob::TokenKind kind(int32_t id) const;
   /// The Normal token with these bytes, or NoToken.
   int32_t find(std::string_view bytes) const;
+  double score(int32_t id) const;
+  std::string_view characterMap() const;
   int32_t byteToken(uint8_t byte) const;
   /// Nothing if `joined` cannot be made from `left` and what follows it.
   std::optional<uint32_t> mergeRank(int32_t left, int32_t joined) const;

@@ -34,7 +34,7 @@ bool isInert(char32_t code) {
 int combiningClass(int32_t code) { return utf8proc_get_property(code)->combining_class; }
 
 // utf8proc_NFC would do, but it sorts combining marks in quadratic time.
-void appendNfc(std::string_view validText, std::string &result) {
+void appendNormalized(std::string_view validText, bool composes, std::string &result) {
   std::vector<int32_t> codes;
   while (!validText.empty()) {
     const Character character = firstCharacter(validText);
@@ -55,9 +55,26 @@ void appendNfc(std::string_view validText, std::string &result) {
   }
   // STABLE keeps apart the pairs that Unicode excludes from composition.
   const auto options = static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_STABLE);
-  codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
+  if (composes)
+    codes.resize(utf8proc_normalize_utf32(codes.data(), std::ssize(codes), options));
   for (const int32_t code : codes)
     result += toUtf8(code);
+}
+
+std::string normalized(std::string_view text, bool composes) {
+  std::string result;
+  size_t done = 0;
+  for (size_t at = 0; at < text.size();) {
+    const Character character = firstCharacter(text.substr(at));
+    if (!character.valid || isInert(character.code)) {
+      appendNormalized(text.substr(done, at - done), composes, result);
+      result += text.substr(at, character.size);
+      done = at + character.size;
+    }
+    at += character.size;
+  }
+  appendNormalized(text.substr(done), composes, result);
+  return result;
 }
 
 std::string replaceAll(std::string_view text, std::string_view from, std::string_view to) {
@@ -109,28 +126,61 @@ std::string toUtf8(char32_t code) {
 }
 
 bool isWhiteSpace(char32_t code) {
+  if (code < 0x80)
+    return code == ' ' || (code >= '\t' && code <= '\r');
   const auto category = utf8proc_category(static_cast<int32_t>(code));
-  return (code >= '\t' && code <= '\r') || code == 0x85 || category == UTF8PROC_CATEGORY_ZS ||
-         category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+  return code == 0x85 || category == UTF8PROC_CATEGORY_ZS || category == UTF8PROC_CATEGORY_ZL ||
+         category == UTF8PROC_CATEGORY_ZP;
 }
 
 std::string toNfc(std::string_view text) {
   // Nothing below U+0300, whose first byte is 0xCC, changes or combines.
   if (std::ranges::all_of(text, [](uint8_t byte) { return byte < 0xCC; }))
     return std::string(text);
+  return normalized(text, /*composes=*/true);
+}
+
+std::string toNfd(std::string_view text) { return normalized(text, /*composes=*/false); }
+
+std::string toLower(std::string_view text) {
+  constexpr char32_t DottedCapitalI = 0x130;
   std::string result;
-  size_t done = 0;
-  for (size_t at = 0; at < text.size();) {
-    const Character character = firstCharacter(text.substr(at));
-    if (!character.valid || isInert(character.code)) {
-      appendNfc(text.substr(done, at - done), result);
-      result += text.substr(at, character.size);
-      done = at + character.size;
-    }
-    at += character.size;
+  while (!text.empty()) {
+    const auto [code, size, valid] = firstCharacter(text);
+    if (size == 1)
+      result += code >= 'A' && code <= 'Z' ? static_cast<char>(code - 'A' + 'a') : text[0];
+    else if (code == DottedCapitalI)
+      result += "i\u0307";
+    else
+      result += toUtf8(utf8proc_tolower(static_cast<int32_t>(code)));
+    text.remove_prefix(size);
   }
-  appendNfc(text.substr(done), result);
   return result;
+}
+
+size_t firstGraphemeSize(std::string_view text) {
+  Character last = firstCharacter(text);
+  size_t size = last.size;
+  for (int32_t state = 0; last.valid && size < text.size(); size += last.size) {
+    const Character next = firstCharacter(text.substr(size));
+    if (!next.valid || utf8proc_grapheme_break_stateful(static_cast<int32_t>(last.code),
+                                                        static_cast<int32_t>(next.code), &state))
+      break;
+    last = next;
+  }
+  return size;
+}
+
+std::string_view withoutLeadingSpace(std::string_view text) {
+  while (!text.empty() && isWhiteSpace(firstCharacter(text).code))
+    text.remove_prefix(firstCharacter(text).size);
+  return text;
+}
+
+std::string_view withoutTrailingSpace(std::string_view text) {
+  while (!text.empty() && isWhiteSpace(lastCharacter(text).code))
+    text.remove_suffix(lastCharacter(text).size);
+  return text;
 }
 
 std::string spacesToMarks(std::string_view text) { return replaceAll(text, " ", SpaceMark); }

@@ -27,6 +27,15 @@ bool isWhiteSpace(char32_t code);
 
 /// Normalization form C. Bytes that are not UTF-8 stay as they are.
 std::string toNfc(std::string_view text);
+/// Normalization form D, likewise.
+std::string toNfd(std::string_view text);
+/// Each character by itself, so a final sigma stays like any other.
+std::string toLower(std::string_view text);
+/// The bytes of the first thing that a reader takes for one character, with its marks.
+size_t firstGraphemeSize(std::string_view text);
+
+std::string_view withoutLeadingSpace(std::string_view text);
+std::string_view withoutTrailingSpace(std::string_view text);
 
 std::string spacesToMarks(std::string_view text);
 std::string marksToSpaces(std::string_view text);

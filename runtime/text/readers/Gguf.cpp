@@ -108,6 +108,71 @@ TokenizerSpec readScored(const GgufTokenizer &source) {
   return spec;
 }
 
+/// Cuts out the tokens that are not of the vocabulary proper.
+void addMarkedTokens(TokenizerSpec &spec, const GgufTokenizer &source) {
+  for (int32_t id = 0; id < std::ssize(source.tokens); ++id) {
+    const PieceType type = typeOf(source, id);
+    if (type == PieceType::Normal)
+      continue;
+    spec.token(id) = {};
+    std::string content = source.tokens[id];
+    if (source.model == "bert" && content.starts_with(unicode::SpaceMark))
+      content.erase(0, unicode::SpaceMark.size());
+    if (type != PieceType::Unused)
+      spec.add({.content = content,
+                .id = id,
+                .special = type != PieceType::UserDefined,
+                .normalized = type == PieceType::UserDefined});
+  }
+}
+
+/// The converter writes U+2581 before the tokens that start a word, and drops "##" from the others.
+TokenizerSpec readWordPieces(const GgufTokenizer &source) {
+  std::vector<std::string> texts;
+  std::ranges::transform(source.tokens, std::back_inserter(texts), unicode::marksToSpaces);
+  // Older files do not say, but only a vocabulary that keeps capitals has a token for one.
+  const bool lowers = source.lowersCase.value_or(std::ranges::count(texts, " A") == 0);
+  TokenizerSpec spec{.options = bertNormalization(lowers, source.stripsAccents.value_or(lowers)) |
+                                blob::AddBos};
+  setWordPieces(spec, texts);
+  addMarkedTokens(spec, source);
+  spec.unknown = source.unknownId;
+  return spec;
+}
+
+TokenizerSpec readUnigrams(const GgufTokenizer &source) {
+  if (source.scores.empty())
+    fail("tokenizer.ggml.scores is missing", WayOut);
+  if (!source.addSpacePrefix.value_or(true))
+    fail("Unigram without tokenizer.ggml.add_space_prefix is not supported", WayOut);
+  std::vector<std::pair<std::string_view, double>> pieces;
+  pieces.reserve(source.tokens.size());
+  for (size_t id = 0; id < source.tokens.size(); ++id)
+    pieces.emplace_back(source.tokens[id],
+                        typeOf(source, id) == PieceType::Normal ? source.scores[id] : 0);
+  TokenizerSpec spec{.options = blob::SpaceAtStart | blob::SpaceAfterAdded | blob::StripFirstSpace,
+                     .splits = {" [^ ]*"},
+                     .characterMap = source.characterMap};
+  spec.setOption(blob::SplitAtWhiteSpace, source.squeezesSpaces.value_or(true));
+  setUnigrams(spec, pieces, source.unknownId);
+  addMarkedTokens(spec, source);
+  return spec;
+}
+
+TokenizerSpec readByModel(const GgufTokenizer &source) {
+  if (source.model == "llama")
+    return readScored(source);
+  if (source.model == "gpt2" || source.model == "gemma4")
+    return readMerged(source);
+  if (source.model == "bert")
+    return readWordPieces(source);
+  if (source.model == "t5")
+    return readUnigrams(source);
+  fail("tokenizer.ggml.model ", quote(source.model),
+       " is not supported; only llama, gpt2, gemma4, bert and t5 are. To run the model on token "
+       "ids, remove the key");
+}
+
 /// Phi-3's added tokens swallow the white space after them, which GGUF has no field for.
 void restorePhi3Stripping(TokenizerSpec &spec, const GgufTokenizer &source) {
   const std::string name = lowerCase(source.modelName);
@@ -134,19 +199,15 @@ TokenizerSpec readGgufTokenizer(const GgufTokenizer &source) {
        {std::pair{"scores", source.scores.size()}, std::pair{"token_type", source.types.size()}})
     if (size != 0 && size != count)
       fail("tokenizer.ggml.", key, " has ", size, " entries for ", count, " tokens");
-  if (source.model != "llama" && source.model != "gpt2" && source.model != "gemma4")
-    fail("tokenizer.ggml.model ", quote(source.model),
-         " is not supported; only the kinds of BPE are: llama, gpt2 and gemma4. To run the model "
-         "on token ids, remove the key");
-
-  TokenizerSpec spec = source.model == "llama" ? readScored(source) : readMerged(source);
+  TokenizerSpec spec = readByModel(source);
   if (source.bosId >= 0)
     spec.bos = source.bosId;
   if (source.eosId >= 0)
     spec.eos = source.eosId;
   // Old converters gave these the type of any other token.
   for (int32_t id = 0; id < std::ssize(source.tokens); ++id)
-    if (id == spec.bos || id == spec.eos || isTurnMarker(source.tokens[id]))
+    if ((id == spec.bos || id == spec.eos || isTurnMarker(source.tokens[id])) &&
+        spec.tokens[id].kind != blob::TokenKind::Control)
       spec.add({.content = source.tokens[id], .id = id, .special = true});
   restorePhi3Stripping(spec, source);
   return spec;

@@ -17,6 +17,21 @@ void readVocab(TokenizerSpec &spec, const nlohmann::json &vocab, bool byteFallba
 TokenizerSpec readVocabAndMerges(const nlohmann::json &vocab, std::string_view merges,
                                  const TokenizerOptions &options);
 
+/// BERT's vocab.txt, which has a token on each line.
+TokenizerSpec readVocabText(std::string_view text, const TokenizerOptions &options);
+
+/// Makes `spec` a WordPiece tokenizer with these tokens, by id. One that starts a word starts with
+/// a space, and an empty one is a gap.
+void setWordPieces(TokenizerSpec &spec, std::span<const std::string> texts);
+/// That text, for a vocabulary that instead has a `prefix` before the tokens within a word.
+std::string wordPieceText(std::string_view spelling, std::string_view prefix);
+/// The options of BERT's normalizer.
+uint32_t bertNormalization(bool lowersCase, bool stripsAccents);
+
+/// Makes `spec` a Unigram tokenizer with these spellings and scores, by id.
+void setUnigrams(TokenizerSpec &spec, std::span<const std::pair<std::string_view, double>> pieces,
+                 int32_t unknown);
+
 bool isTekken(const nlohmann::json &root);
 TokenizerSpec readTekken(const nlohmann::json &root);
 

@@ -34,6 +34,14 @@ struct TokenizerOptions {
   std::optional<SpacePrefix> spacePrefix; ///< For a vocabulary in SentencePiece's style.
   std::string className;                  ///< transformers' class, such as "GPT2Tokenizer".
   bool addPrefixSpace = false;
+  // For WordPiece: `do_lower_case`, `strip_accents` and `tokenize_chinese_chars`.
+  std::optional<bool> lowersCase;
+  std::optional<bool> stripsAccents;
+  std::optional<bool> splitsHan;
+  /// `unk_token`, `cls_token` and `sep_token`, for a vocab.txt.
+  std::string unknownToken;
+  std::string openingToken;
+  std::string separatorToken;
 };
 
 /// From the tokenizer_config.json, special_tokens_map.json, added_tokens.json and config.json
@@ -42,7 +50,7 @@ TokenizerOptions readTokenizerOptions(const std::filesystem::path &tokenizerFile
 
 /// The values of GGUF's tokenizer.ggml.* keys, as they are stored.
 struct GgufTokenizer {
-  std::string model;               ///< "llama", "gpt2" or "gemma4"
+  std::string model;               ///< "llama", "gpt2", "gemma4", "bert" or "t5"
   std::string preTokenizer;        ///< `pre`; may be empty
   std::vector<std::string> tokens; ///< `tokens`
   std::vector<float> scores;       ///< `scores`; may be empty
@@ -54,6 +62,10 @@ struct GgufTokenizer {
   std::optional<bool> addBos;         ///< `add_bos_token`
   std::optional<bool> addSpacePrefix; ///< `add_space_prefix`
   std::optional<bool> nfc;            ///< `normalizer.nfc`
+  std::optional<bool> lowersCase;     ///< `normalizer.lowercase`
+  std::optional<bool> stripsAccents;  ///< `normalizer.strip_accents`
+  std::optional<bool> squeezesSpaces; ///< `remove_extra_whitespaces`
+  std::string characterMap;           ///< `precompiled_charsmap`
   std::string architecture;           ///< `general.architecture`
   std::string modelName;              ///< `general.name`
 };

@@ -17,7 +17,10 @@ std::string tokenName(const Json &value) {
 
 void readSpecialNames(const Json &config, TokenizerOptions &options, std::set<std::string> &names) {
   for (const auto &[key, name] :
-       {std::pair{"bos_token", &options.bosToken}, std::pair{"eos_token", &options.eosToken}})
+       {std::pair{"bos_token", &options.bosToken}, std::pair{"eos_token", &options.eosToken},
+        std::pair{"unk_token", &options.unknownToken},
+        std::pair{"cls_token", &options.openingToken},
+        std::pair{"sep_token", &options.separatorToken}})
     if (name->empty())
       *name = tokenName(member(config, key));
   for (const char *key : {"bos_token", "eos_token", "unk_token", "pad_token"})
@@ -31,6 +34,10 @@ void readSpecialNames(const Json &config, TokenizerOptions &options, std::set<st
 std::string_view classOf(std::string_view modelType) {
   if (modelType == "gpt2" || modelType == "gpt_bigcode")
     return "GPT2Tokenizer";
+  if (modelType == "roberta")
+    return "RobertaTokenizer";
+  if (modelType == "mpnet")
+    return "MPNetTokenizer";
   return modelType.starts_with("qwen") ? "Qwen2Tokenizer" : "";
 }
 
@@ -56,6 +63,15 @@ void readConfig(const Json &config, bool isJson, std::string_view modelType,
   options.addPrefixSpace = flag(config, "add_prefix_space");
   if (const std::string_view name = text(config, "tokenizer_class"); !name.empty())
     options.className = name.substr(0, name.rfind("Fast"));
+  // The general class takes a tokenizer.json as it is.
+  if (!options.className.starts_with("PreTrained") && options.className != "TokenizersBackend")
+    for (const auto &[key, option] : {std::pair{"do_lower_case", &options.lowersCase},
+                                      {"strip_accents", &options.stripsAccents},
+                                      {"tokenize_chinese_chars", &options.splitsHan}})
+      if (!member(config, key).is_null())
+        *option = flag(config, key);
+  if (!isJson && (!flag(config, "do_basic_tokenize", true) || !list(config, "never_split").empty()))
+    fail("do_basic_tokenize and never_split are not supported");
   const bool isLlamas = options.className == "LlamaTokenizer";
   if (isJson ? isLlamas && !ignoresClass(modelType) : isLlamas || member(config, "legacy") == false)
     options.spacePrefix = llamaSpacePrefix(config);

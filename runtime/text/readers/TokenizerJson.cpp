@@ -3,6 +3,7 @@
 #include "runtime/text/encode/Unicode.h"
 #include "runtime/text/readers/JsonFields.h"
 #include "runtime/text/readers/Readers.h"
+#include <algorithm>
 
 namespace ingot {
 namespace {
@@ -52,10 +53,44 @@ bool splitsAtSpaces(const Json &step) {
          !flag(step, "invert");
 }
 
+/// The options that a step stands for, if it is one of those that encoders have.
+std::optional<uint32_t> optionsOfRewrite(const Json &step) {
+  const std::string_view type = text(step, "type");
+  const auto when = [&](const char *key, uint32_t option, bool usual = true) {
+    return flag(step, key, usual) ? option : 0;
+  };
+  if (type == "BertNormalizer")
+    return when("clean_text", blob::DropControls) |
+           when("handle_chinese_chars", blob::SpaceAroundHan) |
+           when("strip_accents", blob::StripAccents, flag(step, "lowercase", true)) |
+           when("lowercase", blob::LowerCase);
+  if (type == "Lowercase")
+    return blob::LowerCase;
+  if (type == "Strip")
+    return when("strip_left", blob::TrimStart) | when("strip_right", blob::TrimEnd);
+  if (type == "Replace" && text(member(step, "pattern"), "Regex") == " {2,}" &&
+      (text(step, "content") == " " || text(step, "content") == unicode::SpaceMark))
+    return blob::JoinSpaces;
+  return std::nullopt;
+}
+
 void readNormalizer(const Json &stage, TokenizerSpec &spec) {
   for (const Json *step : steps(stage, "normalizers")) {
     const std::string_view type = text(*step, "type");
-    if (type == "NFC")
+    // A blob applies its steps in a fixed order, which must be that of the file.
+    const uint32_t last = blob::Nfc | blob::PrependMark | blob::MarkSpaces;
+    const uint32_t rewrite = optionsOfRewrite(*step).value_or(0);
+    const bool isInTurn = (spec.options & last) == 0 && spec.options < (rewrite & -rewrite) &&
+                          (rewrite >= blob::TrimStart || spec.characterMap.empty());
+    if (isInTurn || optionsOfRewrite(*step) == 0) {
+      spec.options |= rewrite;
+    } else if (type == "Precompiled" && spec.characterMap.empty() && (spec.options & last) == 0 &&
+               spec.options < blob::TrimStart) {
+      const std::optional<std::string> map = decodeBase64(text(*step, "precompiled_charsmap"));
+      if (!map)
+        fail("its precompiled_charsmap is not Base64");
+      spec.characterMap = *map;
+    } else if (type == "NFC")
       spec.options |= blob::Nfc;
     else if (type == "Prepend" && text(*step, "prepend") == unicode::SpaceMark &&
              (spec.options & blob::PrependMark) == 0)
@@ -68,7 +103,17 @@ void readNormalizer(const Json &stage, TokenizerSpec &spec) {
 }
 
 void readPreTokenizer(const Json &stage, TokenizerSpec &spec) {
-  const std::vector<const Json *> all = steps(stage, "pretokenizers");
+  std::vector<const Json *> all = steps(stage, "pretokenizers");
+  if ((spec.options & blob::WordPiece) != 0) {
+    if (all.size() != 1 || text(*all[0], "type") != "BertPreTokenizer")
+      fail("WordPiece is supported only with the pre_tokenizer 'BertPreTokenizer'");
+    return;
+  }
+  if (all.size() == 2 && text(*all[0], "type") == "WhitespaceSplit" && isMetaspace(*all[1]) &&
+      prependScheme(*all[1]) == "always") {
+    spec.options |= blob::SplitAtWhiteSpace;
+    all.erase(all.begin());
+  }
   const bool marksSpaces = (spec.options & (blob::MarkSpaces | blob::PrependMark)) != 0;
   if (all.size() == 1 && isMetaspace(*all[0])) {
     spec.options |= blob::Characters;
@@ -111,6 +156,9 @@ void readPreTokenizer(const Json &stage, TokenizerSpec &spec) {
 }
 
 void readDecoder(const Json &stage, TokenizerSpec &spec) {
+  // No model writes text with it.
+  if ((spec.options & blob::WordPiece) != 0)
+    return;
   const bool characters = (spec.options & blob::Characters) != 0;
   for (const Json *step : steps(stage, "decoders")) {
     const std::string_view type = text(*step, "type");
@@ -126,32 +174,57 @@ void readDecoder(const Json &stage, TokenizerSpec &spec) {
   }
 }
 
-/// Takes the token before the text as BOS, and those after it as the closing.
+Frame readFrame(const Json &step, const char *key) {
+  Frame frame;
+  for (const Json &item : list(step, key)) {
+    const bool isText = item.contains("Sequence");
+    const Json &piece = member(item, isText ? "Sequence" : "SpecialToken");
+    const std::string name(text(piece, "id"));
+    const int32_t type =
+        member(piece, "type_id").is_null() ? 0 : tokenId(piece["type_id"], "type_id");
+    if (isText)
+      frame.push_back({name == "B" ? FramePiece::Second : FramePiece::First, type});
+    else
+      for (const Json &id : list(member(member(step, "special_tokens"), name.c_str()), "ids"))
+        frame.push_back({tokenId(id, name), type});
+  }
+  return frame;
+}
+
+Frames readFrames(const Json &step) {
+  const std::string_view type = text(step, "type");
+  if (type == "TemplateProcessing")
+    return {readFrame(step, "single"), readFrame(step, "pair")};
+  const auto idOf = [&](const char *key) {
+    const Json &token = list(step, key);
+    if (token.size() != 2)
+      refuse("post_processor", step);
+    return tokenId(token[1], key);
+  };
+  if (type != "BertProcessing" && type != "RobertaProcessing")
+    refuse("post_processor", step);
+  return (type == "BertProcessing" ? Frames::ofBert : Frames::ofRoberta)(idOf("cls"), idOf("sep"));
+}
+
+/// Takes the token before the text as BOS.
 void readPostProcessor(const Json &stage, TokenizerSpec &spec) {
+  spec.frames.pair = {{FramePiece::First}, {FramePiece::Second, 1}};
   for (const Json *step : steps(stage, "processors")) {
-    const std::string_view type = text(*step, "type");
-    if (type == "ByteLevel")
+    if (text(*step, "type") == "ByteLevel")
       continue;
-    if (type != "TemplateProcessing")
+    Frames frames = readFrames(*step);
+    const auto before = std::ranges::find(frames.single, FramePiece::First, &FramePiece::id) -
+                        frames.single.begin();
+    if (before > 1 || before == std::ssize(frames.single) || spec.bos != blob::NoToken)
       refuse("post_processor", *step);
-    bool isAfterText = false;
-    for (const Json &item : list(*step, "single")) {
-      if (item.contains("Sequence")) {
-        isAfterText = true;
-        continue;
-      }
-      const std::string name(text(member(item, "SpecialToken"), "id"));
-      const Json &ids = list(member(member(*step, "special_tokens"), name.c_str()), "ids");
-      if (isAfterText) {
-        for (const Json &id : ids)
-          spec.closing.push_back(tokenId(id, name));
-        continue;
-      }
-      if (ids.size() != 1 || spec.bos != blob::NoToken)
-        refuse("post_processor", *step);
-      spec.bos = spec.opening = tokenId(ids[0], name);
+    if (before == 1) {
+      spec.bos = spec.opening = frames.single.front().id;
       spec.options |= blob::AddBos;
     }
+    // With nothing after it, a text is framed as a prompt is.
+    if (frames.single.back().id == FramePiece::First)
+      frames.single = Frames().single;
+    spec.frames = std::move(frames);
   }
 }
 
@@ -169,11 +242,52 @@ std::vector<std::pair<std::string_view, std::string_view>> readMerges(const Json
   return merges;
 }
 
-void checkModel(const Json &model) {
-  // The oldest files leave the type out.
+/// The oldest files leave it out.
+std::string_view typeOfModel(const Json &model) {
   const std::string_view type = text(model, "type");
-  if (type != "BPE" && !type.empty())
-    fail("the model type '", type, "' is not supported; only BPE is");
+  if (type.empty() && model.contains("max_input_chars_per_word"))
+    return "WordPiece";
+  if (type.empty())
+    return model.contains("unk_id") ? "Unigram" : "BPE";
+  if (type != "BPE" && type != "WordPiece" && type != "Unigram")
+    fail("the model type '", type, "' is not supported; only BPE, WordPiece and Unigram are");
+  return type;
+}
+
+void readWordPieces(const Json &model, TokenizerSpec &spec) {
+  const std::string_view prefix = text(model, "continuing_subword_prefix");
+  if (prefix.empty())
+    fail("WordPiece without a continuing_subword_prefix is not supported");
+  const Json &vocab = member(model, "vocab", Json::value_t::object);
+  std::vector<std::string> texts;
+  for (auto entry = vocab.begin(); entry != vocab.end(); ++entry) {
+    const int32_t id = tokenId(entry.value(), entry.key());
+    spec.token(id);
+    texts.resize(spec.tokens.size());
+    texts[id] = wordPieceText(entry.key(), prefix);
+  }
+  setWordPieces(spec, texts);
+  spec.unknown = spec.find(text(model, "unk_token"));
+  if (const Json &most = member(model, "max_input_chars_per_word"); !most.is_null())
+    spec.longestWord = tokenId(most, "max_input_chars_per_word");
+}
+
+void readUnigrams(const Json &model, TokenizerSpec &spec) {
+  if (flag(model, "byte_fallback"))
+    fail("Unigram with byte_fallback is not supported");
+  if ((spec.options & blob::Characters) == 0)
+    fail("Unigram is supported only with the pre_tokenizer 'Metaspace'");
+  std::vector<std::pair<std::string_view, double>> pieces;
+  for (const Json &piece : list(model, "vocab")) {
+    if (!piece.is_array() || piece.size() != 2 || !piece[0].is_string() || !piece[1].is_number())
+      fail("token ", pieces.size(), " is not a text with a score");
+    pieces.emplace_back(piece[0].get_ref<const std::string &>(), piece[1].get<double>());
+  }
+  const Json &unknown = member(model, "unk_id");
+  setUnigrams(spec, pieces, unknown.is_null() ? blob::NoToken : tokenId(unknown, "unk_id"));
+}
+
+void checkMerged(const Json &model) {
   if (!model.contains("merges") || !model.contains("vocab"))
     fail("it is JSON, but not a tokenizer.json with model.vocab and model.merges");
   for (const char *key : {"continuing_subword_prefix", "end_of_word_suffix"})
@@ -183,7 +297,7 @@ void checkModel(const Json &model) {
     fail("model.dropout is not supported");
 }
 
-void readModel(const Json &model, TokenizerSpec &spec) {
+void readMerged(const Json &model, TokenizerSpec &spec) {
   const Json &vocab = member(model, "vocab", Json::value_t::object);
   readVocab(spec, vocab, flag(model, "byte_fallback"), readMerges(model));
   if (const std::string unknown(text(model, "unk_token")); vocab.contains(unknown))
@@ -222,12 +336,20 @@ void readVocab(TokenizerSpec &spec, const Json &vocab, bool byteFallback,
 
 TokenizerSpec readTokenizerJson(const Json &root) {
   TokenizerSpec spec;
-  checkModel(member(root, "model"));
+  const Json &model = member(root, "model");
+  const std::string_view type = typeOfModel(model);
+  if (type == "BPE")
+    checkMerged(model);
   readNormalizer(member(root, "normalizer"), spec);
+  if (type == "WordPiece")
+    readWordPieces(model, spec);
   readPreTokenizer(member(root, "pre_tokenizer"), spec);
   readDecoder(member(root, "decoder"), spec);
   readPostProcessor(member(root, "post_processor"), spec);
-  readModel(member(root, "model"), spec);
+  if (type == "BPE")
+    readMerged(model, spec);
+  else if (type == "Unigram")
+    readUnigrams(model, spec);
   for (const Json &entry : list(root, "added_tokens"))
     spec.add(readAddedToken(entry, member(entry, "id")));
   if (spec.bos == blob::NoToken)

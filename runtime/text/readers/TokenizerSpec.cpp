@@ -1,6 +1,7 @@
 #include "runtime/text/readers/TokenizerSpec.h"
 
-#include "runtime/text/encode/Encoder.h"
+#include "runtime/text/encode/Normalizer.h"
+#include "runtime/text/encode/TokenizerTables.h"
 #include "runtime/text/encode/TurnMarkers.h"
 #include "runtime/text/encode/Unicode.h"
 
@@ -16,6 +17,8 @@ namespace {
 using blob::TokenKind;
 
 std::string printedForm(const TokenizerSpec &spec, std::string_view content) {
+  if ((spec.options & blob::WordPiece) != 0)
+    return concat(" ", content);
   return (spec.options & blob::Characters) != 0 ? unicode::marksToSpaces(content)
                                                 : std::string(content);
 }
@@ -37,7 +40,8 @@ void markAsControl(TokenizerSpec &spec, const std::set<std::string> &names) {
 
 void setSpacePrefix(TokenizerSpec &spec, SpacePrefix prefix) {
   // Squeezing works on the whole text, which only SentencePiece's own pipeline reproduces.
-  if ((spec.options & blob::Characters) == 0 || (spec.options & blob::SqueezeSpaces) != 0)
+  if ((spec.options & blob::Characters) == 0 ||
+      (spec.options & (blob::SqueezeSpaces | blob::Unigram)) != 0)
     return;
   spec.splits.clear();
   spec.options &=
@@ -67,6 +71,12 @@ public:
     header.added = section(addedTokens());
     header.splits = section(splitPatterns());
     header.opening = spec.opening;
+    header.characterMap = append(bytes, spec.characterMap);
+    header.scores = section(spec.scores);
+    for (const TokenizerSpec::Token &token : spec.tokens)
+      if (token.kind == TokenKind::Normal)
+        header.longestToken = std::max<uint32_t>(header.longestToken, token.text.size());
+    header.longestWord = spec.longestWord;
     header.strings = append(bytes, strings);
     header.blobSize = bytes.size();
     std::memcpy(bytes.data(), &header, sizeof(header));
@@ -130,7 +140,8 @@ private:
   std::string patternOf(const TokenizerSpec::Added &added) const {
     if ((added.options & blob::Normalized) == 0 || added.isPiece)
       return added.content;
-    return std::string(normalize(MarkedText(added.content), spec.options).view());
+    return std::string(
+        normalize(MarkedText(added.content), spec.options, spec.characterMap).view());
   }
 
   std::vector<blob::Added> addedTokens() {
@@ -233,7 +244,16 @@ void TokenizerSpec::apply(const TokenizerOptions &overrides) {
   if (bos == blob::NoToken)
     options &= ~blob::AddBos;
   if (overrides.addEos && eos != blob::NoToken)
-    closing = {eos};
+    frames = Frames::closingWith({eos});
+  if ((options & blob::WordPiece) == 0)
+    return;
+  // Accents go with capitals, unless the configuration speaks of them.
+  const bool lowers = overrides.lowersCase.value_or((options & blob::LowerCase) != 0);
+  if (overrides.stripsAccents || lowers != ((options & blob::LowerCase) != 0))
+    setOption(blob::StripAccents, overrides.stripsAccents.value_or(lowers));
+  setOption(blob::LowerCase, lowers);
+  if (overrides.splitsHan)
+    setOption(blob::SpaceAroundHan, *overrides.splitsHan);
 }
 
 void TokenizerSpec::protectTurnMarkers() {
@@ -248,11 +268,15 @@ std::string TokenizerSpec::serialize() const {
   for (const int32_t id : {bos, eos, unknown, opening})
     if (id < blob::NoToken || id >= std::ssize(tokens))
       fail("the special token id ", id, " is outside its ", tokens.size(), " tokens");
+  if ((options & (blob::WordPiece | blob::Unigram)) != 0 && unknown == blob::NoToken)
+    fail("it has no token for what is unknown");
   std::string bytes = BlobWriter(*this).write();
   // Compiles the split patterns, so that a bad one is refused now rather than when it is run.
+  // Likewise the character map, below.
   const TokenizerTables tables(bytes);
   if (tables.has(blob::Characters) && tables.find(" ") == blob::NoToken)
     fail("its vocabulary has no token for a space");
+  normalize(MarkedText("a"), options, characterMap);
   return bytes;
 }
 

@@ -4,6 +4,7 @@
 #include "runtime/text/encode/BlobFormat.h"
 #include "runtime/text/readers/Sources.h"
 
+#include "runtime/text/encode/Frame.h"
 #include <map>
 
 namespace ingot {
@@ -22,6 +23,9 @@ struct TokenizerSpec {
     bool isPiece = false;
   };
 
+  void setOption(blob::Option option, bool isOn) {
+    options = isOn ? options | option : options & ~option;
+  }
   /// Grows the vocabulary to hold `id`.
   Token &token(int64_t id);
   /// Set `options` first: how a token prints depends on them.
@@ -41,8 +45,11 @@ struct TokenizerSpec {
   int32_t eos = blob::NoToken;
   int32_t unknown = blob::NoToken;
   int32_t opening = blob::NoToken; ///< What AddBos adds, if the format says so apart from BOS.
-  /// What the tokenizer puts after a text. It would end a prompt, so the blob leaves it out.
-  std::vector<int32_t> closing;
+  std::string characterMap;
+  std::vector<double> scores; ///< By id, for Unigram.
+  uint32_t longestWord = 0;
+  /// What the tokenizer puts around a text. It would end a prompt, so the blob leaves it out.
+  Frames frames;
 };
 
 } // namespace ingot

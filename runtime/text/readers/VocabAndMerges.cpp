@@ -8,7 +8,8 @@ namespace ingot {
 namespace {
 
 std::string_view preTokenizerOf(const std::string &className) {
-  if (className == "GPT2Tokenizer" || className == "CodeGenTokenizer")
+  if (className == "GPT2Tokenizer" || className == "CodeGenTokenizer" ||
+      className == "RobertaTokenizer")
     return "gpt-2";
   if (className == "GPTNeoXTokenizer")
     return "olmo";
@@ -16,7 +17,8 @@ std::string_view preTokenizerOf(const std::string &className) {
     return "qwen2";
   fail("how it splits text is unknown, as the tokenizer_class in tokenizer_config.json is ",
        className.empty() ? "missing" : quote(className),
-       "; Ingot knows GPT2Tokenizer, CodeGenTokenizer, GPTNeoXTokenizer and Qwen2Tokenizer. Use "
+       "; Ingot knows GPT2Tokenizer, CodeGenTokenizer, GPTNeoXTokenizer, Qwen2Tokenizer and "
+       "RobertaTokenizer. Use "
        "the model's tokenizer.json");
 }
 
@@ -41,6 +43,19 @@ void checkComplete(const TokenizerSpec &spec, size_t merges) {
     fail("merges.txt is truncated: it has ", merges, " merges for ", spec.tokens.size(), " tokens");
 }
 
+void addRobertaTokens(TokenizerSpec &spec) {
+  for (const std::string name : {"<s>", "</s>", "<pad>", "<unk>", "<mask>"}) {
+    if (spec.find(name) == blob::NoToken)
+      fail("it lacks the token ", quote(name));
+    spec.add(
+        {.content = name, .id = spec.find(name), .special = true, .stripLeft = name == "<mask>"});
+  }
+  spec.bos = spec.find("<s>");
+  spec.eos = spec.find("</s>");
+  spec.options |= blob::AddBos;
+  spec.frames = Frames::ofRoberta(spec.bos, spec.eos);
+}
+
 } // namespace
 
 TokenizerSpec readVocabAndMerges(const nlohmann::json &vocab, std::string_view merges,
@@ -54,7 +69,11 @@ TokenizerSpec readVocabAndMerges(const nlohmann::json &vocab, std::string_view m
   const auto pairs = readMerges(merges);
   readVocab(spec, vocab, /*byteFallback=*/false, pairs);
   checkComplete(spec, pairs.size());
-  // All these classes default to it.
+  if (options.className == "RobertaTokenizer") {
+    addRobertaTokens(spec);
+    return spec;
+  }
+  // All the other classes default to it.
   spec.eos = spec.find("<|endoftext|>");
   if (spec.eos != blob::NoToken)
     spec.add({.content = "<|endoftext|>", .id = spec.eos, .special = true});

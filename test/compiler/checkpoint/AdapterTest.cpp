@@ -131,7 +131,7 @@ TEST(Adapter, WhatIsLeftOutGetsANotice) {
 
 TEST(Adapter, OtherOptionsAreRefusedByName) {
   for (const std::string_view member :
-       {R"("peft_type": "IA3")", R"("task_type": "SEQ_CLS")",
+       {R"("peft_type": "IA3")", R"("task_type": "TOKEN_CLS")",
         R"("init_lora_weights": "pissa_niter_4")", R"("init_lora_weights": "OLoRA")",
         R"("init_lora_weights": "loftq")", R"("layer_replication": [[0, 2], [1, 2]])",
         R"("trainable_token_indices": [3])", R"("alora_invocation_tokens": [1])",
@@ -143,7 +143,7 @@ TEST(Adapter, OtherOptionsAreRefusedByName) {
   }
   EXPECT_THAT(refusalWith(R"("task_type": null,
                              "auto_mapping": {"base_model_class": "LlamaForTokenClassification"})"),
-              HasSubstr("no classifiers"));
+              HasSubstr("...ForSequenceClassification"));
   EXPECT_EQ(refusalWith(R"("of_a_later_version": null, "target_modules": "all-linear")"), "");
 }
 

@@ -14,7 +14,7 @@ using ::testing::IsEmpty;
 TEST(Config, RefusesByName) {
   const std::vector<std::array<const char *, 3>> cases = {
       {"llama", R"("model_type": "gemma")", "'model_type' is 'gemma'"},
-      {"llama", R"("hidden_act": "relu")", "'hidden_act' is 'relu'"},
+      {"llama", R"("hidden_act": "mish")", "'hidden_act' is 'mish'"},
       {"llama", R"("rope_parameters": {"rope_type": "axial"})", "rope_type' is 'axial'"},
       {"llama", R"("rope_scaling": {"factor": 2})", "'rope_scaling.rope_type' is missing"},
       {"llama", R"("rope_parameters": {"mrope_section": [1]})", "mrope_section"},
@@ -157,16 +157,15 @@ TEST(Config, KnownModelsFillTheGaps) {
   EXPECT_FLOAT_EQ(mistral.config.rope.frequencies[32], 0.01F);
 }
 
-TEST(Config, AModelThatScoresTextIsRefused) {
-  for (const char *name :
-       {"Qwen3ForSequenceClassification", "Qwen3ForTokenClassification", "Qwen2ForRewardModel",
-        "Qwen2ForProcessRewardModel", "Qwen3ForQuestionAnswering"})
+TEST(Config, OtherKindsOfScoresAreRefused) {
+  for (const char *name : {"Qwen3ForTokenClassification", "Qwen2ForRewardModel",
+                           "Qwen2ForProcessRewardModel", "Qwen3ForQuestionAnswering"})
     EXPECT_THAT(Scratch("qwen3").set(concat(R"("architectures": [")", name, R"("])")).refusal(),
-                AllOf(HasSubstr(name), HasSubstr("no classifiers")));
+                AllOf(HasSubstr(name), HasSubstr("...ForSequenceClassification")));
   // This fixture is tied, so its embedding could pass for a head.
   for (const char *head : {"score.weight", "score.0.weight", "_orig_mod.classifier.weight"})
     EXPECT_THAT(Scratch("qwen3").addTensor(head, "F32", {1}).refusal(),
-                AllOf(HasSubstr(head), HasSubstr("no classifiers")));
+                AllOf(HasSubstr(head), HasSubstr("...ForSequenceClassification")));
   EXPECT_EQ(Scratch("qwen3").set(R"("architectures": ["Qwen3Model"])").refusal(), "");
   EXPECT_EQ(Scratch("qwen3").addTensor("v_head.summary.weight", "F32", {1}).refusal(), "");
 }

@@ -10,10 +10,10 @@ using ::testing::HasSubstr;
 TEST(Families, AKeyIsRefusedUnlessTheFamilyImplementsIt) {
   const std::vector<std::array<const char *, 3>> cases = {
       {"gemma3", R"("attn_logit_softcapping": 50)", "'attn_logit_softcapping' is not implemented"},
-      {"gemma3", R"("use_bidirectional_attention": true)", "'use_bidirectional_attention'"},
+      {"gemma2", R"("use_bidirectional_attention": true)", "'use_bidirectional_attention'"},
       {"gemma3", R"("rope_parameters": {"rope_theta": 1e4})", "rope_theta' is out of place"},
       {"gemma3", R"("sliding_window": null)", "'layer_types[0]' is 'sliding_attention'"},
-      {"gemma2", R"("hidden_activation": "relu")", "'hidden_activation' is 'relu'"},
+      {"gemma2", R"("hidden_activation": "mish")", "'hidden_activation' is 'mish'"},
       {"gemma2", R"("partial_rotary_factor": 0.5)", "'partial_rotary_factor'"},
       {"granite", R"("num_local_experts": 8)", "'num_local_experts'"},
       {"granite", R"("logits_scaling": 0)", "'logits_scaling' must be"},

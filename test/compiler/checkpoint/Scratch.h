@@ -38,7 +38,7 @@ public:
   explicit Scratch(const std::string &name) {
     std::string pattern = (fs::temp_directory_path() / "ingot test XXXXXX").string();
     folder = mkdtemp(pattern.data());
-    fs::copy(fixture(name), folder);
+    fs::copy(fixture(name), folder, fs::copy_options::recursive);
   }
   Scratch(const Scratch &) = delete;
   Scratch &operator=(const Scratch &) = delete;

@@ -87,41 +87,49 @@ TEST(TextAssets, AMultimodalFolderKeepsItsStopsAndTemplateElsewhere) {
 
 TEST(TextAssets, ARefusedTokenizerComesWithTheWayOut) {
   Scratch scratch("llama");
-  scratch.replace("tokenizer.json", R"("BPE")", R"("Unigram")");
+  scratch.replace("tokenizer.json", R"("BPE")", R"("WordLevel")");
   EXPECT_THAT(scratch.refusal(),
-              ::testing::AllOf(HasSubstr("'Unigram'"), HasSubstr("--tokenizer-path")));
+              ::testing::AllOf(HasSubstr("'WordLevel'"), HasSubstr("--tokenizer-path")));
+}
+
+std::vector<int32_t> closingOf(const Checkpoint &checkpoint) {
+  std::vector<int32_t> ids;
+  for (const FramePiece piece : checkpoint.task.frames.single)
+    if (piece.id >= 0)
+      ids.push_back(piece.id);
+  return ids;
 }
 
 TEST(TextAssets, ATextToEmbedEndsAsItsTokenizerEndsIt) {
-  EXPECT_THAT(readFixture("llama").embedding.suffix, ElementsAre());
+  EXPECT_THAT(closingOf(readFixture("llama")), ElementsAre());
   Scratch scratch("llama");
   // transformers passes over this key where there is a tokenizer.json.
   scratch.set(R"("add_eos_token": true)", "tokenizer_config.json");
-  EXPECT_THAT(scratch.read().embedding.suffix, ElementsAre());
+  EXPECT_THAT(closingOf(scratch.read()), ElementsAre());
   scratch.set(R"("post_processor": {"type": "TemplateProcessing",
                    "single": [{"Sequence": {"id": "A"}}, {"SpecialToken": {"id": "end"}}],
                    "special_tokens": {"end": {"ids": [0, 2]}}})",
               "tokenizer.json");
-  EXPECT_THAT(scratch.read().embedding.suffix, ElementsAre(0, 2));
+  EXPECT_THAT(closingOf(scratch.read()), ElementsAre(0, 2));
   const CheckpointSource named{.path = fixture("gguf-llama"), .tokenizerPath = scratch.folder};
-  EXPECT_THAT(readCheckpoint(named).embedding.suffix, ElementsAre(0, 2));
+  EXPECT_THAT(closingOf(readCheckpoint(named)), ElementsAre(0, 2));
 
   Gguf gguf;
   gguf.replace("model.gguf", "tokenizer.ggml.eos_token_id", "tokenizer.lost.eos_token_id");
   EXPECT_THAT(gguf.add("tokenizer.ggml.add_eos_token", 1).refusal(), HasSubstr("names no token"));
-  EXPECT_THAT(gguf.add("tokenizer.ggml.eos_token_id", 7).read().embedding.suffix, ElementsAre(7));
+  EXPECT_THAT(closingOf(gguf.add("tokenizer.ggml.eos_token_id", 7).read()), ElementsAre(7));
 }
 
 TEST(TextAssets, GgufNamesItsPooling) {
   const auto settingsOf = [](const char *name, const char *key, float type) {
-    return Scratch(name).addGgufKey(key, type).read().embedding;
+    return Scratch(name).addGgufKey(key, type).read();
   };
-  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 1).pooling, INGOT_POOLING_MEAN);
-  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 2).pooling, INGOT_POOLING_FIRST);
-  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 3).pooling, INGOT_POOLING_LAST);
-  EXPECT_FALSE(settingsOf("gguf-llama", "llama.pooling_type", 3).lacksHead);
-  EXPECT_TRUE(settingsOf("gguf-qwen3", "qwen3.pooling_type", 3).lacksHead);
-  EXPECT_FALSE(settingsOf("gguf-qwen3", "qwen3.pooling_type", 0).lacksHead);
+  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 1).task.pooling, INGOT_POOLING_MEAN);
+  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 2).task.pooling, INGOT_POOLING_FIRST);
+  EXPECT_EQ(settingsOf("gguf-llama", "llama.pooling_type", 3).task.pooling, INGOT_POOLING_LAST);
+  EXPECT_TRUE(settingsOf("gguf-llama", "llama.pooling_type", 3).config.hasLogits());
+  EXPECT_FALSE(settingsOf("gguf-qwen3", "qwen3.pooling_type", 3).config.hasLogits());
+  EXPECT_TRUE(settingsOf("gguf-qwen3", "qwen3.pooling_type", 0).config.hasLogits());
   EXPECT_THAT(Gguf().add("llama.pooling_type", 4).refusal(), HasSubstr("reranker"));
 }
 

@@ -1,1 +1,2 @@
-ingot_unit_test(EagerTests AttentionTest.cpp EagerTest.cpp QuantizerTest.cpp RecurrenceTest.cpp USES IngotEager)
+ingot_unit_test(EagerTests AttentionTest.cpp EagerTest.cpp EncodersTest.cpp QuantizerTest.cpp
+                RecurrenceTest.cpp USES IngotEager IngotFrontend)

@@ -1,6 +1,7 @@
 // Calibration weighs errors by these gradients. Each must match a difference of two forward passes.
 #include "compiler/eager/Recurrence.h"
 
+#include "compiler/eager/UncachedAttention.h"
 #include <gtest/gtest.h>
 #include <numeric>
 #include <random>
@@ -19,45 +20,55 @@ Rows randomRows(int64_t width, unsigned seed) {
   return rows;
 }
 
-/// `forward` reads `input`, and `weights` is the gradient of its result.
-void expectSlopes(Rows &input, const Rows &slopes, const Rows &weights,
-                  const std::function<Rows()> &forward) {
+void expectGradients(Scan &scan, Scan::Operands operands, int64_t resultWidth) {
   constexpr float Step = 1.0F / 128;
-  ASSERT_EQ(slopes.values.size(), input.values.size());
-  for (size_t index = 0; index < input.values.size(); ++index) {
-    const auto lossAt = [&](float value) {
-      const float own = std::exchange(input.values[index], value);
-      const Rows result = forward();
-      input.values[index] = own;
-      return std::inner_product(result.values.begin(), result.values.end(), weights.values.begin(),
-                                0.0);
-    };
-    const float value = input.values[index];
-    EXPECT_NEAR(slopes.values[index], (lossAt(value + Step) - lossAt(value - Step)) / (2 * Step),
-                1e-3)
-        << index;
+  constexpr std::array<int32_t, Count> Positions = {0, 1, 2, 3, 4, 5};
+  Workers workers(1);
+  const Rows weights = randomRows(resultWidth, 9);
+  const Scan::Operands slopes = scan.gradient(weights, operands, workers);
+  ASSERT_EQ(slopes.size(), operands.size());
+  for (size_t part = 0; part < operands.size(); ++part) {
+    std::vector<float> &input = operands[part].values;
+    ASSERT_EQ(slopes[part].values.size(), input.size());
+    for (size_t index = 0; index < input.size(); ++index) {
+      const auto lossAt = [&](float value) {
+        const float own = std::exchange(input[index], value);
+        const Rows result = scan.run(operands, Positions, workers);
+        input[index] = own;
+        return std::inner_product(result.values.begin(), result.values.end(),
+                                  weights.values.begin(), 0.0);
+      };
+      const float value = input[index];
+      EXPECT_NEAR(slopes[part].values[index],
+                  (lossAt(value + Step) - lossAt(value - Step)) / (2 * Step), 1e-3)
+          << part << " " << index;
+    }
   }
 }
 
 TEST(Recurrence, TheConvolutionHasItsGradient) {
   Convolution convolve(randomRows(2, 1).values);
-  Rows input = randomRows(4, 2);
-  const Rows weights = randomRows(4, 3);
-  expectSlopes(input, convolve.gradient(weights), weights, [&] { return convolve(input, 0); });
+  expectGradients(convolve, {randomRows(4, 2)}, 4);
 }
 
 TEST(Recurrence, TheDeltaRuleHasItsGradients) {
-  using Inputs = DeltaRule::Inputs;
-  Workers workers(1);
   for (const bool isTiled : {false, true}) {
     DeltaRule rule(6, 3, 8, {-0.1F, -0.4F, -1, -2}, isTiled);
-    Inputs inputs{randomRows(6, 1), randomRows(6, 2), randomRows(8, 3), randomRows(4, 4),
-                  randomRows(4, 5)};
-    const Rows weights = randomRows(8, 6);
-    const Inputs slopes = rule.gradient(weights, inputs, workers);
-    for (const auto part :
-         {&Inputs::query, &Inputs::key, &Inputs::value, &Inputs::pace, &Inputs::strength})
-      expectSlopes(inputs.*part, slopes.*part, weights, [&] { return rule(inputs, 0, workers); });
+    expectGradients(
+        rule,
+        {randomRows(6, 1), randomRows(6, 2), randomRows(8, 3), randomRows(4, 4), randomRows(4, 5)},
+        8);
+  }
+}
+
+TEST(UncachedAttention, HasItsGradients) {
+  for (const bool isCausal : {false, true}) {
+    UncachedAttention attend({.headDim = 2,
+                              .scale = 3,
+                              .isCausal = isCausal,
+                              .window = 3,
+                              .bias = randomRows(1, 1).values});
+    expectGradients(attend, {randomRows(4, 2), randomRows(2, 3), randomRows(2, 4)}, 4);
   }
 }
 

@@ -47,8 +47,9 @@ bool check(const std::string &path, const std::string &target, uint64_t seed,
   makeRandomModel(checkpoint, seed, options.contextLength);
   options.recipe = parseRecipeJson(drawRecipe(checkpoint, seed), "a random recipe");
   const eager::ModelIr ir(checkpoint, options.recipe);
-  for (mlir::Operation &op : ir.function().front().without_terminator())
-    ++counts[op.getName().getStringRef().str()];
+  for (mlir::func::FuncOp entry : ir.entries())
+    for (mlir::Operation &op : entry.front().without_terminator())
+      ++counts[op.getName().getStringRef().str()];
 
   exportModel(checkpoint, options, path);
   const diff::Report report =

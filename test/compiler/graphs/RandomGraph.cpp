@@ -22,16 +22,21 @@ constexpr int MostFactors = 3;
 
 /// Only a CPU runs those.
 constexpr uint64_t FirstSeedWithStates = 1'000'000;
+/// These also have ports, a second entry, and in one of the two or both, no KV cache.
+constexpr uint64_t FirstSeedWithEntries = 2'000'000;
 
 class Graph {
 public:
-  Graph(Checkpoint &checkpoint, uint64_t seed, Value tokens)
-      : checkpoint(checkpoint), random(seed), hasExperts(seed % 2 == 1),
-        hasStates(seed >= FirstSeedWithStates),
-        builder(OpBuilder::atBlockEnd(tokens.getParentBlock())), values{tokens} {}
+  Graph(Checkpoint &checkpoint, uint64_t seed, Value tokens, int entry)
+      : checkpoint(checkpoint), random(seed + entry * FirstSeedWithStates),
+        hasExperts(seed % 2 == 1), hasStates(seed >= FirstSeedWithStates),
+        hasPorts(seed >= FirstSeedWithEntries), takesWholeTexts(hasPorts && below(3) != 0),
+        builder(OpBuilder::atBlockEnd(tokens.getParentBlock())), values{tokens},
+        opCount(entry * 1000) {}
 
-  /// Ops on all rows, and then on the wanted ones. Returns the sum of all that no op reads.
-  Value build() {
+  /// Ops on all rows, and then on the wanted ones. The logits come from the sum of all that no op
+  /// reads.
+  void build(ModelBuilder &m) {
     for (int64_t count = 4 + below(24); count > 0; --count)
       addOp(/*hasAllRows=*/true);
     for (Value &value : values)
@@ -45,7 +50,12 @@ public:
     for (const Value value : llvm::filter_to_vector(values, [](Value v) { return v.use_empty(); }))
       sum = sum ? like<llm::AddOp>(sum, sum, fitted(value, llm::widthOf(sum))) : value;
     const Value logits = linear(sum, Vocabulary, llm::RoleAttr::get(context(), llm::Role::Head));
-    return below(3) == 0 ? like<llm::SoftcapOp>(logits, logits, APFloat(3.0F)) : logits;
+    const Value capped =
+        below(3) == 0 ? like<llm::SoftcapOp>(logits, logits, APFloat(3.0F)) : logits;
+    m.output(names::Logits, {capped.getAsOpaquePointer()});
+    m.output(names::Hidden, {sum.getAsOpaquePointer()});
+    if (const Value other = any(); hasPorts && other != sum)
+      m.output("other", {other.getAsOpaquePointer()});
   }
 
 private:
@@ -123,8 +133,10 @@ private:
     const int64_t experts = 1 + below(40);
     const int64_t chosen = 1 + below(std::min<int64_t>(experts, 5));
     const Value scores = linear(any(), experts, llm::RoleAttr::get(context(), llm::Role::Router));
-    const Value route = emit<llm::RouteOp>(rows(2 * chosen), scores, /*normalizes=*/below(2) == 0,
-                                           /*first=*/0, /*held=*/IntegerAttr());
+    const Value route =
+        emit<llm::RouteOp>(llm::rowsType(2 * chosen, llm::RouteType::get(context(), experts)),
+                           scores, /*normalizes=*/below(2) == 0,
+                           /*first=*/0, /*held=*/IntegerAttr());
     int64_t width = llm::widthOf(input);
     for (int64_t count = 1 + below(2); count > 0; --count) {
       const int64_t part = llm::ExpertAlignment * (1 + below(2));
@@ -163,16 +175,35 @@ private:
     const Value key = prepared(anyOfWidth(keyWidth));
     const Value value = anyOfWidth(keyWidth);
     const int64_t window = below(2) == 0 ? 0 : 1 + below(40);
+    const APFloat scale(1 / std::sqrt(static_cast<float>(head)));
+    if (takesWholeTexts) {
+      const llm::Mask mask = below(3) == 0 ? llm::Mask::Causal : llm::Mask::BothWays;
+      const Value bias = below(2) == 0
+                             ? weight({llm::widthOf(query) / head * (2 * below(30) + 1)}, -2, 2)
+                             : Value();
+      return like<llm::UncachedAttentionOp>(query, mask, query, key, value,
+                                            argument(llm::Positions), bias, head, scale, window);
+    }
     const FloatAttr cap = below(3) == 0 ? builder.getF32FloatAttr(1.5F) : FloatAttr();
     const Value sinks =
         hasExperts && below(2) == 0 ? weight({llm::widthOf(query) / head}, -2, 2) : Value();
     return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), sinks, head,
-                                  APFloat(1 / std::sqrt(static_cast<float>(head))), window, cap,
-                                  IntegerAttr());
+                                  scale, window, cap, IntegerAttr());
+  }
+
+  Value port(int64_t width) {
+    if (below(2) == 0)
+      return emit<llm::InputOp>(rows(width), /*limit=*/IntegerAttr());
+    const int64_t limit = 2 + below(9);
+    const Value ids = like<llm::InputOp>(argument(llm::Tokens), builder.getI64IntegerAttr(limit));
+    return emit<llm::EmbeddingOp>(rows(width), ids, weight({limit, width}, -1, 1), IntegerAttr(),
+                                  llm::RoleAttr());
   }
 
   Value recurrence(Value x) {
     const int64_t width = llm::widthOf(x);
+    if (hasPorts && below(3) == 0)
+      return like<llm::RunningMeanOp>(x, x, argument(llm::Positions));
     if (below(2) == 0)
       return like<llm::ConvolveOp>(x, x, weight({(2 + below(3)) * width}, -0.7F, 0.7F),
                                    argument(llm::Positions));
@@ -184,17 +215,20 @@ private:
     key = like<llm::RmsNormOp>(
         key, key, weight({keyDim}, 0, 1 / std::sqrt(static_cast<float>(keyDim))), APFloat(1e-3F));
     const Value query = anyOfWidth(keyWidth);
-    const Value pace = anyOfWidth(heads);
-    const Value strength =
-        like<llm::ActivationOp>(pace, llm::Activation::Sigmoid, anyOfWidth(heads));
+    const Value dt = anyOfWidth(heads);
+    const Value beta = like<llm::ActivationOp>(dt, llm::Activation::Sigmoid, anyOfWidth(heads));
     const Value rates = weight({heads}, -2, 0);
-    return like<llm::DeltaRuleOp>(x, query, key, x, pace, strength, rates, argument(llm::Positions),
+    return like<llm::DeltaRuleOp>(x, query, key, x, dt, beta, rates, argument(llm::Positions),
                                   keyDim, /*tiled=*/below(2) == 0);
   }
 
   /// Null if the op that was drawn cannot be used here.
   Value drawOp(Value x, bool hasAllRows) {
     const int64_t width = llm::widthOf(x);
+    if (hasPorts && hasAllRows && below(4) == 0)
+      return below(2) == 0 || width % 2 != 0 ? port(width) : attention(x);
+    if (hasPorts && width % 32 == 0 && below(6) == 0)
+      return like<llm::HadamardOp>(x, x);
     if (hasStates && below(3) == 0) {
       if (hasAllRows && below(3) != 0)
         return recurrence(x);
@@ -270,10 +304,13 @@ private:
   bool hasExperts;
   /// With them come gains and spreads.
   bool hasStates;
+  bool hasPorts;
+  bool takesWholeTexts;
   OpBuilder builder;
   SmallVector<Value> values;
   DenseMap<Value, int> factors;
-  int opCount = 0;
+  /// Labels name the weights, so each entry has its own range.
+  int opCount;
 };
 
 } // namespace
@@ -294,10 +331,13 @@ void makeRandomModel(Checkpoint &checkpoint, uint64_t seed, int64_t contextLengt
   checkpoint.tensors["embedding"] = tensorOf(table, Vocabulary);
 
   // A family's vocabulary has no word for some ops, so all but the first are emitted directly.
-  checkpoint.forward = [&checkpoint, seed](ModelBuilder &m) {
-    const Value tokens = Value::getFromOpaquePointer(m.embedTokens().opaque);
-    m.returnLogits({Graph(checkpoint, seed, tokens).build().getAsOpaquePointer()});
-  };
+  for (int entry = 0; entry < (seed >= FirstSeedWithEntries ? 2 : 1); ++entry) {
+    const auto forward = [&checkpoint, seed, entry](ModelBuilder &m) {
+      const Value tokens = Value::getFromOpaquePointer(m.embedTokens().opaque);
+      Graph(checkpoint, seed, tokens, entry).build(m);
+    };
+    checkpoint.entries.push_back({entry == 0 ? "main" : "second", forward});
+  }
   // The first run makes the weights.
   MLIRContext context(MLIRContext::Threading::DISABLED);
   importModel(context, checkpoint);

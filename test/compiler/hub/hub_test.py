@@ -302,9 +302,18 @@ class HubTest(unittest.TestCase):
         self.assertEqual(list(self.home.rglob("escape*")), [])
 
     def test_refuses_another_architecture_before_its_weights(self):
-        self.files["config.json"] = b'{"model_type": "bert"}'
-        self.assertIn("'bert'", self.refusal("org/tiny"))
+        self.files["config.json"] = b'{"model_type": "t5"}'
+        self.assertIn("'t5'", self.refusal("org/tiny"))
         self.assertEqual(self.ranges(), [])
+
+    def test_fetches_the_modules_of_an_embedding_model(self):
+        folder = MODELS.parent / "encoders/distilbert"
+        paths = [path for path in folder.rglob("*") if path.is_file()]
+        files = {str(path.relative_to(folder)): path.read_bytes() for path in paths}
+        self.hub.repositories["org/tiny"] = files | {"onnx/model.safetensors": b"unused"}
+        self.run_client(0, "org/tiny")
+        self.assertEqual(len(list(self.home.rglob("snapshots/*/2_Dense/model.safetensors"))), 1)
+        self.assertEqual(list(self.home.rglob("snapshots/*/onnx")), [])
 
     def test_refuses_a_gguf_by_its_first_bytes(self):
         data = next(MODELS.rglob("*.gguf")).read_bytes()

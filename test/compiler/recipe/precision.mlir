@@ -9,7 +9,7 @@
 // RUN:   2>&1 | FileCheck %s --check-prefix=ERROR
 
 // Without a dtype, only the cache is narrowed.
-// NONE:     -> tensor<?x64xf32> {
+// NONE:     -> (tensor<?x64xf32> {llm.port
 // NONE:     llm.weight "embedding" : tensor<64x32xbf16>
 // NONE-DAG: %[[K:.*]] = llm.cast "k.fp16" {{.*}} -> tensor<?x32xf16>
 // NONE-DAG: %[[V:.*]] = llm.cast "v.fp16" {{.*}} -> tensor<?x32xf16>
@@ -20,7 +20,7 @@
 // FP32: llm.weight "v" carried : tensor<32x32x!llm.quant<4,
 
 // Ids and vectors keep their types, the tied matrix stays one, and two linears share one cast.
-// BF16:      @step(%{{.*}}: tensor<?xi32>, %{{.*}}: tensor<?xi32>) -> tensor<?x64xbf16>
+// BF16:      @main(%{{.*}}: tensor<?xi32>, %{{.*}}: tensor<?xi32>) -> (tensor<?x64xbf16>
 // BF16:      %[[TABLE:.*]] = llm.weight "embedding" : tensor<64x32xbf16>
 // BF16:      llm.weight "norm" : tensor<32xf32>
 // BF16:      llm.weight "k" : tensor<32x32xbf16>
@@ -37,7 +37,7 @@
 // BF16-NEXT: %[[LOGITS:.*]] = llm.cast "head.bf16" %[[HEAD]]
 // BF16-NEXT: return %[[LOGITS]]
 
-// FP16: -> tensor<?x64xf16> {
+// FP16: -> (tensor<?x64xf16> {llm.port
 // FP16: llm.weight "embedding" : tensor<64x32xf16>
 // FP16: llm.cast "norm.fp16"
 // FP16: llm.cast "head.fp16"
@@ -66,7 +66,7 @@
 !rows = tensor<?x32xf32>
 !ids = tensor<?xi32>
 !carried = tensor<32x32x!llm.quant<4, group 32, scale f16, offset none>>
-func.func @step(%tokens: !ids, %positions: !ids) -> tensor<?x64xf32> {
+func.func @main(%tokens: !ids, %positions: !ids) -> (tensor<?x64xf32> {llm.port = "logits"}) {
   %table = llm.weight "embedding" : tensor<64x32xbf16>
   %gain = llm.weight "norm" : tensor<32xf32>
   %wk = llm.weight "k" : tensor<32x32xf16>

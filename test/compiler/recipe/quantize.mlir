@@ -59,7 +59,7 @@
 !rows = tensor<?x32xf32>
 !ids = tensor<?xi32>
 !matrix = tensor<32x32xbf16>
-func.func @step(%tokens: !ids, %positions: !ids) -> tensor<?x64xf32> {
+func.func @main(%tokens: !ids, %positions: !ids) -> (tensor<?x64xf32> {llm.port = "logits"}) {
   %table = llm.weight "embedding" : tensor<64x32xbf16>
   %places = llm.weight "positions" : tensor<16x32xbf16>
   %wg = llm.weight "gate" : !matrix

@@ -1,4 +1,4 @@
-// RUN: ingot-opt %s --stage-place-weights | ingot-opt | FileCheck %s
+// RUN: ingot-opt %s --split-input-file --stage-place-weights | ingot-opt --split-input-file | FileCheck %s
 
 !int4 = tensor<64x64x!llm.quant<4, group 32, scale f16, offset zero_point>>
 !int8 = tensor<64x64x!llm.quant<8, group 0, scale f32, offset none>>
@@ -34,6 +34,8 @@ func.func @order(%x: !rows, %h: !rows, %y: !rows) {
   return
 }
 
+// -----
+
 // Groups of 48, 48 and 4 columns are padded to pieces of 16: 3 * 64 bytes of scales, and 6 + 6 + 2
 // lines. Groups of 7 take a line each: 15 * (64 + 128).
 // CHECK-LABEL: func @short_groups
@@ -42,5 +44,23 @@ func.func @order(%x: !rows, %h: !rows, %y: !rows) {
 func.func @short_groups() {
   %0 = stage.weight "pieces" : tensor<1x100x!llm.quant<4, group 48, scale f16, offset none>>
   %1 = stage.weight "lanes" : tensor<1x100x!llm.quant<4, group 7, scale f16, offset none>>
+  return
+}
+
+// -----
+
+// Entries share what they both read.
+// CHECK-LABEL: func @first
+// CHECK: stage.weight "own" at 0
+// CHECK: stage.weight "shared" at [[SHARED:[0-9]+]]
+// CHECK-LABEL: func @second
+// CHECK: stage.weight "shared" at [[SHARED]]
+func.func @first() {
+  %0 = stage.weight "own" : tensor<32x32xf32>
+  %1 = stage.weight "shared" : tensor<32x32xf32>
+  return
+}
+func.func @second() {
+  %0 = stage.weight "shared" : tensor<32x32xf32>
   return
 }

@@ -18,7 +18,7 @@ public:
   ModelShape shape() const override { return modelShape; }
   void reserveCache(uint32_t) override {}
   void run(const Batch &given) override { batch = given; }
-  std::span<const float> logits(size_t index) override {
+  std::span<const float> outputIn(size_t, size_t index, RowBuffer &) override {
     std::minstd_rand random(batch.tokens[batch.wanted[index]] + 1);
     row.resize(modelShape.vocabSize);
     std::ranges::generate(row, [&] { return static_cast<float>(random() % 1000) / 100; });

@@ -63,8 +63,8 @@ TEST(GgufTokenizer, ScoresDecideTheMerges) {
   EXPECT_TRUE(refuses(compile, "tokenizer.ggml.pre is missing"));
   gguf.preTokenizer = "mmbert";
   EXPECT_TRUE(refuses(compile, "'mmbert' is not supported; give the model's tokenizer.json"));
-  gguf.model = "bert";
-  EXPECT_TRUE(refuses(compile, "'bert' is not supported"));
+  gguf.model = "rwkv";
+  EXPECT_TRUE(refuses(compile, "'rwkv' is not supported"));
   gguf.types.pop_back();
   EXPECT_TRUE(refuses(compile, "token_type has 7 entries for 8 tokens"));
 }

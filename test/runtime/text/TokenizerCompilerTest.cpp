@@ -31,7 +31,7 @@ TEST(TokenizerCompiler, ReadsExecuTorchsPaddedFile) {
 TEST(TokenizerCompiler, RefusesByNameWhatItCannotReproduce) {
   const std::array<const char *, 4> edits[] = {
       {"qwen.json", R"("NFC")", R"("NFKC")", "normalizer 'NFKC'"},
-      {"qwen.json", R"("BPE")", R"("Unigram")", "'Unigram'"},
+      {"qwen.json", R"("BPE")", R"("WordLevel")", "'WordLevel'"},
       {"qwen.json", R"("Isolated")", R"("Removed")", "pre_tokenizer 'Split'"},
       {"qwen.json", R"("single_word":false)", R"("single_word":true)", "single_word"},
       {"qwen.json", R"("dropout":null)", R"("dropout":0.1)", "dropout"},
