@@ -60,10 +60,11 @@ using Seconds = std::vector<double>;
 class Stopwatch {
 public:
   Stopwatch(const RunnableModel &model, const Load &load)
-      : model(model), batch(batchOf(load, shapeOf(model.file()))),
-        arena(model.manifest().arena_bytes, 0, "the model's activations"),
-        cache(committed(shapeOf(model.file()).cacheBytes(load.streams * batch.blockTableStride))),
-        states(committed(load.streams * model.manifest().state_bytes)),
+      : model(model), batch(batchOf(load, shapeOf(model.file().main(), model.file().task()))),
+        arena(model.file().main().header.arena_bytes, 0, "the model's activations"),
+        cache(committed(shapeOf(model.file().main(), model.file().task())
+                            .cacheBytes(load.streams * batch.blockTableStride))),
+        states(committed(load.streams * model.file().main().header.state_bytes)),
         scratch(committed(model.manifest().scratch_bytes)) {}
 
   int64_t countTasks(const IngotStage &stage, unsigned workers) const {
@@ -73,10 +74,10 @@ public:
 
   /// By stage and task, the median of so many rounds.
   std::vector<Seconds> timeTasks(unsigned workers, size_t rounds) const {
-    std::vector<std::vector<Seconds>> samples(model.stages().size());
+    std::vector<std::vector<Seconds>> samples(model.main().stages.size());
     for (size_t round = 0; round < rounds; ++round)
       for (size_t stage = 0; stage < samples.size(); ++stage)
-        timeStage(model.stages()[stage], workers, samples[stage]);
+        timeStage(model.main().stages[stage], workers, samples[stage]);
     std::vector<Seconds> medians(samples.size());
     for (size_t stage = 0; stage < samples.size(); ++stage) {
       for (Seconds &task : samples[stage]) {
@@ -89,7 +90,7 @@ public:
 
 private:
   IngotStep stepOf(const IngotStage &stage, unsigned workers) const {
-    return batch.asStep(stage.pool, model.weights(), arena.data(), cache.data(), states.data(),
+    return batch.asStep(stage.pool, model.main().weights, arena.data(), cache.data(), states.data(),
                         workers);
   }
 
@@ -157,12 +158,12 @@ double dealt(std::span<const double> tasks, const Placement &placement) {
 nlohmann::ordered_json project(const RunnableModel &model, const Load &load, unsigned workers,
                                size_t rounds) {
   const Stopwatch stopwatch(model, load);
-  const std::vector<Seconds> times = rounds == 0 ? std::vector<Seconds>(model.stages().size())
+  const std::vector<Seconds> times = rounds == 0 ? std::vector<Seconds>(model.main().stages.size())
                                                  : stopwatch.timeTasks(workers, rounds);
   const Placement placement({}, workers);
   nlohmann::ordered_json stages;
   for (size_t index = 0; index < times.size(); ++index) {
-    const IngotStage &stage = model.stages()[index];
+    const IngotStage &stage = model.main().stages[index];
     stages.push_back({{"name", stage.name},
                       {"tasks", stopwatch.countTasks(stage, workers)},
                       {"work", sum(times[index])},
