@@ -21,7 +21,7 @@ std::vector<float> resultOf(Engine &engine, const TextInput &input, uint32_t fla
 double cosineOf(std::span<const float> a, std::span<const float> b) {
   const auto dot = [](std::span<const float> x, std::span<const float> y) {
     return std::inner_product(x.begin(), x.end(), y.begin(), 0.0, std::plus(),
-                              std::multiplies<double>());
+                              [](double first, double second) { return first * second; });
   };
   const double lengths = std::sqrt(dot(a, a) * dot(b, b));
   return lengths > 0 ? dot(a, b) / lengths : static_cast<double>(std::ranges::equal(a, b));

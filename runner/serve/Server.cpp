@@ -71,7 +71,9 @@ void serveModel(const ServerOptions &options) {
     fail(options.modelPath,
          " has no draft model to speculate with; `ingot export --draft` adds one");
   if (!info.generates)
-    note("this model writes no text; it answers at ", info.label_count == 0 ? "/v1/embeddings" : "/v1/classify", info.label_count == 1 ? " and /v1/rerank" : "");
+    note("this model writes no text; it answers at ",
+         info.label_count == 0 ? "/v1/embeddings" : "/v1/classify",
+         info.label_count == 1 ? " and /v1/rerank" : "");
   else if (IngotChat *chat = nullptr; ingot_chat_create(model.get(), &chat) == INGOT_OK)
     ingot_chat_destroy(chat);
   else if (!options.common.chatTemplatePath.empty())

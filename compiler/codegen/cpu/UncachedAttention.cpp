@@ -271,8 +271,7 @@ int64_t headsOf(llm::UncachedAttentionOp op) {
 Val lengthOf(Kernel &k, Val text, int64_t maxRows) {
   const Var last(text);
   const Val rows = k.rowCount();
-  for (auto leap = static_cast<int64_t>(std::bit_floor<uint64_t>(maxRows)); leap > 0;
-       leap /= 2) {
+  for (auto leap = static_cast<int64_t>(std::bit_floor<uint64_t>(maxRows)); leap > 0; leap /= 2) {
     const Val row = (last.get() + leap).min(rows - 1);
     last.set((row - k.position(row)).equals(text).select(row, last.get()));
   }

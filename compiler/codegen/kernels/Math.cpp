@@ -23,7 +23,9 @@ Val exp2(Emitter &k, Val x) {
   const Val fraction = x - (shifted - (RoundingShift + 127));
   // NOLINTNEXTLINE(modernize-use-std-numbers): in a minimax fit it is not quite ln 2.
   constexpr double Slope = 0.693146978;
-  return polynomial(k, fraction, {1, Slope, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423}) * (shifted.as(I32) << 23).as(F32);
+  return polynomial(k, fraction,
+                    {1, Slope, 0.24022242, 0.0555073376, 0.00967151798, 0.00132647423}) *
+         (shifted.as(I32) << 23).as(F32);
 }
 
 /// It is max(x, 0) - |x| * tail, where the tail is the normal distribution's beyond |x|. The

@@ -132,7 +132,8 @@ void fetchCompanions(const Repository &repository, const HubName &name, const st
 
 bool isModuleFolder(std::string_view name) {
   const size_t digits = name.find_first_not_of("0123456789");
-  return digits != 0 && digits != std::string_view::npos && name[digits] == '_' && isPlainFileName(name);
+  return digits != 0 && digits != std::string_view::npos && name[digits] == '_' &&
+         isPlainFileName(name);
 }
 
 std::vector<std::string> companionFiles() {
