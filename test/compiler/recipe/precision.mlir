@@ -47,7 +47,7 @@
 // `dtype` only fills in the types that are not given.
 // RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "bf16", "params": "fp16", "output": "fp32", "kv_cache": "fp32"}}' \
 // RUN:   | FileCheck %s --check-prefix=APART --implicit-check-not=llm.cast
-// APART: -> tensor<?x64xf32> {
+// APART: -> (tensor<?x64xf32> {llm.port
 // APART: llm.weight "embedding" : tensor<64x32xf16>
 // APART: llm.cast "norm.bf16"
 // APART: llm.cast "attention.bf16"
@@ -56,7 +56,7 @@
 // RUN: ingot-opt %s --llm-precision='recipe={"precision": {"dtype": "bf16", "except": ["head", "attention"]}, \
 // RUN:   "overrides": [{"match": "?", "precision": {"compute": "fp32"}}, {"match": "v", "precision": {"compute": "fp16"}}]}' \
 // RUN:   | FileCheck %s --check-prefix=EXCEPT --implicit-check-not=llm.cast
-// EXCEPT: -> tensor<?x64xf32> {
+// EXCEPT: -> (tensor<?x64xf32> {llm.port
 // EXCEPT: llm.embedding "embedding" {{.*}} tensor<64x32xbf16>)
 // EXCEPT: llm.cast "norm.fp16"
 // EXCEPT: llm.linear "k" {{.*}} (tensor<?x32xf32>, tensor<32x32xbf16>)
