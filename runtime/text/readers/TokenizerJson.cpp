@@ -4,6 +4,8 @@
 #include "runtime/text/readers/JsonFields.h"
 #include "runtime/text/readers/Readers.h"
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 namespace ingot {
 namespace {
@@ -272,6 +274,21 @@ void readWordPieces(const Json &model, TokenizerSpec &spec) {
     spec.longestWord = tokenId(most, "max_input_chars_per_word");
 }
 
+/// `tokenizers` reads a number as its digits over a power of ten, and so rounds it twice. The last
+/// bit decides between orders of the same tokens, as in "z" "zzz" and "zzz" "z".
+double scoreOf(const Json &number) {
+  std::array<char, 32> digits{};
+  const std::string text(digits.data(),
+                         std::to_chars(digits.begin(), digits.end(), number.get<double>()).ptr);
+  const size_t point = text.find('.');
+  if (point == std::string::npos || text.find('e') != std::string::npos)
+    return number.get<double>();
+  double scale = 1;
+  for (size_t place = point + 1; place < text.size(); ++place)
+    scale *= 10;
+  return std::strtod(std::string(text).erase(point, 1).c_str(), nullptr) / scale;
+}
+
 void readUnigrams(const Json &model, TokenizerSpec &spec) {
   if (flag(model, "byte_fallback"))
     fail("Unigram with byte_fallback is not supported");
@@ -281,7 +298,7 @@ void readUnigrams(const Json &model, TokenizerSpec &spec) {
   for (const Json &piece : list(model, "vocab")) {
     if (!piece.is_array() || piece.size() != 2 || !piece[0].is_string() || !piece[1].is_number())
       fail("token ", pieces.size(), " is not a text with a score");
-    pieces.emplace_back(piece[0].get_ref<const std::string &>(), piece[1].get<double>());
+    pieces.emplace_back(piece[0].get_ref<const std::string &>(), scoreOf(piece[1]));
   }
   const Json &unknown = member(model, "unk_id");
   setUnigrams(spec, pieces, unknown.is_null() ? blob::NoToken : tokenId(unknown, "unk_id"));
