@@ -44,6 +44,12 @@ void reportPhase(std::string_view phase, std::vector<IngotProfileRow> rows) {
 
 } // namespace
 
+IngotRequestOptions defaultSampling(uint32_t defaults) {
+  IngotRequestOptions sampling{.size = sizeof sampling};
+  check(ingot_default_sampling(defaults, &sampling));
+  return sampling;
+}
+
 ModelHandle openModel(const std::string &path, const FrontendOptions &options) {
   watchInput(path);
   const std::string chatTemplate = readChatTemplate(options);

@@ -3,6 +3,7 @@
 
 #include "runner/Frontend.h"
 #include "runtime/support/Failures.h"
+#include "runtime/support/Terminal.h"
 
 #include <functional>
 #include <span>
@@ -10,6 +11,11 @@
 #include <vector>
 
 namespace ingot::runner {
+
+template <typename... Parts>
+void note(const Parts &...parts) {
+  tell(concat(parts...));
+}
 
 class OutOfMemory : public Error {
 public:

@@ -1,16 +1,30 @@
-ingot_find_archives(LIBEDIT libedit tinfo bsd md)
+ingot_library(IngotRunner Advice.cpp Api.cpp USES IngotRuntime)
 
-ingot_library(IngotFrontend Advice.cpp Api.cpp Chat.cpp Conversation.cpp Generate.cpp LineReader.cpp
-              Prompt.cpp Reply.cpp ReplyPrinter.cpp Transcript.cpp
-              USES IngotRuntime Archives::LIBEDIT)
+add_subdirectory(page)
+ingot_library(IngotService
+  http/Origins.cpp
+  models/Dispatcher.cpp
+  models/Scoring.cpp
+  protocols/PooledTexts.cpp
+  protocols/openai/ChoicesResponse.cpp
+  protocols/openai/Embeddings.cpp
+  protocols/openai/ItemsResponse.cpp
+  protocols/openai/Parameters.cpp
+  protocols/openai/ResponsesRequest.cpp
+  protocols/openai/Scores.cpp
+  request/CacheScope.cpp
+  request/ChatRequest.cpp
+  request/ChoiceText.cpp
+  request/JsonBody.cpp
+  request/Prompts.cpp
+  request/RequestMemory.cpp
+  request/Response.cpp
+  service/Metrics.cpp
+  service/Progress.cpp
+  service/RequestLog.cpp
+  service/Service.cpp
+  USES IngotPage IngotRunner nlohmann_json::nlohmann_json Threads::Threads)
 
-ingot_library(IngotCommand Bench.cpp Command.cpp Embed.cpp Logits.cpp USES IngotFrontend)
-# They only parse flags and JSON, whose libraries take longer to optimise than all the rest.
-set_source_files_properties(Command.cpp Transcript.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
-add_executable(ingot-run ingot-run.cpp)
-target_link_libraries(ingot-run PRIVATE IngotCommand)
-install(TARGETS ingot-run COMPONENT runtime)
-
-add_subdirectory(mpi)
+add_subdirectory(terminal)
 add_subdirectory(serve)
+add_subdirectory(mpi)

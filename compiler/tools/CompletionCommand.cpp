@@ -1,8 +1,8 @@
 // `ingot completion`: scripts for bash and zsh, made from the flags that the programs really have.
 #include "compiler/tools/Commands.h"
-#include "runner/Command.h"
 #include "runner/FrontendFlags.h"
 #include "runner/serve/Server.h"
+#include "runner/terminal/Command.h"
 
 namespace ingot::tools {
 namespace {

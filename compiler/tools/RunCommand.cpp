@@ -4,9 +4,9 @@
 #include "compiler/frontend/hub/Fingerprint.h"
 #include "compiler/tools/ExportFlags.h"
 #include "runner/Api.h"
-#include "runner/Command.h"
-#include "runner/Prompt.h"
 #include "runner/serve/Server.h"
+#include "runner/terminal/Command.h"
+#include "runner/terminal/Prompt.h"
 
 namespace ingot::tools {
 namespace {

@@ -1,8 +1,8 @@
 // Rank 0 is ingot-run: it alone reads, samples and prints. The other ranks follow it in libingot.
-#include "runner/Command.h"
-#include "runner/Reply.h"
 #include "runner/mpi/Cores.h"
 #include "runner/mpi/World.h"
+#include "runner/terminal/Command.h"
+#include "runner/terminal/Reply.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/ShardPath.h"
 

@@ -1,7 +1,7 @@
 #include "runner/serve/Server.h"
 
-#include "runner/Reply.h"
-#include "runner/serve/Service.h"
+#include "runner/Api.h"
+#include "runner/service/Service.h"
 #include "runtime/support/FileGuard.h"
 
 #include <algorithm>

@@ -1,11 +1,11 @@
 # scripts/fuzz builds this in a tree of its own, where the libraries are instrumented too. A few
 # sources are named here, since their libraries would bring most of the compiler along.
-add_executable(ingot-fuzz EXCLUDE_FROM_ALL Chats.cpp Fuzz.cpp Requests.cpp ../../runner/serve/Origins.cpp
+add_executable(ingot-fuzz EXCLUDE_FROM_ALL Chats.cpp Fuzz.cpp Requests.cpp ../../runner/http/Origins.cpp
                ../../compiler/diff/Logits.cpp ../../compiler/diff/ReferenceLogits.cpp
                ../../compiler/format/Digests.cpp ../../runtime/model/Chunks.cpp
                ../../runtime/model/FileCheck.cpp ../../runtime/model/ModelFile.cpp
-               ../../runner/serve/ChatRequest.cpp ../../runner/serve/JsonBody.cpp
-               ../../runner/serve/RequestMemory.cpp ../../runner/serve/Response.cpp
-               ../../runner/serve/ResponsesRequest.cpp)
+               ../../runner/request/ChatRequest.cpp ../../runner/request/JsonBody.cpp
+               ../../runner/request/RequestMemory.cpp ../../runner/request/Response.cpp
+               ../../runner/protocols/openai/ResponsesRequest.cpp)
 target_link_libraries(ingot-fuzz PRIVATE IngotCheckpoint IngotGrammar IngotRecipe IngotReply)
 target_link_options(ingot-fuzz PRIVATE -fsanitize=fuzzer LINKER:--wrap=mmap)

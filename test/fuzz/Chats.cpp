@@ -1,6 +1,6 @@
 #include "test/fuzz/Chats.h"
 
-#include "runner/serve/ChatRequest.h"
+#include "runner/request/ChatRequest.h"
 #include "runtime/reply/MessagesJson.h"
 #include "runtime/reply/Reply.h"
 #include "runtime/reply/ReplyForm.h"

@@ -1,6 +1,6 @@
 #include "test/fuzz/Requests.h"
 
-#include "runner/serve/Origins.h"
+#include "runner/http/Origins.h"
 #include "runtime/grammar/Grammar.h"
 #include "runtime/text/TokenizerCompiler.h"
 

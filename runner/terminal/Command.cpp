@@ -1,0 +1,127 @@
+#include "runner/terminal/Command.h"
+
+#include "runner/Api.h"
+#include "runner/FrontendFlags.h"
+#include "runner/Version.h"
+#include "runner/terminal/Prompt.h"
+
+namespace ingot::runner {
+namespace {
+
+/// A prompt that the mode would not read is refused, lest its answer pass for one to that prompt.
+void refuseUnreadPrompts(const Command &command) {
+  const std::string &mode = command.mode;
+  const FrontendOptions &common = command.common;
+  if (mode != "chat" && !common.systemPrompt.value_or("").empty())
+    fail("-y is the system prompt of a chat, and -m ", mode, " would not read it; give -m chat");
+  if (mode != "chat" && !(common.toolsPath + common.templateVariables).empty())
+    fail("--tools and --chat-template-kwargs are for a chat, and -m ", mode,
+         " would not read them; give -m chat");
+  if (mode != "chat" && mode != "generate" && !common.schemaPath.empty())
+    fail("--json-schema is for a reply, and -m ", mode, " makes none");
+  if (mode != "chat" && mode != "generate" && !common.promptCachePath.empty())
+    fail("--prompt-cache is for a reply, and -m ", mode, " makes none");
+  if (mode != "logits" && !command.logits.tokensPath.empty())
+    fail("--tokens is for -m logits, and -m ", mode, " would not read it");
+  if (mode != "embed" && (command.embed.truncates || command.embed.promptName))
+    fail("--truncate and --prompt-name are for -m embed, and -m ", mode, " would not read them");
+  if ((mode == "logits" || mode == "bench") && (common.prompt || !common.promptPath.empty()))
+    fail("-m ", mode, " would not read the prompt of -i or -f; it takes ",
+         mode == "logits" ? "ids from --tokens, which -m tokenize prints"
+                          : "random tokens, as many as --prompt-tokens says");
+}
+
+void printIds(const IngotModel &model, const FrontendOptions &options) {
+  const std::string text = promptText(options);
+  const IngotString whole{text.data(), text.size()};
+  std::string line;
+  for (const int32_t id : infoOf(model).generates
+                              ? tokenizePrompt(model, text)
+                              : idsOf(create(ingot_tokens_destroy, ingot_tokenize_input, &model,
+                                             &whole, nullptr, nullptr)))
+    line.append(line.empty() ? "" : " ").append(std::to_string(id));
+  print(line + '\n');
+}
+
+} // namespace
+
+void addCommandFlags(CLI::App &app, Command &options) {
+  app.add_option("-m,--mode", options.mode)
+      ->transform(CLI::IsMember({"generate", "chat", "tokenize", "logits", "embed", "bench"},
+                                CLI::ignore_case))
+      ->capture_default_str();
+  app.add_option("--variant", options.common.variant, "The code to run; default: the best");
+  app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
+  addPromptFlags(app, options.common);
+  addChatFlags(app, options.common);
+  addSamplingFlags(app, options.common);
+  addCount(app, "-v", options.ignored, "Ignored: the model knows its vocabulary");
+  addCount(app, "-l", options.ignored, "Ignored: the model knows its Llama version");
+
+  app.option_defaults()->group("For -m logits");
+  app.add_option("--tokens", options.logits.tokensPath, "A file of ids, separated by white space");
+  app.add_option("-o,--output", options.logits.outputPath,
+                 "Gets float32 [tokens, vocab] as .npy; for embed, [texts, width]");
+  addCount(app, "--batch-size", options.logits.batchSize,
+           "Tokens in a step; for bench and embed too", 1U);
+
+  app.option_defaults()->group("For -m embed, which takes one text on each line of its prompt");
+  app.add_flag_function(
+      "--truncate,!--no-truncate",
+      [&options](int64_t count) { options.embed.truncates = count > 0; },
+      "Cut a text that is too long; default: as the checkpoint says");
+  app.add_option_function<std::string>(
+      "--prompt-name", [&options](const std::string &name) { options.embed.promptName = name; },
+      "One of the checkpoint's prompts to put first, such as query");
+
+  app.option_defaults()->group("For -m bench");
+  addCount(app, "--prompt-tokens", options.bench.promptTokens, "Default: 512; 0 skips prefill");
+  addCount(app, "--new-tokens", options.bench.newTokens, "Default: 64; 0 skips decode");
+  addCount(app, "--depth", options.bench.depth, "Tokens already in the context; default: 0");
+  addCount(app, "--repeat", options.bench.repeat, "Default: 5", 1U);
+  app.add_flag("--json", options.bench.json, "Print JSON");
+}
+
+void completeCommand(Command &command) {
+  refuseUnreadPrompts(command);
+  command.bench.batchSize = command.embed.batchSize = command.logits.batchSize;
+  command.embed.outputPath = command.logits.outputPath;
+}
+
+std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
+                                    std::ostream &help) {
+  Command command;
+  CLI::App app(program.summary, program.name);
+  app.footer(program.examples);
+  app.set_version_flag("--version", versionLine(program.name));
+  app.add_option("model", command.modelPath, "A .so that `ingot export` made")->required();
+  app.add_option("-z,--tokenizer-path", command.common.tokenizerPath, "Default: the model's own");
+  addCommandFlags(app, command);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success &request) {
+    app.exit(request, help);
+    return std::nullopt;
+  } catch (const CLI::ParseError &error) {
+    refuseUsage(app, error, argc, argv);
+  }
+  completeCommand(command);
+  return command;
+}
+
+void runCommand(const IngotModel &model, const Command &command) {
+  if (command.mode == "generate")
+    generate(model, command.common);
+  else if (command.mode == "chat")
+    chat(model, command.common);
+  else if (command.mode == "tokenize")
+    printIds(model, command.common);
+  else if (command.mode == "logits")
+    writeLogits(model, command.common, command.logits);
+  else if (command.mode == "embed")
+    writeEmbeddings(model, command.common, command.embed);
+  else
+    bench(model, command.common, command.bench);
+}
+
+} // namespace ingot::runner

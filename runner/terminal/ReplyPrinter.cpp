@@ -1,0 +1,110 @@
+#include "runner/terminal/ReplyPrinter.h"
+
+#include "runtime/support/Terminal.h"
+#include "runtime/support/Text.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <exception>
+#include <unistd.h>
+#include <utility>
+
+namespace ingot::runner {
+namespace {
+
+std::string dimmed(const std::string &text) {
+  static const bool isStyled = [] {
+    const char *refusal = std::getenv("NO_COLOR");
+    const char *terminal = std::getenv("TERM");
+    return isatty(STDERR_FILENO) != 0 && (!refusal || *refusal == '\0') &&
+           (!terminal || std::string_view(terminal) != "dumb");
+  }();
+  return isStyled ? "\x1b[2m" + text + "\x1b[0m" : text;
+}
+
+} // namespace
+
+ReplyPrinter::ReplyPrinter(const IngotModel &model, const FrontendOptions &options,
+                           const IngotChat *chat, std::span<const int32_t> prompt)
+    : model(model), topLogprobs(options.topLogprobs),
+      reply(createReply(model, chat, prompt, options.stops, options.showsControlTokens)) {}
+
+ReplyPrinter::~ReplyPrinter() {
+  // After a failure, its message should start a line.
+  if (std::uncaught_exceptions() != 0) {
+    std::fputc('\n', stdout);
+    std::fflush(stdout);
+  }
+}
+
+void ReplyPrinter::push(const IngotEvent &event) {
+  if (topLogprobs && !hasStopped())
+    score(event);
+  check(ingot_reply_push(reply.get(), event.token));
+  printParts();
+}
+
+void ReplyPrinter::finish() {
+  check(ingot_reply_finish(reply.get()));
+  printParts();
+  if (text.empty() && calls.empty())
+    switchTo(INGOT_PART_TEXT);
+  switchTo(INGOT_PART_NONE);
+  for (const std::string &line : scores)
+    tell(line);
+}
+
+void ReplyPrinter::printParts() {
+  forEachPart(*reply, [&](const IngotReplyPart &part) {
+    const std::string_view more(part.text, part.text_size);
+    if (part.kind == INGOT_PART_BROKEN_CALL) {
+      calls.pop_back();
+      switchTo(INGOT_PART_TEXT);
+    } else if (part.kind == INGOT_PART_CALL ||
+               (part.kind != INGOT_PART_ARGUMENTS && part.kind != currentKind)) {
+      switchTo(part.kind);
+    }
+    if (part.kind == INGOT_PART_TEXT || part.kind == INGOT_PART_BROKEN_CALL) {
+      text += more;
+      print(more);
+    } else if (part.kind == INGOT_PART_REASONING) {
+      reasoning += more;
+      std::fputs(dimmed(printable(more)).c_str(), stderr);
+    } else if (part.kind == INGOT_PART_CALL) {
+      calls.push_back({part.call_id, std::string(more)});
+      print(concat(R"({"name": ")", more, R"(", "arguments": )"));
+    } else if (part.kind == INGOT_PART_ARGUMENTS) {
+      calls.back().arguments += more;
+      // In JSON a line break is only white space.
+      std::string line(more);
+      std::ranges::replace(line, '\n', ' ');
+      print(line);
+    }
+  });
+}
+
+void ReplyPrinter::switchTo(uint32_t kind) {
+  const uint32_t ended = std::exchange(currentKind, kind);
+  if (ended == INGOT_PART_REASONING)
+    std::fputc('\n', stderr);
+  else if (ended != INGOT_PART_NONE)
+    print(ended == INGOT_PART_CALL ? "}\n" : "\n");
+}
+
+void ReplyPrinter::score(const IngotEvent &event) {
+  const uint32_t vocabSize = infoOf(model).vocab_size;
+  std::vector<IngotTokenScore> likeliest(std::min(*topLogprobs, vocabSize));
+  IngotTokenScore chosen{event.token};
+  check(ingot_logprobs(event.logits, vocabSize, event.token, &chosen.logprob, likeliest.data(),
+                       likeliest.size()));
+  const auto describe = [&](const IngotTokenScore &each) {
+    const char *bytes = nullptr;
+    size_t size = 0;
+    check(ingot_token_bytes(&model, each.token, &bytes, &size));
+    return concat(each.token, " ", quote({bytes, size}), " ", each.logprob);
+  };
+  scores.push_back(concat("logprob: ", describe(chosen),
+                          likeliest.empty() ? "" : "; likeliest: ", listed(likeliest, describe)));
+}
+
+} // namespace ingot::runner
