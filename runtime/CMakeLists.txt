@@ -31,6 +31,7 @@ ingot_library(IngotRuntime
   cpu/Pin.cpp
   cpu/Placement.cpp
   cpu/StageWalker.cpp
+  cpu/Turns.cpp
   cpu/WeightChecker.cpp
   cuda/CudaBackend.cpp
   cuda/DeviceModel.cpp

@@ -2,14 +2,18 @@
 #pragma once
 
 #include "runtime/api/HostedModel.h"
+#include "runtime/engine/TextInput.h"
 #include "runtime/grammar/Grammar.h"
 #include "runtime/support/Bytes.h"
 #include "runtime/support/Failures.h"
 #include "runtime/text/Tokenizer.h"
 
-#include "runtime/engine/TextInput.h"
 #include <mutex>
 #include <optional>
+
+namespace ingot {
+class RunnableModel;
+} // namespace ingot
 
 namespace ingot::reply {
 class ChatTemplates;
@@ -21,8 +25,10 @@ namespace ingot::api {
 struct Model {
   /// For an exported model, `makeBackend` keeps the file mapped, and the tokenizer is read there.
   HostedModel parts;
+  /// Null unless it is an export that runs in this process alone.
+  std::shared_ptr<const RunnableModel> exported;
   std::string variant;
-  /// Of the export and the variant, which together decide every bit of the cache.
+  /// Of the export.
   uint64_t identity = 0;
   std::string notice;
   bool hasDraft = false;

@@ -1,11 +1,20 @@
 #include "runtime/api/EngineHandle.h"
 #include "runtime/backend/Profile.h"
 #include "runtime/cache/MemoryBudget.h"
+#include "runtime/cpu/CpuBackend.h"
+#include "runtime/cuda/Driver.h"
+#include "runtime/device/RunnableModel.h"
 #include "runtime/engine/drafters/Drafters.h"
+#include "runtime/host/HostMemory.h"
+#include "runtime/host/ThreadCount.h"
 #include "runtime/support/Failures.h"
 
 using namespace ingot;
 using namespace ingot::api;
+
+struct IngotThreadPool {
+  std::shared_ptr<StageWalker> walker;
+};
 
 namespace {
 
@@ -25,10 +34,50 @@ IngotProfileRow profileRow(const Profile &profile, size_t index) {
 
 PromptFile promptFileOf(IngotEngine *engine, const char *path) {
   IngotEngine &target = required(engine, "engine");
-  return target.engine.promptFile(&required(path, "path"), target.model->identity);
+  // The export and the variant together decide every bit of the cache.
+  return target.engine.promptFile(&required(path, "path"),
+                                  target.model->identity ^
+                                      std::hash<std::string>()(target.model->variant));
+}
+
+std::unique_ptr<Backend> backendOf(const Model &model, const IngotEngineOptions &options) {
+  if (!options.thread_pool || !model.exported || model.exported->isForGpu())
+    return model.parts.makeBackend(options.threads);
+  return std::make_unique<CpuBackend>(model.exported, model.exported->main(),
+                                      options.thread_pool->walker);
+}
+
+IngotMemoryInfo memoryOf(const Model &model) {
+  if (!model.exported)
+    failAs<Unsupported>("only the memory of an export that runs in one process is known");
+  model.checkFile();
+  const ModelFile &file = model.exported->file();
+  const Entry *draft = file.findEntry(names::Draft);
+  const bool isOnGpu = model.exported->isForGpu();
+  return {.is_on_gpu = isOnGpu,
+          .device_bytes = isOnGpu ? cuda::Driver::get().memory().total : hostMemory(),
+          .model_bytes = file.runningBytes(),
+          .context_bytes = draft ? contextBudget(model.parts.shape, shapeOf(*draft, file.task()))
+                                 : contextBudget(model.parts.shape)};
 }
 
 } // namespace
+
+IngotStatus ingot_model_memory(const IngotModel *model, IngotMemoryInfo *info) {
+  return guarded([&] {
+    writeResult(info, "info", [&] { return memoryOf(*required(model, "model").shared); });
+  });
+}
+
+IngotStatus ingot_thread_pool_create(uint32_t threads, IngotThreadPool **pool) {
+  return guarded([&] {
+    IngotThreadPool *&result = required(pool, "pool");
+    result = new IngotThreadPool{
+        std::make_shared<StageWalker>(threads == 0 ? defaultThreadCount() : threads, 0)};
+  });
+}
+
+void ingot_thread_pool_destroy(IngotThreadPool *pool) { delete pool; }
 
 IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOptions *options,
                                 IngotEngine **engine) {
@@ -39,7 +88,7 @@ IngotStatus ingot_engine_create(const IngotModel *model, const IngotEngineOption
     if (given.reserved != 0)
       fail("an option is set that Ingot ", ingot_version(), " does not have");
     shared->checkFile();
-    std::unique_ptr<Backend> backend = shared->parts.makeBackend(given.threads);
+    std::unique_ptr<Backend> backend = backendOf(*shared, given);
     if (given.memory_utilization != 0)
       given.kv_cache_bytes = cacheBudget(backend->shape(), backend->memoryUse(),
                                          given.memory_utilization, given.kv_cache_bytes);

@@ -74,8 +74,10 @@ const char *variantOf(const IngotModelOptions &options) {
 }
 
 IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend) makeBackend,
-                 const IngotModelOptions &options) {
+                 const IngotModelOptions &options,
+                 std::shared_ptr<const RunnableModel> alone = nullptr) {
   const auto model = std::make_shared<Model>();
+  model->exported = std::move(alone);
   model->parts = {.name = loaded.file().name(),
                   .shape = shapeOf(loaded.main().entry, loaded.file().task()),
                   .makeBackend = std::move(makeBackend),
@@ -85,7 +87,7 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
                   .toolTemplate = std::string(loaded.file().toolTemplate()),
                   .chatConventions = std::string(loaded.file().chatConventions())};
   model->variant = loaded.variant().name;
-  model->identity = loaded.manifest().identity ^ std::hash<std::string>()(model->variant);
+  model->identity = loaded.manifest().identity;
   model->notice = loaded.notice();
   model->hasDraft = loaded.findEntry(names::Draft) != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
@@ -95,7 +97,8 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
 IngotModel *openExported(const char *path, const IngotModelOptions &options) {
   const auto loaded = std::make_shared<const RunnableModel>(path, variantOf(options));
   return wrap(
-      *loaded, [loaded](unsigned threads) { return makeBackend(loaded, threads); }, options);
+      *loaded, [loaded](unsigned threads) { return makeBackend(loaded, threads); }, options,
+      loaded);
 }
 
 IngotModel *openSplit(const IngotGroup &group, const char *path, const IngotModelOptions &options) {
@@ -216,7 +219,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .label_count = shape.widthOf(names::Scores),
                             .generates = shape.hasLogits(),
                             .takes_whole_texts = shape.takesWholeTexts,
-                            .is_for_embeddings = shape.task.purpose == Task::Purpose::Embed};
+                            .is_for_embeddings = shape.task.purpose == Task::Purpose::Embed,
+                            .identity = shared.identity};
     });
   });
 }

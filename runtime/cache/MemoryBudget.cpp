@@ -101,6 +101,16 @@ uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes) {
   return std::min((pages + pools - 1) / pools, limits::MaxIndex / pools);
 }
 
+uint64_t contextBudget(const ModelShape &shape) {
+  if (shape.takesWholeTexts)
+    return 0;
+  const uint64_t blockBytes = shape.cacheBytes(cacheBlocks(shape, 0));
+  // The states take up to half of any budget.
+  const uint64_t stateBytes = std::clamp(blockBytes, UsualStateSlots * shape.stateBytes,
+                                         stateSlots(shape, UINT64_MAX) * shape.stateBytes);
+  return stateBytes + std::max(blockBytes, stateBytes);
+}
+
 uint32_t longestSequence(const ModelShape &shape, uint32_t blocks) {
   const auto fits = [&](uint64_t length) {
     uint64_t pages = 0;

@@ -31,6 +31,9 @@ uint64_t leastCacheBytes(const ModelShape &shape);
 /// and the window at the end of the prompt.
 uint32_t cacheBlocks(const ModelShape &shape, uint64_t budgetBytes);
 
+/// A budget that holds one sequence as long as the context. 0 for an entry without a cache.
+uint64_t contextBudget(const ModelShape &shape);
+
 /// The most positions of a sequence that has so many blocks to itself.
 uint32_t longestSequence(const ModelShape &shape, uint32_t blocks);
 

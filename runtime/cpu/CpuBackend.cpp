@@ -4,7 +4,6 @@
 #include "runtime/host/Numa.h"
 #include "runtime/host/ThreadCount.h"
 #include "runtime/support/Float16.h"
-#include <set>
 
 namespace ingot {
 namespace {
@@ -22,8 +21,7 @@ constexpr int64_t LookupsPerThread = 2;
 CpuBackend::CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads,
                        Group *group)
     : CpuBackend(loaded, loaded->main(),
-                 std::make_shared<StageWalker>(threads == 0 ? defaultThreadCount() : threads,
-                                               loaded->manifest().scratch_bytes)) {
+                 std::make_shared<StageWalker>(threads == 0 ? defaultThreadCount() : threads, 0)) {
   if (group)
     collectives.emplace(*group, *model);
 }
@@ -34,6 +32,7 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEn
       modelShape(shapeOf(entry.entry, model->file().task())), steps(modelShape.pools.size()),
       arenaMemory(entry.entry.header.arena_bytes, HugeArenaBytes, "the model's activations"),
       walker(std::move(walker)), checker(*model, entry, *this->walker) {
+  this->walker->reserveScratch(model->manifest().scratch_bytes);
   for (const IngotStage &stage : entry.stages) {
     const bool hasKernel = stage.kind == INGOT_STAGE_CPU;
     if (!hasKernel ||
@@ -64,12 +63,8 @@ std::unique_ptr<Backend> CpuBackend::openEntry(std::string_view name) {
 }
 
 MemoryUse CpuBackend::memoryUse() const {
-  uint64_t taken = threads() * model->manifest().scratch_bytes;
-  std::set<uint64_t> counted;
-  for (const Entry &each : model->file().entries())
-    taken += each.header.arena_bytes +
-             (counted.insert(each.header.weights.offset).second ? each.weights.size() : 0);
-  return {"host", hostMemory(), taken};
+  return {"host", hostMemory(),
+          threads() * model->manifest().scratch_bytes + model->file().runningBytes()};
 }
 
 void CpuBackend::reserveCache(uint32_t blocks) {
@@ -92,6 +87,7 @@ std::optional<HostCache> CpuBackend::hostCache() {
 
 void CpuBackend::walk(std::span<double> seconds) {
   using Clock = std::chrono::steady_clock;
+  const std::scoped_lock turn(walker->turns());
   size_t first = 0;
   const auto runUpTo = [&](size_t stop) {
     if (seconds.empty())

@@ -21,6 +21,9 @@ public:
   /// `group` of its ranks, which must outlive it and must all run the same batches.
   explicit CpuBackend(const std::shared_ptr<const LoadedModel> &loaded, unsigned threads = 0,
                       Group *group = nullptr);
+  /// For any entry, on threads that others may use too.
+  CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEntry &entry,
+             std::shared_ptr<StageWalker> walker);
 
   ModelShape shape() const override { return modelShape; }
   unsigned threads() const override { return walker->threads(); }
@@ -42,9 +45,6 @@ protected:
   void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks, stateSlots); }
 
 private:
-  CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEntry &entry,
-             std::shared_ptr<StageWalker> walker);
-
   /// `seconds` is empty, or gets the time of each stage.
   void walk(std::span<double> seconds);
   /// Stops after each stage with experts, whose route the next may overwrite.
@@ -67,7 +67,6 @@ private:
   uint32_t stateSlots = 0;
   std::optional<Profile> measured;
   std::optional<Collectives> collectives;
-  /// The entries of a model take turns on it.
   std::shared_ptr<StageWalker> walker;
   WeightChecker checker;
   /// What the stages' `onStart` point to.

@@ -69,9 +69,8 @@ StageWalker::StageWalker(unsigned threads, size_t scratchBytes)
     : StageWalker(placeHere(threads), scratchBytes) {}
 
 StageWalker::StageWalker(Placement given, size_t scratchBytes)
-    : placement(std::move(given)), scratchStride((scratchBytes + Apart - 1) / Apart * Apart),
-      scratch(scratchStride * threads(), 0, "the threads' scratch memory"), claims(threads()),
-      progress(placement.clusters().size()) {
+    : placement(std::move(given)), claims(threads()), progress(placement.clusters().size()) {
+  reserveScratch(scratchBytes);
   workers.reserve(threads());
   try {
     for (unsigned self = 1; self < threads(); ++self)
@@ -94,18 +93,33 @@ void StageWalker::stop() {
     worker.join();
 }
 
+void StageWalker::reserveScratch(size_t bytes) {
+  const std::scoped_lock turn(callers);
+  if (const size_t stride = (bytes + Apart - 1) / Apart * Apart; stride > scratchStride) {
+    scratch = LazyMemory(stride * threads(), 0, "the threads' scratch memory");
+    scratchStride = stride;
+  }
+}
+
 void StageWalker::run(std::span<const IngotStep> newSteps, std::span<const Stage> newStages,
                       std::span<double> newSeconds) {
-  steps = newSteps;
-  stages = newStages;
-  seconds = newSeconds;
-  if (!seconds.empty())
-    lastTime = Clock::now();
-  advance(stages.data(), 0);
-  Readahead readahead;
-  for (Ticket ticket(openTicket.load()); ticket.units() != 0;
-       ticket = awaitChange(ticket, 0, readahead))
-    workOn(ticket, 0);
+  const std::scoped_lock turn(callers);
+  for (const Stage *next = newStages.data(); next != newStages.data() + newStages.size();
+       next = resumeAt) {
+    if (callers.isOverdue())
+      callers.yield();
+    steps = newSteps;
+    stages = newStages;
+    seconds = newSeconds;
+    if (!seconds.empty())
+      lastTime = Clock::now();
+    resumeAt = next;
+    advance(next, 0);
+    Readahead readahead;
+    for (Ticket ticket(openTicket.load()); ticket.units() != 0;
+         ticket = awaitChange(ticket, 0, readahead))
+      workOn(ticket, 0);
+  }
 }
 
 void StageWalker::forEach(uint32_t count, const std::function<void(size_t)> &task) {
@@ -206,6 +220,8 @@ bool StageWalker::report(Ticket ticket, unsigned cluster, uint32_t done) {
 /// Runs stages from `next` on until one is worth sharing, and opens that one.
 void StageWalker::advance(const Stage *next, unsigned self) {
   for (const Stage *end = stages.data() + stages.size(); next != end; ++next) {
+    if (next != resumeAt && callers.isOverdue())
+      break;
     // The weights have flushed the caches since the last step.
     constexpr ptrdiff_t Ahead = 3;
     if (end - next > 2 * Ahead) {
@@ -229,6 +245,7 @@ void StageWalker::advance(const Stage *next, unsigned self) {
                              scratchOf(self));
     recordTime(next);
   }
+  resumeAt = next;
   publish(0);
 }
 

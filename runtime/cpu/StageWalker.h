@@ -6,10 +6,13 @@
 // whoever did them, so a thread that the system has put aside delays nobody unless it holds a task.
 // The thread that ends a stage runs the stages of at most one task that follow, then opens the next
 // one to all. On an efficiency core it leaves those to a fast one.
+//
+// Several callers may share the threads. One runs at a time, and gives way between two stages.
 #pragma once
 
 #include "runtime/cpu/Placement.h"
 #include "runtime/cpu/Readahead.h"
+#include "runtime/cpu/Turns.h"
 #include "runtime/host/LazyMemory.h"
 #include "runtime/include/ingot_abi.h"
 
@@ -45,6 +48,11 @@ public:
 
   unsigned threads() const { return placement.workers(); }
   std::span<const unsigned> nodes() const { return placement.nodes(); }
+
+  /// Gives each thread at least so much scratch memory.
+  void reserveScratch(size_t bytes);
+  /// A caller that holds this keeps the threads from one run to the next, until its time is up.
+  Turns &turns() { return callers; }
 
   /// Returns when all of `stages` are done. If `seconds` is not empty, it gets the time of each.
   void run(std::span<const IngotStep> steps, std::span<const Stage> stages,
@@ -99,6 +107,8 @@ private:
   /// Of the clusters that are done.
   alignas(Apart) std::atomic<uint32_t> unitsDone = 0;
   std::chrono::steady_clock::time_point lastTime;
+  /// The first stage that the caller has yet to run, when it has the threads again.
+  const Stage *resumeAt = nullptr;
 
   // Constant during a run.
   alignas(Apart) std::span<const IngotStep> steps;
@@ -106,7 +116,8 @@ private:
   std::span<double> seconds;
   std::atomic<bool> stopping = false;
   Placement placement;
-  size_t scratchStride;
+  Turns callers;
+  size_t scratchStride = 0;
   LazyMemory scratch;
   std::vector<Claims> claims;
   std::vector<Progress> progress;

@@ -56,7 +56,12 @@ void WeightChecker::checkNoted() {
 }
 
 void WeightChecker::check(const std::vector<uint64_t> &chunks) {
-  walker.forEach(chunks.size(), [&](size_t index) { entry.chunks.check(chunks[index]); });
+  // In pieces, between which other models may have the threads.
+  constexpr size_t ChunksPerThread = 256;
+  const size_t piece = ChunksPerThread * walker.threads();
+  for (size_t first = 0; first < chunks.size(); first += piece)
+    walker.forEach(std::min(piece, chunks.size() - first),
+                   [&](size_t index) { entry.chunks.check(chunks[first + index]); });
   // A file that is being overwritten has a message of its own.
   model.checkFile();
   entry.chunks.requirePassed(chunks);

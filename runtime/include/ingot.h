@@ -95,6 +95,8 @@ typedef struct IngotModelInfo {
   uint32_t takes_whole_texts;
   /* Not 0 if its checkpoint was made to embed, whether or not it can write too. */
   uint32_t is_for_embeddings;
+  /* The same for all copies of one export. */
+  uint64_t identity;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -104,6 +106,20 @@ void ingot_model_close(IngotModel *model);
 IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info);
 /* The name of a classifier's label, which lives as long as the model. */
 IngotStatus ingot_model_label(const IngotModel *model, uint32_t index, const char **label);
+
+/* For a program that shares the memory out among several models. */
+typedef struct IngotMemoryInfo {
+  uint32_t size;
+  uint32_t is_on_gpu;
+  /* All of that GPU's memory, or else the host's, as far as the cgroup allows. */
+  uint64_t device_bytes;
+  /* The weights, and the activations of one engine. */
+  uint64_t model_bytes;
+  /* A kv_cache_bytes that holds one request as long as the context. 0 for an encoder. */
+  uint64_t context_bytes;
+} IngotMemoryInfo;
+
+IngotStatus ingot_model_memory(const IngotModel *model, IngotMemoryInfo *info);
 
 /*=== Text ===*/
 
@@ -282,6 +298,13 @@ void ingot_grammar_destroy(IngotGrammar *grammar);
 
 /*=== Engines and requests ===*/
 
+/* Threads that engines share. The engines may be stepped at once, each by a thread of yours. They
+ * then take turns of a few milliseconds, so a short step does not wait for a long one to end. */
+typedef struct IngotThreadPool IngotThreadPool;
+/* With 0 `threads`, it has the cores that the process may use. */
+IngotStatus ingot_thread_pool_create(uint32_t threads, IngotThreadPool **pool);
+void ingot_thread_pool_destroy(IngotThreadPool *pool);
+
 /* Threads and a KV cache, which serve requests in batches. */
 typedef struct IngotEngine IngotEngine;
 
@@ -305,6 +328,8 @@ typedef struct IngotEngineOptions {
    * model takes. With kv_cache_bytes too, those must fit in that. */
   float memory_utilization;
   uint32_t reserved;
+  /* Takes the place of `threads`, unless the model runs on a GPU or is split over ranks. */
+  IngotThreadPool *thread_pool;
 } IngotEngineOptions;
 
 typedef struct IngotEngineInfo {

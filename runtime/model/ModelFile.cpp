@@ -9,6 +9,7 @@
 #include "runtime/model/OldFormats.h"
 #include <algorithm>
 #include <elf.h>
+#include <set>
 #include <span>
 
 namespace ingot {
@@ -343,6 +344,15 @@ ModelFile::ModelFile(const std::filesystem::path &path)
     reader.complete(entry, header.digests);
   codeVariants = reader.variants(view(header.variants));
   stops = reader.tokenIds("stop", view(header.stop_ids), main().header.vocab_size);
+}
+
+uint64_t ModelFile::runningBytes() const {
+  uint64_t bytes = 0;
+  std::set<uint64_t> counted;
+  for (const Entry &each : entries())
+    bytes += each.header.arena_bytes +
+             (counted.insert(each.header.weights.offset).second ? each.weights.size() : 0);
+  return bytes;
 }
 
 const Entry *ModelFile::findEntry(std::string_view entry) const {

@@ -39,6 +39,8 @@ public:
   const Entry &main() const { return functions.front(); }
   /// Null if there is none of that name.
   const Entry *findEntry(std::string_view entry) const;
+  /// The weights and the activations of all entries.
+  uint64_t runningBytes() const;
   /// Each is below the size of the main entry's vocabulary.
   const std::vector<int32_t> &stopIds() const { return stops; }
   const Task &task() const { return ownTask; }

@@ -33,4 +33,11 @@ Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
   return drafters;
 }
 
+uint64_t contextBudget(const ModelShape &model, const ModelShape &draft) {
+  const auto multipleOf = [](const ModelShape &shape) {
+    return (contextBudget(shape) + leastCacheBytes(shape) - 1) / leastCacheBytes(shape);
+  };
+  return multipleOf(model) * (leastCacheBytes(model) + leastCacheBytes(draft));
+}
+
 } // namespace ingot

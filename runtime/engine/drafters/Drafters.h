@@ -9,4 +9,7 @@ namespace ingot {
 /// from the sizes in `options`.
 Drafters makeDrafters(Backend &model, IngotEngineOptions &options);
 
+/// The budget of which that leaves the model enough for the whole context.
+uint64_t contextBudget(const ModelShape &model, const ModelShape &draft);
+
 } // namespace ingot
