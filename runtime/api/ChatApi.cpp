@@ -21,13 +21,15 @@ IngotStatus withConversation(Chat *chat, Work work) {
 
 reply::ChatSettings settingsOf(const IngotChatOptions &options) {
   checkFlags(options.flags,
-             INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL | INGOT_CHAT_ONE_CALL | INGOT_CHAT_JSON,
+             INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL | INGOT_CHAT_ONE_CALL | INGOT_CHAT_JSON |
+                 INGOT_CHAT_CONTINUE,
              "chat");
   const auto has = [&](uint32_t flags) { return (options.flags & flags) == flags; };
   if (has(INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL))
     fail("a call is required, but calls are forbidden");
   reply::ChatSettings settings{.requiredTool = orEmpty(options.required_tool),
                                .allowsOneCall = has(INGOT_CHAT_ONE_CALL),
+                               .continuesLast = has(INGOT_CHAT_CONTINUE),
                                .reasoningEffort = orEmpty(options.reasoning_effort)};
   if (options.tools)
     settings.tools = reply::parseTools(options.tools);

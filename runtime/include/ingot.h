@@ -210,7 +210,10 @@ enum {
   /* The reply ends with its first call. */
   INGOT_CHAT_ONE_CALL = 4,
   /* The answer is a JSON object. */
-  INGOT_CHAT_JSON = 8
+  INGOT_CHAT_JSON = 8,
+  /* The reply goes on from the last message, which must be the assistant's, without calls. It
+   * cannot be held to a schema, to a call or to a strict tool. */
+  INGOT_CHAT_CONTINUE = 16
 };
 
 /* To hold a reply to these, give its request the result of ingot_grammar_from_chat. */

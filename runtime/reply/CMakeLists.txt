@@ -3,6 +3,7 @@ ingot_library(IngotReply
   CallFormats.cpp
   ChatSources.cpp
   ChatTemplates.cpp
+  Continuation.cpp
   Conventions.cpp
   Conversation.cpp
   HarmonyParser.cpp

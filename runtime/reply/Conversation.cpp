@@ -1,5 +1,6 @@
 #include "runtime/reply/Conversation.h"
 
+#include "runtime/reply/Continuation.h"
 #include "runtime/reply/Probes.h"
 #include "runtime/reply/Prompt.h"
 #include "runtime/support/Failures.h"
@@ -75,6 +76,11 @@ void Conversation::configure(ChatSettings given) {
   }
   if (given.choice == ToolChoice::Required && given.tools.empty())
     fail("a call is required, but there are no tools");
+  // A grammar would hold the rest of the message to what is meant for all of it.
+  if (given.continuesLast &&
+      (given.schema || given.choice == ToolChoice::Required ||
+       (given.choice == ToolChoice::Auto && std::ranges::any_of(given.tools, &Tool::isStrict))))
+    fail("a message that is continued cannot be held to a schema, to a call or to a strict tool");
   chosen = std::move(given);
   ownConventions.clear();
   knownSyntax.reset();
@@ -132,11 +138,18 @@ Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
   // A template for tools takes it for granted that there is a list of them.
   if (&entry != &templates->usual())
     variables["tools"] = jinja::Value::list({});
+  std::optional<std::string> begun;
+  if (chosen.continuesLast) {
+    begun = markLastMessage(shown);
+    variables["add_generation_prompt"] = false;
+  }
   MarkedText prompt =
       renderPrompt(entry.chatTemplate, conventions, std::move(shown), tools, variables);
+  if (begun)
+    prompt = cutAtMark(prompt);
 
   const Tokenizer &tokenizer = templates->tokenizer();
-  Syntax syntax = findSyntax(entry.chatTemplate, tokenizer, prompt);
+  Syntax syntax = findSyntax(entry.chatTemplate, tokenizer, prompt, begun);
   if (const auto given = variables.find("enable_thinking"); given != variables.end())
     syntax.skipsReasoning = syntax.skipsReasoning || !given->second.truthy();
   if (!tools.empty())

@@ -15,6 +15,8 @@ struct ChatSettings {
   /// If not empty, the reply is one call of this tool.
   std::string requiredTool;
   bool allowsOneCall = false;
+  /// The reply goes on from the last message.
+  bool continuesLast = false;
   /// That the answer must fit, as JSON. Empty for any JSON object.
   std::optional<std::string> schema;
   /// Further ones for the template.

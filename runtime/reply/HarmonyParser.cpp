@@ -79,7 +79,10 @@ public:
 
 class HarmonyParser : public Parser {
 public:
-  HarmonyParser(const Syntax &syntax, Parts &parts) : syntax(syntax), parts(parts) {}
+  HarmonyParser(const Syntax &syntax, Parts &parts) : syntax(syntax), parts(parts) {
+    if (syntax.hasBegun)
+      body = Part::Text;
+  }
 
   void text(std::string_view more) override {
     while (body == Part::Call && !more.empty()) {

@@ -31,6 +31,10 @@ Reply::Reply(const Tokenizer &tokenizer, ReplyOptions options)
                                : makeTaggedParser(*syntax, found)) {
   for (const int32_t token : options.prompt)
     decoder.push(token);
+  // After any text, the decoder keeps the space before the next token.
+  if (syntax->hasBegun)
+    for (const int32_t token : tokenizer.encode("."))
+      decoder.push(token);
 }
 
 void Reply::push(int32_t token) {

@@ -61,10 +61,13 @@ Form Syntax::spell(std::string_view text) const {
 }
 
 Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
-                  const MarkedText &prompt) {
-  Syntax syntax;
-  if (chatTemplate.mentions("<|channel|>") && endsWith(prompt, "<|start|>assistant")) {
+                  const MarkedText &prompt, std::optional<std::string_view> begun) {
+  Syntax syntax{.hasBegun = !begun.value_or("").empty()};
+  if (chatTemplate.mentions("<|channel|>") &&
+      (begun ? prompt.view().find("<|start|>assistant<|channel|>") != std::string_view::npos
+             : endsWith(prompt, "<|start|>assistant"))) {
     syntax.isHarmony = true;
+    syntax.hasBegun = begun.has_value();
     add(syntax, tokenizer, harmonyFormat().markers);
     return syntax;
   }
@@ -74,6 +77,9 @@ Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
     syntax.startsInReasoning =
         endsWith(prompt, format->opener) ||
         (format->hasLabel && endsWith(prompt, concat(format->opener, "thought")));
+    if (const size_t opened = begun.value_or("").rfind(format->opener);
+        opened != std::string_view::npos)
+      syntax.startsInReasoning = begun->find(format->closer, opened) == std::string_view::npos;
     syntax.skipsReasoning = endsWith(prompt, format->closer);
     syntax.labelsReasoning = format->hasLabel;
   }

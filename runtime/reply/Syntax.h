@@ -24,7 +24,9 @@ struct Syntax {
   bool isHarmony = false;
   /// The prompt has opened the reasoning.
   bool startsInReasoning = false;
-  /// The prompt has closed it, or it is switched off.
+  /// The prompt ends with some text of the reply, in its reasoning or in its answer.
+  bool hasBegun = false;
+  /// The prompt has closed the reasoning, or that is switched off.
   bool skipsReasoning = false;
   /// Its first line only names it.
   bool labelsReasoning = false;
@@ -34,9 +36,9 @@ struct Syntax {
   bool allowsOneCall = false;
 };
 
-/// Without calls, which `allowCalls` adds.
+/// Without calls, which `allowCalls` adds. If the prompt ends within a message, `begun` is that.
 Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
-                  const MarkedText &prompt);
+                  const MarkedText &prompt, std::optional<std::string_view> begun = {});
 void allowCalls(Syntax &syntax, const Tokenizer &tokenizer, const CallFormat &format,
                 std::vector<Tool> tools);
 

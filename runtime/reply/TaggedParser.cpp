@@ -204,9 +204,9 @@ CallsInReasoning::CallsInReasoning(const Syntax &syntax)
 } // namespace
 
 std::unique_ptr<Parser> makeTaggedParser(const Syntax &syntax, Parts &parts) {
-  return std::make_unique<TaggedParser>(syntax, parts,
-                                        syntax.startsInReasoning ? TaggedParser::Reasoning
-                                                                 : TaggedParser::BeforeAnswer);
+  const auto afterReasoning = syntax.hasBegun ? TaggedParser::Answer : TaggedParser::BeforeAnswer;
+  return std::make_unique<TaggedParser>(
+      syntax, parts, syntax.startsInReasoning ? TaggedParser::Reasoning : afterReasoning);
 }
 
 } // namespace ingot::reply
