@@ -15,13 +15,14 @@ struct IngotReply {
 namespace {
 
 reply::ReplyOptions optionsOf(const IngotReplyOptions &given, const Model &model) {
-  checkFlags(given.flags, INGOT_REPLY_SHOW_CONTROL_TOKENS, "reply");
+  checkFlags(given.flags, INGOT_REPLY_SHOW_CONTROL_TOKENS | INGOT_REPLY_INFILL, "reply");
   if (given.chat && given.chat->model.get() != &model)
     fail("the chat is another model's");
   reply::ReplyOptions options{.syntax = given.chat ? given.chat->conversation.syntax() : nullptr,
                               .prompt = arrayOf(given.prompt, given.prompt_count, "prompt"),
                               .showsControlTokens =
-                                  (given.flags & INGOT_REPLY_SHOW_CONTROL_TOKENS) != 0};
+                                  (given.flags & INGOT_REPLY_SHOW_CONTROL_TOKENS) != 0,
+                              .fillsGap = (given.flags & INGOT_REPLY_INFILL) != 0};
   for (const IngotString &stop : arrayOf(given.stops, given.stop_count, "stops"))
     options.stops.emplace_back(textOf(stop.data, stop.size, "stops"));
   return options;
@@ -76,12 +77,15 @@ IngotStatus ingot_reply_info(const IngotReply *reply, IngotReplyInfo *info) {
   return guarded([&] {
     const reply::Reply &state = required(reply, "reply").reply;
     const std::string_view held = state.parts().heldText();
+    const std::string_view stop = state.parts().stopString();
     writeResult(info, "info", [&] {
       return IngotReplyInfo{.has_stopped = state.parts().hasStopped(),
                             .calls = static_cast<uint32_t>(state.parts().calls()),
                             .reasoning_tokens = static_cast<uint32_t>(state.reasoningTokens()),
                             .held_text = held.data(),
-                            .held_text_size = held.size()};
+                            .held_text_size = held.size(),
+                            .stop = stop.data(),
+                            .stop_size = stop.size()};
     });
   });
 }

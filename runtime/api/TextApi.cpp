@@ -1,4 +1,5 @@
 #include "runtime/api/Boundary.h"
+#include "runtime/text/Infill.h"
 #include "runtime/text/SamplingDefaults.h"
 
 #include <array>
@@ -62,6 +63,24 @@ IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t tex
     const EncodeOptions options{.addBos = (flags & INGOT_TOKENIZE_ADD_BOS) != 0,
                                 .parseSpecial = (flags & INGOT_TOKENIZE_PARSE_SPECIAL) != 0};
     result = new IngotTokens{{tokenizer.encode(textOf(text, text_size, "text"), options)}};
+  });
+}
+
+IngotStatus ingot_tokenize_infill(const IngotModel *model, const IngotString *prefix,
+                                  const IngotString *suffix, const IngotFile *files,
+                                  size_t file_count, IngotTokens **tokens) {
+  return guarded([&] {
+    const Tokenizer &tokenizer = required(model, "model").shared->requireTokenizer();
+    IngotTokens *&result = required(tokens, "tokens");
+    const auto view = [](const IngotString *text, const char *name) {
+      const IngotString &given = required(text, name);
+      return textOf(given.data, given.size, name);
+    };
+    std::vector<ContextFile> context;
+    for (const IngotFile &file : arrayOf(files, file_count, "files"))
+      context.push_back({view(&file.name, "files"), view(&file.text, "files")});
+    result = new IngotTokens{
+        {encodeInfill(tokenizer, view(prefix, "prefix"), view(suffix, "suffix"), context)}};
   });
 }
 

@@ -144,6 +144,18 @@ enum {
 IngotStatus ingot_tokenize(const IngotModel *model, const char *text, size_t text_size,
                            uint32_t flags, IngotTokens **tokens);
 
+/* Another file of a project, which helps a model to fill a gap. */
+typedef struct IngotFile {
+  IngotString name;
+  IngotString text;
+} IngotFile;
+
+/* The prompt for the text between `prefix` and `suffix`. INGOT_UNSUPPORTED unless the vocabulary
+ * has the tokens for that. No text becomes one of those. Read the reply with INGOT_REPLY_INFILL. */
+IngotStatus ingot_tokenize_infill(const IngotModel *model, const IngotString *prefix,
+                                  const IngotString *suffix, const IngotFile *files,
+                                  size_t file_count, IngotTokens **tokens);
+
 /* The bytes that a token stands for, which need not be whole characters, or a control token's
  * spelling. They live as long as the model, and no zero byte follows them. */
 IngotStatus ingot_token_bytes(const IngotModel *model, int32_t token, const char **bytes,
@@ -540,8 +552,12 @@ IngotStatus ingot_engine_profile(const IngotEngine *engine, size_t index, IngotP
  * yet turn out to be a marker or a stop string is held back. */
 typedef struct IngotReply IngotReply;
 
-/* Spell out the control tokens that frame no part, rather than leave them out. */
-enum { INGOT_REPLY_SHOW_CONTROL_TOKENS = 1 };
+enum {
+  /* Spell out the control tokens that frame no part, rather than leave them out. */
+  INGOT_REPLY_SHOW_CONTROL_TOKENS = 1,
+  /* It fills a gap, and so stops at any control token, and at the marker of another gap or file. */
+  INGOT_REPLY_INFILL = 2
+};
 
 typedef struct IngotReplyOptions {
   uint32_t size;
@@ -599,6 +615,9 @@ typedef struct IngotReplyInfo {
   /* What may be the start of a stop string; valid until the next token. */
   const char *held_text;
   size_t held_text_size;
+  /* The stop string that ended it, or null. It lives as long as the reply. */
+  const char *stop;
+  size_t stop_size;
 } IngotReplyInfo;
 
 IngotStatus ingot_reply_info(const IngotReply *reply, IngotReplyInfo *info);

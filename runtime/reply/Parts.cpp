@@ -75,6 +75,11 @@ void Parts::finish() {
   add(Part::Text, std::exchange(held, {}));
 }
 
+void Parts::stop() {
+  finish();
+  stopped = true;
+}
+
 std::optional<Part> Parts::take() {
   if (ready.empty())
     return std::nullopt;
@@ -106,7 +111,10 @@ void Parts::passStops(std::string_view more) {
   size_t firstStop = std::string::npos;
   size_t uncertain = 0;
   for (const std::string &stop : rules.stops) {
-    firstStop = std::min(firstStop, held.find(stop));
+    if (const size_t at = held.find(stop); at < firstStop && !stopped) {
+      firstStop = at;
+      matchedStop = stop;
+    }
     uncertain = std::max(uncertain, overlap(held, stop));
   }
   const size_t certain = firstStop != std::string::npos ? firstStop : held.size() - uncertain;

@@ -49,10 +49,14 @@ public:
   /// In place of `endCall`: it was cut off, or its arguments cannot be JSON of the declared types.
   void breakCall(std::string_view written);
   void finish();
+  /// Finishes, and takes no more.
+  void stop();
 
   std::optional<Part> take();
   /// Nothing is added after that.
   bool hasStopped() const { return stopped; }
+  /// The one that stopped it. Without one, its data is null.
+  std::string_view stopString() const { return matchedStop; }
   /// Less the broken ones.
   size_t calls() const { return callCount - brokenCount; }
   size_t brokenCalls() const { return brokenCount; }
@@ -71,6 +75,7 @@ private:
   Part::Kind current = Part::Text;
   std::string spaces;
   std::string held;
+  std::string_view matchedStop;
   size_t callCount = 0;
   size_t brokenCount = 0;
   bool hasText = false;

@@ -1,6 +1,7 @@
 #include "runtime/reply/Reply.h"
 
 #include "runtime/support/Failures.h"
+#include "runtime/text/Infill.h"
 
 #include <utility>
 
@@ -29,6 +30,8 @@ Reply::Reply(const Tokenizer &tokenizer, ReplyOptions options)
       found(rulesOf(*syntax, std::move(options.stops))),
       parser(syntax->isHarmony ? makeHarmonyParser(*syntax, found)
                                : makeTaggedParser(*syntax, found)) {
+  if (options.fillsGap)
+    gapEnds = findInfillMarkers(tokenizer);
   for (const int32_t token : options.prompt)
     decoder.push(token);
   // After any text, the decoder keeps the space before the next token.
@@ -44,6 +47,11 @@ void Reply::push(int32_t token) {
     return;
   const bool wasReasoning = parser->isReasoning();
   const bool isControl = tokenizer.isControl(token);
+  if (gapEnds && (isControl || std::ranges::count(*gapEnds, token) != 0)) {
+    scan(decoder.flush(), true);
+    found.stop();
+    return;
+  }
   const std::string_view shown = isControl && !showsControlTokens ? "" : tokenizer.piece(token);
   const auto marker = std::ranges::find(syntax->markers, token, &Marker::token);
   if (marker != syntax->markers.end()) {

@@ -12,6 +12,8 @@ struct ReplyOptions {
   std::span<const int32_t> prompt;
   std::vector<std::string> stops;
   bool showsControlTokens = false;
+  /// It is the text between a prefix and a suffix.
+  bool fillsGap = false;
 };
 
 class Reply {
@@ -34,6 +36,8 @@ private:
   Tokenizer tokenizer;
   std::shared_ptr<const Syntax> syntax;
   bool showsControlTokens;
+  /// If it fills a gap: the tokens that end that, beside the control tokens.
+  std::optional<std::vector<int32_t>> gapEnds;
   StreamDecoder decoder;
   Parts found;
   std::unique_ptr<Parser> parser;

@@ -4,6 +4,7 @@ ingot_find_archives(UTF8PROC libutf8proc)
 ingot_library(IngotText
   ChatFormats.cpp
   ChatTemplate.cpp
+  Infill.cpp
   SamplingDefaults.cpp
   StopTokens.cpp
   Tokenizer.cpp

@@ -31,11 +31,12 @@ inline bool isReasoningMarker(std::string_view spelling) {
   return std::ranges::count(Markers, spelling) != 0;
 }
 
-/// Whether an added token with this spelling frames a turn, reasoning, a call or its result, as
+/// Whether an added token with this spelling frames a turn, reasoning, a call, a file or a gap, as
 /// "<｜User｜>", "</think>" and "<tool_response>" do. Tags of HTML and runs of spaces do not.
 inline bool isFrameMarker(std::string_view spelling) {
-  constexpr auto Signs = std::to_array<std::string_view>(
-      {"|", "｜", "think", "THINK", "tool", "TOOL", "function", "arg_", "ARGS"});
+  constexpr auto Signs =
+      std::to_array<std::string_view>({"|", "｜", "think", "THINK", "tool", "TOOL", "function",
+                                       "arg_", "ARGS", "fim", "file_sep", "repo_name"});
   return (spelling.starts_with('<') || spelling.starts_with('[')) &&
          std::ranges::any_of(Signs, [&](std::string_view sign) {
            return spelling.find(sign) != std::string_view::npos;
