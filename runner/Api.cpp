@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
+#include <poll.h>
 #include <unistd.h>
 #include <utility>
 
@@ -43,6 +45,14 @@ void reportPhase(std::string_view phase, std::vector<IngotProfileRow> rows) {
 }
 
 } // namespace
+
+void noteUnlessFull(std::string_view line) {
+  static std::mutex turns;
+  const std::scoped_lock turn(turns);
+  if (pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
+      poll(&room, 1, 0) == 1 && room.revents == POLLOUT)
+    tell(line);
+}
 
 IngotRequestOptions defaultSampling(uint32_t defaults) {
   IngotRequestOptions sampling{.size = sizeof sampling};
@@ -108,18 +118,17 @@ IngotReplyInfo infoOf(const IngotReply &reply) {
 
 Handle<IngotReply> createReply(const IngotModel &model, const IngotChat *chat,
                                std::span<const int32_t> prompt, std::span<const std::string> stops,
-                               bool showsControlTokens) {
+                               uint32_t flags) {
   std::vector<IngotString> strings;
   for (const std::string &stop : stops)
     strings.push_back({stop.data(), stop.size()});
-  const IngotReplyOptions options{
-      .size = sizeof options,
-      .flags = showsControlTokens ? uint32_t{INGOT_REPLY_SHOW_CONTROL_TOKENS} : 0,
-      .chat = chat,
-      .prompt = prompt.data(),
-      .prompt_count = chat ? 0 : prompt.size(),
-      .stops = strings.data(),
-      .stop_count = strings.size()};
+  const IngotReplyOptions options{.size = sizeof options,
+                                  .flags = flags,
+                                  .chat = chat,
+                                  .prompt = prompt.data(),
+                                  .prompt_count = chat ? 0 : prompt.size(),
+                                  .stops = strings.data(),
+                                  .stop_count = strings.size()};
   return create(ingot_reply_destroy, ingot_reply_create, &model, &options);
 }
 
@@ -136,6 +145,13 @@ void forEachPart(IngotReply &reply, const std::function<void(const IngotReplyPar
 std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens) {
   const int32_t *ids = ingot_tokens_data(tokens.get());
   return {ids, ids + ingot_tokens_count(tokens.get())};
+}
+
+std::string_view bytesOf(const IngotModel &model, int32_t token) {
+  const char *bytes = nullptr;
+  size_t size = 0;
+  check(ingot_token_bytes(&model, token, &bytes, &size));
+  return {bytes, size};
 }
 
 std::vector<int32_t> tokenizePrompt(const IngotModel &model, std::string_view text) {

@@ -17,6 +17,9 @@ void note(const Parts &...parts) {
   tell(concat(parts...));
 }
 
+/// Writes a line to stderr, unless that would wait: a log that nobody reads must not stop a server.
+void noteUnlessFull(std::string_view line);
+
 class OutOfMemory : public Error {
 public:
   using Error::Error;
@@ -51,11 +54,13 @@ IngotReplyInfo infoOf(const IngotReply &reply);
 /// The next reply of `chat` or, if that is null, the continuation of `prompt`.
 Handle<IngotReply> createReply(const IngotModel &model, const IngotChat *chat,
                                std::span<const int32_t> prompt, std::span<const std::string> stops,
-                               bool showsControlTokens);
+                               uint32_t flags);
 /// Takes the parts that are ready.
 void forEachPart(IngotReply &reply, const std::function<void(const IngotReplyPart &)> &visit);
 
 std::vector<int32_t> idsOf(const Handle<IngotTokens> &tokens);
+/// What the token stands for, which need not be whole characters.
+std::string_view bytesOf(const IngotModel &model, int32_t token);
 
 /// For IngotTextOptions. Unset leaves it to the checkpoint.
 inline uint32_t truncationFlags(std::optional<bool> truncates) {

@@ -1,6 +1,7 @@
 #include "runner/http/HttpConnection.h"
 
 #include "runner/request/Refusal.h"
+#include "runner/request/RequestMemory.h"
 #include "runtime/support/Limits.h"
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -151,6 +152,8 @@ public:
 private:
   /// Starts an operation on Asio's thread and waits for it. At the deadline it is aborted.
   error_code await(Deadline deadline, const std::function<void(Done)> &start) {
+    // Asio's thread frees some of this.
+    const Meter paused(nullptr);
     Done done;
     std::future<error_code> result = done.result.get_future();
     asio::post(server.context,

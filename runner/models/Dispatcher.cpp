@@ -9,22 +9,10 @@
 #include <utility>
 
 namespace ingot::serve {
-namespace {
 
 using namespace runner;
 
-/// What the engine, the queue and a decoder keep for a choice, whatever its length.
-constexpr size_t ChoiceBytes = 2048;
-/// The engine's list of tokens, which grows by doubling. Only running requests speculate, so the
-/// KV cache bounds what that takes.
-constexpr size_t EngineBytesPerToken = 8;
-
-} // namespace
-
 struct Dispatcher::Mailbox {
-  /// One update, with its list's pointers and the heap's.
-  size_t updateBytes() const { return sizeof(Update) + 32 + completion->likeliestBytes(); }
-
   std::shared_ptr<Account> account;
   std::shared_ptr<const Completion> completion;
   /// The engine shares each step evenly between groups.
@@ -50,13 +38,15 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
                   concat("the request asks for ", choices, " choices, but the queue holds ", limit),
                   "n");
   std::list<Task> tasks;
-  for (size_t choice = 0; choice < choices; ++choice) {
-    account->take(ChoiceBytes + completion->biases.size() * sizeof(IngotLogitBias) +
-                  completion->promptOf(choice).tokens.size() * EngineBytesPerToken);
+  for (size_t choice = 0; choice < choices; ++choice)
     tasks.push_back({mailbox, choice, completion->scoresPrompts()});
-  }
   for (const Prompt &prompt : completion->prompts)
     counted.promptTokens += prompt.tokens.size();
+  // The engine copies these for each choice, and no meter is on its memory.
+  engineBytes = counted.promptTokens * completion->choicesPerPrompt * sizeof(int32_t) +
+                choices * completion->biases.size() * sizeof(IngotLogitBias);
+  account->take(engineBytes);
+  account->check();
   if (completion->prompts.front().input)
     mailbox->pooled.resize(choices);
   mailbox->account = std::move(account);
@@ -76,12 +66,13 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
 }
 
 Dispatcher::Job::~Job() {
+  mailbox->account->give(engineBytes);
   const std::scoped_lock lock(dispatcher.mutex);
   mailbox->cancelled.assign(mailbox->cancelled.size(), true);
 }
 
 std::list<Update> Dispatcher::Job::await(std::chrono::milliseconds patience) {
-  mailbox->account->give(std::exchange(lentBytes, 0));
+  mailbox->account->check();
   std::unique_lock lock(dispatcher.mutex);
   mailbox->hasNews.wait_for(lock, patience,
                             [&] { return !mailbox->updates.empty() || mailbox->failure; });
@@ -93,7 +84,6 @@ std::list<Update> Dispatcher::Job::await(std::chrono::milliseconds patience) {
   }
   if (mailbox->failure)
     std::rethrow_exception(mailbox->failure);
-  lentBytes = mailbox->updates.size() * mailbox->updateBytes();
   for (const Update &update : mailbox->updates) {
     counted.newTokens += update.kind == Update::NewToken ? 1 : 0;
     if (update.kind >= Update::Stopped &&
@@ -136,6 +126,11 @@ void Dispatcher::checkEngine() const {
     std::rethrow_exception(brokenBy);
 }
 
+bool Dispatcher::isBroken() const {
+  const std::scoped_lock lock(mutex);
+  return brokenBy != nullptr;
+}
+
 IngotEngineInfo Dispatcher::engineInfo() const {
   IngotEngineInfo info{.size = sizeof info};
   check(ingot_engine_info(engine.get(), &info));
@@ -175,7 +170,8 @@ void Dispatcher::run() {
   } catch (const std::exception &) {
     const std::scoped_lock lock(mutex);
     brokenBy = std::current_exception();
-    settings.onFailure();
+    if (settings.onFailure)
+      settings.onFailure();
   }
 }
 
@@ -258,12 +254,12 @@ void Dispatcher::start(const Task &task) {
 void Dispatcher::handle(const Task &task, const IngotEvent &event) {
   const Completion &completion = *task.mailbox->completion;
   const auto scored = [&](int32_t token) {
+    const Meter meter(task.mailbox->account.get());
     return event.logits
                ? scoreToken({event.logits, modelInfo.vocab_size}, token, *completion.topLogprobs)
                : ScoredToken{{token}};
   };
   if (event.kind == INGOT_EVENT_TOKEN) {
-    task.mailbox->account->take(EngineBytesPerToken);
     post(task, Update::NewToken, scored(event.token), event.reused_tokens);
   } else if (event.kind == INGOT_EVENT_LOGITS) {
     const std::vector<int32_t> &tokens = completion.promptOf(task.choice).tokens;
@@ -277,10 +273,12 @@ void Dispatcher::handle(const Task &task, const IngotEvent &event) {
     tasks.erase(event.request);
     if (event.finish_reason == INGOT_FINISH_ERROR)
       fail(event.message);
-    if (event.hidden)
-      task.mailbox->pooled[task.choice].assign(event.hidden, event.hidden + modelInfo.hidden_size);
-    if (event.scores)
-      task.mailbox->pooled[task.choice].assign(event.scores, event.scores + modelInfo.label_count);
+    if (event.hidden || event.scores) {
+      const Meter meter(task.mailbox->account.get());
+      const float *row = event.scores ? event.scores : event.hidden;
+      task.mailbox->pooled[task.choice].assign(
+          row, row + (event.scores ? modelInfo.label_count : modelInfo.hidden_size));
+    }
     if (task.isScoring)
       start({task.mailbox, task.choice, false});
     else if (event.finish_reason == INGOT_FINISH_STOP)
@@ -293,9 +291,9 @@ void Dispatcher::handle(const Task &task, const IngotEvent &event) {
 void Dispatcher::post(const Task &task, Update::Kind kind, ScoredToken scored,
                       uint32_t reusedTokens) {
   Mailbox &mailbox = *task.mailbox;
-  mailbox.account->take(mailbox.updateBytes());
   if (mailbox.undelivered.empty())
     outgoing.push_back(task.mailbox);
+  const Meter meter(mailbox.account.get());
   mailbox.undelivered.push_back({task.choice, kind, std::move(scored), reusedTokens});
 }
 

@@ -1,4 +1,4 @@
-// The thread that owns the engine, and the way that connections' threads talk to it.
+// The thread that owns one model's engine, and the way that connections' threads talk to it.
 #pragma once
 
 #include "runner/Api.h"
@@ -24,7 +24,7 @@ public:
     /// For every request.
     uint32_t flags;
     uint32_t speculate;
-    /// Called on the engine's thread, if the engine breaks.
+    /// If it is set, it is called on the engine's thread when the engine breaks.
     std::function<void()> onFailure;
   };
 
@@ -51,8 +51,7 @@ public:
   private:
     Dispatcher &dispatcher;
     std::shared_ptr<Mailbox> mailbox;
-    /// Of the latest news, which the caller is done with when it asks for more.
-    size_t lentBytes = 0;
+    size_t engineBytes = 0;
     Usage counted;
   };
 
@@ -70,6 +69,7 @@ public:
   Statistics statistics() const;
   /// Throws what broke the engine, if anything has.
   void checkEngine() const;
+  bool isBroken() const;
 
 private:
   /// A choice, as one request of the engine.

@@ -10,10 +10,11 @@ namespace ingot::serve {
 
 using namespace runner;
 
-PooledTexts::PooledTexts(Fields &fields, uint32_t flags, std::string_view key,
-                         const ServedModel &served, const std::shared_ptr<Account> &account)
-    : served(served), account(account),
-      options{.size = sizeof options, .flags = flags, .cache_scope = readCacheScope(fields, key)} {
+PooledTexts::PooledTexts(const Incoming &in, uint32_t flags)
+    : served(in.served), options{.size = sizeof options,
+                                 .flags = flags,
+                                 .cache_scope = readCacheScope(in.fields, in.key)} {
+  Fields &fields = in.fields;
   if (flags != INGOT_REQUEST_EMBED && fields.flag("raw_scores"))
     options.flags |= INGOT_REQUEST_RAW_SCORES;
   if (fields.find("prompt_name"))
@@ -36,11 +37,7 @@ std::span<const Json> PooledTexts::inputsAt(Fields &fields, const char *field) {
   return texts;
 }
 
-void PooledTexts::add(const char *field, size_t width, const std::string &text,
-                      const std::string *second) {
-  // The most memory that tokenizing takes, for each byte of text.
-  constexpr size_t WorkPerByte = 50;
-  const Charge work(*account, (text.size() + (second ? second->size() : 0)) * WorkPerByte);
+void PooledTexts::add(const char *field, const std::string &text, const std::string *second) {
   const IngotString first{text.data(), text.size()};
   const IngotString other{second ? second->data() : nullptr, second ? second->size() : 0};
   const IngotTextOptions how{.size = sizeof how,
@@ -68,15 +65,14 @@ void PooledTexts::add(const char *field, size_t width, const std::string &text,
                          " exceed this server's maximum context length of ", served.maxTokens,
                          " tokens"),
                   field, "context_length_exceeded");
-  // The ids here, and the ids and their types in the library.
-  account->take(sizeof(Prompt) + 3 * ids.size() * sizeof(int32_t) + width * sizeof(float));
   usage.promptTokens += ids.size();
   cut.push_back(ingot_tokens_cut(input.get()));
   inputs.push_back({.tokens = std::move(ids), .newTokens = 1, .input = std::move(input)});
 }
 
 /// A few inputs at a time, so that a request of thousands fits the queue.
-void PooledTexts::compute(Dispatcher &dispatcher, const std::function<bool()> &isAbandoned) {
+void PooledTexts::compute(Dispatcher &dispatcher, const std::shared_ptr<Account> &account,
+                          const std::function<bool()> &isAbandoned) {
   constexpr std::chrono::milliseconds Patience(100);
   const size_t atOnce = std::min(limits::MaxPlacesPerRequest, dispatcher.places());
   while (rows.size() < inputs.size()) {

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "runner/models/Dispatcher.h"
-#include "runner/request/Fields.h"
-#include "runner/request/Response.h"
+#include "runner/protocols/Endpoint.h"
 
 namespace ingot::serve {
 
@@ -14,22 +13,21 @@ public:
   virtual ~PooledTexts() = default;
 
   /// Throws ClientGone as soon as `isAbandoned`.
-  void compute(Dispatcher &dispatcher, const std::function<bool()> &isAbandoned);
+  void compute(Dispatcher &dispatcher, const std::shared_ptr<Account> &account,
+               const std::function<bool()> &isAbandoned);
   virtual void write(Output &out) const = 0;
 
   Usage usage;
 
 protected:
-  /// Reads the fields that all such requests have. `flags` are those of the engine's requests, and
-  /// `key` is the client's API key. Throws Refusal, as does `add`.
-  PooledTexts(Fields &fields, uint32_t flags, std::string_view key, const ServedModel &served,
-              const std::shared_ptr<Account> &account);
+  /// Reads the fields that all such requests have. `flags` are those of the engine's requests.
+  /// Throws Refusal, as does `add`.
+  PooledTexts(const Incoming &in, uint32_t flags);
 
   /// The list at `field`, within the limit of its length.
   static std::span<const Json> inputsAt(Fields &fields, const char *field);
-  /// `field` is the list that it comes from, and `width` the numbers to keep for it.
-  void add(const char *field, size_t width, const std::string &text,
-           const std::string *second = nullptr);
+  /// `field` is the list that it comes from.
+  void add(const char *field, const std::string &text, const std::string *second = nullptr);
   virtual void keep(std::vector<float> row) { rows.push_back(std::move(row)); }
 
   /// Each in the fewest digits that give the same float back.
@@ -44,7 +42,6 @@ protected:
   std::vector<std::vector<float>> rows;
 
 private:
-  std::shared_ptr<Account> account;
   IngotRequestOptions options;
   std::optional<bool> truncates;
   uint64_t maxTokens = 0;
@@ -53,11 +50,5 @@ private:
   /// For each text, the tokens that truncation dropped.
   std::vector<size_t> cut;
 };
-
-/// Each reads the body of a request to its route, such as /v1/embeddings.
-using PooledRoute = std::unique_ptr<PooledTexts>(Fields &fields, std::string_view key,
-                                                 const ServedModel &served,
-                                                 const std::shared_ptr<Account> &account);
-PooledRoute readEmbeddings, readRerank, readClassify;
 
 } // namespace ingot::serve

@@ -5,8 +5,8 @@
 
 namespace ingot::serve {
 
-/// Reads the fields that tell end users apart. `key` is the API key as the client sent it, checked
-/// or not, since a proxy may hand out keys of its own.
-uint64_t readCacheScope(Fields &fields, std::string_view key);
+/// Reads the fields that tell end users apart. `client` is what else does: the API key as it was
+/// sent, checked or not, since a proxy may hand out keys of its own.
+uint64_t readCacheScope(Fields &fields, std::string_view client);
 
 } // namespace ingot::serve

@@ -53,16 +53,7 @@ void ChoiceText::apply(Update update) {
   }
 }
 
-Delta ChoiceText::take() {
-  readyBytes = 0;
-  return std::exchange(ready, {});
-}
-
-size_t ChoiceText::heldBytes() const {
-  return readyBytes + ready.tokens.capacity() * sizeof(ScoredToken) +
-         heldTokens.size() * sizeof(ScoredToken) +
-         (ready.tokens.size() + heldTokens.size()) * completion.likeliestBytes();
-}
+Delta ChoiceText::take() { return std::exchange(ready, {}); }
 
 /// A prompt that came as text is echoed as it came, which its tokens need not spell exactly.
 void ChoiceText::echo(ScoredToken scored) {
@@ -98,8 +89,9 @@ void ChoiceText::collect(bool isCutOff) {
   for (; !heldTokens.empty() && (isPastText || heldTokens.front().offset < characters);
        heldTokens.pop_front())
     ready.tokens.push_back(std::move(heldTokens.front()));
-  if (infoOf(*reply).has_stopped) {
-    ready.finishReason = ownFinishReason();
+  if (const IngotReplyInfo info = infoOf(*reply); info.has_stopped) {
+    ready.stopString = std::string_view(info.stop, info.stop_size);
+    ready.ending = ownEnding();
     finished = true;
   }
 }
@@ -108,8 +100,6 @@ void ChoiceText::add(const IngotReplyPart &part) {
   const std::string_view text(part.text, part.text_size);
   if (text.empty())
     return;
-  // Strings and lists grow by doubling.
-  readyBytes += 2 * text.size();
   const Part *last = ready.parts.empty() ? nullptr : &ready.parts.back();
   const bool continues =
       last && (part.kind == INGOT_PART_ARGUMENTS ? last->isOfCall() : last->kind == part.kind);
@@ -122,7 +112,6 @@ void ChoiceText::add(const IngotReplyPart &part) {
     ready.parts.push_back({.kind = part.kind, .text = std::string(text), .callIndex = calls - 1});
   else
     ready.parts.back().text += text;
-  readyBytes += part.kind == INGOT_PART_CALL || !continues ? 2 * sizeof(Part) : 0;
 }
 
 void ChoiceText::withdrawCall() {
@@ -135,8 +124,10 @@ void ChoiceText::withdrawCall() {
   }
 }
 
-const char *ChoiceText::ownFinishReason() const {
-  return calls != 0 && !hasBrokenCall ? "tool_calls" : "stop";
+Ending ChoiceText::ownEnding() const {
+  if (calls != 0 && !hasBrokenCall)
+    return Ending::Calls;
+  return ready.stopString.empty() ? Ending::EndOfTurn : Ending::StopString;
 }
 
 size_t ChoiceText::length() const {
@@ -153,11 +144,11 @@ void ChoiceText::finish(Update last) {
     return;
   std::ranges::move(heldTokens, std::back_inserter(ready.tokens));
   // The stop token has no text, but a client that scores a prompt counts on one entry after it.
-  if (hasStopped && last.scored.logprob && !completion.isChat()) {
+  if (hasStopped && last.scored.logprob && !completion.isChat) {
     last.scored.offset = characters;
     ready.tokens.push_back(std::move(last.scored));
   }
-  ready.finishReason = hasStopped ? ownFinishReason() : "length";
+  ready.ending = hasStopped ? ownEnding() : Ending::Length;
   finished = true;
 }
 

@@ -17,15 +17,18 @@ struct Part {
   size_t callIndex = 0;
 };
 
+enum class Ending { None, EndOfTurn, StopString, Calls, Length };
+
 /// A stretch of a choice.
 struct Delta {
   std::vector<Part> parts;
   /// The tokens that start in it, if log-probabilities are wanted.
   std::vector<ScoredToken> tokens;
   /// Set in the last.
-  const char *finishReason = nullptr;
+  Ending ending = Ending::None;
+  std::string stopString;
 
-  bool isEmpty() const { return parts.empty() && tokens.empty() && !finishReason; }
+  bool isEmpty() const { return parts.empty() && tokens.empty() && ending == Ending::None; }
   /// The text of all parts of this kind.
   std::string joined(uint32_t kind) const;
 };
@@ -40,8 +43,6 @@ public:
   Delta take();
 
   bool isFinished() const { return finished; }
-  /// The memory that waits for `take`.
-  size_t heldBytes() const;
   size_t newTokens() const { return generated; }
   size_t reusedTokens() const { return reused; }
   size_t reasoningTokens() const { return runner::infoOf(*reply).reasoning_tokens; }
@@ -53,7 +54,8 @@ private:
   void add(const IngotReplyPart &part);
   /// The latest one, which has turned out to be text.
   void withdrawCall();
-  const char *ownFinishReason() const;
+  /// For a reply that was not cut off.
+  Ending ownEnding() const;
   /// Of all text so far, in characters.
   size_t length() const;
   void finish(Update last);
@@ -64,7 +66,6 @@ private:
   /// For the prompt, if that is echoed.
   runner::Handle<IngotDecoder> decoder;
   Delta ready;
-  size_t readyBytes = 0;
   std::deque<ScoredToken> heldTokens;
   /// Of the text that has been released.
   size_t characters = 0;

@@ -1,4 +1,4 @@
-// What a client asks for, and what the engine makes of it.
+// What a client asks for, in whichever protocol, and what the engine makes of it.
 #pragma once
 
 #include "runner/Api.h"
@@ -9,12 +9,13 @@
 
 namespace ingot::serve {
 
+class Output;
+class Response;
+
 struct ServedModel {
   const IngotModel &model;
   std::string name;
-  /// Whether a request must use that name.
-  bool insistsOnName;
-  uint32_t vocabSize;
+  IngotModelInfo info;
   /// Of a prompt and its completion together.
   uint32_t maxTokens;
 };
@@ -26,16 +27,12 @@ struct Prompt {
   uint32_t newTokens;
   /// Of a text to embed or score, which has more to it than its ids.
   std::shared_ptr<IngotTokens> input;
-
-  size_t textBytes() const { return text ? text->size() : 0; }
 };
-
-/// Of the routes /v1/completions, /v1/chat/completions and /v1/responses.
-enum class Protocol { Text, Chat, Responses };
 
 /// A request for `choicesPerPrompt` continuations of each prompt.
 struct Completion {
-  Protocol protocol = Protocol::Text;
+  /// The field that a refusal of the prompts names.
+  std::string promptField;
   std::vector<Prompt> prompts;
   size_t choicesPerPrompt = 1;
   IngotRequestOptions sampling{};
@@ -45,11 +42,11 @@ struct Completion {
   std::optional<size_t> topLogprobs;
   bool echo = false;
   bool stream = false;
-  bool streamUsage = false;
-  bool showsControlTokens = false;
-  /// What the prompt of a chat was rendered from, and its memory, until there are parsers.
+  /// As IngotReplyOptions has them.
+  uint32_t replyFlags = 0;
+  bool isChat = false;
+  /// What the prompt of a chat was rendered from, until there are parsers.
   std::shared_ptr<IngotChat> chat;
-  size_t chatBytes = 0;
   /// One for the reply of each choice. Only the connection's thread uses them.
   std::vector<runner::Handle<IngotReply>> parsers;
   /// What `sampling` points to.
@@ -58,15 +55,13 @@ struct Completion {
   std::string schemaField;
   /// Empty for any JSON object.
   std::string schema;
-  /// For /v1/responses, the members of JSON in which its answer repeats the request.
-  std::string repeated;
+  /// Makes what writes the answer in the client's protocol.
+  std::function<std::unique_ptr<Response>(const Completion &, const ServedModel &, Output &)>
+      respond;
 
-  bool isChat() const { return protocol != Protocol::Text; }
   size_t choices() const { return prompts.size() * choicesPerPrompt; }
   const Prompt &promptOf(size_t choice) const { return prompts[choice / choicesPerPrompt]; }
   bool scoresPrompts() const { return echo && topLogprobs; }
-  /// The heap's block for the likeliest tokens of one position.
-  size_t likeliestBytes() const;
 };
 
 struct TokenScore {
@@ -80,10 +75,6 @@ struct ScoredToken : TokenScore {
   /// Where its text starts in the choice's, in characters.
   size_t offset = 0;
 };
-
-inline size_t Completion::likeliestBytes() const {
-  return topLogprobs.value_or(0) == 0 ? 0 : (*topLogprobs + 3) * sizeof(TokenScore);
-}
 
 /// News of one choice.
 struct Update {

@@ -2,6 +2,7 @@
 
 #include "runner/Api.h"
 #include "runner/request/Refusal.h"
+#include "runner/request/RequestMemory.h"
 
 #include <nlohmann/json.hpp>
 
@@ -126,6 +127,8 @@ public:
     const Json *value = find(key);
     if (!value)
       return;
+    // Its destructor allocates, and must not be refused.
+    const Meter paused(nullptr);
     const Json allowed = Json::parse(harmless);
     if (std::ranges::count(allowed.get_ref<const Json::array_t &>(), *value) == 0)
       refuse(nameOf(key), "is not supported, except as ", allowed[0].dump());

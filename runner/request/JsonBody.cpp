@@ -2,14 +2,10 @@
 
 #include "runtime/support/Limits.h"
 
+#include <map>
+
 namespace ingot::serve {
 namespace {
-
-/// A list that grows holds its values three times for a moment.
-constexpr size_t ValueBytes = 3 * sizeof(Json);
-/// The heap's block for a string, a list, an object or one of its keys, less the characters.
-constexpr size_t NodeBytes = 96;
-constexpr size_t PlaceBytes = 56;
 
 void empty(Json &value) {
   if (!value.is_structured())
@@ -21,15 +17,15 @@ void empty(Json &value) {
 
 class Builder : public Json::json_sax_t {
 public:
-  Builder(Json &root, std::unordered_map<const Json *, size_t> &places, Charge &charge)
-      : next(&root), places(places), charge(charge) {}
+  Builder(Json &root, std::unordered_map<const Json *, size_t> &places)
+      : next(&root), places(places) {}
 
   bool null() override { return put(nullptr); }
   bool boolean(bool value) override { return put(value); }
   bool number_integer(int64_t value) override { return put(value); }
   bool number_unsigned(uint64_t value) override { return put(value); }
   bool number_float(double value, const std::string &) override { return put(value); }
-  bool string(std::string &value) override { return put(value, NodeBytes + value.size()); }
+  bool string(std::string &value) override { return put(value); }
   bool binary(binary_t &) override { return false; }
   bool start_object(size_t) override { return enter(Json::object()); }
   bool start_array(size_t) override { return enter(Json::array()); }
@@ -37,7 +33,6 @@ public:
   bool end_array() override { return leave(); }
 
   bool key(std::string &name) override {
-    charge.add(NodeBytes + PlaceBytes + name.size());
     next = &(*open.back())[name];
     empty(*next);
     places[next] = members++;
@@ -52,8 +47,7 @@ public:
   }
 
 private:
-  bool put(Json value, size_t heapBytes = 0) {
-    charge.add(ValueBytes + heapBytes);
+  bool put(Json value) {
     if (!open.empty() && open.back()->is_array())
       next = &open.back()->emplace_back();
     *next = std::move(value);
@@ -63,7 +57,7 @@ private:
   bool enter(Json container) {
     if (open.size() == limits::MaxRequestJsonDepth)
       throw Refusal(400, concat("the body is nested more than ", open.size(), " deep"));
-    put(std::move(container), NodeBytes);
+    put(std::move(container));
     open.push_back(next);
     return true;
   }
@@ -78,17 +72,14 @@ private:
   Json *next;
   std::unordered_map<const Json *, size_t> &places;
   size_t members = 0;
-  Charge &charge;
 };
 
 } // namespace
 
 JsonBody::Tree::~Tree() { empty(root); }
 
-JsonBody::JsonBody(std::string_view text, Account &account) : charge(account) {
-  // The parser keeps its latest token twice, in buffers that grow.
-  const Charge buffers(account, 4 * text.size());
-  Builder builder(tree.root, places, charge);
+JsonBody::JsonBody(std::string_view text) {
+  Builder builder(tree.root, places);
   Json::sax_parse(text, &builder);
 }
 

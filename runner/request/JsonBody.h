@@ -1,18 +1,16 @@
 #pragma once
 
 #include "runner/request/Fields.h"
-#include "runner/request/RequestMemory.h"
 
 #include <unordered_map>
 
 namespace ingot::serve {
 
-/// A request's body as JSON. A value takes up to 50 times its text, so each is charged as it is
-/// read.
+/// A request's body as JSON.
 class JsonBody {
 public:
-  /// Throws Refusal if the text is not JSON, or is too deep or too large.
-  JsonBody(std::string_view text, Account &account);
+  /// Throws Refusal if the text is not JSON, or is too deep.
+  explicit JsonBody(std::string_view text);
 
   const Json &root() const { return tree.root; }
   /// The text of a part of it, with the keys in the client's order, which a prompt or a schema
@@ -26,7 +24,6 @@ private:
     Json root;
   };
 
-  Charge charge;
   Tree tree;
   /// For each member of an object, how many came before it in the text.
   std::unordered_map<const Json *, size_t> places;

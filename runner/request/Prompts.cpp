@@ -1,106 +1,57 @@
 #include "runner/request/Prompts.h"
 
-#include "runner/Api.h"
-#include "runtime/support/Limits.h"
-
 namespace ingot::serve {
 namespace {
 
 using namespace runner;
 
-/// OpenAI's default for /v1/completions.
-constexpr uint32_t DefaultTextTokens = 16;
-/// The most memory that rendering and tokenizing take, for each byte of text and for each message.
-constexpr size_t WorkPerByte = 50;
-constexpr size_t WorkPerMessage = 4096;
-/// What the library takes for a value of JSON, less its text.
-constexpr size_t ValueBytes = 256;
 /// A text longer than a few of these is first measured piece by piece.
 constexpr size_t PieceBytes = size_t{64} << 10;
 
-std::string keyOf(const Completion &completion) {
-  if (completion.protocol == Protocol::Responses)
-    return "input";
-  return completion.isChat() ? "messages" : "prompt";
-}
-
-[[noreturn]] void refuseAsTooLong(const std::string &tokens, const std::string &key,
+[[noreturn]] void refuseAsTooLong(const std::string &tokens, const std::string &field,
                                   const ServedModel &served) {
   throw Refusal(400,
                 concat("the prompt's ", tokens, " exceed this server's maximum context length of ",
                        served.maxTokens, " tokens"),
-                key, "context_length_exceeded");
+                field, "context_length_exceeded");
 }
 
-class PromptReader {
+/// Tokenizing takes many times a text's size in memory. So one that is far too long is found out
+/// first, and its client hears of the context and not of the memory.
+class LengthCheck {
 public:
-  PromptReader(const ServedModel &served, Account &account, const Completion &completion)
-      : served(served), account(account), completion(completion) {}
+  LengthCheck(const ServedModel &served, const std::string &field) : served(served), field(field) {}
 
-  Prompt read(const Json &given) {
-    Prompt prompt{};
-    if (given.is_string()) {
-      const auto &text = given.get_ref<const std::string &>();
-      const Charge work(account, workFor({text}));
-      prompt.tokens = tokenizePrompt(served.model, text);
-      if (completion.echo)
-        prompt.text = text;
-    } else {
-      prompt.tokens = readIds(given);
+  void add(std::string_view text) {
+    bytes += text.size();
+    while (bytes > 4 * PieceBytes && !text.empty()) {
+      size_t cut = std::min(text.size(), PieceBytes);
+      while (cut < text.size() && (text[cut] & 0xC0) == 0x80)
+        --cut;
+      tokens += tokenizePrompt(served.model, text.substr(0, cut)).size();
+      text.remove_prefix(cut);
+      // The margin covers the tokens that the cuts add, and text that a template leaves out.
+      if (tokens > 2 * size_t{served.maxTokens} + PieceBytes)
+        refuseAsTooLong(concat("more than ", tokens / 2, " tokens"), field, served);
     }
-    account.take(prompt.tokens.capacity() * sizeof(int32_t) + prompt.textBytes());
-    return prompt;
-  }
-
-  /// The memory for tokenizing these. What is far too long is refused without spending that.
-  size_t workFor(const std::vector<std::string_view> &texts) {
-    size_t bytes = 0;
-    for (const std::string_view text : texts)
-      bytes += text.size();
-    if (bytes > 4 * PieceBytes)
-      refuseIfFarTooLong(texts);
-    return bytes * WorkPerByte;
   }
 
 private:
-  void refuseIfFarTooLong(const std::vector<std::string_view> &texts) {
-    const Charge work(account, PieceBytes * WorkPerByte);
-    size_t tokens = 0;
-    for (std::string_view rest : texts) {
-      while (!rest.empty()) {
-        size_t cut = std::min(rest.size(), PieceBytes);
-        while (cut < rest.size() && (rest[cut] & 0xC0) == 0x80)
-          --cut;
-        tokens += tokenizePrompt(served.model, rest.substr(0, cut)).size();
-        rest.remove_prefix(cut);
-        // The margin covers the tokens that the cuts add, and text that a template leaves out.
-        if (tokens > 2 * size_t{served.maxTokens} + PieceBytes)
-          refuseAsTooLong(concat("more than ", tokens / 2, " tokens"), keyOf(completion), served);
-      }
-    }
-  }
-
-  std::vector<int32_t> readIds(const Json &given) const {
-    const auto isId = [&](const Json &id) {
-      return Fields::isWholeWithin(id, 0, served.vocabSize - 1);
-    };
-    if (!given.is_array() || !std::ranges::all_of(listOf(given), isId))
-      refuse("prompt", "must be a string, a list of token ids from 0 to ", served.vocabSize - 1,
-             ", or a list of those");
-    return given.get<std::vector<int32_t>>();
-  }
-
   const ServedModel &served;
-  Account &account;
-  const Completion &completion;
+  const std::string &field;
+  size_t bytes = 0;
+  size_t tokens = 0;
 };
 
-/// The memory for the tree of values that the library makes of this JSON.
-size_t treeBytes(std::string_view json) {
-  const auto startsValue = [](char byte) {
-    return std::string_view(",:[{").find(byte) != std::string_view::npos;
-  };
-  return 2 * json.size() + ValueBytes * std::ranges::count_if(json, startsValue);
+void checkLength(const IngotChat &chat, const ServedModel &served, const std::string &field) {
+  LengthCheck length(served, field);
+  for (size_t index = 0;; ++index) {
+    IngotMessage message{.size = sizeof message};
+    check(ingot_chat_message(&chat, index, &message));
+    if (!message.role)
+      return;
+    length.add({message.content, message.content_size});
+  }
 }
 
 /// The options are given one more at a time, so that a refusal names the right field.
@@ -117,6 +68,10 @@ void configure(IngotChat &chat, const ChatRequest &request) {
   options.reasoning_effort = orNull(request.effort);
   options.template_variables = orNull(request.variables);
   apply("chat_template_kwargs");
+  if (request.continueField.empty())
+    return;
+  options.flags |= INGOT_CHAT_CONTINUE;
+  apply(request.continueField.c_str());
 }
 
 /// The library begins a refusal with the path of the field, in backquotes.
@@ -138,43 +93,59 @@ void addMessages(IngotChat &chat, const ChatRequest &request, const std::string 
 
 } // namespace
 
-void readPrompts(Fields &fields, const ServedModel &served, Account &account,
-                 Completion &completion) {
-  const Json &given = fields.require("prompt");
-  const bool isOne = given.is_array() && (given.empty() || given[0].is_number());
-  const std::span<const Json> prompts = isOne ? std::span(&given, 1) : listOf(given);
-  if (prompts.size() * completion.choicesPerPrompt > limits::MaxChoices)
-    refuse("prompt", "asks for more than ", limits::MaxChoices, " choices");
-  blaming("prompt", [&] {
-    PromptReader reader(served, account, completion);
-    for (const Json &prompt : prompts)
-      completion.prompts.push_back(reader.read(prompt));
-  });
+std::optional<std::vector<int32_t>> idsIn(const Json &given, const ServedModel &served) {
+  const auto isId = [&](const Json &id) {
+    return Fields::isWholeWithin(id, 0, served.info.vocab_size - 1);
+  };
+  if (!given.is_array() || !std::ranges::all_of(listOf(given), isId))
+    return std::nullopt;
+  return given.get<std::vector<int32_t>>();
 }
 
-void renderChat(const ChatRequest &request, const ServedModel &served, Account &account,
-                Completion &completion) {
-  const std::string key = keyOf(completion);
-  // The chat keeps the tools and the messages as trees, and rendering makes more of those.
-  const size_t keptTrees = treeBytes(request.tools) + treeBytes(request.variables);
-  account.take(keptTrees + request.schema.size());
-  Charge work(account, 2 * keptTrees + request.objects * WorkPerMessage);
-  for (const std::string_view arguments : request.arguments)
-    work.add(treeBytes(arguments));
-  std::vector<std::string_view> texts = request.texts;
-  texts.insert(texts.end(), {request.tools, request.variables, request.effort});
-  const size_t textWork =
-      blaming(key, [&] { return PromptReader(served, account, completion).workFor(texts); });
-  // A tree has two bytes for each of its text, and a message one more.
-  completion.chatBytes = 3 * request.messages.size() + request.values * ValueBytes;
-  account.take(completion.chatBytes);
-  work.add(textWork);
+void addPrompt(const Json &given, const ServedModel &served, Completion &completion) {
+  const std::string &field = completion.promptField;
+  Prompt &prompt = completion.prompts.emplace_back();
+  if (const auto *text = given.get_ptr<const std::string *>()) {
+    prompt.tokens = blaming(field, [&] {
+      LengthCheck(served, field).add(*text);
+      return tokenizePrompt(served.model, *text);
+    });
+    if (completion.echo)
+      prompt.text = *text;
+  } else if (auto ids = idsIn(given, served)) {
+    prompt.tokens = std::move(*ids);
+  } else {
+    refuse(field, "must be a string, a list of token ids from 0 to ", served.info.vocab_size - 1,
+           ", or a list of those");
+  }
+}
 
+void addGap(std::string_view prefix, std::string_view suffix, std::span<const IngotFile> files,
+            const std::string &field, const ServedModel &served, Completion &completion) {
+  completion.replyFlags |= INGOT_REPLY_INFILL;
+  completion.prompts.push_back({blaming(field, [&] {
+    LengthCheck length(served, completion.promptField);
+    length.add(prefix);
+    length.add(suffix);
+    for (const IngotFile &file : files)
+      length.add({file.text.data, file.text.size});
+    const IngotString before{prefix.data(), prefix.size()};
+    const IngotString after{suffix.data(), suffix.size()};
+    return idsOf(create(ingot_tokens_destroy, ingot_tokenize_infill, &served.model, &before, &after,
+                        files.data(), files.size()));
+  })});
+}
+
+void addChat(const ChatRequest &request, const ServedModel &served, Completion &completion) {
+  const std::string &field = completion.promptField;
+  completion.isChat = true;
+  completion.schemaField = request.schemaField;
   completion.chat =
-      blaming(key, [&] { return create(ingot_chat_destroy, ingot_chat_create, &served.model); });
+      blaming(field, [&] { return create(ingot_chat_destroy, ingot_chat_create, &served.model); });
   configure(*completion.chat, request);
-  addMessages(*completion.chat, request, key);
-  completion.prompts.push_back({blaming(key, [&] {
+  addMessages(*completion.chat, request, field);
+  completion.prompts.push_back({blaming(field, [&] {
+    checkLength(*completion.chat, served, field);
     IngotTokens *tokens = nullptr;
     const IngotStatus status = ingot_chat_render(completion.chat.get(), &tokens);
     if (status == INGOT_UNSUPPORTED && !request.tools.empty())
@@ -182,22 +153,39 @@ void renderChat(const ChatRequest &request, const ServedModel &served, Account &
     check(status);
     return idsOf({tokens, ingot_tokens_destroy});
   })});
-  account.take(completion.prompts[0].tokens.capacity() * sizeof(int32_t));
 }
 
-void fitPrompts(std::optional<uint32_t> wanted, const ServedModel &served, Completion &completion) {
-  const std::string key = keyOf(completion);
+void fitPrompts(uint32_t wanted, const ServedModel &served, Completion &completion) {
   for (Prompt &prompt : completion.prompts) {
     const size_t length = prompt.tokens.size();
     if (length == 0)
-      refuse(key, "must have at least one token");
+      refuse(completion.promptField, "must have at least one token");
     const size_t least = wanted == 0 ? 0 : 1;
     if (length + least > served.maxTokens)
-      refuseAsTooLong(concat(length, " tokens and ", least, " for the completion"), key, served);
-    const uint32_t room = served.maxTokens - length;
-    prompt.newTokens =
-        std::min(room, wanted.value_or(completion.isChat() ? room : DefaultTextTokens));
+      refuseAsTooLong(concat(length, " tokens and ", least, " for the completion"),
+                      completion.promptField, served);
+    prompt.newTokens = std::min<uint32_t>(served.maxTokens - length, wanted);
   }
+}
+
+void prepareReplies(const ServedModel &served, Completion &completion) {
+  const std::string &schema = completion.schema;
+  blaming(completion.schemaField.empty() ? "tools" : completion.schemaField, [&] {
+    // The model keeps compiled grammars for all requests, within a limit of its own.
+    const Meter paused(nullptr);
+    if (completion.isChat)
+      completion.grammar =
+          create(ingot_grammar_destroy, ingot_grammar_from_chat, completion.chat.get());
+    else if (!completion.schemaField.empty())
+      completion.grammar = create(ingot_grammar_destroy, ingot_grammar_from_schema, &served.model,
+                                  orNull(schema), schema.size());
+  });
+  completion.sampling.grammar = completion.grammar.get();
+  for (size_t choice = 0; choice < completion.choices(); ++choice)
+    completion.parsers.push_back(createReply(served.model, completion.chat.get(),
+                                             completion.promptOf(choice).tokens, completion.stops,
+                                             completion.replyFlags));
+  completion.chat.reset();
 }
 
 } // namespace ingot::serve

@@ -4,7 +4,7 @@
 
 namespace ingot::serve {
 
-/// Why a request is not served. The client gets it as an error in OpenAI's form.
+/// Why a request is not served. The client gets it as an error in its protocol's form.
 class Refusal : public Error {
 public:
   Refusal(int status, const std::string &message, std::string parameter = "", std::string code = "")

@@ -1,10 +1,9 @@
-// The JSON that clients get, in OpenAI's forms. An answer is written as text, piece by piece: as a
+// The JSON that clients get. An answer is written as text, piece by piece: as a
 // tree of values, its log-probabilities would take ten times the memory.
 #pragma once
 
 #include "runner/request/ChoiceText.h"
 #include "runner/request/Refusal.h"
-#include "runner/request/RequestMemory.h"
 
 #include <utility>
 
@@ -49,21 +48,20 @@ public:
   virtual void lastEvents(const Usage &usage) = 0;
   /// Takes the place of the last events.
   virtual void fail(const Refusal &refusal) = 0;
-};
+  /// What a silent stream gets, and clients skip.
+  virtual std::string_view keepAliveEvent() const { return ": keep-alive\n\n"; }
 
-/// For /v1/completions and /v1/chat/completions.
-std::unique_ptr<Response> makeChoicesResponse(const Completion &completion,
-                                              const ServedModel &served, Output &out);
-/// For /v1/responses.
-std::unique_ptr<Response> makeItemsResponse(const Completion &completion, const ServedModel &served,
-                                            Account &account, Output &out);
+  /// Whether it takes each delta as it comes even without a stream, since it may end the text
+  /// itself.
+  virtual bool watchesText() const { return false; }
+  virtual bool hasEnded() const { return false; }
+};
 
 /// As a JSON string. What an error quotes, or a token, need not be valid UTF-8.
 std::string literal(std::string_view text);
+/// Whether that keeps every byte.
+bool isUtf8(std::string_view text);
 /// Such as "chatcmpl-1f0c...".
 std::string randomId(std::string_view prefix);
-
-std::string errorJson(const Refusal &refusal);
-std::string modelJson(const ServedModel &served, int64_t created);
 
 } // namespace ingot::serve

@@ -1,8 +1,10 @@
 #include "runner/serve/Server.h"
 
-#include "runner/Api.h"
+#include "runner/http/HttpServer.h"
 #include "runner/service/Service.h"
 #include "runtime/support/FileGuard.h"
+#include "runtime/support/Quantities.h"
+#include "runtime/support/Spelling.h"
 
 #include <algorithm>
 #include <cmath>
@@ -25,23 +27,48 @@ std::string apiKeyOf(const ServerOptions &options) {
   return text;
 }
 
-IngotEngineOptions engineOptionsOf(const ServerOptions &options, const IngotModelInfo &model) {
-  const uint64_t kvBytes = kvBytesOf(options.common, model);
-  if (options.utilization && !(*options.utilization > 0 && *options.utilization <= 1))
-    fail("--memory-utilization must be above 0 and at most 1, not ", *options.utilization);
-  const uint64_t contextBytes =
-      (model.context_length / model.kv_block_positions + 1) * model.kv_block_bytes;
-  return {.size = sizeof(IngotEngineOptions),
-          .threads = options.common.threads,
-          .kv_cache_bytes = kvBytes,
-          .batch_rows = options.batchSize,
-          .prefix_cache_bytes =
-              options.prefixMemory.value_or(kvBytes != 0 ? kvBytes : contextBytes),
-          .memory_utilization =
-              kvBytes != 0 ? 1 : options.utilization.value_or(ServerOptions::DefaultUtilization)};
+std::vector<ModelSource> sourcesOf(const ServerOptions &options) {
+  const size_t count = options.models.size();
+  if (!options.modelNames.empty() && options.modelNames.size() != count)
+    fail("give --model-name once for each of the ", count, " models, in their order");
+  if (count > 1 && !(options.common.tokenizerPath + options.common.chatTemplatePath).empty())
+    fail("-z and --chat-template are for one model, and there are ", count);
+  std::vector<ModelSource> sources;
+  for (const ModelFileToServe &file : options.models) {
+    // A slip in a name is no damaged file, and would otherwise show only when a request fails.
+    if (std::error_code ignored; !std::filesystem::exists(file.path, ignored))
+      fail("cannot read ", file.path, ": No such file or directory", pathSuggestion(file.path));
+    ModelSource &source = sources.emplace_back(ModelSource{
+        .name = file.name.empty() ? std::filesystem::path(file.path).stem().string() : file.name,
+        .aliases = file.aliases,
+        .insistsOnName = !options.modelNames.empty(),
+        .open = [&] { return openModel(file.path, options.common); },
+        .onDamage = file.onDamage});
+    if (source.insistsOnName)
+      source.name = options.modelNames[sources.size() - 1];
+  }
+  return sources;
 }
 
-void announce(const IngotModelInfo &model, const IngotEngineInfo &engine) {
+/// Says what a model that is alone cannot do.
+void announceLimits(const ServedModel &served, const ServerOptions &options) {
+  const IngotModelInfo &info = served.info;
+  if (!info.generates)
+    note("this model writes no text; it answers at ",
+         info.label_count == 0 ? "/v1/embeddings" : "/v1/classify",
+         info.label_count == 1 ? " and /v1/rerank" : "");
+  else if (IngotChat *chat = nullptr; ingot_chat_create(&served.model, &chat) == INGOT_OK)
+    ingot_chat_destroy(chat);
+  else if (!options.common.chatTemplatePath.empty())
+    fail(ingot_last_error());
+  else
+    note("chats will be refused: ", ingot_last_error());
+  if (info.assumed_chat_format)
+    note("note: the model has no chat template; assuming the ", info.assumed_chat_format,
+         " format (--chat-template selects another)");
+}
+
+void announceCache(const IngotModelInfo &model, const IngotEngineInfo &engine) {
   const double mebibytes =
       std::ldexp(static_cast<double>(engine.kv_blocks * model.kv_block_bytes), -20);
   if (!model.takes_whole_texts)
@@ -56,63 +83,52 @@ void announce(const IngotModelInfo &model, const IngotEngineInfo &engine) {
            : ", the model's context");
 }
 
+void announce(ModelHost &models, const ServerOptions &options) {
+  if (models.catalog.hasOne()) {
+    const ModelHost::Lease model(models, 0, [] { return false; });
+    announceLimits(model->served, options);
+    announceCache(model->served.info, model->dispatcher.statistics().engine);
+    return;
+  }
+  for (const Catalog::Entry &entry : models.catalog.entries())
+    if (entry.failure.empty())
+      note(entry.source.name, ": ", describeBytes(entry.memory.model_bytes),
+           entry.cacheBytes == 0 ? ""
+                                 : ", and a KV cache of up to " + describeBytes(entry.cacheBytes));
+}
+
 } // namespace
 
-void serveModel(const ServerOptions &options) {
+void serveModels(const ServerOptions &options) {
   economizeMemory();
   const std::string apiKey = apiKeyOf(options);
   std::vector<std::string> origins;
   std::ranges::transform(options.origins, std::back_inserter(origins), canonicalOrigin);
-  const ModelHandle model = openModel(options.modelPath, options.common);
-  const IngotModelInfo info = infoOf(*model);
-  if (!info.has_tokenizer)
-    fail(options.modelPath, " has no tokenizer; name a tokenizer file with -z");
-  if (options.common.speculate == INGOT_SPECULATE_DRAFT && !info.has_draft)
-    fail(options.modelPath,
-         " has no draft model to speculate with; `ingot export --draft` adds one");
-  if (!info.generates)
-    note("this model writes no text; it answers at ",
-         info.label_count == 0 ? "/v1/embeddings" : "/v1/classify",
-         info.label_count == 1 ? " and /v1/rerank" : "");
-  else if (IngotChat *chat = nullptr; ingot_chat_create(model.get(), &chat) == INGOT_OK)
-    ingot_chat_destroy(chat);
-  else if (!options.common.chatTemplatePath.empty())
-    fail(ingot_last_error());
-  else
-    note("chats will be refused: ", ingot_last_error());
-  if (info.assumed_chat_format)
-    note("note: the model has no chat template; assuming the ", info.assumed_chat_format,
-         " format (--chat-template selects another)");
+  const Catalog catalog(sourcesOf(options), options);
+  // The record of files only grows, and models may be opened any number of times from here on.
+  if (!catalog.hasOne())
+    closeRecordOfInputs();
 
   HttpServer server(options.host, options.port, options.maxConnections);
-  // It outlives the dispatcher, whose last requests are in it, but is sized after the KV cache.
+  const auto stop = [&] { server.drain(); };
+  // It outlives the models, whose last requests are in it, but is sized after their KV caches.
   std::optional<MemoryPool> memory;
-  Dispatcher dispatcher(
-      *model, engineOptionsOf(options, info),
-      {.places = options.maxRequests,
-       .flags = (options.prefixMemory == 0 ? uint32_t{INGOT_REQUEST_NO_REUSE} : 0) |
-                (options.common.usesGumbel ? uint32_t{INGOT_REQUEST_GUMBEL} : 0),
-       .speculate = options.common.speculate,
-       .onFailure = [&] { server.drain(); }});
-  const IngotEngineInfo engine = dispatcher.statistics().engine;
+  ModelHost models(catalog, stop);
   memory.emplace(options.requestMemory.value_or(MemoryPool::usualSize()));
-  Service service(
-      {.model = *model,
-       .name = options.modelName.value_or(std::filesystem::path(options.modelPath).stem()),
-       .insistsOnName = options.modelName.has_value(),
-       .vocabSize = info.vocab_size,
-       .maxTokens = engine.max_positions},
-      {.apiKey = apiKey,
-       .origins = {origins, options.host, server.isLoopback()},
-       .logs = !options.isUnlogged},
-      dispatcher, *memory, server);
-  announce(info, engine);
+  Service service({.apiKey = apiKey,
+                   .origins = {origins, options.host, server.isLoopback()},
+                   .logs = !options.isUnlogged,
+                   .stop = stop,
+                   .countConnections = [&] { return server.connections(); }},
+                  models, *memory);
+  announce(models, options);
   if (!server.isLoopback() && apiKey.empty())
-    note("warning: anyone who can reach this address can use the model; see --api-key");
+    note("warning: anyone who can reach this address can use the models; see --api-key");
   note("listening on ", server.url());
   server.run([&](Exchange &exchange) { service.answer(exchange); });
-  dispatcher.checkEngine();
-  checkInputs();
+  models.checkEngine();
+  if (catalog.hasOne())
+    checkInputs();
 }
 
 } // namespace ingot::serve

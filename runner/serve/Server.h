@@ -1,7 +1,7 @@
 // The flags and the whole run of the server, for `ingot-serve` and `ingot serve`.
 #pragma once
 
-#include "runner/Frontend.h"
+#include "runner/models/Catalog.h"
 
 namespace CLI { // NOLINT(readability-identifier-naming)
 class App;
@@ -9,31 +9,34 @@ class App;
 
 namespace ingot::serve {
 
-struct ServerOptions {
-  static constexpr float DefaultUtilization = 0.8F;
+struct ModelFileToServe {
+  std::string path;
+  /// If it is empty, the file's name less its extension.
+  std::string name;
+  /// These two are as in ModelSource.
+  std::vector<std::string> aliases;
+  std::function<void()> onDamage;
+};
 
-  std::string modelPath;
-  runner::FrontendOptions common;
+struct ServerOptions : HostOptions {
+  std::vector<ModelFileToServe> models;
+  /// None, or one for each model.
+  std::vector<std::string> modelNames;
   std::string host = "127.0.0.1";
   uint16_t port = 8080;
   std::optional<std::string> apiKey;
   std::vector<std::string> origins;
   bool isUnlogged = false;
-  std::optional<std::string> modelName;
-  std::optional<uint64_t> prefixMemory;
   std::optional<uint64_t> requestMemory;
-  std::optional<float> utilization;
-  uint32_t batchSize = 128;
-  uint32_t maxRequests = 256;
   uint32_t maxConnections = 512;
 };
 
-/// All but those that name the model and its tokenizer.
+/// All but those that name the models and a tokenizer.
 void addServerFlags(CLI::App &app, ServerOptions &options);
 /// Nothing after --help or --version, which it answers.
 std::optional<ServerOptions> parseServerFlags(int argc, char **argv);
 
 /// Returns when a signal has stopped the server.
-void serveModel(const ServerOptions &options);
+void serveModels(const ServerOptions &options);
 
 } // namespace ingot::serve

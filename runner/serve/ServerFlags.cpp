@@ -25,14 +25,15 @@ void addServerFlags(CLI::App &app, ServerOptions &options) {
       ->allow_extra_args(false)
       ->delimiter(',');
   app.add_flag("--no-request-log", options.isUnlogged, "Write no line for each request");
-  addText(app, "--model-name", options.modelName, "The one name that clients may ask for");
-  CLI::Option *fixed = addSize(app, "--kv-memory", options.common.kvMemory,
-                               "For the KV cache: bytes, KiB, MiB or GiB");
+  app.add_option("--model-name", options.modelNames,
+                 "The name that clients ask for; once for each model")
+      ->allow_extra_args(false);
+  addSize(app, "--kv-memory", options.common.kvMemory,
+          "For each model's KV cache: bytes, KiB, MiB or GiB");
   app.add_option_function<float>(
-         "--memory-utilization", [&options](float share) { options.utilization = share; },
-         concat("The share of memory for the model and the cache; default: ",
-                ServerOptions::DefaultUtilization))
-      ->excludes(fixed);
+      "--memory-utilization", [&options](float share) { options.utilization = share; },
+      concat("The share of memory for the models and their caches; default: ",
+             ServerOptions::DefaultUtilization));
   addSize(app, "--prefix-memory", options.prefixMemory,
           "How much of the cache keeps earlier prompts; 0 turns reuse off. Default: all of "
           "--kv-memory, or else one context");
@@ -43,7 +44,7 @@ void addServerFlags(CLI::App &app, ServerOptions &options) {
   addCount(app, "--batch-size", options.batchSize,
            concat("Tokens in a step; default: ", options.batchSize), 1U);
   addCount(app, "--max-requests", options.maxRequests,
-           concat("Running and waiting; default: ", options.maxRequests), 1U);
+           concat("Running and waiting, for each model; default: ", options.maxRequests), 1U);
   addCount(app, "--max-connections", options.maxConnections,
            concat("Default: ", options.maxConnections), 1U);
   addSpeculationFlags(app, options.common);
@@ -54,12 +55,14 @@ void addServerFlags(CLI::App &app, ServerOptions &options) {
 
 std::optional<ServerOptions> parseServerFlags(int argc, char **argv) {
   ServerOptions options;
-  CLI::App app("Serves a model that `ingot export` made, through OpenAI's API.", "ingot-serve");
+  CLI::App app("Serves models that `ingot export` made, through OpenAI's and Anthropic's APIs.",
+               "ingot-serve");
   app.set_version_flag("--version", versionLine("ingot-serve"));
-  app.add_option("model", options.modelPath, "A .so that `ingot export` made")->required();
+  std::vector<std::string> paths;
+  app.add_option("model", paths, "One .so that `ingot export` made, or several")->required();
   app.add_option("-z,--tokenizer-path", options.common.tokenizerPath, "Default: the model's own");
   addServerFlags(app, options);
-  app.footer("Example:\n  ingot-serve model.so --kv-memory 512MiB");
+  app.footer("Example:\n  ingot-serve chat.so embedder.so --port 8080");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success &request) {
@@ -68,6 +71,8 @@ std::optional<ServerOptions> parseServerFlags(int argc, char **argv) {
   } catch (const CLI::ParseError &error) {
     refuseUsage(app, error, argc, argv);
   }
+  for (const std::string &path : paths)
+    options.models.push_back({path});
   return options;
 }
 

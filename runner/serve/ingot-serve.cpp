@@ -8,7 +8,7 @@ int main(int argc, char **argv) {
   guardFiles("error: ");
   const std::optional<std::string> failure = runner::failureOf([&] {
     if (const auto options = serve::parseServerFlags(argc, argv))
-      serve::serveModel(*options);
+      serve::serveModels(*options);
   });
   if (failure)
     tell("error: " + *failure);

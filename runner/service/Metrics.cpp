@@ -49,13 +49,14 @@ void Metrics::countCompletion(const Usage &usage, double seconds) {
   duration.add(seconds);
 }
 
-std::string Metrics::render(const Dispatcher::Statistics &statistics, size_t connections,
+std::string Metrics::render(const ModelHost::Statistics &models, size_t connections,
                             const MemoryPool &memory) const {
   std::ostringstream out;
   const auto print = [&](std::string_view name, uint64_t value, std::string_view help) {
     describe(out, name, name.ends_with("_total") ? "counter" : "gauge", help);
     out << name << ' ' << value << '\n';
   };
+  const Dispatcher::Statistics &statistics = models.engines;
   const IngotEngineInfo &engine = statistics.engine;
   const size_t running = engine.unfinished_requests - engine.waiting_requests;
   print("ingot_requests_running", running, "Choices that are in the batch.");
@@ -66,6 +67,8 @@ std::string Metrics::render(const Dispatcher::Statistics &statistics, size_t con
   print("ingot_kv_blocks_reusable", engine.reusable_kv_blocks, "Free blocks that keep a prefix.");
   print("ingot_preemptions_total", engine.preemptions, "Times that a request gave up its blocks.");
   print("ingot_steps_total", statistics.steps, "Batches run.");
+  print("ingot_models_loaded", models.loadedModels, "Models in memory.");
+  print("ingot_model_loads_total", models.loads, "Times that a model was loaded.");
   print("ingot_connections", connections, "Open connections.");
   print("ingot_request_memory_bytes", memory.bytesInUse(), "Held by requests, beside the cache.");
   print("process_resident_memory_bytes", ProcessMemory::now().resident,

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/models/Dispatcher.h"
+#include "runner/models/ModelHost.h"
 #include "runner/request/Response.h"
 
 #include <array>
@@ -19,7 +19,7 @@ public:
   void countCompletion(const Usage &usage, double seconds);
 
   /// In Prometheus's text format.
-  std::string render(const Dispatcher::Statistics &statistics, size_t connections,
+  std::string render(const ModelHost::Statistics &models, size_t connections,
                      const MemoryPool &memory) const;
 
 private:

@@ -22,21 +22,20 @@ size_t certainBytes(const Completion &completion) {
   size_t tokens = 0;
   for (const Prompt &prompt : completion.prompts)
     tokens += (completion.echo ? prompt.tokens.size() : 0) + (runsToItsEnd ? prompt.newTokens : 0);
-  return tokens * completion.choicesPerPrompt * (sizeof(ScoredToken) + completion.likeliestBytes());
+  return tokens * completion.choicesPerPrompt *
+         (sizeof(ScoredToken) + *completion.topLogprobs * sizeof(TokenScore));
 }
 
 } // namespace
 
-Progress::Progress(const Completion &completion, const ServedModel &served, Account &account,
+Progress::Progress(const Completion &completion, const ServedModel &served, const Account &account,
                    Metrics &metrics, Output &output)
-    : completion(completion), account(account), metrics(metrics),
-      response(completion.protocol == Protocol::Responses
-                   ? makeItemsResponse(completion, served, account, output)
-                   : makeChoicesResponse(completion, served, output)) {
+    : completion(completion), metrics(metrics),
+      response(completion.respond(completion, served, output)) {
   account.expect(certainBytes(completion));
   choices.reserve(completion.choices());
   for (size_t choice = 0; choice < completion.choices(); ++choice)
-    account.take(choices.emplace_back(served.model, completion, choice).heldBytes());
+    choices.emplace_back(served.model, completion, choice);
 }
 
 void Progress::begin() {
@@ -44,12 +43,14 @@ void Progress::begin() {
     response->firstEvents();
 }
 
-bool Progress::isFinished() const { return std::ranges::all_of(choices, &ChoiceText::isFinished); }
+bool Progress::isFinished() const {
+  return response->hasEnded() || std::ranges::all_of(choices, &ChoiceText::isFinished);
+}
 
 void Progress::advance(Dispatcher::Job &job) {
   for (Update &update : job.await(Patience)) {
     const size_t index = update.choice;
-    if (choices[index].isFinished())
+    if (choices[index].isFinished() || response->hasEnded())
       continue;
     apply(std::move(update));
     if (choices[index].isFinished())
@@ -65,14 +66,10 @@ void Progress::apply(Update update) {
   }
   const size_t index = update.choice;
   ChoiceText &choice = choices[index];
-  const size_t before = choice.heldBytes();
   choice.apply(std::move(update));
-  if (const Delta delta = completion.stream ? choice.take() : Delta(); !delta.isEmpty())
+  if (const Delta delta = completion.stream || response->watchesText() ? choice.take() : Delta();
+      !delta.isEmpty())
     response->deltaEvent(index, delta);
-  if (const size_t after = choice.heldBytes(); after > before)
-    account.take(after - before);
-  else
-    account.give(before - after);
 }
 
 void Progress::finish() {

@@ -8,7 +8,7 @@ namespace ingot::serve {
 class Progress {
 public:
   /// Throws Refusal if the answer is sure to outgrow the account.
-  Progress(const Completion &completion, const ServedModel &served, Account &account,
+  Progress(const Completion &completion, const ServedModel &served, const Account &account,
            Metrics &metrics, Output &output);
 
   void begin();
@@ -19,12 +19,12 @@ public:
   void finish();
   /// Writes the event with which a stream breaks off.
   void fail(const Refusal &refusal) { response->fail(refusal); }
+  std::string_view keepAliveEvent() const { return response->keepAliveEvent(); }
 
 private:
   void apply(Update update);
 
   const Completion &completion;
-  Account &account;
   Metrics &metrics;
   std::unique_ptr<Response> response;
   const std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();

@@ -1,12 +1,7 @@
 #include "runner/service/RequestLog.h"
 
-#include "runtime/support/Terminal.h"
-
 #include <algorithm>
 #include <iomanip>
-#include <mutex>
-#include <poll.h>
-#include <unistd.h>
 
 namespace ingot::serve {
 
@@ -17,6 +12,8 @@ void LogEntry::write(const Exchange &exchange) const {
   std::string line =
       concat(std::put_time(gmtime_r(&now, &utc), "%FT%TZ "), exchange.peer(), " ", route, " ",
              status, std::fixed, std::setprecision(3), " seconds=", taken.count());
+  if (!model.empty())
+    line += " model=" + model;
   if (usage)
     line += concat(" prompt_tokens=", usage->promptTokens, " cached_tokens=", usage->reusedTokens,
                    " completion_tokens=", usage->newTokens);
@@ -34,12 +31,7 @@ void LogEntry::write(const Exchange &exchange) const {
         '?');
     line += " param=" + name;
   }
-
-  static std::mutex turns;
-  const std::scoped_lock turn(turns);
-  if (pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
-      poll(&room, 1, 0) == 1 && room.revents == POLLOUT)
-    tell(line);
+  runner::noteUnlessFull(line);
 }
 
 } // namespace ingot::serve

@@ -1,27 +1,29 @@
 #pragma once
 
-#include "runner/http/HttpServer.h"
 #include "runner/http/Origins.h"
+#include "runner/protocols/Endpoint.h"
 #include "runner/service/Metrics.h"
 #include "runner/service/RequestLog.h"
 
-#include "runner/protocols/PooledTexts.h"
 #include <ctime>
 
 namespace ingot::serve {
 
-/// Answers HTTP requests. Each connection's thread calls it.
+/// Routes requests, and checks who may make them. Any number of threads may call it.
 class Service {
 public:
   struct Settings {
     /// If it is empty, anyone is served.
     std::string apiKey;
     Origins origins;
-    bool logs;
+    bool logs = false;
+    /// Makes the server finish the requests that it has, and end.
+    std::function<void()> stop;
+    /// For /metrics.
+    std::function<size_t()> countConnections;
   };
 
-  Service(ServedModel served, Settings settings, Dispatcher &dispatcher, MemoryPool &memory,
-          HttpServer &server);
+  Service(Settings settings, ModelHost &models, MemoryPool &memory);
 
   void answer(Exchange &exchange);
 
@@ -31,26 +33,23 @@ private:
     std::string_view path;
     std::string_view method;
     std::function<void(Exchange &, LogEntry &)> answer;
+    /// Null if it is the client's own.
+    const Protocol *protocol = nullptr;
     bool needsKey = true;
     /// Unless it fails. Monitors and the page's own files would crowd out the rest.
     bool isLogged = true;
   };
 
   std::vector<Route> makeRoutes();
+  /// Null if there is none.
+  const Route *findRoute(std::string_view path) const;
   /// Returns whether the request is worth a line of the log.
-  bool route(Exchange &exchange, LogEntry &entry);
-  void complete(Exchange &exchange, LogEntry &entry, Protocol protocol);
-  void pool(PooledRoute *read, Exchange &exchange, LogEntry &entry);
+  bool follow(const Route *route, Exchange &exchange, LogEntry &entry);
   void authorize(const Exchange &exchange) const;
-  /// Returns what `parse` makes of the request's body.
-  template <typename Parse>
-  auto readBody(Exchange &exchange, Account &account, Parse parse);
 
-  const ServedModel served;
   const Settings settings;
-  Dispatcher &dispatcher;
+  ModelHost &models;
   MemoryPool &memory;
-  HttpServer &server;
   const int64_t started = std::time(nullptr);
   Metrics metrics;
   std::mutex largeBodies;

@@ -27,7 +27,8 @@ std::string dimmed(const std::string &text) {
 ReplyPrinter::ReplyPrinter(const IngotModel &model, const FrontendOptions &options,
                            const IngotChat *chat, std::span<const int32_t> prompt)
     : model(model), topLogprobs(options.topLogprobs),
-      reply(createReply(model, chat, prompt, options.stops, options.showsControlTokens)) {}
+      reply(createReply(model, chat, prompt, options.stops,
+                        options.showsControlTokens ? INGOT_REPLY_SHOW_CONTROL_TOKENS : 0)) {}
 
 ReplyPrinter::~ReplyPrinter() {
   // After a failure, its message should start a line.
@@ -98,10 +99,7 @@ void ReplyPrinter::score(const IngotEvent &event) {
   check(ingot_logprobs(event.logits, vocabSize, event.token, &chosen.logprob, likeliest.data(),
                        likeliest.size()));
   const auto describe = [&](const IngotTokenScore &each) {
-    const char *bytes = nullptr;
-    size_t size = 0;
-    check(ingot_token_bytes(&model, each.token, &bytes, &size));
-    return concat(each.token, " ", quote({bytes, size}), " ", each.logprob);
+    return concat(each.token, " ", quote(bytesOf(model, each.token)), " ", each.logprob);
   };
   scores.push_back(concat("logprob: ", describe(chosen),
                           likeliest.empty() ? "" : "; likeliest: ", listed(likeliest, describe)));

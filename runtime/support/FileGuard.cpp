@@ -71,6 +71,7 @@ struct Watch {
 Record<fs::path> inputs;
 Record<Watch> watches;
 Record<fs::path> partials;
+std::atomic<bool> recordsInputs = false;
 
 void removePartials() {
   partials.find([](const fs::path &path) {
@@ -103,11 +104,15 @@ void trap(int number) {
 
 void guardFiles(const char *prefix) {
   messagePrefix = prefix;
+  recordsInputs = true;
   std::ranges::for_each(Crashes, trap);
   std::ranges::for_each(Interruptions, trap);
 }
 
-void noteInput(const fs::path &path) { inputs.add(path); }
+void noteInput(const fs::path &path) {
+  if (recordsInputs)
+    inputs.add(path);
+}
 
 std::optional<fs::path> inputAt(const fs::path &path) {
   std::error_code ignored;
@@ -118,7 +123,8 @@ std::optional<fs::path> inputAt(const fs::path &path) {
 
 void watchInput(const fs::path &path, int descriptor) {
   noteInput(path);
-  watches.add(path, descriptor);
+  if (recordsInputs)
+    watches.add(path, descriptor);
 }
 
 void unwatchInput(int descriptor) {
@@ -131,10 +137,12 @@ void unwatchInput(int descriptor) {
 
 void watchInput(const fs::path &path) {
   // Whoever reads the file reports a failure to open it.
-  if (const int descriptor = messagePrefix ? open(path.c_str(), O_PATH | O_CLOEXEC) : -1;
+  if (const int descriptor = recordsInputs ? open(path.c_str(), O_PATH | O_CLOEXEC) : -1;
       descriptor >= 0)
     watchInput(path, descriptor);
 }
+
+void closeRecordOfInputs() { recordsInputs = false; }
 
 const std::string *changedInput() {
   const Watch *watch = watches.find([](Watch &each) { return each.hasChanged(); });

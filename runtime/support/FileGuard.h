@@ -23,6 +23,8 @@ void watchInput(const std::filesystem::path &path, int descriptor);
 void unwatchInput(int descriptor);
 /// The same until the program ends, for a file that libingot maps.
 void watchInput(const std::filesystem::path &path);
+/// Those that are watched stay so, but no further one is noted or watched.
+void closeRecordOfInputs();
 
 /// If an input changed while it was watched, the message for that; otherwise null. Such a change
 /// explains any other failure.

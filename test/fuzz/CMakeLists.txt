@@ -4,7 +4,8 @@ add_executable(ingot-fuzz EXCLUDE_FROM_ALL Chats.cpp Fuzz.cpp Requests.cpp ../..
                ../../compiler/diff/Logits.cpp ../../compiler/diff/ReferenceLogits.cpp
                ../../compiler/format/Digests.cpp ../../runtime/model/Chunks.cpp
                ../../runtime/model/FileCheck.cpp ../../runtime/model/ModelFile.cpp
-               ../../runner/request/ChatRequest.cpp ../../runner/request/JsonBody.cpp
+               ../../runner/protocols/openai/ChatFields.cpp
+               ../../runner/protocols/anthropic/MessagesRequest.cpp ../../runner/request/JsonBody.cpp
                ../../runner/request/RequestMemory.cpp ../../runner/request/Response.cpp
                ../../runner/protocols/openai/ResponsesRequest.cpp)
 target_link_libraries(ingot-fuzz PRIVATE IngotCheckpoint IngotGrammar IngotRecipe IngotReply)

@@ -1,6 +1,7 @@
 #include "test/fuzz/Chats.h"
 
-#include "runner/request/ChatRequest.h"
+#include "runner/protocols/anthropic/Anthropic.h"
+#include "runner/protocols/openai/ChatFields.h"
 #include "runtime/reply/MessagesJson.h"
 #include "runtime/reply/Reply.h"
 #include "runtime/reply/ReplyForm.h"
@@ -71,6 +72,7 @@ void render(const serve::ChatRequest &request, Conversation conversation) {
        .choice =
            (request.flags & INGOT_CHAT_MUST_CALL) != 0 ? ToolChoice::Required : ToolChoice::Auto,
        .requiredTool = request.requiredTool,
+       .continuesLast = !request.continueField.empty(),
        .variables = jinja::parseVariables(request.variables.empty() ? "{}" : request.variables,
                                           Origin::Outsider, ""),
        .reasoningEffort = request.effort});
@@ -101,16 +103,18 @@ void readReply(std::string_view text) try {
 }
 
 void readChatRequest(std::string_view body) {
-  serve::MemoryPool pool(size_t{256} << 20);
-  serve::Account account(pool);
-  const serve::JsonBody json(body, account);
+  const serve::JsonBody json(body);
   if (serve::Json::parse(json.spell(json.root())) != json.root())
     throw std::logic_error("the body is spelled differently");
   serve::Fields fields(json.root(), "");
   std::string repeated;
-  render(fields.find("input") ? readResponsesRequest(fields, json, account, repeated)
-                              : readChatRequest(fields, json),
-         conversations()[body.size() % conversations().size()]);
+  const auto read = [&] {
+    if (fields.find("input"))
+      return readResponsesRequest(fields, json, repeated);
+    return fields.find("system") ? readMessagesRequest(fields, json)
+                                 : readChatRequest(fields, json);
+  };
+  render(read(), conversations()[body.size() % conversations().size()]);
 }
 
 } // namespace ingot::fuzz

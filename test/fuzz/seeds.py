@@ -101,7 +101,14 @@ def request():
         "reasoning": {"effort": "low"},
     }
     responses["text"] = {"format": {"type": "json_schema", "schema": schema}}
-    return in_every_format(map(json.dumps, [chat, responses]))
+    blocks = [{"type": "thinking", "thinking": "a"}]
+    blocks.append({"type": "tool_use", "id": "1", "name": "f", "input": {}})
+    results = [{"type": "tool_result", "tool_use_id": "1", "content": "b", "is_error": True}]
+    turns = [user, {"role": "assistant", "content": blocks}, {"role": "user", "content": results}]
+    messages = {"system": "x-anthropic-billing-header: cch=1;c", "thinking": {"type": "adaptive"}}
+    messages["messages"] = [*turns, {"role": "assistant", "content": "<think>d"}]
+    messages["tools"] = [{"name": "f", "input_schema": schema}]
+    return in_every_format(map(json.dumps, [chat, responses, messages]))
 
 
 def schema():

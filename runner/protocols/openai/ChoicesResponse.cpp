@@ -1,7 +1,5 @@
 // The answers of /v1/completions and /v1/chat/completions.
-#include "runner/request/Response.h"
-
-#include <nlohmann/json.hpp>
+#include "runner/protocols/openai/OpenAi.h"
 
 #include <algorithm>
 #include <ctime>
@@ -9,7 +7,18 @@
 namespace ingot::serve {
 namespace {
 
-using Json = nlohmann::json;
+const char *finishReasonOf(Ending ending) {
+  switch (ending) {
+  case Ending::None:
+    return "null";
+  case Ending::Calls:
+    return R"("tool_calls")";
+  case Ending::Length:
+    return R"("length")";
+  default:
+    return R"("stop")";
+  }
+}
 
 std::string logprobOf(const TokenScore &score) {
   return score.logprob ? Json(*score.logprob).dump() : "null";
@@ -25,19 +34,11 @@ void writeEach(Output &out, const Items &items, Write write) {
   }
 }
 
-std::string_view bytesOf(const IngotModel &model, int32_t token) {
-  const char *bytes = nullptr;
-  size_t size = 0;
-  runner::check(ingot_token_bytes(&model, token, &bytes, &size));
-  return {bytes, size};
-}
-
 /// As a JSON string. Part of a character is "bytes:\xe2\x80", so that such tokens stay distinct.
 std::string spellingOf(const IngotModel &model, int32_t token) {
-  const std::string_view bytes = bytesOf(model, token);
-  if (std::string spelled = literal(bytes);
-      spelled == Json(bytes).dump(-1, ' ', false, Json::error_handler_t::ignore))
-    return spelled;
+  const std::string_view bytes = runner::bytesOf(model, token);
+  if (isUtf8(bytes))
+    return literal(bytes);
   constexpr std::string_view Digits = "0123456789abcdef";
   std::string spelled = "bytes:";
   for (const unsigned char byte : bytes)
@@ -46,17 +47,18 @@ std::string spellingOf(const IngotModel &model, int32_t token) {
 }
 
 std::string openingOf(const Completion &completion, const ServedModel &served) {
-  const std::string id = randomId(completion.isChat() ? "chatcmpl-" : "cmpl-");
+  const std::string id = randomId(completion.isChat ? "chatcmpl-" : "cmpl-");
   const char *chatKind = completion.stream ? "chat.completion.chunk" : "chat.completion";
   return concat(completion.stream ? "data: " : "", R"({"id":)", literal(id), R"(,"object":)",
-                literal(completion.isChat() ? chatKind : "text_completion"), R"(,"created":)",
+                literal(completion.isChat ? chatKind : "text_completion"), R"(,"created":)",
                 std::time(nullptr), R"(,"model":)", literal(served.name), R"(,"choices":[)");
 }
 
 class ChoicesResponse : public Response {
 public:
-  ChoicesResponse(const Completion &completion, const ServedModel &served, Output &out)
-      : completion(completion), model(served.model), out(out),
+  ChoicesResponse(const Completion &completion, const ServedModel &served, Output &out,
+                  bool streamsUsage)
+      : completion(completion), model(served.model), out(out), streamsUsage(streamsUsage),
         opening(openingOf(completion, served)) {}
 
   void whole(std::span<const Delta> choices, const Usage &usage) override {
@@ -67,7 +69,7 @@ public:
   }
 
   void firstEvents() override {
-    for (size_t choice = 0; choice < completion.choices() && completion.isChat(); ++choice) {
+    for (size_t choice = 0; choice < completion.choices() && completion.isChat; ++choice) {
       out << opening;
       writeChoice(choice, {}, true);
       writeEnd(nullptr);
@@ -81,7 +83,7 @@ public:
   }
 
   void lastEvents(const Usage &usage) override {
-    if (completion.streamUsage) {
+    if (streamsUsage) {
       out << opening;
       writeEnd(&usage);
     }
@@ -89,25 +91,24 @@ public:
   }
 
   void fail(const Refusal &refusal) override {
-    out << concat("data: ", errorJson(refusal), "\n\n");
+    out << concat("data: ", openAi().errorJson(refusal), "\n\n");
   }
 
 private:
   void writeChoice(size_t index, const Delta &delta, bool isFirst) {
     out << R"({"index":)" << index << ",";
-    if (completion.isChat())
+    if (completion.isChat)
       writeMessage(delta, isFirst);
     else
       out << R"("text":)" << literal(delta.joined(INGOT_PART_TEXT));
     out << R"(,"logprobs":)";
     if (!completion.topLogprobs)
       out << "null";
-    else if (completion.isChat())
+    else if (completion.isChat)
       writeChatLogprobs(delta.tokens);
     else
       writeTextLogprobs(delta.tokens);
-    out << R"(,"finish_reason":)" << (delta.finishReason ? literal(delta.finishReason) : "null")
-        << "}";
+    out << R"(,"finish_reason":)" << finishReasonOf(delta.ending) << "}";
   }
 
   void writeMessage(const Delta &delta, bool isFirst) {
@@ -155,7 +156,7 @@ private:
           << R"(,"prompt_tokens_details":{"cached_tokens":)" << usage->reusedTokens
           << R"(},"completion_tokens_details":{"reasoning_tokens":)" << usage->reasoningTokens
           << "}}";
-    else if (completion.streamUsage)
+    else if (streamsUsage)
       out << R"(,"usage":null)";
     out << (completion.stream ? "}\n\n" : "}");
   }
@@ -164,7 +165,8 @@ private:
     const auto openEntry = [&](const TokenScore &score) {
       out << R"({"token":)" << spellingOf(model, score.token) << R"(,"logprob":)"
           << logprobOf(score) << R"(,"bytes":[)";
-      writeEach(out, bytesOf(model, score.token), [&](uint8_t byte) { out << size_t{byte}; });
+      writeEach(out, runner::bytesOf(model, score.token),
+                [&](uint8_t byte) { out << size_t{byte}; });
       out << "]";
     };
     out << R"({"refusal":null,"content":[)";
@@ -213,6 +215,7 @@ private:
   const Completion &completion;
   const IngotModel &model;
   Output &out;
+  bool streamsUsage;
   /// What the answer, or each event, begins with: all up to the first choice.
   std::string opening;
 };
@@ -220,8 +223,9 @@ private:
 } // namespace
 
 std::unique_ptr<Response> makeChoicesResponse(const Completion &completion,
-                                              const ServedModel &served, Output &out) {
-  return std::make_unique<ChoicesResponse>(completion, served, out);
+                                              const ServedModel &served, Output &out,
+                                              bool streamsUsage) {
+  return std::make_unique<ChoicesResponse>(completion, served, out, streamsUsage);
 }
 
 } // namespace ingot::serve

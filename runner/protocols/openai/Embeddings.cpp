@@ -1,14 +1,11 @@
 // /v1/embeddings.
 #include "runner/protocols/PooledTexts.h"
-#include "runner/protocols/openai/Parameters.h"
-#include "runtime/support/Text.h"
+#include "runner/protocols/openai/OpenAi.h"
 
 #include <numeric>
 
 namespace ingot::serve {
 namespace {
-
-using namespace runner;
 
 std::string base64Of(std::span<const std::byte> bytes) {
   constexpr std::string_view Digits =
@@ -29,32 +26,12 @@ double lengthOf(std::span<const float> vector) {
   return std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0));
 }
 
-/// Any model can answer a chat, but the vectors of two models cannot be compared, and nothing in
-/// them shows that. So the name must be this model's, in any case and with or without an owner.
-void checkOwnModel(std::string_view name, const ServedModel &served) {
-  checkModelName(name, served);
-  // For one that has no vectors under any name, the engine's refusal is the useful one.
-  if (infoOf(served.model).hidden_size == 0)
-    return;
-  if (name.empty() || name == served.name ||
-      lowerCase(name.substr(name.rfind('/') + 1)) == lowerCase(served.name))
-    return;
-  throw Refusal(404,
-                concat("the vectors of ", quote(name), " were asked for, but this server has only ",
-                       quote(served.name),
-                       "; ask for that, or give it the other name with --model-name"),
-                "model", "model_not_found");
-}
-
 class Embeddings final : public PooledTexts {
 public:
-  Embeddings(Fields &fields, std::string_view key, const ServedModel &served,
-             const std::shared_ptr<Account> &account)
-      : PooledTexts(fields, INGOT_REQUEST_EMBED, key, served, account),
-        dimensions(infoOf(served.model).hidden_size) {
-    if (fields.find("model"))
-      checkOwnModel(fields.text("model"), served);
-    if (infoOf(served.model).label_count != 0)
+  explicit Embeddings(const Incoming &in)
+      : PooledTexts(in, INGOT_REQUEST_EMBED), dimensions(served.info.hidden_size) {
+    Fields &fields = in.fields;
+    if (served.info.label_count != 0)
       throw Refusal(400, "this model gives no embeddings: it is a classifier or a reranker");
     if (fields.find("encoding_format")) {
       isBase64 = fields.text("encoding_format") == "base64";
@@ -69,7 +46,7 @@ public:
                         "model's. In LangChain, set check_embedding_ctx_length=False");
       if (!text.is_string() || text.get_ref<const std::string &>().empty())
         refuse("input", "must be a string or a list of strings, none of them empty");
-      add("input", dimensions, text.get_ref<const std::string &>());
+      add("input", text.get_ref<const std::string &>());
     }
   }
 
@@ -103,10 +80,8 @@ private:
 
 } // namespace
 
-std::unique_ptr<PooledTexts> readEmbeddings(Fields &fields, std::string_view key,
-                                            const ServedModel &served,
-                                            const std::shared_ptr<Account> &account) {
-  return std::make_unique<Embeddings>(fields, key, served, account);
+std::unique_ptr<PooledTexts> readEmbeddings(const Incoming &in) {
+  return std::make_unique<Embeddings>(in);
 }
 
 } // namespace ingot::serve

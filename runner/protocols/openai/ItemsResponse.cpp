@@ -1,6 +1,6 @@
 // The answer of /v1/responses: a list of items. In a stream, each is added, grows and is done
 // before the next, and the last event repeats them all.
-#include "runner/request/Response.h"
+#include "runner/protocols/openai/OpenAi.h"
 
 #include <ctime>
 
@@ -43,14 +43,14 @@ std::string jsonOf(const Usage &usage) {
 
 class ItemsResponse : public Response {
 public:
-  ItemsResponse(const Completion &completion, const ServedModel &served, Account &account,
-                Output &out)
-      : completion(completion), charge(account), out(out),
+  ItemsResponse(const Completion &completion, const ServedModel &served, Output &out,
+                std::string_view repeated)
+      : completion(completion), out(out),
         opening(concat(R"({"id":)", literal(randomId("resp_")),
                        R"(,"object":"response","created_at":)", std::time(nullptr), R"(,"model":)",
                        literal(served.name), R"(,"store":false,"temperature":)",
                        completion.sampling.temperature, R"(,"top_p":)", completion.sampling.top_p,
-                       ",")) {}
+                       ",", repeated)) {}
 
   void whole(std::span<const Delta> choices, const Usage &usage) override {
     deltaEvent(0, choices[0]);
@@ -68,8 +68,6 @@ public:
         items.back().isBroken = true;
         continue;
       }
-      // Once as it grows, and up to six times, escaped, in the events that repeat it.
-      charge.add(8 * part.text.size());
       if (part.kind != INGOT_PART_ARGUMENTS &&
           (part.isOfCall() || items.empty() || items.back().kind != part.kind))
         open(part);
@@ -77,8 +75,8 @@ public:
       if (!part.text.empty())
         textEvent(".delta", R"("delta":)" + literal(part.text));
     }
-    if (delta.finishReason) {
-      status = std::string_view(delta.finishReason) == "length" ? "incomplete" : "completed";
+    if (delta.ending != Ending::None) {
+      status = delta.ending == Ending::Length ? "incomplete" : "completed";
       close(status);
     }
   }
@@ -99,7 +97,6 @@ public:
 private:
   void open(const Part &part) {
     close("completed");
-    charge.add(4 * sizeof(Item));
     const char *prefix = part.kind == INGOT_PART_TEXT ? "msg_" : "rs_";
     const Item &item = items.emplace_back(
         Item{{part.kind, "", part.name, part.callId}, randomId(part.isOfCall() ? "fc_" : prefix)});
@@ -150,7 +147,7 @@ private:
 
   std::string response(const Usage *usage = nullptr) const {
     std::string text = concat(
-        opening, completion.repeated, R"(,"status":)", literal(status), R"(,"error":)", error,
+        opening, R"(,"status":)", literal(status), R"(,"error":)", error,
         R"(,"incomplete_details":)",
         std::string_view(status) == "incomplete" ? R"({"reason":"max_output_tokens"})" : "null",
         R"(,"usage":)", usage ? jsonOf(*usage) : "null", R"(,"output":[)");
@@ -160,7 +157,6 @@ private:
   }
 
   const Completion &completion;
-  Charge charge;
   Output &out;
   const std::string opening;
   std::vector<Item> items;
@@ -172,8 +168,8 @@ private:
 } // namespace
 
 std::unique_ptr<Response> makeItemsResponse(const Completion &completion, const ServedModel &served,
-                                            Account &account, Output &out) {
-  return std::make_unique<ItemsResponse>(completion, served, account, out);
+                                            Output &out, std::string_view repeated) {
+  return std::make_unique<ItemsResponse>(completion, served, out, repeated);
 }
 
 } // namespace ingot::serve

@@ -1,5 +1,5 @@
 // Requests of /v1/responses. Nothing is stored, so each brings its whole conversation, as items.
-#include "runner/request/ChatRequest.h"
+#include "runner/protocols/openai/ChatFields.h"
 #include "runner/request/Response.h"
 #include "runtime/support/Text.h"
 
@@ -7,9 +7,6 @@
 
 namespace ingot::serve {
 namespace {
-
-/// For each item, less its text: a draft, in a list that grows, its JSON and its paths.
-constexpr size_t DraftBytes = 1536;
 
 constexpr const char *AdviceOnStorage =
     "this server stores nothing; set `store` to false, and send all items whole as `input`";
@@ -213,19 +210,14 @@ void readInclude(Fields &fields) {
 
 } // namespace
 
-ChatRequest readResponsesRequest(Fields &fields, const JsonBody &body, Account &account,
-                                 std::string &repeated) {
+ChatRequest readResponsesRequest(Fields &fields, const JsonBody &body, std::string &repeated) {
   for (const char *key : {"previous_response_id", "conversation"})
     if (fields.find(key))
       refuse(key, "is not supported, since ", AdviceOnStorage);
   ChatRequest request;
   Translator translator(body);
-  if (!fields.textOrEmpty("instructions").empty()) {
-    request.measure(fields.require("instructions"));
+  if (!fields.textOrEmpty("instructions").empty())
     translator.addText("system", fields, "instructions");
-  }
-  request.measure(fields.require("input"));
-  const Charge drafts(account, request.objects * DraftBytes);
   if (fields.require("input").is_string())
     translator.addText("user", fields, "input");
   else

@@ -1,6 +1,6 @@
 // /v1/rerank and /v1/classify.
 #include "runner/protocols/PooledTexts.h"
-#include "runner/protocols/openai/Parameters.h"
+#include "runner/protocols/openai/OpenAi.h"
 
 #include <numeric>
 
@@ -9,24 +9,19 @@ namespace {
 
 using namespace runner;
 
-/// Returns the number of labels.
-size_t checkScoringModel(Fields &fields, const ServedModel &served, const char *kind) {
-  if (fields.find("model"))
-    checkModelName(fields.text("model"), served);
-  const size_t labels = infoOf(served.model).label_count;
-  if (labels == 0)
+void checkScoringModel(const ServedModel &served, const char *kind) {
+  if (served.info.label_count == 0)
     throw Refusal(400,
                   concat("this model is no ", kind, ": its checkpoint has no head for scores"));
-  return labels;
 }
 
 class Rerank final : public PooledTexts {
 public:
-  Rerank(Fields &fields, std::string_view key, const ServedModel &served,
-         const std::shared_ptr<Account> &account)
-      : PooledTexts(fields, INGOT_REQUEST_RANK, key, served, account),
-        count(fields.integer("top_n", 1, INT32_MAX).value_or(INT32_MAX)) {
-    checkScoringModel(fields, served, "reranker");
+  explicit Rerank(const Incoming &in)
+      : PooledTexts(in, INGOT_REQUEST_RANK),
+        count(in.fields.integer("top_n", 1, INT32_MAX).value_or(INT32_MAX)) {
+    checkScoringModel(served, "reranker");
+    Fields &fields = in.fields;
     const std::string &query = fields.text("query");
     const bool echoes = fields.flag("return_documents");
     for (const Json &document : inputsAt(fields, "documents")) {
@@ -35,11 +30,9 @@ public:
       if (!text.is_string())
         refuse("documents", R"(must be a list of strings, or of objects such as {"text": "..."})");
       const auto &contents = text.get_ref<const std::string &>();
-      add("documents", 1, query, &contents);
-      if (echoes) {
-        account->take(sizeof(std::string) + contents.size());
+      add("documents", query, &contents);
+      if (echoes)
         documents.push_back(contents);
-      }
     }
   }
 
@@ -68,15 +61,13 @@ private:
 
 class Classify final : public PooledTexts {
 public:
-  Classify(Fields &fields, std::string_view key, const ServedModel &served,
-           const std::shared_ptr<Account> &account)
-      : PooledTexts(fields, INGOT_REQUEST_CLASSIFY, key, served, account) {
-    const size_t labels = checkScoringModel(fields, served, "classifier");
-    for (const Json &input : inputsAt(fields, "input")) {
+  explicit Classify(const Incoming &in) : PooledTexts(in, INGOT_REQUEST_CLASSIFY) {
+    checkScoringModel(served, "classifier");
+    for (const Json &input : inputsAt(in.fields, "input")) {
       const std::span<const Json> texts = listOf(input);
       if ((input.is_array() && texts.size() != 2) || !std::ranges::all_of(texts, &Json::is_string))
         refuse("input", "must be a string, or a list of strings or of pairs of strings");
-      add("input", labels, texts[0].get_ref<const std::string &>(),
+      add("input", texts[0].get_ref<const std::string &>(),
           texts.size() == 2 ? texts[1].get_ptr<const std::string *>() : nullptr);
     }
   }
@@ -97,16 +88,10 @@ public:
 
 } // namespace
 
-std::unique_ptr<PooledTexts> readRerank(Fields &fields, std::string_view key,
-                                        const ServedModel &served,
-                                        const std::shared_ptr<Account> &account) {
-  return std::make_unique<Rerank>(fields, key, served, account);
-}
+std::unique_ptr<PooledTexts> readRerank(const Incoming &in) { return std::make_unique<Rerank>(in); }
 
-std::unique_ptr<PooledTexts> readClassify(Fields &fields, std::string_view key,
-                                          const ServedModel &served,
-                                          const std::shared_ptr<Account> &account) {
-  return std::make_unique<Classify>(fields, key, served, account);
+std::unique_ptr<PooledTexts> readClassify(const Incoming &in) {
+  return std::make_unique<Classify>(in);
 }
 
 } // namespace ingot::serve

@@ -1,4 +1,4 @@
-#include "runner/request/ChatRequest.h"
+#include "runner/protocols/openai/ChatFields.h"
 
 #include "runtime/support/Text.h"
 
@@ -19,27 +19,17 @@ std::string toolsOf(const Json &tools, const std::optional<std::set<std::string>
   return "[" + listed(kept) + "]";
 }
 
-} // namespace
-
-void ChatRequest::measure(const Json &value) {
-  ++values;
-  if (value.is_string()) {
-    texts.emplace_back(value.get_ref<const std::string &>());
-  } else if (value.is_array()) {
-    for (const Json &item : value)
-      measure(item);
-  } else if (value.is_object()) {
-    ++objects;
-    for (auto member = value.begin(); member != value.end(); ++member) {
-      ++values;
-      // It can be long, and goes no further.
-      if (member.key() != "encrypted_content" || !value.contains("summary"))
-        measure(*member);
-      if (member.key() == "arguments" && member->is_string())
-        arguments.push_back(texts.back());
-    }
-  }
+/// vLLM's two fields, of which we take one or the other.
+void readContinuation(Fields &fields, ChatRequest &request) {
+  const bool continues = fields.flag("continue_final_message");
+  if (fields.flag("add_generation_prompt", !continues) == continues)
+    refuse("add_generation_prompt",
+           "must be false with `continue_final_message`, and true without it");
+  if (continues)
+    request.continueField = "continue_final_message";
 }
+
+} // namespace
 
 bool readFormatType(Fields &format, const std::string &field, ChatRequest &request) {
   const std::string &type = format.text("type");
@@ -122,11 +112,11 @@ ChatRequest readChatRequest(Fields &fields, const JsonBody &body) {
   const Json &messages = fields.require("messages");
   if (!messages.is_array() || messages.empty())
     refuse("messages", "must be a list of at least one message");
-  request.measure(messages);
   request.messages = body.spell(messages);
   const auto allowed = readToolChoice(fields, functionNameOf, request);
   if (const Json *tools = fields.find("tools"); tools && *tools != Json::array())
     request.tools = toolsOf(*tools, allowed, body);
+  readContinuation(fields, request);
   readResponseFormat(fields, body, request);
   if (fields.find("reasoning_effort"))
     request.effort = fields.label("reasoning_effort");
