@@ -5,13 +5,16 @@
 //   M.lora_B.bias                           the bias gains this, by the same factor
 //   M.lora_magnitude_vector                 DoRA: the length of each output's weights after that
 //   M.weight, M.base_layer.weight           a new weight, or with "bias" a new bias
+//   M.token_adapter.trainable_tokens_delta  new rows for some tokens, and not a change to them
 #include "compiler/frontend/checkpoint/Adapter.h"
 
 #include "compiler/frontend/files/LowRank.h"
+#include "compiler/frontend/files/ReplacedRows.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 namespace ingot {
 namespace {
@@ -26,6 +29,8 @@ constexpr auto Wrappers = std::to_array<std::string_view>(
 /// are the base's own weight, and the first two can be a copy that only this module reads.
 constexpr auto Holders = std::to_array<std::string_view>(
     {".", ".modules_to_save.", ".base_layer.", ".original_module."});
+
+constexpr std::string_view TrainedRows = ".token_adapter.trainable_tokens_delta";
 
 std::string unwrapped(std::string_view name) {
   const auto comesFirst = [&](std::string_view wrapper) { return name.starts_with(wrapper); };
@@ -58,6 +63,8 @@ Adapter::Adapter(AdapterConfig config, const StoredArrays &stored) : config(std:
     std::string key = unwrapped(name);
     if (key.ends_with(".lora_magnitude_vector.weight"))
       key.resize(key.rfind('.'));
+    if (const size_t at = key.find(".token_adapter.base_layer."); at != std::string::npos)
+      key.erase(at, std::strlen(".token_adapter"));
     if (const auto [entry, isNew] = arrays.emplace(key, array); !isNew)
       array.refuse("is for the same place as ", quote(entry->second.name));
   }
@@ -98,6 +105,9 @@ bool Adapter::touches(std::string_view module) const {
 }
 
 void Adapter::tie(const std::string &embedding, const std::string &head) {
+  // The head gets the embedding's trained rows, unless it has some of its own.
+  if (const StoredArray *rows = find(concat(embedding, TrainedRows)))
+    arrays.emplace(concat(head, TrainedRows), *rows);
   if (config.keepsTie) {
     checkTie(embedding, head);
     tiedHeads.insert(head);
@@ -160,13 +170,28 @@ SharedTensor Adapter::take(const std::string &name, const std::vector<int64_t> &
 SharedTensor Adapter::apply(const std::string &name, SharedTensor tensor) {
   const std::string module = name.substr(0, name.rfind('.'));
   if (name.ends_with(".weight"))
-    return applyToMatrix(module, std::move(tensor));
+    return applyToMatrix(module, withTrainedRows(module, std::move(tensor)));
   const auto factor = biasFactors.find(module);
   if (factor == biasFactors.end())
     return tensor;
   const StoredArray bias = *find(module + ".lora_B.bias");
   const SharedTensor change = take(module + ".lora_B.bias", {tensor->columns}, bias);
   return addLowRank(std::move(tensor), tensorOf({1}), change, factor->second, FloatType::F32);
+}
+
+SharedTensor Adapter::withTrainedRows(const std::string &module, SharedTensor base) {
+  const std::string name = concat(module, TrainedRows);
+  if (find(name) == nullptr)
+    return base;
+  const StoredArray array = *find(name);
+  const std::vector<int64_t> tokens =
+      config.trainedTokensOf(trainedName(array, TrainedRows), base->rows);
+  SharedTensor rows = take(name, {std::ssize(tokens), base->columns}, array);
+  const auto *ownType = std::get_if<FloatType>(&base->format);
+  const FloatType type = ownType != nullptr ? *ownType : wideType;
+  ++changes;
+  hasTrainedRows = true;
+  return replaceRows(std::move(base), tokens, std::move(rows), type);
 }
 
 SharedTensor Adapter::applyToMatrix(const std::string &module, SharedTensor base) {
@@ -215,6 +240,9 @@ void Adapter::finish(const FoundTensors &leftOut) {
     notices.push_back(concat("leaving out the adapter's changes to ",
                              quote(firstPart(arrays.begin()->first)),
                              ", which is no part of the language model"));
+  if (const JsonValue tokens = config.json["trainable_token_indices"];
+      !hasTrainedRows && tokens && !(tokens.isList() && tokens.elements().empty()))
+    tokens.refuse("is set, but the adapter has no rows for those tokens");
   if (changes == 0)
     fail(config.json.origin(), ": the adapter changes nothing in the language model");
   if (!untargeted.empty())

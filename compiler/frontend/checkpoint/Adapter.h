@@ -39,6 +39,7 @@ private:
   SharedTensor take(const std::string &name, const std::vector<int64_t> &shape,
                     const StoredArray &companion, bool transposes = false);
   void checkTie(const std::string &embedding, const std::string &head) const;
+  SharedTensor withTrainedRows(const std::string &module, SharedTensor base);
   SharedTensor applyToMatrix(const std::string &module, SharedTensor base);
 
   AdapterConfig config;
@@ -47,6 +48,7 @@ private:
   std::set<std::string> untargeted;
   std::map<std::string, float> biasFactors; ///< Of the modules whose matrix has been changed.
   int64_t changes = 0;
+  bool hasTrainedRows = false;
 };
 
 } // namespace ingot

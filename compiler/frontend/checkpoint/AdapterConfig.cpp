@@ -45,6 +45,7 @@ constexpr auto KnownKeys = std::to_array<std::string_view>({"alpha_pattern",
                                                             "revision",
                                                             "target_modules",
                                                             "task_type",
+                                                            "trainable_token_indices",
                                                             "use_dora",
                                                             "use_rslora"});
 
@@ -214,6 +215,22 @@ float AdapterConfig::factorOf(const std::string &module) const {
     alpha.refuse("must be a number");
   const auto rank = static_cast<double>(rankOf(module));
   return static_cast<float>(*value / (json["use_rslora"].flag(false) ? std::sqrt(rank) : rank));
+}
+
+std::vector<int64_t> AdapterConfig::trainedTokensOf(const std::string &module, int64_t rows) const {
+  const JsonValue given = json["trainable_token_indices"];
+  // A list is for the embedding, and an object has one for each module, by the end of its name.
+  JsonValue list = given;
+  if (given.isObject())
+    for (const std::string &key : given.keys())
+      if (module.ends_with(key) && !list.isList())
+        list = given[key];
+  if (!list.isList())
+    given.refuse("has no list for ", quote(module), ", of which the adapter has rows");
+  std::vector<int64_t> tokens;
+  for (const JsonValue &token : list.elements())
+    tokens.push_back(token.integer(0, rows - 1));
+  return tokens;
 }
 
 std::string AdapterConfig::baseModel() const {

@@ -20,6 +20,8 @@ public:
   int64_t rankOf(const std::string &module) const;
   /// What multiplies the product of the module's two matrices.
   float factorOf(const std::string &module) const;
+  /// The rows that were trained of a module that has some. Fails unless they are below `rows`.
+  std::vector<int64_t> trainedTokensOf(const std::string &module, int64_t rows) const;
   /// A path, or an id on the hub.
   std::string baseModel() const;
 

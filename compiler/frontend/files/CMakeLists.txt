@@ -5,7 +5,7 @@ ingot_library(IngotFiles
   GgufFile.cpp
   Hadamard.cpp
   JsonValue.cpp
-  LowRank.cpp
+  LowRank.cpp ReplacedRows.cpp
   Mxfp4.cpp
   Pickle.cpp
   Safetensors.cpp
