@@ -2,6 +2,7 @@
 
 #include "runtime/support/Error.h"
 #include "runtime/support/Spelling.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <array>
@@ -36,6 +37,39 @@ constexpr auto Habits = std::to_array<Habit>({
     {"-sys", "--system-prompt", "the system prompt is -y"},
 });
 
+/// What others call the length of a reply, which no slip of typing would lead to.
+constexpr std::string_view NamesOfLength = "--max-tokens --max_tokens --max-length --num-predict";
+
+/// The flags that only some modes read, and those modes.
+constexpr auto FlagsOfModes = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"-t --temperature -p --top-p --top-k --min-p --repeat-penalty --repeat-last-n -s --seed -n "
+     "--steps --max-new-tokens --json-schema --stop --special --logprobs --prompt-cache",
+     "generate chat"},
+    {"-y --system-prompt --tools --chat-template-kwargs", "chat"},
+    {"--tokens", "logits"},
+    {"-o --output", "logits embed batch"},
+    {"--batch-size", "logits embed batch bench"},
+    {"--truncate --no-truncate --prompt-name", "embed"},
+    {"--prompt-tokens --new-tokens --depth --repeat", "bench"},
+    {"--json", "bench tokenize"},
+    {"--profile", "generate chat logits embed bench"},
+});
+
+bool hasWord(std::string_view words, std::string_view word) {
+  return concat(" ", words, " ").find(concat(" ", word, " ")) != std::string::npos;
+}
+
+/// Without -m there is a reply, of a chat or not.
+std::string modeIn(std::span<const std::string> words) {
+  for (size_t at = 0; at < words.size(); ++at) {
+    if ((words[at] == "-m" || words[at] == "--mode") && at + 1 < words.size())
+      return lowerCase(words[at + 1]);
+    if (words[at].starts_with("--mode="))
+      return lowerCase(words[at].substr(words[at].find('=') + 1));
+  }
+  return "chat";
+}
+
 /// For the two flags that mean something else here.
 bool isTheirValue(std::string_view flag, const std::string &value) {
   if (flag == "-m")
@@ -45,18 +79,31 @@ bool isTheirValue(std::string_view flag, const std::string &value) {
 
 } // namespace
 
+bool isReadInMode(std::string_view flag, std::string_view mode) {
+  return std::ranges::none_of(FlagsOfModes, [&](const auto &row) {
+    return hasWord(row.first, flag) && !hasWord(row.second, mode);
+  });
+}
+
 std::string adviseOnFlags(std::span<const std::string> words, std::span<const std::string> flags) {
   const auto has = [&](std::string_view flag) { return std::ranges::count(flags, flag) != 0; };
+  std::vector<std::string> atHand(flags.begin(), flags.end());
+  if (has("--mode"))
+    std::erase_if(atHand, [mode = modeIn(words)](const std::string &flag) {
+      return !isReadInMode(flag, mode);
+    });
+  const auto offers = [&](std::string_view flag) { return std::ranges::count(atHand, flag) != 0; };
   std::string advice;
   for (size_t at = 0; at < words.size(); ++at) {
     const std::string flag = words[at].substr(0, words[at].find('='));
     if (has(flag) && !(at + 1 < words.size() && isTheirValue(flag, words[at + 1])))
       continue;
     if (const auto *habit = std::ranges::find(Habits, flag, &Habit::theirs);
-        habit != Habits.end() && has(habit->ours)) {
+        habit != Habits.end() && offers(habit->ours)) {
       advice += concat("\nhint: for llama.cpp's ", flag, ": ", habit->advice);
     } else if (flag.starts_with('-') && flag.size() > 3) {
-      if (const auto nearest = nearestTo(flag, flags))
+      const bool meansLength = hasWord(NamesOfLength, flag) && offers("--max-new-tokens");
+      if (const auto nearest = meansLength ? "--max-new-tokens" : nearestTo(flag, atHand))
         advice += concat("\nhint: there is no ", flag, "; did you mean '", *nearest, "'?");
     }
   }

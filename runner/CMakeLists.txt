@@ -1,4 +1,4 @@
-ingot_library(IngotRunner Advice.cpp Api.cpp USES IngotRuntime)
+ingot_library(IngotRunner Advice.cpp Api.cpp JobProgress.cpp USES IngotRuntime)
 
 add_subdirectory(page)
 ingot_library(IngotService
@@ -36,6 +36,8 @@ ingot_library(IngotService
   service/RequestLog.cpp
   service/Service.cpp
   USES IngotPage IngotRunner nlohmann_json::nlohmann_json Threads::Threads)
+
+ingot_library(IngotBatch batch/AnswerFile.cpp batch/Batch.cpp batch/RequestLines.cpp USES IngotService)
 
 add_subdirectory(terminal)
 add_subdirectory(serve)

@@ -4,6 +4,7 @@
 
 #include "runtime/include/ingot.h"
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,14 +12,20 @@
 
 namespace ingot::runner {
 
+using ModelHandle = std::unique_ptr<IngotModel, void (*)(IngotModel *)>;
+
 /// `defaults` is one of INGOT_DEFAULTS_*.
 IngotRequestOptions defaultSampling(uint32_t defaults);
 
 struct FrontendOptions {
   // For opening a model.
+  /// Empty for one that is not exported.
+  std::string modelPath;
   std::string variant;
   std::string tokenizerPath;
   std::string chatTemplatePath;
+  /// Gives the .so for a name that is typed in a chat. If it is not set, a name is a path.
+  std::function<std::string(const std::string &)> findModel;
 
   // For its engine.
   uint32_t threads = 0;
@@ -34,6 +41,7 @@ struct FrontendOptions {
   /// A JSON object.
   std::string templateVariables;
 
+  /// This and `toolsPath` may be the JSON itself.
   std::string schemaPath;
   std::vector<std::string> stops;
   bool showsControlTokens = false;
@@ -58,8 +66,6 @@ struct FrontendOptions {
   /// Texts to generate, each with the next seed.
   uint32_t samples = 1;
 };
-
-using ModelHandle = std::unique_ptr<IngotModel, void (*)(IngotModel *)>;
 
 /// Opens an exported model with the variant, tokenizer and chat template that `options` name.
 ModelHandle openModel(const std::string &path, const FrontendOptions &options);

@@ -129,7 +129,7 @@ inline void addSamplingFlags(CLI::App &app, FrontendOptions &options) {
            "Default, without -n: " + std::to_string(fallback.max_new_tokens), 1U);
   addSpeculationFlags(app, options);
   app.add_option("--json-schema", options.schemaPath,
-                 "A file with a schema that the reply must fit");
+                 "A schema that the reply must fit: JSON, or a file of it");
   app.add_option("--stop", options.stops, "End the reply before this text; may be repeated")
       ->allow_extra_args(false);
   app.add_flag("--special", options.showsControlTokens, "Print control tokens too");
@@ -157,7 +157,8 @@ inline void addChatFlags(CLI::App &app, FrontendOptions &options) {
                  "A Jinja file to use instead of the model's own template");
   app.add_option("--chat-template-kwargs", options.templateVariables,
                  R"(Variables for the template, such as {"enable_thinking": false})");
-  app.add_option("--tools", options.toolsPath, "A JSON file of functions that the model may call");
+  app.add_option("--tools", options.toolsPath,
+                 "Functions that the model may call: JSON, or a file of it");
 }
 
 } // namespace ingot::runner

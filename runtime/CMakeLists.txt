@@ -1,7 +1,8 @@
 find_path(INGOT_XXHASH_DIR xxhash.h REQUIRED)
 ingot_library(IngotSupport support/Digest.cpp support/Encoding.cpp support/FileGuard.cpp
               support/FileStamp.cpp support/Float16.cpp support/MappedFile.cpp
-              support/MemoryLimits.cpp support/OutputFile.cpp support/Quantities.cpp
+              support/MemoryLimits.cpp support/OutputFile.cpp support/ProgressLine.cpp
+              support/Quantities.cpp
               support/Spelling.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
 target_include_directories(IngotSupport SYSTEM PRIVATE ${INGOT_XXHASH_DIR})
 add_subdirectory(text)

@@ -109,7 +109,8 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
       options.progressFolder, digestOf(concat(StepsVersion, " ", recorder.identity())));
   SavedSteps &steps = shared->steps;
   if (!options.progressFolder.empty())
-    options.notify(
+    notifyOfStep(
+        options.notify,
         concat("calibration: ", steps.resumes() ? "going on from " : "keeping its progress in ",
                options.progressFolder.string()));
   const Recording recording = recorder.record(steps, options.notify);

@@ -144,8 +144,8 @@ void reportRareExperts(const std::map<Kin, std::vector<size_t>> &kins, const Rec
                " of them none. They are rounded mostly for the inputs of their whole layer; more "
                "\"tokens\" would reach more of them"));
   else if (experts != 0)
-    notify(concat("calibration: the text gave each of the ", experts, " experts at least ",
-                  FewInputs, " tokens"));
+    notifyOfStep(notify, concat("calibration: the text gave each of the ", experts,
+                                " experts at least ", FewInputs, " tokens"));
 }
 
 } // namespace

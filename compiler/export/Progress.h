@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/support/Error.h"
+#include "runtime/support/ProgressLine.h"
 #include "runtime/support/Quantities.h"
 
 #include <chrono>
@@ -11,7 +12,14 @@ namespace ingot {
 
 using Notify = std::function<void(std::string_view)>;
 
-/// Tells how far a task is, and how long it will yet take, every five seconds.
+/// For a notice that says only how the work goes.
+inline void notifyOfStep(const Notify &notify, std::string_view step) {
+  if (!ProgressLine::show(step))
+    notify(step);
+}
+
+/// Tells how far a task is, and how long it will yet take, every five seconds, or more often where
+/// that takes no further line.
 class Progress {
 public:
   Progress(Notify notify, std::string task, int64_t total, bool tellsStart = true)
@@ -24,7 +32,7 @@ public:
   void advance(int64_t amount = 1) {
     const std::scoped_lock lock(mutex);
     done += amount;
-    if (done <= total && Clock::now() - told >= std::chrono::seconds(5))
+    if (done <= total && Clock::now() - told >= pause)
       tell();
   }
 
@@ -40,8 +48,8 @@ private:
   void tell() {
     told = Clock::now();
     const std::chrono::duration<double> elapsed = told - started;
-    notify(concat(task, ", ", 100 * done / std::max<int64_t>(total, 1), "%",
-                  describeTimeLeft(elapsed.count(), done - inherited, total - done)));
+    notifyOfStep(notify, concat(task, ", ", 100 * done / std::max<int64_t>(total, 1), "%",
+                                describeTimeLeft(elapsed.count(), done - inherited, total - done)));
   }
 
   std::mutex mutex;
@@ -50,6 +58,7 @@ private:
   int64_t total;
   int64_t done = 0;
   int64_t inherited = 0;
+  std::chrono::milliseconds pause{ProgressLine::isOpen() ? 200 : 5000};
   Clock::time_point started = Clock::now();
   Clock::time_point told = started;
 };

@@ -1,4 +1,5 @@
-add_executable(ingot CacheCommand.cpp CompletionCommand.cpp DiffCommand.cpp EvalCommand.cpp
+add_executable(ingot CacheCommand.cpp CachedExports.cpp CompletionCommand.cpp DiffCommand.cpp
+               EvalCommand.cpp
                ExportCommand.cpp ExportFlags.cpp GenerateCommand.cpp InspectCommand.cpp
                ModelFlags.cpp Room.cpp RunCommand.cpp RunFlags.cpp ingot.cpp)
 target_link_libraries(ingot PRIVATE IngotCalibrate IngotCheckpoint IngotCommand IngotDiff IngotExport

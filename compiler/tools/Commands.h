@@ -21,8 +21,18 @@ public:
   Checkpoint read() const;
   /// Changes whenever `read` might give another model. Downloads it if need be.
   std::string fingerprint() const;
+  /// The same for all but the model itself.
+  std::string fingerprintOfAdditions() const;
+  /// Whether there are none.
+  bool isPlain() const {
+    return adapter.empty() && source.paramsPath.empty() && source.tokenizerPath.empty();
+  }
   /// As it was typed.
   const std::string &name() const { return model.empty() ? checkpointPath : model; }
+  void rename(std::string name) {
+    model = std::move(name);
+    checkpointPath.clear();
+  }
   /// With `--checkpoint-path`, the first argument is no model. Removes it and returns it.
   std::string takeSpareArgument() { return checkpointPath.empty() ? "" : std::exchange(model, ""); }
   const std::filesystem::path &tokenizerPath() const { return source.tokenizerPath; }
@@ -53,6 +63,8 @@ public:
   void addTo(CLI::App &command, runner::FrontendOptions &frontend);
   /// `device` is that of `--device`, or empty. This object must outlive the model.
   runner::ModelHandle open(runner::FrontendOptions frontend, std::string_view device);
+  /// That of `--dso-path`, or empty.
+  const std::string &exported() const { return exportPath; }
 
 private:
   ModelFlags model;
@@ -67,7 +79,7 @@ void addEvalCommand(CLI::App &app);
 /// `generate` and `chat`.
 void addGenerateCommands(CLI::App &app);
 void addInspectCommand(CLI::App &app);
-/// `run` and `serve`.
+/// `run`, `serve` and `pull`.
 void addRunCommands(CLI::App &app);
 /// `list` and `remove`.
 void addCacheCommands(CLI::App &app);

@@ -65,10 +65,11 @@ std::string wordsFunction(const CLI::App &app) {
   serve::addServerFlags(server, options);
   for (CLI::App *program : {&run, &server})
     program->add_flag("-z,--tokenizer-path,--version");
-  return concat("_ingot_words() {\n  case $1:$2:$3:$4 in\n", cases, casesOf("ingot-run*", run),
-                casesOf("ingot-serve:*", server), "  ingot::*) echo ", join(commands, " "),
-                " --help --version ;;\n", "  ingot:completion:*) echo bash zsh ;;\n",
-                "  ingot:remove:*) ingot list 2>/dev/null | cut -d ' ' -f 1 ;;\n  esac\n}\n");
+  return concat(
+      "_ingot_words() {\n  case $1:$2:$3:$4 in\n", cases, casesOf("ingot-run*", run),
+      casesOf("ingot-serve:*", server), "  ingot::*) echo ", join(commands, " "),
+      " --help --version ;;\n", "  ingot:completion:*) echo bash zsh ;;\n",
+      "  ingot:remove:* | ingot:rm:*) ingot list 2>/dev/null | cut -d ' ' -f 1 ;;\n  esac\n}\n");
 }
 
 } // namespace

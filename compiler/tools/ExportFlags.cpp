@@ -112,6 +112,9 @@ std::string fingerprintOf(const Recipe &recipe) {
 }
 
 void announce(const std::string &output, uint32_t ranks, std::chrono::duration<double> elapsed) {
+  if (ProgressLine::show(concat(describeBytes(std::filesystem::file_size(output)), " in ",
+                                std::lround(elapsed.count()), " s")))
+    return;
   std::cerr << "wrote " << std::fixed << std::setprecision(1);
   for (uint32_t rank = 0; rank < ranks; ++rank) {
     const std::filesystem::path path = shardPath(output, rank);
@@ -158,7 +161,7 @@ void ExportFlags::addOutputFlagsTo(CLI::App &command) {
       ->description("Accepted from torchchat; shapes are always dynamic");
 }
 
-std::string ExportFlags::fingerprint() const {
+std::string ExportFlags::settings() const {
   const ExportOptions options = optionsOf(*this);
   std::string text = concat(recipe.quantize.empty(), fingerprintOf(options.recipe), "\n",
                             maxSeqLength.value_or(0), " ", options.gpu.has_value(), "\n");
@@ -169,7 +172,7 @@ std::string ExportFlags::fingerprint() const {
   if (!draft.model.empty())
     text += concat(fingerprintOf(parseRecipe(draft.recipe, "")), draft.vocabulary,
                    fingerprintOfModel(resolveModel(draft.model)));
-  return text + model.fingerprint();
+  return text + model.fingerprintOfAdditions();
 }
 
 void ExportFlags::run() const {

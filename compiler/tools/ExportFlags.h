@@ -20,7 +20,13 @@ struct ExportFlags {
   /// Writes `output`, or prints what `emit` names.
   void run() const;
   /// Changes whenever `run` might write another file.
-  std::string fingerprint() const;
+  std::string fingerprint() const {
+    // Flags that make no sense are refused before a download.
+    const std::string own = settings();
+    return own + model.fingerprint();
+  }
+  /// The part of that which needs no checkpoint.
+  std::string settings() const;
 
   ModelFlags model;
   RecipeFlags recipe;

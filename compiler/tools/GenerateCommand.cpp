@@ -24,6 +24,7 @@ void addCommonFlags(CLI::App &command, const std::shared_ptr<GenerateFlags> &fla
   command.add_flag("--compile,--compile-prefill,--sequential-prefill")
       ->description("Accepted from torchchat; they change nothing");
   command.callback([flags, frontend] {
+    flags->frontend.modelPath = flags->model.exported();
     frontend(*flags->model.open(flags->frontend, flags->device), flags->frontend);
   });
 }

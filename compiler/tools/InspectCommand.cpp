@@ -1,6 +1,6 @@
 #include "compiler/format/Description.h"
 #include "compiler/format/Digests.h"
-#include "compiler/tools/Commands.h"
+#include "compiler/tools/CachedExports.h"
 #include "runtime/model/ModelFile.h"
 #include "runtime/reply/ChatSources.h"
 #include "runtime/support/FileGuard.h"
@@ -218,7 +218,8 @@ void printOps(std::ostream &out, const std::vector<OpEntry> &ops) {
 
 void addInspectCommand(CLI::App &app) {
   CLI::App &command = *app.add_subcommand("inspect", "Describe a .so, running none of its code");
-  const CLI::Option *path = command.add_option("model", "An exported model")->required();
+  const CLI::Option *path =
+      command.add_option("model", "A .so, or a name that `ingot list` shows")->required();
   const CLI::Option *asJson =
       command.add_flag("--json")->description("Print every op, tensor and stage, as JSON");
   const CLI::Option *verify =
@@ -227,7 +228,7 @@ void addInspectCommand(CLI::App &app) {
               "First read the whole file, and refuse it if it has changed since the export");
   command.footer("Example:\n  ingot inspect model.so --verify");
   command.callback([path, asJson, verify] {
-    const ModelFile file(path->as<std::string>());
+    const ModelFile file(findExport(path->as<std::string>()));
     const Description description = descriptionOf(file.main(), file);
     if (*verify) {
       verifyDigests(file, file.main(), description);

@@ -9,7 +9,8 @@ namespace ingot::tools {
 void notify(std::string_view notice) { tell(concat("note: ", notice)); }
 
 void ModelFlags::addTo(CLI::App &command) {
-  command.add_option("model", model, "A folder, a checkpoint file, a Hugging Face id or an alias");
+  command.add_option("model", model,
+                     "A folder, a checkpoint file, a Hugging Face id or address, or an alias");
   command.add_option("--checkpoint-path,--gguf-path", checkpointPath,
                      "A checkpoint, in place of MODEL");
   command
@@ -35,12 +36,16 @@ CheckpointSource ModelFlags::resolve() const {
 
 std::string ModelFlags::fingerprint() const {
   const CheckpointSource resolved = resolve();
-  std::string text = fingerprintOfFile(resolved.paramsPath);
-  for (const auto &path : {resolved.path, resolved.adapterPath, resolved.tokenizerPath})
-    text += "\n" + (path.empty() ? "" : fingerprintOfModel(path));
+  std::string text = fingerprintOfModel(resolved.path);
   if (const std::optional<std::filesystem::path> base = findNamedBase(resolved))
     text += fingerprintOfModel(*base);
   return text;
+}
+
+std::string ModelFlags::fingerprintOfAdditions() const {
+  return concat(fingerprintOfFile(source.paramsPath), "\n",
+                hasAdapter() ? fingerprintOfModel(resolveModel(adapter)) : "", "\n",
+                source.tokenizerPath.empty() ? "" : fingerprintOfModel(source.tokenizerPath), "\n");
 }
 
 Checkpoint ModelFlags::read() const {

@@ -34,7 +34,7 @@ void checkRoom(const Checkpoint &checkpoint, const Recipe &recipe, const fs::pat
   if (recipe.calibration)
     requireSpace(fs::temp_directory_path(), weights, "calibration",
                  "; TMPDIR selects another place");
-  notify(concat("exporting about ", describeBytes(bytes), " of weights"));
+  notifyOfStep(notify, concat("exporting about ", describeBytes(bytes), " of weights"));
   const uint64_t memory = std::min(hostMemory(), availableHostMemory().value_or(UINT64_MAX));
   if (bytes > memory)
     notify(concat("only ", describeBytes(memory),

@@ -1,12 +1,11 @@
-// `ingot run` and `ingot serve`: the runner and the server, on an export from the cache.
-#include "compiler/format/Digests.h"
+// `ingot run`, `ingot serve` and `ingot pull`: the runner and the server, on exports from the
+// cache.
 #include "compiler/frontend/hub/ExportCache.h"
-#include "compiler/frontend/hub/Fingerprint.h"
-#include "compiler/tools/ExportFlags.h"
+#include "compiler/frontend/hub/Hub.h"
+#include "compiler/frontend/hub/HubName.h"
+#include "compiler/tools/CachedExports.h"
 #include "runner/Api.h"
-#include "runner/serve/Server.h"
 #include "runner/terminal/Command.h"
-#include "runner/terminal/Prompt.h"
 
 namespace ingot::tools {
 namespace {
@@ -21,32 +20,34 @@ void addExportFlags(CLI::App &command, ExportFlags &flags) {
   command.option_defaults()->group(usual);
 }
 
-/// Calls `use` with the path of the export, which is made if need be. A .so stands for itself.
-void withExport(const CLI::App &command, ExportFlags flags, runner::FrontendOptions &frontend,
-                const std::function<void(const std::string &path)> &use) {
-  if (const std::string &name = flags.model.name(); name.ends_with(".so")) {
-    for (const CLI::Option *option : command.get_options())
-      if (option->get_group() == ExportGroup && !option->empty() && option->nonpositional() &&
-          !option->check_sname("z"))
-        fail(option->get_name(), " is for an export, and ", name, " is one already");
+/// One that was given and that only an export can heed, or null. The runner takes -z too.
+const CLI::Option *givenExportFlag(const CLI::App &command) {
+  for (const CLI::Option *option : command.get_options())
+    if (option->get_group() == ExportGroup && !option->empty() && option->nonpositional() &&
+        !option->check_sname("z") && !option->check_lname("checkpoint-path"))
+      return option;
+  return nullptr;
+}
+
+FoundExport findFor(const CLI::App &command, const ExportFlags &flags) {
+  return findOrExport(flags, givenExportFlag(command) != nullptr || !flags.model.isPlain());
+}
+
+/// Calls `use` for an export that was named itself, or else made with all the flags.
+void withExport(const CLI::App &command, const ExportFlags &flags,
+                runner::FrontendOptions &frontend,
+                const std::function<void(const FoundExport &)> &use) {
+  const FoundExport found = findFor(command, flags);
+  if (found.isNamedItself) {
+    if (const CLI::Option *option = givenExportFlag(command))
+      fail(option->get_name(), " is for an export, and ", flags.model.name(), " is one already");
     frontend.tokenizerPath = flags.model.tokenizerPath();
-    use(name);
-    return;
   }
-  const uint64_t key = digestOf(flags.fingerprint() + fingerprintOfFile("/proc/self/exe"));
-  const std::string recipe =
-      CLI::detail::trim_copy(flags.recipe.dtype + " " + flags.recipe.quantize);
-  const std::filesystem::path path =
-      ExportCache().obtain(flags.model.name(), recipe.empty() ? "default" : recipe, key,
-                           [&](const std::filesystem::path &output) {
-                             flags.output = output;
-                             flags.run();
-                           });
   try {
-    use(path);
+    use(found);
   } catch (const BadModel &error) {
     // Weights are checked only as they are used, by when a reply may have begun.
-    if (ExportCache::discardIfDamaged(path))
+    if (found.isCached && ExportCache::discardIfDamaged(found.path))
       fail(error.what(), "; it is now removed, and the next run exports it again");
     throw;
   }
@@ -54,107 +55,139 @@ void withExport(const CLI::App &command, ExportFlags flags, runner::FrontendOpti
 
 struct RunCommand {
   void run(const CLI::App &app) {
-    runner::FrontendOptions &frontend = command.common;
-    if (std::string spare = prompt ? "" : exporting.model.takeSpareArgument(); !spare.empty())
-      prompt = std::move(spare);
-    if (prompt && (frontend.prompt || !frontend.promptPath.empty()))
-      fail("give the prompt once: as PROMPT, with -i or with -f");
-    if (prompt)
-      frontend.prompt = prompt;
-    const bool namesMode = app.count("--mode") != 0;
-    if (!namesMode)
-      command.mode = "chat";
-    runner::completeCommand(command);
+    if (std::string spare = command.question ? "" : exporting.model.takeSpareArgument();
+        !spare.empty())
+      command.question = std::move(spare);
+    runner::completeCommand(app, command);
     exporting.needsTokenizer = command.mode != "logits" && command.mode != "bench";
-    withExport(app, exporting, frontend, [&](const std::string &path) {
-      const auto model = runner::openModel(path, frontend);
-      const bool hasQuestion = frontend.prompt || !frontend.promptPath.empty();
-      // Only a chat that was asked for by name takes piped lines as turns and commands.
-      if (!namesMode || command.mode == "generate" || command.mode == "tokenize") {
-        frontend.prompt = runner::pipedAndGivenPrompt(frontend);
-        frontend.promptPath.clear();
-      }
-      // A chat starts at once, and /system is there for those who want it.
-      frontend.systemPrompt = frontend.systemPrompt.value_or("");
-      if (namesMode)
-        runner::runCommand(*model, command);
-      else
-        runAsSuits(*model, hasQuestion);
+    // Another model gets the same recipe and device, but nothing that was about this one.
+    command.common.findModel = [this](const std::string &name) {
+      ExportFlags other{.recipe = exporting.recipe,
+                        .device = exporting.device,
+                        .targets = exporting.targets,
+                        .isForCache = true,
+                        .needsTokenizer = true};
+      other.model.rename(name);
+      return findOrExport(other,
+                          !(other.recipe.dtype + other.recipe.quantize + other.device).empty())
+          .path;
+    };
+    withExport(app, exporting, command.common, [&](const FoundExport &found) {
+      command.common.modelPath = found.path;
+      runner::runCommand(*runner::openModel(found.path, command.common), command);
     });
   }
 
-  void runAsSuits(const IngotModel &model, bool hasQuestion) {
-    if (const IngotModelInfo info = runner::infoOf(model); !info.generates)
-      fail("this model writes no text; ",
-           info.label_count == 0 ? "-m embed -f FILE -o FILE.npy gives the embedding of each line"
-                                 : "`ingot serve` gives its scores at /v1/classify and /v1/rerank");
-    const std::optional<std::string> obstacle = obstacleToChat(model);
-    if (!obstacle && command.common.prompt) {
-      // The end of a piped line is no more a part of the question than that of a typed one.
-      for (const char ending : {'\n', '\r'})
-        if (!hasQuestion && command.common.prompt->ends_with(ending))
-          command.common.prompt->pop_back();
-      runner::answer(model, command.common);
-    } else if (!obstacle) {
-      runner::chat(model, command.common);
-    } else if (command.common.prompt) {
-      notify(concat("continuing the prompt as plain text, since ", *obstacle));
-      command.mode = "generate";
-      runner::completeCommand(command);
-      runner::runCommand(model, command);
+  ExportFlags exporting;
+  runner::Command command{
+      .takesQuestion = true,
+      .common = {.defaultSampling = runner::defaultSampling(INGOT_DEFAULTS_ANSWER)}};
+};
+
+struct ServeCommand {
+  void run(const CLI::App &app) {
+    if (exporting.model.name().empty()) {
+      serveCache(app);
+    } else if (others.empty()) {
+      withExport(app, exporting, options.common, [&](const FoundExport &found) {
+        options.models = {fileOf(exporting.model.name(), found)};
+        serve::serveModels(options);
+      });
     } else {
-      fail("give a prompt to continue, since ", *obstacle);
+      serveSeveral(app);
     }
   }
 
-  std::optional<std::string> obstacleToChat(const IngotModel &model) const {
-    // What the user names for a chat must work, or be refused.
-    const runner::FrontendOptions &given = command.common;
-    if (!(given.chatTemplatePath + given.toolsPath + given.systemPrompt.value_or("")).empty())
-      return std::nullopt;
-    if (IngotChat *chat = nullptr; ingot_chat_create(&model, &chat) == INGOT_OK)
-      ingot_chat_destroy(chat);
-    else
-      return ingot_last_error();
-    if (const IngotModelInfo info = runner::infoOf(model); !info.is_for_chat)
-      return concat("the model has no chat template; if it is tuned for chats, give "
-                    "--chat-template, or -m chat for the ",
-                    info.assumed_chat_format, " format");
-    return std::nullopt;
+  void serveCache(const CLI::App &app) {
+    if (givenExportFlag(app) || !exporting.model.isPlain())
+      fail("without a model, `ingot serve` exports nothing, and so takes no flags for an export");
+    options.models = allCachedExports();
+    if (options.models.empty())
+      fail(ExportCache().root.string(),
+           " has no exports yet; name a model, or add one with `ingot pull`");
+    for (serve::ModelFileToServe &file : options.models)
+      discardOnDamage(file);
+    serve::serveModels(options);
   }
 
-  ExportFlags exporting;
-  std::optional<std::string> prompt;
-  runner::Command command{
-      .common = {.defaultSampling = runner::defaultSampling(INGOT_DEFAULTS_ANSWER)}};
+  void serveSeveral(const CLI::App &app) {
+    if (!exporting.model.isPlain() || !exporting.draft.model.empty() ||
+        app.count("--checkpoint-path") != 0)
+      fail("--adapter, --draft, -z, --params-path and --checkpoint-path are for one model; give "
+           "them to "
+           "`ingot pull`, and name its entry here");
+    others.insert(others.begin(), exporting.model.name());
+    bool heedsFlags = false;
+    for (const std::string &name : others) {
+      exporting.model.rename(name);
+      const FoundExport found = findFor(app, exporting);
+      heedsFlags = heedsFlags || !found.isNamedItself;
+      serve::ModelFileToServe &file = options.models.emplace_back(fileOf(name, found));
+      if (found.isCached)
+        discardOnDamage(file);
+    }
+    if (const CLI::Option *option = givenExportFlag(app); option && !heedsFlags)
+      fail(option->get_name(), " is for an export, and these models are exported already");
+    serve::serveModels(options);
+  }
+
+  /// It also answers to its name as that was typed.
+  static serve::ModelFileToServe fileOf(const std::string &typed, const FoundExport &found) {
+    if (!found.isCached)
+      return {found.path};
+    const std::string entry = std::filesystem::path(found.path).parent_path().filename();
+    return {found.path, found.isNamedItself ? entry : "", {typed, withoutHubAddress(typed), entry}};
+  }
+
+  static void discardOnDamage(serve::ModelFileToServe &file) {
+    file.onDamage = [path = file.path] {
+      if (ExportCache::discardIfDamaged(path))
+        runner::noteUnlessFull(path +
+                               " is damaged, and is now removed; `ingot pull` exports it again");
+    };
+  }
+
+  ExportFlags exporting{.needsTokenizer = true};
+  std::vector<std::string> others;
+  serve::ServerOptions options;
 };
 
 void addRunCommand(CLI::App &app) {
   const auto flags = std::make_shared<RunCommand>();
   CLI::App &command = *app.add_subcommand("run", "Answer a prompt, or chat; exports a model once");
   addExportFlags(command, flags->exporting);
-  command.add_option_function<std::string>(
-      "PROMPT", [flags](const std::string &text) { flags->prompt = text; },
-      "What to answer, after any piped text; with neither, a chat opens");
   runner::addCommandFlags(command, flags->command);
-  command.get_option("--mode")->default_str("");
+  command.get_option("PROMPT")->description(
+      "What to answer, after any piped text; with neither, a chat opens");
   command.footer(
       "Example:\n  ingot run HuggingFaceTB/SmolLM2-135M-Instruct \"What is a compiler?\"");
   command.callback([flags, &command] { flags->run(command); });
 }
 
 void addServeCommand(CLI::App &app) {
-  const auto exporting = std::make_shared<ExportFlags>(ExportFlags{.needsTokenizer = true});
-  const auto options = std::make_shared<serve::ServerOptions>();
-  CLI::App &command = *app.add_subcommand("serve", "Serve OpenAI's API; exports a model once");
-  addExportFlags(command, *exporting);
-  serve::addServerFlags(command, *options);
+  const auto flags = std::make_shared<ServeCommand>();
+  CLI::App &command =
+      *app.add_subcommand("serve", "Serve these models, or all in the cache; exports each once");
+  addExportFlags(command, flags->exporting);
+  command.add_option("others", flags->others, "Further models");
+  serve::addServerFlags(command, flags->options);
   command.footer("Example:\n  ingot serve HuggingFaceTB/SmolLM2-135M-Instruct --port 8080");
-  command.callback([exporting, options, &command] {
-    withExport(command, *exporting, options->common, [&](const std::string &path) {
-      options->modelPath = path;
-      serve::serveModel(*options);
-    });
+  command.callback([flags, &command] { flags->run(command); });
+}
+
+void addPullCommand(CLI::App &app) {
+  const auto flags = std::make_shared<ExportFlags>();
+  CLI::App &command = *app.add_subcommand(
+      "pull", "Download a model's newest revision, and export it into the cache");
+  addExportFlags(command, *flags);
+  command.footer("Example:\n  ingot pull HuggingFaceTB/SmolLM2-135M-Instruct");
+  command.callback([flags] {
+    if (flags->model.name().empty() || flags->model.name().ends_with(".so"))
+      fail("name a checkpoint, or a model on the hub");
+    std::ignore = flags->settings();
+    resolveModel(flags->model.name(), CachePolicy::CheckForUpdates);
+    const std::filesystem::path path = findOrExport(*flags, /*hasFlags=*/true).path;
+    std::cout << path.parent_path().filename().string() << "\n";
   });
 }
 
@@ -163,6 +196,7 @@ void addServeCommand(CLI::App &app) {
 void addRunCommands(CLI::App &app) {
   addRunCommand(app);
   addServeCommand(app);
+  addPullCommand(app);
 }
 
 } // namespace ingot::tools

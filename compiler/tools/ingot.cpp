@@ -36,7 +36,7 @@ void parse(CLI::App &app, int argc, char **argv) try {
   std::vector<std::string> names;
   const std::string typed = argc > 1 ? argv[1] : "";
   for (const CLI::App *command : app.get_subcommands({}))
-    if (names.emplace_back(command->get_name()) == typed)
+    if (names.push_back(command->get_name()); command->check_name(typed))
       ingot::runner::refuseUsage(*command, error, argc, argv);
   ingot::fail(typed.empty() || typed[0] == '-' ? "name a command first"
                                                : "there is no command " + ingot::quote(typed),

@@ -43,8 +43,8 @@ void warnOfIdleCores(const World &world, const Cores &cores, uint32_t threads) {
 void lead(const World &world, const IngotGroup &group, const Command &command,
           const IngotModelOptions &options) {
   {
-    const ModelHandle model =
-        create(ingot_model_close, ingot_group_open, &group, command.modelPath.c_str(), &options);
+    const ModelHandle model = create(ingot_model_close, ingot_group_open, &group,
+                                     command.common.modelPath.c_str(), &options);
     showNotice(*model);
     runCommand(*model, command);
   }
@@ -54,8 +54,8 @@ void lead(const World &world, const IngotGroup &group, const Command &command,
 }
 
 void follow(const IngotGroup &group, const Command &command, const IngotModelOptions &options) {
-  if (ingot_group_follow(&group, command.modelPath.c_str(), &options, command.common.threads) ==
-      INGOT_OK)
+  if (ingot_group_follow(&group, command.common.modelPath.c_str(), &options,
+                         command.common.threads) == INGOT_OK)
     return;
   note("error: rank ", group.rank, ": ", ingot_last_error());
   MPI_Abort(MPI_COMM_WORLD, Refused);
@@ -84,8 +84,8 @@ int main(int argc, char **argv) {
     return 0;
 
   for (int rank = 0; rank < world.size(); ++rank)
-    noteInput(shardPath(command->modelPath, rank));
-  watchInput(shardPath(command->modelPath, world.rank()));
+    noteInput(shardPath(command->common.modelPath, rank));
+  watchInput(shardPath(command->common.modelPath, world.rank()));
 
   const Cores cores = Cores::survey();
   warnOfIdleCores(world, cores, command->common.threads);

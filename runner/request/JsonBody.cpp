@@ -17,8 +17,8 @@ void empty(Json &value) {
 
 class Builder : public Json::json_sax_t {
 public:
-  Builder(Json &root, std::unordered_map<const Json *, size_t> &places)
-      : next(&root), places(places) {}
+  Builder(Json &root, std::unordered_map<const Json *, size_t> &places, const char *what)
+      : next(&root), places(places), what(what) {}
 
   bool null() override { return put(nullptr); }
   bool boolean(bool value) override { return put(value); }
@@ -42,8 +42,7 @@ public:
   bool parse_error(size_t, const std::string &, const Json::exception &error) override {
     // Its message begins with an id in brackets, and may quote the whole body.
     const std::string_view message = error.what();
-    throw Refusal(400,
-                  concat("the body is not valid JSON:", message.substr(message.find(' '), 200)));
+    throw Refusal(400, concat(what, " is not valid JSON:", message.substr(message.find(' '), 200)));
   }
 
 private:
@@ -56,7 +55,7 @@ private:
 
   bool enter(Json container) {
     if (open.size() == limits::MaxRequestJsonDepth)
-      throw Refusal(400, concat("the body is nested more than ", open.size(), " deep"));
+      throw Refusal(400, concat(what, " is nested more than ", open.size(), " deep"));
     put(std::move(container));
     open.push_back(next);
     return true;
@@ -72,14 +71,15 @@ private:
   Json *next;
   std::unordered_map<const Json *, size_t> &places;
   size_t members = 0;
+  const char *what;
 };
 
 } // namespace
 
 JsonBody::Tree::~Tree() { empty(root); }
 
-JsonBody::JsonBody(std::string_view text) {
-  Builder builder(tree.root, places);
+JsonBody::JsonBody(std::string_view text, const char *what) {
+  Builder builder(tree.root, places, what);
   Json::sax_parse(text, &builder);
 }
 

@@ -9,8 +9,8 @@ namespace ingot::serve {
 /// A request's body as JSON.
 class JsonBody {
 public:
-  /// Throws Refusal if the text is not JSON, or is too deep.
-  explicit JsonBody(std::string_view text);
+  /// Throws Refusal if the text is not JSON, or is too deep, and calls it `what`.
+  explicit JsonBody(std::string_view text, const char *what = "the body");
 
   const Json &root() const { return tree.root; }
   /// The text of a part of it, with the keys in the client's order, which a prompt or a schema

@@ -4,23 +4,30 @@
 #include "runner/terminal/LineReader.h"
 #include "runner/terminal/Prompt.h"
 #include "runner/terminal/Reply.h"
+#include "runner/terminal/Settings.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/Spelling.h"
 #include "runtime/support/Text.h"
 
+#include <algorithm>
+
 namespace ingot::runner {
 namespace {
 
-constexpr const char *Help = "/clear         forget the conversation, but not the system prompt\n"
-                             "/system TEXT   set the system prompt; without TEXT, show it\n"
-                             "/retry         answer the latest turn again\n"
-                             "/save FILE     write the conversation as JSON\n"
-                             "/load FILE     go on from a saved conversation\n"
-                             "/help          show this\n"
-                             "/bye           leave, as Ctrl-D does\n"
-                             "Ctrl-C stops a reply. A pasted block is one turn.";
-const std::vector<std::string> Commands = {"/bye",   "/clear", "/help",  "/load",
-                                           "/retry", "/save",  "/system"};
+constexpr const char *Help =
+    "/clear           forget the conversation, but not the system prompt\n"
+    "/system TEXT     set the system prompt; without TEXT, show it\n"
+    "/retry           answer the latest turn again\n"
+    "/set NAME VALUE  change a setting, as in /set temperature 0.2\n"
+    "/show            show the model and the settings\n"
+    "/model NAME      go on with another model; without NAME, show this one\n"
+    "/save FILE       write the conversation as JSON\n"
+    "/load FILE       go on from a saved conversation\n"
+    "/help            show this\n"
+    "/exit, /bye      leave, as Ctrl-D does\n"
+    "Ctrl-C stops a reply. A pasted block is one turn. \\/word sends /word.";
+const std::vector<std::string> Commands = {"/bye",  "/clear", "/exit", "/help", "/load", "/model",
+                                           "/quit", "/retry", "/save", "/set",  "/show", "/system"};
 
 std::string trimmed(std::string text) {
   constexpr const char *Blanks = " \t\n";
@@ -35,7 +42,20 @@ std::pair<std::string, std::string> split(const std::string &line) {
   return {lowerCase(text.substr(0, end)), trimmed(text.substr(end))};
 }
 
-bool isGoodbye(const std::string &line) { return lowerCase(trimmed(line)) == "/bye"; }
+bool isGoodbye(const std::string &line) {
+  const std::string text = lowerCase(trimmed(line));
+  return text == "/bye" || text == "/exit" || text == "/quit";
+}
+
+/// A slash and a word. A path such as "/etc/hosts", or a comment of C, is none.
+bool isCommand(const std::string &word) {
+  return word.starts_with('/') && word.find_first_of("/.*", 1) == std::string::npos;
+}
+
+/// Without the backslash that keeps its first word from being a command.
+std::string unescaped(const std::string &line) {
+  return line.starts_with('\\') && isCommand(split(line.substr(1)).first) ? line.substr(1) : line;
+}
 
 /// As a shell would take it: without quotes around it, and with the home folder for "~".
 std::string pathIn(const std::string &command, std::string text) {
@@ -47,10 +67,24 @@ std::string pathIn(const std::string &command, std::string text) {
   return home && text.starts_with("~/") ? home + text.substr(1) : text;
 }
 
+/// A model, and the conversation with it.
+struct Partner {
+  Partner(ModelHandle opened, const IngotModel *given, FrontendOptions chosen)
+      : owned(std::move(opened)), model(given ? *given : *owned), options(std::move(chosen)),
+        conversation(model, options) {}
+
+  /// Null for the model that the chat began with.
+  ModelHandle owned;
+  const IngotModel &model;
+  FrontendOptions options;
+  Conversation conversation;
+};
+
 class Chat {
 public:
   Chat(const IngotModel &model, const FrontendOptions &options)
-      : model(model), options(options), conversation(model, options) {}
+      : options(options), partner(std::make_unique<Partner>(ModelHandle(nullptr, ingot_model_close),
+                                                            &model, options)) {}
 
   void run() {
     const std::optional<std::string> firstTurn = givenPrompt(options);
@@ -62,7 +96,7 @@ public:
         return;
       attempt([&] {
         if (!obey(*system))
-          conversation.replace({model, *system});
+          conversation().replace({partner->model, unescaped(*system)});
       });
     }
     if (firstTurn)
@@ -70,13 +104,13 @@ public:
     for (std::optional<std::string> line; (line = ask("User: ")) && !isGoodbye(*line);)
       attempt([&] {
         if (!obey(*line))
-          takeTurn(*line);
+          takeTurn(unescaped(*line));
       });
-    conversation.reportProfile();
+    conversation().reportProfile();
   }
 
 private:
-  /// A person can try something else, so on a terminal a refusal does not cost the conversation.
+  /// A person can try something else, so on a terminal a refusal does not cost the conversation().
   void attempt(const std::function<void()> &work) try { work(); } catch (const Error &error) {
     if (!input.isInteractive() || changedInput())
       throw;
@@ -91,64 +125,126 @@ private:
     return input.read(prompt);
   }
 
-  /// Returns whether the line was a command. Any other that starts with a slash, such as a path, is
-  /// a turn.
+  Conversation &conversation() { return partner->conversation; }
+
+  /// Returns whether the line was a command.
   bool obey(const std::string &line) {
     const auto [word, rest] = split(line);
-    if (!word.starts_with('/'))
+    if (!isCommand(word))
       return false;
-    const Transcript &transcript = conversation.transcript();
-    if (word == "/help" && rest.empty()) {
-      note(Help);
-    } else if (word == "/clear" && rest.empty()) {
-      conversation.replace(transcript.excerpt(0, 0));
-      note("[cleared]");
-    } else if (word == "/system" && rest.empty()) {
-      note(transcript.systemPrompt().empty() ? "[no system prompt]" : transcript.systemPrompt());
-    } else if (word == "/system") {
-      conversation.replace(transcript.withSystemPrompt(rest));
-      note("[the system prompt is set]");
-    } else if (word == "/retry" && rest.empty()) {
-      conversation.takeBackReply();
-      reply();
+    const Transcript &transcript = conversation().transcript();
+    if (word == "/system") {
+      setSystemPrompt(rest);
+    } else if (word == "/set") {
+      set(rest);
+    } else if (word == "/show") {
+      show();
+    } else if (word == "/model" && rest.empty()) {
+      note(modelName());
+    } else if (word == "/model") {
+      switchTo(pathIn(word, rest));
     } else if (word == "/save") {
       transcript.save(pathIn(word, rest));
       note("[saved ", transcript.size(), " messages]");
     } else if (word == "/load") {
-      conversation.replace(Transcript::load(model, pathIn(word, rest)));
-      note("[loaded ", conversation.transcript().size(), " messages]");
-    } else if (const std::string hint = suggestion(word, Commands);
-               input.isInteractive() && !hint.empty()) {
-      fail("there is no command ", word, hint);
+      conversation().replace(Transcript::load(partner->model, pathIn(word, rest)));
+      note("[loaded ", conversation().transcript().size(), " messages]");
+    } else if (word == "/help" || word == "/?") {
+      note(Help);
+    } else if (std::ranges::count(Commands, word) == 0) {
+      const std::string hint = suggestion(word, Commands);
+      fail("there is no command ", word, hint.empty() ? "; /help lists them." : hint,
+           " To send it to the model, type \\", word);
+    } else if (!rest.empty()) {
+      fail(word, " takes nothing after it");
+    } else if (word == "/clear") {
+      conversation().replace(transcript.excerpt(0, 0));
+      note("[cleared]");
     } else {
-      return false;
+      conversation().takeBackReply();
+      reply();
     }
     return true;
+  }
+
+  void setSystemPrompt(const std::string &text) {
+    const Transcript &transcript = conversation().transcript();
+    if (text.empty()) {
+      note(transcript.systemPrompt().empty() ? "[no system prompt]" : transcript.systemPrompt());
+      return;
+    }
+    conversation().replace(transcript.withSystemPrompt(text));
+    note("[the system prompt is set]");
+  }
+
+  /// Ollama's `/set parameter NAME VALUE` and `/set system TEXT` work too.
+  void set(const std::string &words) {
+    const auto [name, value] = split(words);
+    if (name == "parameter") {
+      set(value);
+    } else if (name == "system") {
+      setSystemPrompt(value);
+    } else {
+      changeSetting(partner->options, name, value);
+      conversation().resample();
+      note("[", name, " is ", value, "]");
+    }
+  }
+
+  std::string modelName() const {
+    const std::string &path = partner->options.modelPath;
+    return path.empty() ? "the one on the command line"
+                        : std::filesystem::path(path).stem().string();
+  }
+
+  void show() {
+    const Transcript &transcript = conversation().transcript();
+    note("model           ", modelName(), "\ncontext         ", conversation().positions(),
+         "\nmessages        ", transcript.size(), "\n",
+         describeSettings(partner->options, conversation().currentSampling()),
+         transcript.systemPrompt().empty() ? "" : "\nsystem          " + transcript.systemPrompt());
+  }
+
+  /// The conversation and the settings go along. If anything fails, the model stays.
+  void switchTo(const std::string &name) {
+    FrontendOptions next = partner->options;
+    next.modelPath = next.findModel ? next.findModel(name) : name;
+    // These flags were about the first model.
+    next.variant = next.tokenizerPath = next.chatTemplatePath = next.promptCachePath = "";
+    ModelHandle model = openModel(next.modelPath, next);
+    const IngotModelInfo info = infoOf(*model);
+    if (!info.generates)
+      fail(name, " writes no text");
+    if (!info.has_draft && next.speculate == INGOT_SPECULATE_DRAFT)
+      next.speculate = INGOT_SPECULATE_AUTO;
+    auto other = std::make_unique<Partner>(std::move(model), nullptr, std::move(next));
+    other->conversation.replace(conversation().transcript().movedTo(other->model));
+    partner = std::move(other);
+    note("[the model is ", modelName(), "]");
   }
 
   void takeTurn(const std::string &line) {
     if (trimmed(line).empty())
       return;
-    conversation.addTurn(line);
+    conversation().addTurn(line);
     reply();
   }
 
   /// After calls, it takes a line for each, and the model goes on from those results.
   void reply() {
     const char *label = input.isInteractive() ? "Assistant: " : "";
-    for (std::vector<Call> calls; !(calls = conversation.reply(label, true)).empty();) {
+    for (std::vector<Call> calls; !(calls = conversation().reply(label, true)).empty();) {
       for (const Call &call : calls) {
         const std::optional<std::string> result = ask(concat("Result of ", call.name, ": "));
         if (!result)
           return;
-        conversation.addResult(call, *result);
+        conversation().addResult(call, *result);
       }
     }
   }
 
-  const IngotModel &model;
   const FrontendOptions &options;
-  Conversation conversation;
+  std::unique_ptr<Partner> partner;
   LineReader input;
 };
 

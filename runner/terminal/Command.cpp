@@ -3,14 +3,18 @@
 #include "runner/Api.h"
 #include "runner/FrontendFlags.h"
 #include "runner/Version.h"
+#include "runner/batch/Batch.h"
 #include "runner/terminal/Prompt.h"
+#include "runner/terminal/Question.h"
+#include "runtime/support/Limits.h"
+#include "runtime/support/Text.h"
 
 namespace ingot::runner {
 namespace {
 
 /// A prompt that the mode would not read is refused, lest its answer pass for one to that prompt.
 void refuseUnreadPrompts(const Command &command) {
-  const std::string &mode = command.mode;
+  const std::string mode = command.mode.empty() ? "chat" : command.mode;
   const FrontendOptions &common = command.common;
   if (mode != "chat" && !common.systemPrompt.value_or("").empty())
     fail("-y is the system prompt of a chat, and -m ", mode, " would not read it; give -m chat");
@@ -31,25 +35,57 @@ void refuseUnreadPrompts(const Command &command) {
                           : "random tokens, as many as --prompt-tokens says");
 }
 
-void printIds(const IngotModel &model, const FrontendOptions &options) {
+/// A flag that asks for something is never passed over.
+void refuseUnreadFlags(const CLI::App &app, const std::string &given) {
+  const std::string mode = given.empty() ? "chat" : given;
+  if (app.count("--json") != 0 && !isReadInMode("--json", mode))
+    fail("--json is for -m bench and -m tokenize; for a reply in JSON give --json-schema, and for "
+         "answers with their details, -m batch");
+  for (const char *flag : {"--prompt-tokens", "--new-tokens", "--depth", "--repeat", "--output"})
+    if (app.count(flag) != 0 && !isReadInMode(flag, mode))
+      fail(flag, " would not be read ", given.empty() ? "for a reply" : "by -m " + mode,
+           std::string_view(flag) == "--new-tokens" ? "; did you mean '--max-new-tokens'?" : "");
+  for (const std::string &flag : flagsOf(app))
+    if (mode == "batch" && app.count(flag) != 0 && !isReadInMode(flag, mode))
+      fail(flag, " would not be read by -m batch, where each request's body has its own settings");
+}
+
+void answerBatch(const IngotModel &model, const Command &command) {
+  FrontendOptions source = command.common;
+  source.defaultPrompt.clear();
+  std::error_code unknown;
+  if (const uintmax_t size = std::filesystem::file_size(source.promptPath, unknown);
+      !unknown && size > limits::MaxBatchBytes)
+    fail(source.promptPath, " has ", size, " bytes, and a batch at most ", limits::MaxBatchBytes,
+         "; split it");
+  serve::runBatch(model, command.common, promptText(source),
+                  {.modelName = std::filesystem::path(command.common.modelPath).stem(),
+                   .outputPath = command.logits.outputPath,
+                   .batchSize = command.logits.batchSize});
+}
+
+void printIds(const IngotModel &model, const FrontendOptions &options, bool asJson) {
   const std::string text = promptText(options);
   const IngotString whole{text.data(), text.size()};
+  const char *separator = asJson ? ", " : " ";
   std::string line;
   for (const int32_t id : infoOf(model).generates
                               ? tokenizePrompt(model, text)
                               : idsOf(create(ingot_tokens_destroy, ingot_tokenize_input, &model,
                                              &whole, nullptr, nullptr)))
-    line.append(line.empty() ? "" : " ").append(std::to_string(id));
-  print(line + '\n');
+    line.append(line.empty() ? "" : separator).append(std::to_string(id));
+  print(asJson ? "[" + line + "]\n" : line + '\n');
 }
 
 } // namespace
 
 void addCommandFlags(CLI::App &app, Command &options) {
+  app.add_option_function<std::string>(
+      "PROMPT", [&options](const std::string &text) { options.question = text; },
+      "A question to answer, after any piped text");
   app.add_option("-m,--mode", options.mode)
-      ->transform(CLI::IsMember({"generate", "chat", "tokenize", "logits", "embed", "bench"},
-                                CLI::ignore_case))
-      ->capture_default_str();
+      ->transform(CLI::IsMember(
+          {"generate", "chat", "tokenize", "logits", "embed", "batch", "bench"}, CLI::ignore_case));
   app.add_option("--variant", options.common.variant, "The code to run; default: the best");
   app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
   addPromptFlags(app, options.common);
@@ -60,10 +96,11 @@ void addCommandFlags(CLI::App &app, Command &options) {
 
   app.option_defaults()->group("For -m logits");
   app.add_option("--tokens", options.logits.tokensPath, "A file of ids, separated by white space");
-  app.add_option("-o,--output", options.logits.outputPath,
-                 "Gets float32 [tokens, vocab] as .npy; for embed, [texts, width]");
+  app.add_option(
+      "-o,--output", options.logits.outputPath,
+      "Gets float32 [tokens, vocab] as .npy; for embed, [texts, width]; for batch, JSONL");
   addCount(app, "--batch-size", options.logits.batchSize,
-           "Tokens in a step; for bench and embed too", 1U);
+           "Tokens in a step; for bench, embed and batch too", 1U);
 
   app.option_defaults()->group("For -m embed, which takes one text on each line of its prompt");
   app.add_flag_function(
@@ -79,11 +116,22 @@ void addCommandFlags(CLI::App &app, Command &options) {
   addCount(app, "--new-tokens", options.bench.newTokens, "Default: 64; 0 skips decode");
   addCount(app, "--depth", options.bench.depth, "Tokens already in the context; default: 0");
   addCount(app, "--repeat", options.bench.repeat, "Default: 5", 1U);
-  app.add_flag("--json", options.bench.json, "Print JSON");
+  app.add_flag("--json", options.bench.json, "Print JSON; for tokenize too");
 }
 
-void completeCommand(Command &command) {
+void completeCommand(const CLI::App &app, Command &command) {
+  FrontendOptions &common = command.common;
+  if (command.question) {
+    if (common.prompt || !common.promptPath.empty())
+      fail("give the prompt once: as PROMPT, with -i or with -f");
+    common.prompt = command.question;
+    common.defaultSampling = defaultSampling(INGOT_DEFAULTS_ANSWER);
+    command.takesQuestion = true;
+  }
+  if (command.mode.empty() && !command.takesQuestion)
+    command.mode = "generate";
   refuseUnreadPrompts(command);
+  refuseUnreadFlags(app, command.mode);
   command.bench.batchSize = command.embed.batchSize = command.logits.batchSize;
   command.embed.outputPath = command.logits.outputPath;
 }
@@ -94,7 +142,7 @@ std::optional<Command> parseCommand(const Program &program, int argc, char **arg
   CLI::App app(program.summary, program.name);
   app.footer(program.examples);
   app.set_version_flag("--version", versionLine(program.name));
-  app.add_option("model", command.modelPath, "A .so that `ingot export` made")->required();
+  app.add_option("model", command.common.modelPath, "A .so that `ingot export` made")->required();
   app.add_option("-z,--tokenizer-path", command.common.tokenizerPath, "Default: the model's own");
   addCommandFlags(app, command);
   try {
@@ -105,17 +153,32 @@ std::optional<Command> parseCommand(const Program &program, int argc, char **arg
   } catch (const CLI::ParseError &error) {
     refuseUsage(app, error, argc, argv);
   }
-  completeCommand(command);
+  completeCommand(app, command);
   return command;
 }
 
-void runCommand(const IngotModel &model, const Command &command) {
-  if (command.mode == "generate")
+void runCommand(const IngotModel &model, Command command) {
+  FrontendOptions &common = command.common;
+  const bool isTyped = common.prompt || !common.promptPath.empty();
+  if (command.takesQuestion) {
+    // Only a chat that was asked for by name takes piped lines as turns and commands.
+    if (command.mode.empty() || command.mode == "generate" || command.mode == "tokenize") {
+      common.prompt = pipedAndGivenPrompt(common);
+      common.promptPath.clear();
+    }
+    // A chat starts at once, and /system is there for those who want it.
+    common.systemPrompt = common.systemPrompt.value_or("");
+  }
+  if (command.mode.empty())
+    runAsSuits(model, common, isTyped);
+  else if (command.mode == "batch")
+    answerBatch(model, command);
+  else if (command.mode == "generate")
     generate(model, command.common);
   else if (command.mode == "chat")
     chat(model, command.common);
   else if (command.mode == "tokenize")
-    printIds(model, command.common);
+    printIds(model, command.common, command.bench.json);
   else if (command.mode == "logits")
     writeLogits(model, command.common, command.logits);
   else if (command.mode == "embed")

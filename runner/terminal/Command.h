@@ -13,8 +13,12 @@ class App;
 namespace ingot::runner {
 
 struct Command {
-  std::string modelPath;
-  std::string mode = "generate";
+  /// Empty if the model and the input are to decide, as with `ingot run`.
+  std::string mode;
+  /// The prompt, if it was given without a flag.
+  std::optional<std::string> question;
+  /// As `ingot run` does: piped text is part of the prompt, and without -m the mode is what suits.
+  bool takesQuestion = false;
   FrontendOptions common;
   LogitsOptions logits;
   EmbedOptions embed;
@@ -29,15 +33,15 @@ struct Program {
   const char *examples;
 };
 
-/// All but those that name the model and its tokenizer.
+/// All but those that name the model and its tokenizer. The model must come first.
 void addCommandFlags(CLI::App &app, Command &options);
 /// Comes after parsing. Refuses flags that the mode would not read.
-void completeCommand(Command &command);
+void completeCommand(const CLI::App &app, Command &command);
 
 /// Nothing after --help or --version, which are answered on `help`.
 std::optional<Command> parseCommand(const Program &program, int argc, char **argv,
                                     std::ostream &help);
 
-void runCommand(const IngotModel &model, const Command &command);
+void runCommand(const IngotModel &model, Command command);
 
 } // namespace ingot::runner

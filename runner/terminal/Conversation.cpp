@@ -15,8 +15,8 @@ std::vector<int32_t> render(const IngotChat &chat) {
 } // namespace
 
 Conversation::Conversation(const IngotModel &model, const FrontendOptions &options)
-    : model(model), options(options), tools(readJsonFile(options.toolsPath)),
-      schema(readJsonFile(options.schemaPath)), session(model, options),
+    : model(model), options(options), tools(readJson(options.toolsPath)),
+      schema(readJson(options.schemaPath)), session(model, options),
       sampling(samplingOf(model, options)), steps(stepLimit(options, session)),
       window(steps != 0 ? steps : session.info().max_positions),
       history(model, options.systemPrompt.value_or("")) {
@@ -42,6 +42,12 @@ Transcript Conversation::shown(size_t begin, size_t end) const {
 void Conversation::replace(Transcript other) {
   history = std::move(other);
   firstShown = 0;
+}
+
+void Conversation::resample() {
+  const uint64_t seed = options.seed.value_or(sampling.seed);
+  sampling = samplingOf(model, options);
+  sampling.seed = seed;
 }
 
 size_t Conversation::latestTurn() const {
@@ -115,7 +121,11 @@ std::vector<Call> Conversation::reply(std::string_view label, bool canBeStopped)
     trap.emplace();
   session.submit(prompt, sampling);
   ReplyPrinter printer(model, options, &recent.chat(), prompt);
-  print(label);
+  // A line break would spoil a string of JSON.
+  if (schema.empty())
+    printer.startProse(label);
+  else
+    print(label);
   const IngotEvent ending =
       session.finish([&](const IngotEvent &event) { printer.push(event); },
                      [&] { return (trap && trap->hasSprung()) || printer.hasStopped(); });

@@ -13,6 +13,11 @@ public:
 
   const Transcript &transcript() const { return history; }
   void replace(Transcript other);
+  const IngotRequestOptions &currentSampling() const { return sampling; }
+  /// Comes after a change to the options of sampling.
+  void resample();
+  /// The positions that the conversation may fill.
+  uint32_t positions() const { return window; }
   /// Fails, and changes nothing, if the turn does not fit even alone.
   void addTurn(const std::string &text);
   void addResult(const Call &call, const std::string &result);

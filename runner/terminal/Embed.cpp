@@ -1,48 +1,15 @@
 #include "runner/Api.h"
+#include "runner/JobProgress.h"
 #include "runner/terminal/Modes.h"
 #include "runner/terminal/Npy.h"
 #include "runner/terminal/Prompt.h"
 #include "runtime/support/OutputFile.h"
-#include "runtime/support/Quantities.h"
 #include "runtime/support/Terminal.h"
 
 #include <algorithm>
-#include <chrono>
-#include <unistd.h>
 
 namespace ingot::runner {
 namespace {
-
-/// A line on stderr now and then, once a job has proved long. A terminal has it redrawn in place.
-class Progress {
-public:
-  explicit Progress(size_t total) : total(total) {}
-  Progress(const Progress &) = delete;
-  Progress &operator=(const Progress &) = delete;
-  ~Progress() {
-    if (isTerminal && shown != started)
-      std::fprintf(stderr, "\r%60s\r", "");
-  }
-
-  void show(size_t done) {
-    if (Clock::now() - shown < std::chrono::milliseconds(isTerminal ? 500 : 10000))
-      return;
-    shown = Clock::now();
-    const std::chrono::duration<double> elapsed = shown - started;
-    const std::string line = concat("embedded ", done, " of ", total, " texts",
-                                    describeTimeLeft(elapsed.count(), static_cast<double>(done),
-                                                     static_cast<double>(total - done)));
-    std::fprintf(stderr, isTerminal ? "\r%-60s" : "%s\n", line.c_str());
-  }
-
-private:
-  using Clock = std::chrono::steady_clock;
-
-  size_t total;
-  bool isTerminal = isatty(STDERR_FILENO) != 0;
-  Clock::time_point started = Clock::now();
-  Clock::time_point shown = started;
-};
 
 /// Empty ones count, so that a row of the result has the number of its line.
 std::vector<IngotString> linesOf(std::string_view text) {
@@ -82,7 +49,7 @@ void writeEmbeddings(const IngotModel &model, const FrontendOptions &common,
   std::vector<float> vectors(std::max<size_t>(lines.size() * width, 1));
   std::vector<uint32_t> cut(lines.size());
   {
-    Progress progress(lines.size());
+    JobProgress progress("embedded", lines.size(), "texts");
     const IngotTextOptions how{.size = sizeof how,
                                .flags = truncationFlags(options.truncates),
                                .prompt_name =
@@ -90,7 +57,7 @@ void writeEmbeddings(const IngotModel &model, const FrontendOptions &common,
                                .cut_tokens = cut.data(),
                                .progress =
                                    [](void *context, size_t done) {
-                                     static_cast<Progress *>(context)->show(done);
+                                     static_cast<JobProgress *>(context)->show(done);
                                      return 0;
                                    },
                                .progress_context = &progress};

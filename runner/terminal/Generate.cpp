@@ -80,7 +80,7 @@ void generateOne(const IngotModel &model, const FrontendOptions &options, const 
 void generate(const IngotModel &model, const FrontendOptions &options) {
   const std::string text = promptText(options);
   Handle<IngotGrammar> grammar(nullptr, ingot_grammar_destroy);
-  if (const std::string schema = readJsonFile(options.schemaPath); !schema.empty())
+  if (const std::string schema = readJson(options.schemaPath); !schema.empty())
     grammar = create(ingot_grammar_destroy, ingot_grammar_from_schema, &model, schema.data(),
                      schema.size());
   FrontendOptions next = options;

@@ -75,12 +75,16 @@ uint32_t newTokensWithin(uint32_t steps, size_t promptTokens) {
   return steps == 0 ? UINT32_MAX : steps - promptTokens + 1;
 }
 
-std::string readJsonFile(const std::string &path) {
-  if (path.empty())
-    return "";
-  std::string text = readTextFile(path);
+std::string readJson(const std::string &given) {
+  const size_t start = given.find_first_not_of(" \t\r\n");
+  const bool looksInline =
+      start != std::string::npos && (given[start] == '{' || given[start] == '[');
+  if (std::error_code ignored;
+      given.empty() || (looksInline && !std::filesystem::exists(given, ignored)))
+    return given;
+  std::string text = readTextFile(given);
   if (text.empty() || text.find('\0') != std::string::npos)
-    fail(path, " is not JSON: it is empty or not text");
+    fail(given, " is not JSON: it is empty or not text");
   return text;
 }
 

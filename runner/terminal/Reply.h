@@ -22,7 +22,7 @@ uint32_t stepLimit(const FrontendOptions &options, const Session &session);
 /// As in llama2.c, the last of `steps` positions still yields a token.
 uint32_t newTokensWithin(uint32_t steps, size_t promptTokens);
 
-/// The text of a JSON file that a flag names; empty if it names none.
-std::string readJsonFile(const std::string &path);
+/// The JSON that a flag gives, as it is or in a file; empty if it gives none.
+std::string readJson(const std::string &given);
 
 } // namespace ingot::runner

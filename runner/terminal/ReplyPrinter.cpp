@@ -33,9 +33,15 @@ ReplyPrinter::ReplyPrinter(const IngotModel &model, const FrontendOptions &optio
 ReplyPrinter::~ReplyPrinter() {
   // After a failure, its message should start a line.
   if (std::uncaught_exceptions() != 0) {
-    std::fputc('\n', stdout);
+    std::fputs((printable(textWrap.finish()) + '\n').c_str(), stdout);
     std::fflush(stdout);
   }
+}
+
+void ReplyPrinter::startProse(std::string_view label) {
+  print(label);
+  textWrap = WordWrap(printsToTerminal() ? WordWrap::widthOf(STDOUT_FILENO) : 0, label.size());
+  reasoningWrap = WordWrap(WordWrap::widthOf(STDERR_FILENO), label.size());
 }
 
 void ReplyPrinter::push(const IngotEvent &event) {
@@ -67,10 +73,10 @@ void ReplyPrinter::printParts() {
     }
     if (part.kind == INGOT_PART_TEXT || part.kind == INGOT_PART_BROKEN_CALL) {
       text += more;
-      print(more);
+      print(textWrap.push(more));
     } else if (part.kind == INGOT_PART_REASONING) {
       reasoning += more;
-      std::fputs(dimmed(printable(more)).c_str(), stderr);
+      std::fputs(dimmed(printable(reasoningWrap.push(more))).c_str(), stderr);
     } else if (part.kind == INGOT_PART_CALL) {
       calls.push_back({part.call_id, std::string(more)});
       print(concat(R"({"name": ")", more, R"(", "arguments": )"));
@@ -86,10 +92,16 @@ void ReplyPrinter::printParts() {
 
 void ReplyPrinter::switchTo(uint32_t kind) {
   const uint32_t ended = std::exchange(currentKind, kind);
+  if (ended == INGOT_PART_NONE)
+    return;
+  // Both start anew, since one line is shared.
+  const std::string lastThought = reasoningWrap.finish();
+  const std::string lastWord = textWrap.finish();
   if (ended == INGOT_PART_REASONING)
-    std::fputc('\n', stderr);
-  else if (ended != INGOT_PART_NONE)
-    print(ended == INGOT_PART_CALL ? "}\n" : "\n");
+    std::fputs(((lastThought.empty() ? "" : dimmed(printable(lastThought))) + '\n').c_str(),
+               stderr);
+  else
+    print(ended == INGOT_PART_CALL ? "}\n" : lastWord + '\n');
 }
 
 void ReplyPrinter::score(const IngotEvent &event) {

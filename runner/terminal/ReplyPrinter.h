@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runner/Api.h"
+#include "runner/terminal/WordWrap.h"
 
 namespace ingot::runner {
 
@@ -19,6 +20,8 @@ public:
   ReplyPrinter &operator=(const ReplyPrinter &) = delete;
   ~ReplyPrinter();
 
+  /// Prints the label, and from there on breaks lines between words, where a terminal shows them.
+  void startProse(std::string_view label);
   void push(const IngotEvent &event);
   /// At a stop string.
   bool hasStopped() const { return infoOf(*reply).has_stopped != 0; }
@@ -37,6 +40,8 @@ private:
   const IngotModel &model;
   std::optional<uint32_t> topLogprobs;
   Handle<IngotReply> reply;
+  WordWrap textWrap;
+  WordWrap reasoningWrap;
   uint32_t currentKind = INGOT_PART_NONE;
   /// A line for each token, kept until the end so as not to break up the text.
   std::vector<std::string> scores;

@@ -134,6 +134,14 @@ Transcript Transcript::withSystemPrompt(const std::string &text) const {
   return result;
 }
 
+Transcript Transcript::movedTo(const IngotModel &other) const {
+  Transcript result(other, "");
+  check(ingot_chat_add_from(result.handle.get(), handle.get(), 0, first + count));
+  result.first = first;
+  result.count = count;
+  return result;
+}
+
 void Transcript::add(IngotMessage message) {
   message.size = sizeof message;
   check(ingot_chat_add_message(handle.get(), &message));

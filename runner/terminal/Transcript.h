@@ -23,6 +23,8 @@ public:
   /// The system prompt and these messages.
   Transcript excerpt(size_t begin, size_t end) const;
   Transcript withSystemPrompt(const std::string &text) const;
+  /// The same messages, for another model.
+  Transcript movedTo(const IngotModel &other) const;
 
   /// It comes after the system prompt, whatever its role.
   void add(IngotMessage message);

@@ -120,6 +120,8 @@ constexpr uint64_t MaxBufferBytes = uint64_t{1} << 46;
 constexpr uint64_t MaxStateBytes = uint64_t{1} << 34;
 /// A chat that /load reads: far more than any context holds.
 constexpr size_t MaxSavedChatBytes = size_t{64} << 20;
+/// The requests of -m batch, which are held in memory. OpenAI takes 200 MB.
+constexpr size_t MaxBatchBytes = size_t{1} << 30;
 
 // Serving
 

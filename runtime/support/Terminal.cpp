@@ -1,5 +1,7 @@
 #include "runtime/support/Terminal.h"
 
+#include "runtime/support/ProgressLine.h"
+
 #include <cstdio>
 
 namespace ingot {
@@ -20,6 +22,9 @@ std::string printable(std::string_view text) {
   return shown;
 }
 
-void tell(std::string_view line) { std::fputs((printable(line) + '\n').c_str(), stderr); }
+void tell(std::string_view line) {
+  ProgressLine::erase();
+  std::fputs((printable(line) + '\n').c_str(), stderr);
+}
 
 } // namespace ingot

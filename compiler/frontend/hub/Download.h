@@ -1,15 +1,10 @@
 // Which files of a repository a model needs, in an order that refuses a model early.
 #pragma once
 
+#include "compiler/frontend/hub/HubName.h"
 #include "compiler/frontend/hub/Repository.h"
 
 namespace ingot {
-
-struct HubName {
-  std::string repository;
-  std::string folder; ///< Within it: empty, or ending in a slash.
-  std::string file;   ///< In that folder; empty if it is to be chosen.
-};
 
 struct FetchedFiles {
   /// The weights or their index first.

@@ -1,9 +1,11 @@
 #include "compiler/frontend/hub/ExportCache.h"
 
 #include "compiler/frontend/hub/FileLock.h"
+#include "compiler/frontend/hub/HubName.h"
 #include "compiler/frontend/hub/HubSettings.h"
 #include "runtime/model/FileCheck.h"
 #include "runtime/support/OutputFile.h"
+#include "runtime/support/Text.h"
 
 #include <algorithm>
 #include <fstream>
@@ -56,8 +58,8 @@ void removePartialFiles(const fs::path &folder) {
 
 ExportCache::ExportCache() : root(rootFromEnvironment()) {}
 
-fs::path ExportCache::obtain(const std::string &model, const std::string &recipe, uint64_t key,
-                             const Build &build) const try {
+fs::path ExportCache::obtain(const Origin &origin, uint64_t key, const Build &build) const try {
+  const std::string &model = origin.model;
   const std::string stem = shortNameOf(model);
   const std::string name =
       concat(stem, "-", std::hex, std::setfill('0'), std::setw(KeyDigits), key >> 16);
@@ -75,8 +77,12 @@ fs::path ExportCache::obtain(const std::string &model, const std::string &recipe
   OutputFile entry(folder / "entry.json");
   std::error_code ignored;
   const std::string source = fs::canonical(model, ignored);
-  entry.append(nlohmann::json{{"model", model}, {"recipe", recipe}, {"source", source}}.dump(
-      -1, ' ', false, nlohmann::json::error_handler_t::replace));
+  entry.append(nlohmann::json{{"model", model},
+                              {"recipe", origin.recipe},
+                              {"source", source},
+                              {"settings", origin.settings},
+                              {"plain", origin.isPlain}}
+                   .dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   entry.commit();
   try {
     build(path);
@@ -108,18 +114,46 @@ std::vector<ExportCache::Entry> ExportCache::entries() const {
     const auto text = [&](const char *key) {
       return json.contains(key) && json[key].is_string() ? json[key].get<std::string>() : "";
     };
-    Entry &entry = found.emplace_back(Entry{.name = folder.filename(),
-                                            .model = text("model"),
-                                            .recipe = text("recipe"),
-                                            .source = text("source")});
+    const Origin origin{text("model"), text("recipe"), text("settings"),
+                        json.contains("plain") && json["plain"] == true};
+    Entry &entry = found.emplace_back(Entry{origin, folder.filename(), text("source")});
     for (const fs::directory_entry &file : fs::recursive_directory_iterator(folder, ignored)) {
       if (const uintmax_t bytes = file.file_size(ignored); !ignored)
         entry.bytes += bytes;
-      if (file.path().extension() == ".so")
+      if (file.path().extension() == ".so" && file.path().parent_path() == folder) {
         entry.path = file.path();
+        entry.written = file.last_write_time(ignored);
+      }
     }
   }
   std::ranges::sort(found, {}, &Entry::name);
+  return found;
+}
+
+std::vector<ExportCache::Entry> ExportCache::entriesNamed(const std::string &name) const {
+  const std::vector<Entry> all = entries();
+  std::error_code ignored;
+  const std::string word = lowerCase(withoutHubAddress(name));
+  // With a slash at the end of both, it does not matter whether one was typed.
+  const fs::path place = weakly_canonical(fs::absolute(name, ignored), ignored) / "";
+  const std::array<std::function<bool(const Entry &)>, 4> readings = {
+      [&](const Entry &entry) { return lowerCase(entry.name) == word; },
+      [&](const Entry &entry) {
+        return !entry.source.empty() && fs::path(entry.source) / "" == place;
+      },
+      [&](const Entry &entry) { return entry.source.empty() && lowerCase(entry.model) == word; },
+      [&](const Entry &entry) {
+        return !fs::exists(name, ignored) && lowerCase(entry.shortName()) == word;
+      }};
+  std::vector<Entry> found;
+  for (const auto &fits : readings)
+    if (found.empty() && !name.empty())
+      std::ranges::copy_if(all, std::back_inserter(found), fits);
+  for (const Entry &entry : found)
+    if (!entry.model.empty() && !found[0].model.empty() &&
+        lowerCase(entry.checkpoint()) != lowerCase(found[0].checkpoint()))
+      fail(quote(name), " may be ", found[0].checkpoint(), " or ", entry.checkpoint(),
+           "; give one of those, or the name of an entry");
   return found;
 }
 

@@ -1,6 +1,5 @@
 #include "compiler/frontend/hub/Hub.h"
 
-#include "compiler/frontend/checkpoint/FileChoice.h"
 #include "compiler/frontend/hub/Download.h"
 #include "runtime/support/Spelling.h"
 #include "runtime/support/Terminal.h"
@@ -39,36 +38,10 @@ constexpr auto Aliases = std::to_array<Alias>({
     {"mistral", "mistralai/Mistral-7B-Instruct-v0.2"},
 });
 
-bool isNameOnHub(std::string_view name) {
-  const auto isAllowed = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
-  };
-  return !name.empty() && name.size() <= 96 && name.front() != '.' && name.front() != '-' &&
-         name.find("--") == std::string_view::npos && std::ranges::all_of(name, isAllowed);
-}
-
-std::optional<HubName> parseHubName(std::string_view model) {
-  const std::vector<std::string> parts = [path = fs::path(model)] {
-    return std::vector<std::string>(path.begin(), path.end());
-  }();
-  if (parts.size() < 2 || !isNameOnHub(parts[0]) || !isNameOnHub(parts[1]))
-    return std::nullopt;
-  // After a final slash, the last part is empty.
-  HubName name{.repository = parts[0] + "/" + parts[1],
-               .file = parts.size() > 2 ? parts.back() : ""};
-  for (size_t part = 2; part + 1 < parts.size(); ++part) {
-    if (!isPlainFileName(parts[part]))
-      return std::nullopt;
-    name.folder += parts[part] + "/";
-  }
-  if (!name.file.empty() &&
-      !(isPlainFileName(name.file) && (mayHoldWeights(name.file) || isIndex(name.file))))
-    return std::nullopt;
-  // A checkpoint's name under a local folder is a mistyped path, which the hub need not hear of.
-  const bool looksLocal = !name.folder.empty() || (name.file.empty() && mayHoldWeights(parts[1]));
-  if (std::error_code ignored; fs::is_directory(looksLocal ? parts[0] : name.repository, ignored))
-    return std::nullopt;
-  return name;
+const Alias *findAlias(std::string_view model) {
+  const auto *found = std::ranges::find(Aliases, lowerCase(model),
+                                        [](const Alias &alias) { return lowerCase(alias.name); });
+  return found == Aliases.end() ? nullptr : found;
 }
 
 /// A folder of links to files from several repositories.
@@ -86,9 +59,11 @@ fs::path gather(const fs::path &folder, const std::vector<fs::path> &files) {
   return folder;
 }
 
-fs::path download(const HubName &name, const Alias *alias, CachePolicy policy) {
+fs::path download(HubName name, const Alias *alias, CachePolicy policy) {
   const HubSettings settings = HubSettings::fromEnvironment();
   const Repository repository(settings, name.repository, policy);
+  if (!name.tag.empty())
+    name = withFileOfTag(name, repository.paths());
   auto [files, hasTokenizer] = fetchCheckpoint(repository, name);
   if (name.file.empty())
     return (repository.snapshot() / name.folder).parent_path();
@@ -101,7 +76,8 @@ fs::path download(const HubName &name, const Alias *alias, CachePolicy policy) {
       files.push_back(source.fetch("tokenizer.model"));
       source.remember();
     } catch (const Error &error) {
-      tell(concat("note: ", alias->name, " comes without its tokenizer: ", error.what()));
+      if (policy != CachePolicy::CacheOnly)
+        tell(concat("note: ", alias->name, " comes without its tokenizer: ", error.what()));
     }
   }
   return gather(repository.ownFolder() / alias->name, files);
@@ -135,14 +111,12 @@ fs::path resolveModel(std::string_view model, CachePolicy policy) {
   // A path that cannot be examined is left to the reader, which says why.
   if (std::error_code error; fs::exists(model, error) || error)
     return model;
-  const Alias *alias = nullptr;
-  for (const Alias &candidate : Aliases)
-    if (lowerCase(candidate.name) == lowerCase(model))
-      alias = &candidate;
-  const std::optional<HubName> name = parseHubName(alias != nullptr ? alias->model : model);
+  const Alias *alias = findAlias(model);
+  const std::optional<HubName> name =
+      parseHubName(alias != nullptr ? std::string(alias->model) : withoutHubAddress(model));
   if (!name)
     fail(quote(model), ": no such file or folder. A model is a path, a Hugging Face id such as ",
-         ExampleModel, ", perhaps with a file or a folder/ after it, or one of ",
+         ExampleModel, ", perhaps with a file, a folder/ or a :TYPE after it, or one of ",
          listed(Aliases, &Alias::name), modelSuggestion(model));
   try {
     return download(*name, alias, policy);
@@ -152,5 +126,14 @@ fs::path resolveModel(std::string_view model, CachePolicy policy) {
     fail(error.what(), alias != nullptr ? "" : modelSuggestion(model));
   }
 }
+
+bool isOnDisk(std::string_view model) try {
+  resolveModel(model, CachePolicy::CacheOnly);
+  return true;
+} catch (const Error &) {
+  return false;
+}
+
+bool isAlias(std::string_view model) { return findAlias(model) != nullptr; }
 
 } // namespace ingot

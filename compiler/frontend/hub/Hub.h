@@ -8,6 +8,7 @@
 namespace ingot {
 
 enum class CachePolicy : uint8_t {
+  CacheOnly,       ///< Never asks the hub.
   PreferCache,     ///< What is complete in the cache is used without asking the hub.
   CheckForUpdates, ///< Asks the hub for the newest revision, unless it is out of reach.
 };
@@ -17,5 +18,10 @@ enum class CachePolicy : uint8_t {
 /// missing is downloaded first, with a progress bar on stderr.
 std::filesystem::path resolveModel(std::string_view model,
                                    CachePolicy policy = CachePolicy::PreferCache);
+
+/// Whether that would give a place without a download.
+bool isOnDisk(std::string_view model);
+
+bool isAlias(std::string_view model);
 
 } // namespace ingot

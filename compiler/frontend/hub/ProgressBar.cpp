@@ -1,5 +1,7 @@
 #include "compiler/frontend/hub/ProgressBar.h"
 
+#include "runtime/support/Error.h"
+#include "runtime/support/ProgressLine.h"
 #include "runtime/support/Quantities.h"
 #include "runtime/support/Terminal.h"
 
@@ -35,6 +37,9 @@ void ProgressBar::draw(bool isLast) {
   const std::chrono::duration<double> elapsed = drawn - started;
   const std::string left = describeTimeLeft(elapsed.count(), megabytes(done - first),
                                             isLast ? 0 : megabytes(total) - megabytes(done));
+  if (ProgressLine::show(concat("downloading ", describeBytes(total), ", ",
+                                static_cast<int>(100 * fraction), "%", left)))
+    return;
   // It fits 80 columns, and covers a longer line before it.
   std::fprintf(stderr, "%s%-17.17s [%-10s] %3.0f%% %7.1f MB %5.1f MB/s%-20s%s",
                isTerminal ? "\r" : "", printable(label).c_str(), bar.c_str(), 100 * fraction,

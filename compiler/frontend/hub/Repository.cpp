@@ -7,6 +7,7 @@
 #include "compiler/frontend/hub/Denial.h"
 #include "compiler/frontend/hub/FileLock.h"
 #include "runtime/support/Limits.h"
+#include "runtime/support/ProgressLine.h"
 #include "runtime/support/Quantities.h"
 #include "runtime/support/Terminal.h"
 
@@ -62,8 +63,8 @@ Repository::Repository(HubSettings hubSettings, std::string modelId, CachePolicy
   const fs::path listing = ownFolder() / (commit + ".json");
   const bool isListed = isCached && exists(listing);
 
-  if (settings.offline) {
-    offlineReason = "HF_HUB_OFFLINE is set";
+  if (settings.offline || policy == CachePolicy::CacheOnly) {
+    offlineReason = settings.offline ? "HF_HUB_OFFLINE is set" : "the hub was not asked";
     if (!isCached)
       failAs<UnknownModel>(quote(id), " is neither a path nor in the cache at ",
                            settings.cache.string(), ", and ", offlineReason);
@@ -144,7 +145,7 @@ fs::path Repository::fetch(const std::string &name) const {
                       "downloading " + name);
   create_directories(blob.parent_path());
   if (!exists(blob)) {
-    if (file.size >= LargeBytes && settings.showProgress)
+    if (file.size >= LargeBytes && settings.showProgress && !ProgressLine::isOpen())
       tell(concat("note: downloading ", name, ", ", describeBytes(file.size)));
     response = downloadBlob(settings, file, blob);
     if (response.status == 400 && file.needsRanges())
