@@ -1,18 +1,31 @@
-// The conversation and its controls. The tab keeps them, and the settings, through a reload.
-import { Refusal, modelName, streamChat } from "./client.js";
-import { copyButton, element, markdown } from "./markdown.js";
+// The conversation and its controls. The browser keeps the conversations. Only the tab keeps the
+// settings, since the API key is among them.
+import { Refusal, chatModels, streamChat } from "./client.js";
+import { element } from "./markdown.js";
+import { allChats, deleteChat, loadChat, newChat, saveChat, watchChats } from "./store.js";
+import { assistantTurn, fitHeight, submitOnEnter, userTurn } from "./turns.js";
 
 const page = Object.fromEntries([...document.querySelectorAll("[id]")].map((node) => [node.id, node]));
 const fields = page.settings.elements;
-
-const saved = JSON.parse(sessionStorage.getItem("ingot")) ?? { messages: [], settings: {} };
-const { messages } = saved;
+const tab = JSON.parse(sessionStorage.getItem("ingot")) ?? { settings: {} };
+// A tab of an earlier release has the messages themselves.
+let chat = loadChat(tab.chat) ?? newChat(tab.model, tab.messages);
 // There while a reply is being written.
 let writing = null;
 
-function save() {
+function saveTab() {
   const settings = Object.fromEntries(new FormData(page.settings));
-  sessionStorage.setItem("ingot", JSON.stringify({ messages, settings }));
+  sessionStorage.setItem("ingot", JSON.stringify({ chat: chat.id, model: chat.model, settings }));
+}
+
+function save() {
+  saveTab();
+  try {
+    saveChat(chat);
+  } catch {
+    showText("This conversation is not saved, since the browser's storage is full. Delete some others.");
+  }
+  showList();
 }
 
 function requestFor(history) {
@@ -30,70 +43,100 @@ function showSettings(isOpen) {
   page.toggle.ariaExpanded = isOpen;
 }
 
+function showChats(isOpen) {
+  page.chats.hidden = !isOpen;
+  page.history.ariaExpanded = isOpen;
+}
+
+const isNarrow = () => matchMedia("(max-width: 50rem)").matches;
+
+function showText(problem) {
+  page.problem.hidden = !problem;
+  page.problem.textContent = problem;
+}
+
 function showProblem(error) {
-  page.problem.hidden = !error;
   if (error?.status === 401) {
-    page.problem.textContent = "This server needs its API key. Enter it in the settings.";
+    showText("This server needs its API key. Enter it in the settings.");
     showSettings(true);
     fields.key.focus();
-  } else if (error) {
+  } else {
     const lead = error instanceof Refusal ? "The server says" : "The server cannot be reached";
-    page.problem.textContent = `${lead}: ${error.message}`;
+    showText(error ? `${lead}: ${error.message}` : "");
   }
-}
-
-function speedOf({ tokens, seconds, ending }) {
-  const parts = tokens ? [tokens === 1 ? "1 token" : `${tokens} tokens`] : [];
-  // The clock starts at the first token, so that the prompt's time is left out.
-  if (seconds > 0) parts.push(`${((tokens - 1) / seconds).toFixed(1)} tokens/s`);
-  return [...parts, ending].filter(Boolean).join(" · ");
-}
-
-// Adds a message to the page, and returns the function that shows its changes.
-function show(message) {
-  if (message.role === "user") {
-    page.messages.append(element("article", { className: "user" }, message.content));
-    return;
-  }
-  const summary = element("summary");
-  const reasoning = element("div", { className: "reasoning" });
-  const fold = element("details", {}, summary, reasoning);
-  const answer = element("div", { className: "answer" });
-  const speed = element("span", { className: "speed" });
-  const again = element("button", { className: "quiet again", onclick: regenerate }, "Regenerate");
-  const footer = element("footer", {}, speed, copyButton(() => message.content), again);
-  const article = element("article", { className: "assistant" }, fold, answer, footer);
-  page.messages.append(article);
-  const update = () => {
-    const { scrollHeight, scrollTop, clientHeight } = page.scroller;
-    const isBusy = message.ending === undefined;
-    article.classList.toggle("busy", isBusy);
-    article.ariaBusy = isBusy;
-    fold.hidden = !message.reasoning.trim();
-    summary.textContent = isBusy && !message.content ? "Reasoning…" : "Reasoning";
-    reasoning.textContent = message.reasoning.trim();
-    answer.replaceChildren(...markdown(message.content));
-    speed.textContent = speedOf(message);
-    // A reader who has scrolled up stays there.
-    if (scrollHeight - scrollTop - clientHeight < 40) scrollToEnd();
-  };
-  update();
-  return update;
 }
 
 function scrollToEnd() {
   page.scroller.scrollTop = page.scroller.scrollHeight;
 }
 
-function dropLast() {
-  page.messages.lastChild.remove();
-  return messages.pop();
+// Adds a message to the page. For a reply, it returns the function that shows its changes.
+function show(message, index) {
+  if (message.role === "user") {
+    page.messages.append(userTurn(message, (text) => edit(index, text)));
+    return;
+  }
+  const { node, update } = assistantTurn(message, regenerate);
+  page.messages.append(node);
+  return () => {
+    const { scrollHeight, scrollTop, clientHeight } = page.scroller;
+    update();
+    // A reader who has scrolled up stays there.
+    if (scrollHeight - scrollTop - clientHeight < 40) scrollToEnd();
+  };
+}
+
+function showList() {
+  const items = allChats().map(({ id, messages }) => {
+    const title = messages[0].content.trim().slice(0, 80);
+    const link = element("button", { className: "title", title, ariaCurrent: id === chat.id }, title);
+    const remove = element("button", { className: "quiet", ariaLabel: `Delete ${title}` }, "×");
+    link.onclick = () => {
+      open(loadChat(id));
+      if (isNarrow()) showChats(false);
+    };
+    remove.onclick = () => {
+      if (!confirm(`Delete “${title}”?`)) return;
+      deleteChat(id);
+      open(id === chat.id ? newChat(chat.model) : chat);
+    };
+    return element("li", {}, link, remove);
+  });
+  page.list.replaceChildren(...items);
+}
+
+// The conversation keeps its model if the server has that, and otherwise takes the one on show.
+function showModel() {
+  if ([...page.choice.options].some(({ value }) => value === chat.model)) page.choice.value = chat.model;
+  chat.model = page.choice.value || chat.model;
+  page.model.textContent = page.choice.value || "Ingot";
+  document.title = page.choice.value ? `${page.choice.value} · Ingot` : "Ingot";
+}
+
+function open(other) {
+  chat = other;
+  page.messages.replaceChildren();
+  chat.messages.forEach(show);
+  scrollToEnd();
+  showModel();
+  showList();
+  saveTab();
+}
+
+async function findModels() {
+  const names = await chatModels(fields.key.value);
+  if (!names.length) throw new Refusal("none of its models writes text");
+  page.choice.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
+  page.choice.hidden = names.length < 2;
+  document.body.classList.toggle("several", names.length > 1);
+  showModel();
 }
 
 function setWriting(controller) {
   writing = controller;
-  page.send.hidden = page.clear.disabled = Boolean(writing);
+  page.send.hidden = page.clear.disabled = page.choice.disabled = page.chats.inert = Boolean(writing);
   page.stop.hidden = !writing;
+  document.body.classList.toggle("writing", Boolean(writing));
 }
 
 async function receive(message, chunks, update) {
@@ -117,93 +160,103 @@ async function receive(message, chunks, update) {
   return ending;
 }
 
-// False if the server gave nothing, and then the conversation is as it was.
-async function reply() {
-  const request = requestFor(messages);
-  const message = { role: "assistant", content: "", reasoning: "", tokens: 0, seconds: 0 };
-  messages.push(message);
+// Shows `next`, with a reply to its messages. If the server gives nothing, the conversation is as it
+// was, and the result is false.
+async function reply(next) {
+  const earlier = chat;
+  const request = requestFor(next.messages);
+  const message = { role: "assistant", content: "", reasoning: "", tokens: 0, seconds: 0, model: next.model };
+  open(next);
   const update = show(message);
   scrollToEnd();
   showProblem(null);
   setWriting(new AbortController());
   try {
-    request.model = await modelName(fields.key.value);
+    if (!page.choice.value) await findModels();
+    request.model = chat.model;
     message.ending = await receive(message, streamChat(request, fields.key.value, writing.signal), update);
   } catch (error) {
     message.ending = writing.signal.aborted ? "stopped" : "failed";
     if (message.ending === "failed") showProblem(error);
   }
   setWriting(null);
-  update();
-  const hasReply = message.ending !== "failed" || message.tokens > 0;
-  if (!hasReply) dropLast();
-  return hasReply;
-}
-
-function hasValidSettings() {
-  if (!page.settings.checkValidity()) showSettings(true);
-  return page.settings.reportValidity();
-}
-
-async function regenerate() {
-  if (writing || !hasValidSettings()) return;
-  const earlier = dropLast();
-  if (!(await reply())) {
-    messages.push(earlier);
-    show(earlier);
+  if (message.ending === "failed" && message.tokens === 0) {
+    open(earlier);
+    return false;
   }
+  update();
+  chat.messages.push(message);
   save();
+  return true;
+}
+
+function isReady() {
+  if (!page.settings.checkValidity()) showSettings(true);
+  return !writing && page.settings.reportValidity();
+}
+
+function regenerate() {
+  if (isReady()) reply({ ...chat, messages: chat.messages.slice(0, -1) });
+}
+
+// What the server would not take goes back into the box, before what has been typed since.
+async function send(next) {
+  const { content } = next.messages.at(-1);
+  if (!(await reply(next))) setDraft([content, page.draft.value].filter(Boolean).join("\n"));
+}
+
+// A turn before the last starts a conversation of its own, so that the later ones are not lost.
+function edit(index, content) {
+  if (!isReady()) return;
+  const messages = [...chat.messages.slice(0, index), { role: "user", content }];
+  const isLast = chat.messages.findLastIndex(({ role }) => role === "user") === index;
+  send(isLast ? { ...chat, messages } : newChat(chat.model, messages));
 }
 
 function setDraft(text) {
   page.draft.value = text;
-  fitDraft();
+  fitHeight(page.draft);
 }
 
-function fitDraft() {
-  page.draft.style.height = "auto";
-  page.draft.style.height = `${page.draft.scrollHeight}px`;
-}
-
-async function showModel() {
-  try {
-    page.model.textContent = await modelName(fields.key.value);
-    document.title = `${page.model.textContent} · Ingot`;
-    showProblem(null);
-  } catch (error) {
-    showProblem(error);
-  }
-}
-
-page.composer.onsubmit = async (event) => {
+page.composer.onsubmit = (event) => {
   event.preventDefault();
-  if (writing || !page.draft.value.trim() || !hasValidSettings()) return;
-  messages.push({ role: "user", content: page.draft.value });
-  show(messages.at(-1));
+  const content = page.draft.value;
+  if (!content.trim() || !isReady()) return;
   setDraft("");
   page.draft.focus();
-  if (!(await reply())) setDraft([dropLast().content, page.draft.value].filter(Boolean).join("\n"));
-  save();
+  send({ ...chat, messages: [...chat.messages, { role: "user", content }] });
 };
-page.draft.oninput = fitDraft;
-page.draft.onkeydown = (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  event.preventDefault();
-  page.composer.requestSubmit();
-};
+page.draft.oninput = () => fitHeight(page.draft);
+page.draft.onkeydown = submitOnEnter;
 page.stop.onclick = () => writing.abort();
 page.clear.onclick = () => {
-  while (messages.length) dropLast();
+  open(newChat(chat.model));
   showProblem(null);
-  save();
+  if (isNarrow()) showChats(false);
   page.draft.focus();
 };
-page.toggle.onclick = () => showSettings(page.settings.hidden);
-page.settings.onchange = () => writing || save();
+page.choice.onchange = () => {
+  chat.model = page.choice.value;
+  showModel();
+  save();
+};
+// On a narrow screen each of the two panels covers the conversation.
+page.history.onclick = () => {
+  showChats(page.chats.hidden);
+  if (isNarrow()) showSettings(false);
+};
+page.toggle.onclick = () => {
+  showSettings(page.settings.hidden);
+  if (isNarrow()) showChats(false);
+};
+matchMedia("(max-width: 50rem)").onchange = ({ matches }) => showChats(!matches);
+page.settings.onchange = saveTab;
 page.settings.onsubmit = (event) => event.preventDefault();
-fields.key.onchange = showModel;
+fields.key.onchange = () => findModels().then(() => showProblem(null), showProblem);
+watchChats((id) => (id === chat.id && !writing ? open(loadChat(id) ?? chat) : showList()));
 
-for (const [name, value] of Object.entries(saved.settings)) if (fields[name]) fields[name].value = value;
-messages.forEach(show);
-scrollToEnd();
-showModel();
+for (const [name, value] of Object.entries(tab.settings)) if (fields[name]) fields[name].value = value;
+showChats(!isNarrow());
+open(chat);
+if (tab.messages) save();
+fields.key.onchange();

@@ -16,8 +16,10 @@ async function call(path, key, options = {}) {
   throw new Refusal(body?.error?.message ?? `HTTP status ${response.status}`, response.status);
 }
 
-export async function modelName(key) {
-  return (await (await call("v1/models", key)).json()).data[0].id;
+// The names of those that write text.
+export async function chatModels(key) {
+  const { data } = await (await call("v1/models", key)).json();
+  return data.filter(({ task }) => data.length === 1 || task === "generate").map(({ id }) => id);
 }
 
 // Yields the chunks of a reply as they arrive.

@@ -42,7 +42,7 @@ def wait_until(condition):
 
 class Server:
     def __init__(self, model, *flags, address_space=None, program=("ingot-serve",)):
-        command = [*program, model, "--port", 0, *flags]
+        command = [*program, *([model] if model else []), *flags, "--port", 0]
         if address_space:
             command = ["prlimit", f"--as={address_space}", *command]
         self.process = subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE, text=True)

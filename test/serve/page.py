@@ -38,6 +38,9 @@ def export():
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 262144}))
     subprocess.check_call(["ingot", "export", folder, "--target", "native", "-o", "reciter.so"])
+    shutil.copy("reciter.so", "twin.so")
+    encoder = scripted.FIXTURES / "encoders/bert"
+    subprocess.check_call(["ingot", "export", encoder, "--target", "native", "-o", "bert.so"])
 
 
 def say(text):
@@ -65,7 +68,7 @@ def check_key():
     expect(page.get_by_role("alert")).to_contain_text("API key")
     page.get_by_label("API key").fill("k")
     page.get_by_label("Temperature").focus()
-    expect(page.get_by_role("heading", level=1)).to_have_text("reciter")
+    expect(page.get_by_label("Model").locator("option")).to_have_text(["reciter", "twin"])
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
@@ -106,7 +109,7 @@ def check_settings_and_regenerate():
     page.get_by_label("System prompt").fill("Be brief.")
     page.get_by_label("Temperature").fill("0")
     page.get_by_label("Most tokens").fill("1")
-    page.get_by_role("combobox").select_option("Off")
+    page.locator("[name=reasoning]").select_option("Off")
     reply = finished("Q")
     expect(reply).to_contain_text("out of tokens")
     sent = last_request()
@@ -148,25 +151,84 @@ def check_stop():
     button("New chat").click()
 
 
+def titles():
+    return page.locator("#list .title")
+
+
+def check_choice_of_model():
+    finished("First Q")
+    page.get_by_label("Model").select_option("twin")
+    finished("Second Q")
+    assert last_request()["model"] == "twin" and len(last_request()["messages"]) == 4
+    expect(page.locator(".author")).to_have_text(["reciter", "twin"])
+
+
+def check_editing():
+    def resend(index, text):
+        button("Edit").nth(index).click()
+        page.get_by_label("Edited turn").fill(text)
+        page.keyboard.press("Enter")
+        expect(page.locator(".assistant:not(.busy)")).to_have_count(index + 1)
+        expect(page.locator(".user").last).to_have_text(text)
+
+    saved = titles().count()
+    button("Edit").last.click()
+    page.keyboard.press("Escape")
+    expect(page.locator(".user")).to_have_text(["First Q", "Second Q"])
+    resend(1, "Other Q")
+    assert [each["content"] for each in last_request()["messages"][1::2]] == ["First Q", "Other Q"]
+    expect(titles()).to_have_count(saved)
+    # An earlier turn starts a conversation of its own, and the first keeps its later turns.
+    resend(0, "<b>Forked</b> Q")
+    expect(titles()).to_have_count(saved + 1)
+    button("First Q").click()
+    expect(page.locator(".user")).to_have_text(["First Q", "Other Q"])
+
+
+def check_saved_conversations():
+    other = page.context.new_page()
+    other.goto(server.url)
+    button("First Q", other).click()
+    expect(other.locator(".user")).to_have_text(["First Q", "Other Q"])
+    expect(other.get_by_label("API key")).to_have_value("")
+    finished("Third Q")
+    expect(other.locator(".user")).to_have_count(3)
+    other.close()
+
+    saved = titles().count()
+    page.once("dialog", lambda dialog: dialog.accept())
+    button("Delete <b>Forked</b> Q").click()
+    page.reload()
+    expect(titles()).to_have_count(saved - 1)
+    expect(page.locator(".user")).to_have_count(3)
+    expect(page.get_by_label("Model")).to_have_value("twin")
+    page.screenshot(path="wide.png")
+
+
 def check_narrow():
-    button("Settings").click()
     page.set_viewport_size({"width": 340, "height": 600})
     finished("W")
     for selector in "html", "#scroller":
         assert page.locator(selector).evaluate("node => node.scrollWidth") <= 340
     expect(button("Send")).to_be_in_viewport(ratio=1)
+    page.screenshot(path="narrow.png")
+    button("Chats").click()
+    page.screenshot(path="narrow-chats.png")
+    button("<u>Hi</u> A").click()
+    expect(page.locator("#chats")).to_be_hidden()
+    expect(page.locator(".user").first).to_have_text("<u>Hi</u> A")
 
 
 export()
 expect.set_options(timeout=TIMEOUT * 1000)
 with (
-    Server("reciter.so", "--threads", 1, "--kv-memory", "128MiB", "--api-key", "k") as server,
+    Server("reciter.so", "twin.so", "bert.so", "--threads", 1, "--kv-memory", "128MiB", "--api-key", "k") as server,
     sync_playwright() as playwright,
 ):
     # The browser can resolve no name, so nothing that it does leaves this machine.
     alone = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=alone)
-    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+    page = browser.new_context(permissions=["clipboard-read", "clipboard-write"]).new_page()
     page.set_default_timeout(TIMEOUT * 1000)
     requests, faults = [], []
     page.on("request", lambda request: requests.append(request))
@@ -179,6 +241,9 @@ with (
     check_settings_and_regenerate()
     check_refusal_loses_nothing()
     check_stop()
+    check_choice_of_model()
+    check_editing()
+    check_saved_conversations()
     check_narrow()
     assert not faults, faults
     assert all(request.url.startswith(server.url + "/") for request in requests)
