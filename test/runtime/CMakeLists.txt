@@ -12,7 +12,7 @@ set_target_properties(IngotFakeKernels PROPERTIES
 ingot_unit_test(RuntimeTests ApiTest.cpp CpuTest.cpp FairnessTest.cpp LoaderTest.cpp
                 NumericsTest.cpp OverwriteTest.cpp ProfileTest.cpp QuantitiesTest.cpp
                 SpeculationTest.cpp StateTest.cpp StatusTest.cpp TopologyTest.cpp TrafficTest.cpp
-                WindowTest.cpp USES IngotRuntime)
+                TurnsTest.cpp WindowTest.cpp USES IngotRuntime)
 target_link_options(RuntimeTests PRIVATE LINKER:--wrap=_Znwm) # TrafficTest.cpp says why.
 add_dependencies(RuntimeTests IngotFakeKernels)
 target_compile_definitions(RuntimeTests PRIVATE

@@ -104,6 +104,17 @@ for outcome, count in sorted(outcomes.items()):
 peaks = (int(re.search(rf"{name}:\s*(\d+)", status)[1]) >> 10 for name in ("VmPeak", "VmHWM"))
 print("cap {} MiB; at most {} MiB mapped and {} MiB resident".format(CAP >> 20, *peaks))
 
+# Wherever a request reaches its limit, it gets the 413 and the server goes on.
+with Server(sys.argv[1], "--threads", 1, "--kv-memory", "32MiB", "--request-memory", 0) as server:
+    for path, key in (CHAT, "messages"), ("/v1/messages", "messages"), ("/v1/responses", "input"):
+        statuses = Counter()
+        for count in range(1, 700, 3):
+            body = {key: [{"role": "user", "content": "a b"}] * count}
+            body["max_output_tokens" if key == "input" else "max_tokens"] = 1
+            statuses[server.exchange(request_bytes(body, path))[0]] += 1
+        assert set(statuses) == {200, 413}, statuses
+    server.wait_for_idle()
+
 # With a budget above the cap, allocations do fail. That too ends only the request. All go over one
 # connection, as there may be no room left for the thread of another.
 flags = ["--threads", 1, "--kv-memory", "32MiB", "--request-memory", "4GiB"]

@@ -7,6 +7,7 @@ message. The babbler has random weights, and a token for the markers of every fo
 import json
 import random
 import struct
+import subprocess
 import sys
 from pathlib import Path
 
@@ -117,6 +118,15 @@ def write_babbler(folder):
         return rng.gauss(0, 0.1)
 
     write_model(folder, matrix(size, draw), matrix(size, draw), draw)
+
+
+def export_reciter(name):
+    """Of SCRIPTS, TAGS and CONTROLS as they are now."""
+    Path(name).mkdir()
+    write_reciter(Path(name))
+    command = ["ingot", "export", name, "--dtype", "fp32", "--target", "native", "-o", f"{name}.so"]
+    subprocess.check_call(command)
+    return f"{name}.so"
 
 
 if __name__ == "__main__":

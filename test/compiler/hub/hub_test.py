@@ -62,6 +62,39 @@ class HubTest(unittest.TestCase):
     def ranges(self):
         return [headers["Range"] for _, _, headers, on_storage in self.hub.requests if on_storage]
 
+    def test_a_pasted_address_is_the_model(self):
+        folder = self.resolve("org/tiny")
+        site = "https://huggingface.co/org/tiny"
+        for name in (
+            "hf.co/org/tiny",
+            "HF.co/org/tiny:latest",
+            f"{site}/",
+            f"{site}?library=transformers#usage",
+            f"{site}/tree/main",
+            f"{site}/blob/main/config.json",
+        ):
+            self.assertEqual(self.resolve(name), folder, name)
+        file = self.resolve(f"{site}/resolve/main/model.safetensors?download=true")
+        self.assertEqual(file, folder / "model.safetensors")
+        self.assertIn("only 'main'", self.refusal(f"{site}/tree/v2"))
+
+    def test_a_tag_chooses_among_gguf_files(self):
+        names = ["m-Q4_K.gguf", "m-Q4_K_M.gguf", "m-UD-Q4_K_M.gguf", "m-IQ4_XS.gguf", "m-F16.gguf"]
+        names += ["mmproj-F16.gguf", "m-BF16.gguf", "a.Q2_K.gguf", "b.Q2_K.gguf"]
+        shards = [f"Q8_0/m-Q8_0-0000{part}-of-00002.gguf" for part in (1, 2)]
+        self.hub.repositories["org/m"] = {name: name.encode() for name in names + shards}
+        for tag, name in {
+            "Q4_K_M": "m-Q4_K_M.gguf",
+            "q4_k": "m-Q4_K.gguf",
+            "UD-Q4_K_M": "m-UD-Q4_K_M.gguf",
+            "F16": "m-F16.gguf",
+            "Q8_0": shards[0],
+        }.items():
+            self.assertEqual(self.resolve(f"hf.co/org/m:{tag}").read_text(), name)
+        self.assertEqual(self.resolve("org/m:Q4_K_M", HF_HUB_OFFLINE="1").name, "m-Q4_K_M.gguf")
+        self.assertIn("it has ", self.refusal("org/m:Q4_XS"))
+        self.assertIn("may be a.Q2_K.gguf, b.Q2_K.gguf", self.refusal("org/m:Q2_K"))
+
     def test_downloads_what_is_needed_into_the_standard_layout(self):
         needed = set(self.files) - {"tokens.txt", "logits.npy", "rope.txt"}
         self.files |= dict.fromkeys(("pytorch_model.bin", "tokenizer.model", "a/b.gguf"), b"x")
