@@ -92,6 +92,7 @@ expect_complaint(process, "large/model.safetensors")
 subprocess.check_call(["ingot", "export", "long", "-o", "long.so"])
 logits = ["ingot-run", "long.so", "-m", "logits", "--tokens", "long/tokens.txt"]
 for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    signal.signal(number, signal.SIG_DFL)  # A child would inherit what `nohup` ignores.
     process = start_writing(*logits)
     process.send_signal(number)
     assert process.wait() == -number
