@@ -80,7 +80,7 @@ class Connections(unittest.TestCase):
             (request_bytes(b"[" * 65 + b"]" * 65), 400, "nested more than 64 deep"),
             (request_bytes(deep), 400, "must be a JSON object"),
             (request_bytes(b'{"prompt": %s}' % deep), 400, "`prompt` must be"),
-            (request_bytes(b'{"suffix": %s}' % deep), 400, "`suffix` is not supported"),
+            (request_bytes(b'{"prompt": "a", "suffix": %s}' % deep), 400, "`suffix` must be"),
             (request_bytes(SHORT, "/v1/images"), 404, "nothing at /v1/images"),
             (b"GET /v1/completions HTTP/1.1\r\n\r\n", 405, "only POST"),
             (request_bytes(b" " * (limit + 1)), 413, "more than 4194304 bytes"),

@@ -4,11 +4,12 @@ No request keeps the steps, the queue, the cache or the memory from the others.
 """
 
 import json
+import select
 import sys
 import unittest
 from contextlib import ExitStack
 
-from harness import ENDLESS, Server, memory_of_blocks, read_response, request_bytes, wait_until
+from harness import ENDLESS, TIMEOUT, Server, memory_of_blocks, read_response, request_bytes, wait_until
 
 model = sys.argv[1]
 SHORT = {"prompt": "Once", "max_tokens": 5, "temperature": 0, "ignore_eos": True}
@@ -68,8 +69,8 @@ class Sharing(unittest.TestCase):
             SCORED | {"max_tokens": 1000},
             SCORED | {"max_tokens": 1000, "stop": "\0never"},
             SHORT | {"prompt": [5] * 10_000, "n": 128},
-            SHORT | {"prompt": [5] * 3600, "n": 128, "logit_bias": biases},
-            SHORT | {"prompt": "a" * 100_000},
+            SHORT | {"prompt": [5] * 7600, "n": 128, "logit_bias": biases},
+            SHORT | {"prompt": "a" * 240_000},
             SHORT | {"metadata": [{}] * 100_000},
             json.dumps(SHORT).encode().ljust(4 << 20),
         ]:
@@ -92,10 +93,10 @@ class Sharing(unittest.TestCase):
         server = self.start("--request-memory", "8MiB")
         large = request_bytes(json.dumps(SHORT).encode().ljust(500_000))
         with ExitStack() as clients:
-            for count in range(1, 7):
-                clients.enter_context(server.send(large[:-1]))
-                server.wait_for(request_memory_bytes=count * 2 * 499_999)
-            self.assert_refuses(server, large, 429, "memory_full")
+            # Each holds its body, so 17 are too many.
+            unfinished = [clients.enter_context(server.send(large[:-1])) for _ in range(17)]
+            status, answer = read_response(select.select(unfinished, [], [], TIMEOUT)[0][0])
+            self.assertEqual((status, json.loads(answer)["error"]["code"]), (429, "memory_full"))
             self.assert_serves(server)
         server.wait_for_idle()
         self.assertEqual(server.exchange(large)[0], 200)
