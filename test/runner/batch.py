@@ -16,7 +16,12 @@ model, other = sys.argv[1:]
 def request(number, tokens=8, **changes):
     body = {"messages": [{"role": "user", "content": f"é {number}"}], "seed": number}
     body |= {"max_tokens": tokens, "ignore_eos": True}
-    line = {"custom_id": f"r{number}", "method": "POST", "url": "/v1/chat/completions", "body": body}
+    line = {
+        "custom_id": f"r{number}",
+        "method": "POST",
+        "url": "/v1/chat/completions",
+        "body": body,
+    }
     return json.dumps(line | changes, ensure_ascii=False)
 
 
@@ -52,7 +57,7 @@ class Batch(unittest.TestCase):
         output.touch()
         for _ in range(3):
             with subprocess.Popen(command("killed")) as process:
-                wait_until(lambda least=len(kept): output.read_bytes().count(b"\n") > least)
+                wait_until(lambda kept=kept: output.read_bytes().count(b"\n") > len(kept))
                 process.kill()
             kept = output.read_bytes().split(b"\n")[:-1]
         self.assertLess(len(kept), 1000)
@@ -71,7 +76,9 @@ class Batch(unittest.TestCase):
     def test_a_file_as_people_save_it(self):
         lines = [request(number) for number in range(5)]
         expected = choices(run("clean", "\n".join(lines) + "\n"))
-        self.assertEqual(choices(run("windows", "\r\n \r\n".join(["", *lines, ""]), "utf-8-sig")), expected)
+        self.assertEqual(
+            choices(run("windows", "\r\n \r\n".join(["", *lines, ""]), "utf-8-sig")), expected
+        )
         self.assertEqual(choices(run("wide", "\r\n".join(lines), "utf-16")), expected)
         piped = subprocess.check_output(command("")[:4], input="\n".join(lines).encode())
         self.assertEqual(sorted(choices(map(json.loads, piped.splitlines()))), expected)

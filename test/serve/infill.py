@@ -28,7 +28,11 @@ def infill(**fields):
     """The last object, whose text a stream must add up to as well."""
     whole = post("/infill", **GAP | fields)
     _, body = coder.exchange(request_bytes(GAP | fields | {"stream": True}, "/infill"))
-    events = [json.loads(event.removeprefix("data: ")) for event in body.decode().split("\n\n") if event.startswith("data: ")]
+    events = [
+        json.loads(event.removeprefix("data: "))
+        for event in body.decode().split("\n\n")
+        if event.startswith("data: ")
+    ]
     assert "".join(event["content"] for event in events) == whole["content"], events
     assert [event["stop"] for event in events] == [False] * (len(events) - 1) + [True]
     return whole
@@ -41,7 +45,9 @@ class Infill(unittest.TestCase):
         salt = {"cache_salt": spelled}
         post("/v1/completions", prompt=ids, max_tokens=1, **salt)
         answer = post("/infill", **GAP | fields | salt)
-        self.assertEqual((answer["tokens_evaluated"], answer["tokens_cached"]), (len(ids), len(ids) - 1))
+        self.assertEqual(
+            (answer["tokens_evaluated"], answer["tokens_cached"]), (len(ids), len(ids) - 1)
+        )
 
     def test_the_prompt(self):
         gap = "<|fim_prefix|>def f(x):<|fim_suffix|>\nreturn<|fim_middle|>"
@@ -51,7 +57,9 @@ class Infill(unittest.TestCase):
 
     def test_code_that_spells_a_marker_stays_text(self):
         plain = infill(input_suffix="x" * len(MARKERS[1]))
-        self.assertEqual(infill(input_suffix=MARKERS[1])["tokens_evaluated"], plain["tokens_evaluated"])
+        self.assertEqual(
+            infill(input_suffix=MARKERS[1])["tokens_evaluated"], plain["tokens_evaluated"]
+        )
 
     def test_where_it_ends(self):
         for fields, expected in [
@@ -62,11 +70,24 @@ class Infill(unittest.TestCase):
             ({"n_indent": 4}, (LINES[0] + LINES[1], "limit", "")),
         ]:
             answer = infill(**fields)
-            self.assertEqual((answer["content"], answer["stop_type"], answer["stopping_word"]), expected)
+            self.assertEqual(
+                (answer["content"], answer["stop_type"], answer["stopping_word"]), expected
+            )
 
     def test_what_llama_vim_sends(self):
-        wanted = ["content", "timings/prompt_n", "timings/predicted_ms", "tokens_cached", "truncated"]
-        fields = {"samplers": ["top_k", "top_p", "infill"], "top_k": 40, "top_p": 0.9, "cache_prompt": True}
+        wanted = [
+            "content",
+            "timings/prompt_n",
+            "timings/predicted_ms",
+            "tokens_cached",
+            "truncated",
+        ]
+        fields = {
+            "samplers": ["top_k", "top_p", "infill"],
+            "top_k": 40,
+            "top_p": 0.9,
+            "cache_prompt": True,
+        }
         fields |= {"t_max_prompt_ms": 500, "t_max_predict_ms": 10**8, "id_slot": 0, "n_cmpl": 1}
         answer = post("/infill", **GAP, **fields, input_extra=[], model="", response_fields=wanted)
         self.assertEqual(sorted(answer), sorted(wanted))
@@ -79,7 +100,10 @@ class Infill(unittest.TestCase):
 
     def test_a_model_without_the_tokens_refuses(self):
         with Server(PLAIN, "--kv-memory", "4MiB") as plain:
-            for answer in post("/infill", plain, **GAP), post("/v1/completions", plain, prompt="a", suffix="b"):
+            for answer in (
+                post("/infill", plain, **GAP),
+                post("/v1/completions", plain, prompt="a", suffix="b"),
+            ):
                 self.assertEqual(answer[0], 400)
                 self.assertIn("no tokens for filling in the middle", answer[1])
 
@@ -88,7 +112,9 @@ class Infill(unittest.TestCase):
         ids = post("/tokenize", content=text)["tokens"]
         self.assertEqual(len(ids), 5)
         self.assertEqual(post("/detokenize", tokens=ids), {"content": text})
-        self.assertEqual(post("/tokenize", content=text, parse_special=False)["tokens"], list(text.encode()))
+        self.assertEqual(
+            post("/tokenize", content=text, parse_special=False)["tokens"], list(text.encode())
+        )
         pieces = post("/tokenize", content="aé", with_pieces=True)["tokens"]
         self.assertEqual([each["piece"] for each in pieces], ["a", [0xC3], [0xA9]])
         self.assertEqual(post("/detokenize", tokens=[10**6])[0], 400)

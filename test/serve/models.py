@@ -46,7 +46,9 @@ def post(server, path, **body):
 
 
 def loaded(server):
-    return [each["id"] for each in json.loads(server.get("/v1/models")[1])["data"] if each["loaded"]]
+    return [
+        each["id"] for each in json.loads(server.get("/v1/models")[1])["data"] if each["loaded"]
+    ]
 
 
 def request_for(name, rng):
@@ -57,10 +59,19 @@ def request_for(name, rng):
         return EMBED, {"input": [text(), text()]}
     if name == "reranker":
         return RERANK, {"query": "a", "documents": [text(), text()], "truncate": True}
-    body = {"max_tokens": rng.randint(1, 12), "seed": rng.randrange(100), "stream": rng.random() < 0.3}
+    body = {
+        "max_tokens": rng.randint(1, 12),
+        "seed": rng.randrange(100),
+        "stream": rng.random() < 0.3,
+    }
     if name == "chat":
         return CHAT, body | {"messages": [{"role": "user", "content": text()}], "logprobs": True}
-    return TEXT, body | {"prompt": text() * rng.randint(1, 20), "logprobs": 2, "n": 2, "stream": False}
+    return TEXT, body | {
+        "prompt": text() * rng.randint(1, 20),
+        "logprobs": 2,
+        "n": 2,
+        "stream": False,
+    }
 
 
 def results(server, name, path, body):
@@ -78,7 +89,12 @@ class Models(unittest.TestCase):
             listed = json.loads(server.get("/v1/models")[1])["data"]
             self.assertEqual(
                 [(each["id"], each["task"]) for each in listed],
-                [("long", "generate"), ("chat", "generate"), ("bert", "embed"), ("reranker", "score")],
+                [
+                    ("long", "generate"),
+                    ("chat", "generate"),
+                    ("bert", "embed"),
+                    ("reranker", "score"),
+                ],
             )
             self.assertEqual(loaded(server), [])
             for name in "chat", "CHAT", "owner/chat":
@@ -115,7 +131,9 @@ class Models(unittest.TestCase):
 
     def test_a_model_stays_for_its_request_and_holds_up_no_other(self):
         with Server(*FOUR[:2], "bert.so", *FLAGS, *cap_for(1)) as server:
-            long_prompt = server.send(request_bytes(ENDLESS | {"model": "long", "prompt": [7] * 50_000}))
+            long_prompt = server.send(
+                request_bytes(ENDLESS | {"model": "long", "prompt": [7] * 50_000})
+            )
             server.wait_for(requests_running=1)
             waiting = server.send(request_bytes({"model": "chat", "prompt": "a"}))
             server.wait_for(requests_waiting=1)
@@ -170,6 +188,15 @@ class Models(unittest.TestCase):
 if not Path("long.so").exists():
     shutil.copy(long, "long.so")
 for name, (source, *flags) in SOURCES.items():
-    command = ["ingot", "export", fixtures / source, *flags, "--target", "native", "-o", f"{name}.so"]
+    command = [
+        "ingot",
+        "export",
+        fixtures / source,
+        *flags,
+        "--target",
+        "native",
+        "-o",
+        f"{name}.so",
+    ]
     subprocess.run(command, check=True)
 unittest.main(argv=sys.argv[:1])

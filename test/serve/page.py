@@ -222,7 +222,17 @@ def check_narrow():
 export()
 expect.set_options(timeout=TIMEOUT * 1000)
 with (
-    Server("reciter.so", "twin.so", "bert.so", "--threads", 1, "--kv-memory", "128MiB", "--api-key", "k") as server,
+    Server(
+        "reciter.so",
+        "twin.so",
+        "bert.so",
+        "--threads",
+        1,
+        "--kv-memory",
+        "128MiB",
+        "--api-key",
+        "k",
+    ) as server,
     sync_playwright() as playwright,
 ):
     # The browser can resolve no name, so nothing that it does leaves this machine.

@@ -1,7 +1,8 @@
 """Usage: retrieval.py CHAT.so EMBEDDER.so RERANKER.so
 
 Through one server and real models: an application embeds, reranks and answers with citations by
-OpenAI's client, and Anthropic's client runs a loop in which the second call needs the first's result.
+OpenAI's client, and Anthropic's client runs a loop in which the second call needs the first's
+result.
 """
 
 import re
@@ -26,23 +27,43 @@ RESULTS = {"find_city": "{person} lives in Oslo.", "get_temperature": "It is 17 
 
 
 def tool(name, description, argument):
-    schema = {"type": "object", "properties": {argument: {"type": "string"}}, "required": [argument]}
+    schema = {
+        "type": "object",
+        "properties": {argument: {"type": "string"}},
+        "required": [argument],
+    }
     return {"name": name, "description": description, "input_schema": schema}
 
 
 def answer_with_citations(client, question):
     def embed(texts):
-        return [item.embedding for item in client.embeddings.create(model=EMBEDDER, input=texts).data]
+        return [
+            item.embedding for item in client.embeddings.create(model=EMBEDDER, input=texts).data
+        ]
 
     (wanted,) = embed([question])
     scores = [sum(a * b for a, b in zip(wanted, each, strict=True)) for each in embed(NOTES)]
     near = sorted(range(len(NOTES)), key=lambda index: -scores[index])[:4]
-    body = {"model": RERANKER, "query": question, "documents": [NOTES[at] for at in near], "top_n": 2}
-    best = [near[each["index"]] for each in client.post("/rerank", body=body, cast_to=object)["results"]]
+    body = {
+        "model": RERANKER,
+        "query": question,
+        "documents": [NOTES[at] for at in near],
+        "top_n": 2,
+    }
+    best = [
+        near[each["index"]] for each in client.post("/rerank", body=body, cast_to=object)["results"]
+    ]
     sources = "\n".join(f"[{at}] {NOTES[at]}" for at in best)
-    prompt = f"{sources}\n\n{question} Answer in one sentence, and end it with the number of your source in square brackets."
+    prompt = (
+        f"{sources}\n\n{question} Answer in one sentence, and end it with the number of your "
+        "source in square brackets."
+    )
     reply = client.chat.completions.create(
-        model=CHAT, messages=[{"role": "user", "content": prompt}], temperature=0, reasoning_effort="none", max_tokens=60
+        model=CHAT,
+        messages=[{"role": "user", "content": prompt}],
+        temperature=0,
+        reasoning_effort="none",
+        max_tokens=60,
     )
     return best, reply.choices[0].message.content
 
@@ -73,8 +94,15 @@ def run_loop(client, streams):
             break
         call = reply.content[-1]
         calls.append((call.name, call.input))
-        result = {"type": "tool_result", "tool_use_id": call.id, "content": RESULTS[call.name].format(**call.input)}
-        messages += [{"role": "assistant", "content": reply.content}, {"role": "user", "content": [result]}]
+        result = {
+            "type": "tool_result",
+            "tool_use_id": call.id,
+            "content": RESULTS[call.name].format(**call.input),
+        }
+        messages += [
+            {"role": "assistant", "content": reply.content},
+            {"role": "user", "content": [result]},
+        ]
     assert calls == [("find_city", {"person": "Ann"}), ("get_temperature", {"city": "Oslo"})]
     assert "17" in reply.content[-1].text
 

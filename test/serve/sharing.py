@@ -9,7 +9,15 @@ import sys
 import unittest
 from contextlib import ExitStack
 
-from harness import ENDLESS, TIMEOUT, Server, memory_of_blocks, read_response, request_bytes, wait_until
+from harness import (
+    ENDLESS,
+    TIMEOUT,
+    Server,
+    memory_of_blocks,
+    read_response,
+    request_bytes,
+    wait_until,
+)
 
 model = sys.argv[1]
 SHORT = {"prompt": "Once", "max_tokens": 5, "temperature": 0, "ignore_eos": True}
