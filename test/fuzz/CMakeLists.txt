@@ -4,6 +4,7 @@ add_executable(ingot-fuzz EXCLUDE_FROM_ALL Chats.cpp Fuzz.cpp Requests.cpp ../..
                ../../compiler/diff/Logits.cpp ../../compiler/diff/ReferenceLogits.cpp
                ../../compiler/format/Digests.cpp ../../runtime/model/Chunks.cpp
                ../../runtime/model/FileCheck.cpp ../../runtime/model/ModelFile.cpp
+               ../../runtime/model/OldFormats.cpp ../../runtime/model/Task.cpp
                ../../runner/protocols/openai/ChatFields.cpp
                ../../runner/protocols/anthropic/MessagesRequest.cpp ../../runner/request/JsonBody.cpp
                ../../runner/request/RequestMemory.cpp ../../runner/request/Response.cpp

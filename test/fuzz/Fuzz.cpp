@@ -3,7 +3,6 @@
 // folder.
 #include "compiler/diff/ReferenceLogits.h"
 #include "compiler/format/Digests.h"
-#include "compiler/format/OpList.h"
 #include "compiler/frontend/checkpoint/Checkpoint.h"
 #include "compiler/frontend/files/Pickle.h"
 #include "compiler/transforms/recipe/Recipe.h"
@@ -80,13 +79,14 @@ void renderTemplate(std::string_view source) {
 
 void inspect(std::string_view bytes) {
   const ModelFile file(save(bytes, "model.so"));
-  const Description description =
-      parseDescription(file.description(), file.weights().size(), file.name());
-  listOps(description);
-  serialize(description);
   if (!file.tokenizer().empty())
     useTokenizer(file.tokenizer());
-  verifyDigests(file, description);
+  for (const Entry &entry : file.entries()) {
+    const Description description =
+        parseDescription(entry.description, entry.weights.size(), file.name());
+    serialize(description);
+    verifyDigests(file, entry, description);
+  }
 }
 
 using Target = void (*)(std::string_view);
