@@ -18,7 +18,7 @@ public:
   /// Fails, and changes nothing, if the file holds anything but answers to `requests`, or if
   /// another run is writing it. Errors that other lines got are dropped, so that those lines can be
   /// mended. With no path, or that of a pipe or a device, it only writes.
-  AnswerFile(std::string path, std::span<const RequestLine> requests);
+  AnswerFile(std::string given, std::span<const RequestLine> requests);
 
   bool has(size_t index) const { return places[index].size != 0; }
   size_t count() const { return answered; }

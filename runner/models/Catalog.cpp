@@ -66,7 +66,7 @@ Catalog::Catalog(std::vector<ModelSource> sources, HostOptions given) : options(
 }
 
 void Catalog::survey(Entry &entry, bool isAlone) const {
-  const std::shared_ptr<const IngotModel> model = entry.source.open();
+  std::shared_ptr<const IngotModel> model = entry.source.open();
   const IngotModelInfo info = infoOf(*model);
   if (!info.has_tokenizer)
     fail(entry.source.name, " has no tokenizer; name a tokenizer file with -z");

@@ -59,7 +59,7 @@ public:
   };
 
   /// Opens each model, and closes it again unless it is alone. Fails if none can be used.
-  Catalog(std::vector<ModelSource> sources, HostOptions options);
+  Catalog(std::vector<ModelSource> sources, HostOptions given);
 
   std::span<const Entry> entries() const { return all; }
   bool hasOne() const { return all.size() == 1; }

@@ -109,7 +109,8 @@ bool Account::take(size_t bytes) noexcept {
 }
 
 void Account::give(size_t bytes) noexcept {
-  if (roundedUp(held -= static_cast<int64_t>(bytes)) + StepBytes >= reserved)
+  const int64_t now = held -= static_cast<int64_t>(bytes);
+  if (roundedUp(now) + StepBytes >= reserved)
     return;
   const std::scoped_lock lock(pool.mutex);
   reserve(roundedUp(held));

@@ -34,11 +34,9 @@ const std::string &TextFramer::promptOf(const TextOptions &options) const {
   const auto found = task.prompts.find(*options.promptName);
   if (found != task.prompts.end())
     return found->second;
-  std::vector<std::string> known;
-  for (const auto &[name, text] : task.prompts)
-    known.push_back(name);
+  const auto nameOf = [](const auto &prompt) { return prompt.first; };
   failAs<InvalidArgument>("the model has no prompt named ", quote(*options.promptName), "; it has ",
-                          known.empty() ? "none" : listed(known));
+                          task.prompts.empty() ? "none" : listed(task.prompts, nameOf));
 }
 
 std::vector<int32_t> TextFramer::encode(std::string_view text) const {

@@ -39,8 +39,9 @@ TEST(RequestMemory, ItIsWhatTheRequestAllocates) {
   Account account(pool);
   std::string text;
   ASSERT_EQ(statusOfHolding(account, text, 3 * MiB), 200);
-  EXPECT_NEAR(pool.bytesInUse(), 3 * MiB, MiB / 16);
+  EXPECT_NEAR(pool.bytesInUse(), 3 * MiB, MiB / 16.0);
   const std::string outside(4 * MiB, 'a');
+  EXPECT_LT(pool.bytesInUse(), outside.size());
   countingMemory(account, [&] { text.assign("").shrink_to_fit(); });
   EXPECT_LT(pool.bytesInUse(), MiB / 16);
 }
