@@ -4,6 +4,7 @@ Names, loading and unloading, and damaged files, in a server with several models
 """
 
 import json
+import os
 import random
 import re
 import shutil
@@ -158,6 +159,7 @@ class Models(unittest.TestCase):
                 post(server, TEXT, model=name, prompt="a")
             self.assertIn(threads(), range(12, 23))
 
+    @unittest.skipIf("TSAN_OPTIONS" in os.environ, "the sanitizer itself reads the emptied library")
     def test_a_damaged_file_takes_down_only_its_own_model(self):
         sound = Path("chat.so").read_bytes()
         at = (2 << 20) + 5000
