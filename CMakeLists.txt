@@ -5,7 +5,7 @@ project(Ingot VERSION 0.1.0 LANGUAGES C CXX
 option(INGOT_BUILD_COMPILER "Build the compiler, which needs LLVM and MLIR 22" ON)
 option(INGOT_BUILD_RUNNERS "Build ingot-run and its kin; the compiler and the tests need them" ON)
 option(INGOT_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
-option(INGOT_STATIC_RUNNERS "Link hwloc, libedit, PCRE2 and utf8proc into what uses them" ON)
+option(INGOT_STATIC_RUNNERS "Link the libraries that the runtime and the runners use into them" ON)
 option(INGOT_STATIC_LLVM "Link LLVM and MLIR into the compiler" OFF)
 option(INGOT_WERROR "Treat warnings as errors" OFF)
 

@@ -1,9 +1,9 @@
 # Builds libingot.a as one object that holds all that it needs but the C library, and in which only
 # the API is global. So a C program can link it, and so can one with a PCRE2 or libstdc++ of its own.
 
-set(parts ${INGOT_HWLOC_ARCHIVE})
+set(parts ${INGOT_IMPORTED_ARCHIVES})
 foreach(library IngotGrammar XGrammar IngotReply IngotSchema IngotText IngotSupport
-        IngotHwlocImports IngotNewerGlibc)
+        IngotImage IngotArchiveImports IngotNewerGlibc)
   if(TARGET ${library})
     list(APPEND parts $<TARGET_FILE:${library}>)
   endif()

@@ -1,14 +1,15 @@
 find_path(INGOT_XXHASH_DIR xxhash.h REQUIRED)
-ingot_library(IngotSupport support/Digest.cpp support/Encoding.cpp support/FileGuard.cpp
+ingot_library(IngotSupport support/Base64.cpp support/Digest.cpp support/Encoding.cpp support/FileGuard.cpp
               support/FileStamp.cpp support/Float16.cpp support/MappedFile.cpp
               support/MemoryLimits.cpp support/OutputFile.cpp support/ProgressLine.cpp
               support/Quantities.cpp
               support/Spelling.cpp support/Terminal.cpp support/Text.cpp support/TokenIds.cpp)
 target_include_directories(IngotSupport SYSTEM PRIVATE ${INGOT_XXHASH_DIR})
+include(${PROJECT_SOURCE_DIR}/cmake/Imports.cmake)
+add_subdirectory(image)
 add_subdirectory(text)
 add_subdirectory(grammar)
 add_subdirectory(reply)
-include(${PROJECT_SOURCE_DIR}/cmake/Hwloc.cmake)
 
 ingot_library(IngotRuntime
   api/ChatApi.cpp
@@ -44,6 +45,8 @@ ingot_library(IngotRuntime
   engine/Admission.cpp
   engine/BatchBuilder.cpp
   engine/Engine.cpp
+  engine/ImageReader.cpp
+  engine/ImageRows.cpp
   engine/Pooler.cpp
   engine/Sampler.cpp
   engine/Scheduler.cpp
@@ -51,6 +54,7 @@ ingot_library(IngotRuntime
   engine/Speculator.cpp
   engine/StepTimes.cpp
   engine/TextInput.cpp
+  engine/Tower.cpp
   engine/drafters/DraftModel.cpp
   engine/drafters/Drafters.cpp
   engine/drafters/PromptLookup.cpp

@@ -50,6 +50,27 @@ constexpr int64_t MaxTemplateSteps = 10'000'000;
 constexpr size_t MaxTools = 512;
 constexpr size_t MaxToolNameBytes = 128;
 
+// Images
+
+/// Phones' photos have up to 108 million pixels by default, and 30 MB.
+constexpr int64_t MaxImagePixels = int64_t{1} << 27;
+constexpr size_t MaxImageBytes = size_t{40} << 20;
+/// The most that JPEG and GIF can state.
+constexpr int64_t MaxImageSide = 65535;
+/// Each is a pass over the whole picture. Encoders write about 10.
+constexpr int MaxJpegScans = 200;
+/// Of an image whose shape the model keeps. Qwen's processor has this limit too.
+constexpr int64_t MaxAspectRatio = 200;
+/// Of one conversation. Each takes several megabytes, however small its file is.
+constexpr size_t MaxImages = 100;
+/// Each is several times the largest model's.
+constexpr int64_t MaxPatchSide = 256;
+constexpr int64_t MaxTileSide = 4096;
+constexpr int64_t MaxTiles = 1024;
+constexpr int64_t MaxPatches = int64_t{1} << 18;
+/// Of a view whose tokens attend to each other, and so must fit in one step.
+constexpr int64_t MaxJointTokens = 512;
+
 // Schemas
 
 /// OpenAI takes 120,000 characters and 5,000 properties. Objects are parsed in quadratic time.
@@ -127,6 +148,8 @@ constexpr size_t MaxBatchBytes = size_t{1} << 30;
 
 /// Several times a prompt of 128,000 tokens, as text or as ids.
 constexpr size_t MaxRequestBodyBytes = size_t{4} << 20;
+/// In its place, if a model takes images: several photos. It is Anthropic's limit too.
+constexpr size_t MaxBodyBytesWithImages = size_t{32} << 20;
 /// Requests nest 5 deep. Values are freed recursively.
 constexpr size_t MaxRequestJsonDepth = 64;
 /// The request line and the headers, with room for a proxy's cookies and tokens.

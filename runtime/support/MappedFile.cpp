@@ -3,6 +3,7 @@
 #include "runtime/support/Encoding.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/FileGuard.h"
+#include "runtime/support/Limits.h"
 #include "runtime/support/MemoryLimits.h"
 #include "runtime/support/Text.h"
 
@@ -15,6 +16,19 @@
 #include <unistd.h>
 
 namespace ingot {
+namespace {
+
+std::ifstream openStream(const std::filesystem::path &path) {
+  if (std::filesystem::is_directory(path))
+    fail("cannot read ", path.string(), ": it is a folder");
+  noteInput(path);
+  std::ifstream file(path, std::ios::binary);
+  if (!file)
+    fail("cannot read ", path.string(), ": ", std::strerror(errno));
+  return file;
+}
+
+} // namespace
 
 MappedFile::MappedFile(std::filesystem::path path)
     : location(std::move(path)), fd(open(location.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -48,13 +62,19 @@ MappedFile::~MappedFile() {
 }
 
 std::string readTextFile(const std::filesystem::path &path) {
-  if (std::filesystem::is_directory(path))
-    fail("cannot read ", path.string(), ": it is a folder");
-  noteInput(path);
-  std::ifstream file(path, std::ios::binary);
-  if (!file)
-    fail("cannot read ", path.string(), ": ", std::strerror(errno));
+  std::ifstream file = openStream(path);
   return decodeText({std::istreambuf_iterator<char>(file), {}}, path.string());
+}
+
+std::string readImageFile(const std::filesystem::path &path) {
+  std::ifstream file = openStream(path);
+  std::string bytes;
+  for (std::istreambuf_iterator<char> next(file), end; next != end; ++next) {
+    if (bytes.size() == limits::MaxImageBytes)
+      fail(path.string(), " has more than the ", limits::MaxImageBytes, " bytes that an image may");
+    bytes += *next;
+  }
+  return bytes;
 }
 
 } // namespace ingot

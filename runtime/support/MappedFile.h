@@ -27,5 +27,7 @@ private:
 
 /// A text file or pipe, byte for byte, less a leading byte-order mark.
 std::string readTextFile(const std::filesystem::path &path);
+/// A file or pipe, which is refused if it is too large for an image.
+std::string readImageFile(const std::filesystem::path &path);
 
 } // namespace ingot

@@ -9,7 +9,7 @@ target_compile_options(IngotFakeKernels PRIVATE -fno-sanitize=all)
 set_target_properties(IngotFakeKernels PROPERTIES
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/lib)
 
-ingot_unit_test(RuntimeTests ApiTest.cpp CpuTest.cpp FairnessTest.cpp LoaderTest.cpp
+ingot_unit_test(RuntimeTests ApiTest.cpp CpuTest.cpp FairnessTest.cpp ImageTest.cpp LoaderTest.cpp
                 NumericsTest.cpp OverwriteTest.cpp ProfileTest.cpp QuantitiesTest.cpp
                 SpeculationTest.cpp StateTest.cpp StatusTest.cpp TopologyTest.cpp TrafficTest.cpp
                 TurnsTest.cpp WindowTest.cpp USES IngotRuntime)

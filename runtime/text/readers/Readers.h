@@ -40,7 +40,6 @@ TokenizerSpec readSentencePiece(std::string_view bytes);
 
 bool isTiktoken(std::string_view bytes);
 TokenizerSpec readTiktoken(std::string_view bytes);
-std::optional<std::string> decodeBase64(std::string_view text);
 
 bool isTokenizerBin(std::string_view bytes);
 TokenizerSpec readTokenizerBin(std::string_view bytes);

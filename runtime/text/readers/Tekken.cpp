@@ -1,4 +1,5 @@
 // Mistral's tekken.json: tiktoken's ranks, with the special tokens before them.
+#include "runtime/support/Base64.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/readers/JsonFields.h"
 #include "runtime/text/readers/Readers.h"

@@ -1,5 +1,6 @@
 // tokenizer.model as tiktoken writes it: lines of a token in base64 and its rank. The file has no
 // split pattern and no special tokens; those of Llama 3 are supplied here.
+#include "runtime/support/Base64.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/readers/Readers.h"
 
@@ -37,28 +38,6 @@ std::string_view firstLine(std::string_view text) {
 }
 
 } // namespace
-
-std::optional<std::string> decodeBase64(std::string_view text) {
-  constexpr std::string_view Alphabet =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  if (text.empty() || text.size() % 4 != 0)
-    return std::nullopt;
-  std::string bytes;
-  uint32_t bits = 0;
-  int bitCount = 0;
-  for (const char digit : text.substr(0, text.find_last_not_of('=') + 1)) {
-    const size_t value = Alphabet.find(digit);
-    if (value == std::string_view::npos)
-      return std::nullopt;
-    bits = (bits << 6) | value;
-    bitCount += 6;
-    if (bitCount >= 8) {
-      bitCount -= 8;
-      bytes += static_cast<char>(bits >> bitCount);
-    }
-  }
-  return bytes;
-}
 
 bool isTiktoken(std::string_view bytes) { return parseLine(firstLine(bytes), 0).has_value(); }
 

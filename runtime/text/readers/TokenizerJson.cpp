@@ -1,4 +1,5 @@
 // Hugging Face's tokenizer.json.
+#include "runtime/support/Base64.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/encode/Unicode.h"
 #include "runtime/text/readers/JsonFields.h"
