@@ -9,6 +9,8 @@
 #include "compiler/transforms/quantize/Weights.h"
 #include "dialects/stage/Layout.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace ingot {
 namespace {
 
@@ -90,6 +92,12 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
   }
   // All that can be refused comes before the long work.
   Calibration &calibration = *recipe.calibration;
+  // It is on text alone, for which the model's matrices are the same.
+  const llvm::SaveAndRestore<std::optional<ImageInput>> images(checkpoint.config.images,
+                                                               std::nullopt);
+  const llvm::SaveAndRestore<std::shared_ptr<const Checkpoint>> tower(checkpoint.tower, nullptr);
+  const llvm::SaveAndRestore<std::optional<image::Settings>> settings(checkpoint.task.images,
+                                                                      std::nullopt);
   const eager::ModelIr ir(checkpoint, recipe);
   std::vector<Matrix> matrices = findMatrices(ir.function(), calibration.budget.has_value());
   if (matrices.empty())

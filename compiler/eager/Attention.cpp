@@ -144,7 +144,8 @@ private:
 } // namespace
 
 Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value,
-                           int64_t firstPosition, Workers &workers) {
+                           int64_t firstPosition, Workers &workers,
+                           std::span<const int32_t> lastVisible) {
   store(keys, key, headDim, firstPosition);
   store(values, value, headDim, firstPosition);
   Rows result(query.count, query.width);
@@ -161,9 +162,12 @@ Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value
       std::ranges::copy(query[first + row].subspan(column, headDim), queries[row].begin());
     Tile tile(*this, std::move(queries), keys[keyHead].data(), values[keyHead].data());
 
-    const auto endOf = [&](int64_t row) { return firstPosition + first + row + 1; };
+    const auto own = [&](int64_t row) { return firstPosition + first + row; };
+    const auto endOf = [&](int64_t row) {
+      return (lastVisible.empty() ? own(row) : lastVisible[first + row]) + 1;
+    };
     const auto beginOf = [&](int64_t row) {
-      return window == 0 ? 0 : std::max<int64_t>(endOf(row) - window, 0);
+      return window == 0 ? 0 : std::max<int64_t>(own(row) + 1 - window, 0);
     };
     // What all rows see goes at once. The rest goes row by row and not under a mask, since a weight
     // of 0 would not hide a value that is not finite.

@@ -15,8 +15,9 @@ public:
         sinks(std::move(sinks)) {}
 
   /// The rows are at consecutive positions from `firstPosition`; any later ones are forgotten.
+  /// Each sees up to its own, or else up to its `lastVisible`.
   Rows operator()(const Rows &query, const Rows &key, const Rows &value, int64_t firstPosition,
-                  Workers &workers);
+                  Workers &workers, std::span<const int32_t> lastVisible = {});
 
   const int64_t headDim;
   const float scale;

@@ -15,13 +15,26 @@ namespace {
 
 class EagerBackend final : public Backend {
 public:
-  EagerBackend(const Checkpoint &checkpoint, std::shared_ptr<const ModelIr> ir, unsigned threads)
-      : checkpoint(checkpoint), ir(std::move(ir)), workers(threads),
+  EagerBackend(const Checkpoint &checkpoint, Recipe recipe, std::shared_ptr<const ModelIr> ir,
+               mlir::func::FuncOp entry, unsigned threads)
+      : checkpoint(checkpoint), recipe(std::move(recipe)), ir(std::move(ir)), entry(entry),
+        threadCount(threads), workers(threads),
         interpreter(
-            this->ir->function(), [&](llm::WeightOp op) -> const Weight & { return weightOf(op); },
-            workers) {}
+            entry, [&](llm::WeightOp op) -> const Weight & { return weightOf(op); }, workers) {}
 
-  ModelShape shape() const override { return shapeOf(ir->function(), checkpoint); }
+  ModelShape shape() const override { return shapeOf(entry, checkpoint); }
+
+  std::unique_ptr<Backend> openEntry(std::string_view name) override {
+    const Checkpoint *tower = checkpoint.tower.get();
+    if (!tower || std::ranges::count(tower->entries, name, &Model::Entry::name) == 0)
+      return nullptr;
+    const auto own = std::make_shared<const ModelIr>(*tower, recipeOfTower(recipe));
+    const auto found = llvm::find_if(own->entries(), [&](mlir::func::FuncOp each) {
+      return each.getName() == llvm::StringRef(name);
+    });
+    return std::make_unique<EagerBackend>(*tower, Recipe(), own, *found, threadCount);
+  }
+
   void reserveCache(uint32_t blocks) override { cacheBlocks = blocks; }
 
   void run(const Batch &batch) override {
@@ -45,7 +58,10 @@ private:
   }
 
   const Checkpoint &checkpoint;
+  Recipe recipe;
   std::shared_ptr<const ModelIr> ir;
+  mlir::func::FuncOp entry;
+  unsigned threadCount;
   std::atomic<int64_t> spareBytes = limits::MaxEagerWeightBytes;
   std::deque<CheckpointWeight> weights;
   Workers workers;
@@ -63,8 +79,9 @@ HostedModel hostModel(const Checkpoint &checkpoint, const Recipe &recipe, std::s
   return {.name = std::move(name),
           .shape = shapeOf(ir->function(), checkpoint),
           .makeBackend =
-              [&checkpoint, ir](unsigned threads) {
-                return std::make_unique<EagerBackend>(checkpoint, ir, threads);
+              [&checkpoint, recipe, ir](unsigned threads) {
+                return std::make_unique<EagerBackend>(checkpoint, recipe, ir, ir->function(),
+                                                      threads);
               },
           .tokenizer = checkpoint.tokenizer,
           .chatTemplate = checkpoint.chatTemplate,

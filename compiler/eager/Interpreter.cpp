@@ -171,7 +171,8 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](AttentionOp op) {
         return asQueriesOf(op, attentions.at(op)(amongAllRows(rows(op.getQuery())),
                                                  rows(op.getKey()), rows(op.getValue()),
-                                                 integers(op.getPositions()).front(), workers));
+                                                 integers(op.getPositions()).front(), workers,
+                                                 lastVisible(op)));
       })
       .Case(
           [&](SelectRowsOp op) { return selectRows(rows(op.getInput()), integers(op.getRows())); })

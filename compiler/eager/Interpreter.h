@@ -40,6 +40,10 @@ public:
   // For an observer: the operands of its op.
   const Rows &rows(mlir::Value value) const { return live.at(value); }
   Integers integers(mlir::Value value) const;
+  /// Empty unless some row sees past its own position.
+  Integers lastVisible(llm::AttentionOp op) const {
+    return op.getLooksAhead() ? batch->lastVisible : Integers();
+  }
   Attention &attention(llm::AttentionOp op) { return attentions.at(op); }
   /// Null unless the op goes along a sequence.
   Scan *scan(mlir::Operation *op) { return scans.contains(op) ? scans.at(op).get() : nullptr; }

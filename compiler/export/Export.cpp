@@ -243,7 +243,7 @@ void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options) {
   if (checkpoint.config.isEncoder && (options.gpu || options.ranks > 1))
     fail("encoders run only on the CPUs of one machine so far; ",
          options.gpu ? "give --device cpu" : "leave out --tensor-parallel");
-  if (checkpoint.entries.size() > 1 && (options.gpu || options.ranks > 1))
+  if ((checkpoint.entries.size() > 1 || checkpoint.tower) && (options.gpu || options.ranks > 1))
     fail("a model with several entries runs only on the CPUs of one machine so far");
   if (!checkpoint.config.recurrentLayers.empty() && (options.gpu || options.ranks > 1))
     fail(checkpoint.config.family, " models have a recurrent state, which ",

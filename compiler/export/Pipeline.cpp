@@ -15,6 +15,7 @@
 #include "mlir/IR/Verifier.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 
@@ -94,18 +95,24 @@ LogicalResult generateVariants(ModuleOp root, ArrayRef<CpuTarget> targets) {
 
 Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, PipelineForm last,
                    uint32_t rank)
-    : root(ModuleOp::create(UnknownLoc::get(&context))) {
+    : root(ModuleOp::create(UnknownLoc::get(&context))),
+      towerRecipe(recipeOfTower(options.recipe)) {
   models.push_back({checkpoint, options.recipe, options.contextLength});
   for (const Companion &other : options.companions.first(rank == 0 ? options.companions.size() : 0))
     models.push_back({other.checkpoint, other.recipe,
                       std::min(options.contextLength, other.checkpoint.config.contextLength),
                       other.name + ": "});
+  const size_t companions = models.size() - 1;
+  if (const Checkpoint *tower = checkpoint.tower.get())
+    models.push_back({*tower, towerRecipe, tower->config.contextLength, "tower: "});
   std::string errors;
   std::string prefix;
+  llvm::StringSet<> said;
   const ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     const auto name = dyn_cast<NameLoc>(diagnostic.getLocation());
     const bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
-    if (!isError && rank == 0)
+    // The entries of a model would each say the same.
+    if (!isError && rank == 0 && said.insert(prefix + diagnostic.str()).second)
       options.notify(prefix + diagnostic.str());
     if (isError && errors.empty())
       errors = prefix + (name ? name.getName().str() + ": " : "") + diagnostic.str();
@@ -116,7 +123,7 @@ Pipeline::Pipeline(const Checkpoint &checkpoint, const ExportOptions &options, P
     const ShardOptions shard{.rank = rank, .ranks = number == 0 ? options.ranks : 1};
     if (failed(lower(source, *own, shard, options.gpu.has_value(), last)))
       fail(errors);
-    if (number != 0)
+    if (number != 0 && number <= companions)
       source.entries.front().function.setName(options.companions[number - 1].name);
     root->getBody()->getOperations().splice(root->end(), own->getBody()->getOperations());
   }

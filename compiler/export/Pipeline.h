@@ -39,6 +39,7 @@ public:
 private:
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> root;
+  Recipe towerRecipe;
   std::vector<Source> models;
 };
 

@@ -2,5 +2,6 @@
 add_subdirectory(files)
 add_subdirectory(model)
 add_subdirectory(families)
+add_subdirectory(towers)
 add_subdirectory(checkpoint)
 add_subdirectory(hub)

@@ -41,6 +41,7 @@ Companion prepareDraft(const DraftFlags &flags, const Checkpoint &model) {
     draft.recipe = parseRecipe(flags.recipe, "");
     draft.checkpoint =
         readCheckpoint({.path = resolveModel(flags.model),
+                        .wantsTower = false,
                         .findBase = [](const std::string &base) { return resolveModel(base); }});
   } catch (const Error &error) {
     fail("the draft: ", error.what());
@@ -101,7 +102,7 @@ Recipe usualRecipe(const Checkpoint &checkpoint) {
     return std::holds_alternative<QuantFormat>(entry.second->format);
   });
   if (isQuantized)
-    return {};
+    return checkpoint.tower ? parseRecipe(R"({"tower": "int8"})", "") : Recipe();
   return parseRecipe(checkpoint.task.purpose == Task::Purpose::Generate ? "int4-quick" : "int8",
                      "");
 }
@@ -180,6 +181,11 @@ void ExportFlags::run() const {
     fail("name the file to write with --output-dso-path or -o");
   ExportOptions options = optionsOf(*this);
   Checkpoint checkpoint = model.read();
+  if (checkpoint.tower && (options.gpu || options.ranks > 1)) {
+    notify(concat("the model will take no images, since ",
+                  options.gpu ? "cuda" : "--tensor-parallel", " cannot run a vision tower yet"));
+    checkpoint.dropTower();
+  }
   checkDevice(checkpoint, options);
   if (checkpoint.tokenizer.empty() && needsTokenizer)
     fail(model.name(), " has no tokenizer; name one with -z");

@@ -142,6 +142,9 @@ void printCache(std::ostream &out, const Entry &entry) {
 }
 
 void printTask(std::ostream &out, const Task &task) {
+  if (const std::optional<image::Settings> &images = task.images)
+    line(out, "images") << "up to " << images->mostTokens() << " tokens for a view, each of "
+                        << images->tokenSide() << " x " << images->tokenSide() << " pixels\n";
   if (!task.labels.empty())
     line(out, "labels") << listed(task.labels) << "\n";
   for (const auto &[name, text] : task.prompts)
@@ -186,6 +189,9 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
                        << draft->ports.front().width << " tokens\n";
     line(out, "draft recipe") << small.recipe << "\n";
   }
+  if (const Entry *projector = file.findEntry(names::Projector))
+    line(out, "tower") << projector->weights.size() << " bytes, by "
+                       << descriptionOf(*projector, file).recipe << "\n";
   std::map<std::string, std::pair<size_t, uint64_t>> totals;
   for (const TensorEntry &tensor : description.tensors) {
     auto &[count, bytes] = totals[describe(tensor.format)];

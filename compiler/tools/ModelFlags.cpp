@@ -17,6 +17,11 @@ void ModelFlags::addTo(CLI::App &command) {
       .add_option("--adapter", adapter,
                   "A LoRA adapter to merge: a folder that PEFT saved, or a Hugging Face id")
       ->check([](const std::string &text) { return text.empty() ? "it names nothing" : ""; });
+  CLI::Option *projector =
+      command.add_option("--mmproj", source.projectorPath,
+                         "The vision tower of a GGUF file; default: its own beside it");
+  command.add_flag("!--no-vision", source.wantsTower, "Leave the vision tower out")
+      ->excludes(projector);
   command.add_option("--params-path", source.paramsPath, "JSON with what the checkpoint lacks");
   command.add_option("-z,--tokenizer-path", source.tokenizerPath,
                      "A tokenizer, in place of the checkpoint's");
@@ -45,7 +50,8 @@ std::string ModelFlags::fingerprint() const {
 std::string ModelFlags::fingerprintOfAdditions() const {
   return concat(fingerprintOfFile(source.paramsPath), "\n",
                 hasAdapter() ? fingerprintOfModel(resolveModel(adapter)) : "", "\n",
-                source.tokenizerPath.empty() ? "" : fingerprintOfModel(source.tokenizerPath), "\n");
+                source.tokenizerPath.empty() ? "" : fingerprintOfModel(source.tokenizerPath), "\n",
+                source.wantsTower ? fingerprintOfFile(source.projectorPath) : "no vision");
 }
 
 Checkpoint ModelFlags::read() const {

@@ -354,14 +354,15 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     scaled scores first go through `llm.softcap`. `sinks` has one more score for each query head,
     which joins the softmax as it is, and whose value is zero.
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H. Ops with the same key, value and window
-    share one cache.
+    share one cache. With `looks_ahead`, a row also sees the later rows of its step up to its
+    `last_visible` position, as the tokens of an image do. Its window still starts from its own.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
                        Optional<Llm_Vector>:$sinks,
                        ConfinedAttr<I64Attr, [IntPositive]>:$head_dim, F32Attr:$scale,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$window,
-                       OptionalAttr<F32Attr>:$softcap, Llm_Layer:$layer);
+                       OptionalAttr<F32Attr>:$softcap, Llm_Layer:$layer, UnitAttr:$looks_ahead);
   let results = (outs Llm_Rows:$result);
 }
 

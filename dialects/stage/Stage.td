@@ -293,7 +293,8 @@ def Stage_AttendOp : Stage_Op<"attend", [AllTypesMatch<["query", "output"]>]> {
   let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query,
     Stage_Read<Stage_CacheType>:$cache, Stage_Read<Optional<Stage_Vector>>:$sinks,
     Stage_Written<Stage_PartialsType>:$partials, Stage_Written<Stage_F32Rows>:$output, F32Attr:$scale,
-    ConfinedAttr<I64Attr, [IntNonNegative]>:$window, OptionalAttr<F32Attr>:$softcap));
+    ConfinedAttr<I64Attr, [IntNonNegative]>:$window, OptionalAttr<F32Attr>:$softcap,
+    UnitAttr:$looks_ahead));
   let assemblyFormat = [{
     $label $query `,` $cache (`sinks` $sinks^)? `into` $partials `,` $output attr-dict `:`
     type(operands)
@@ -305,7 +306,8 @@ def Stage_MergeOp : Stage_Op<"merge"> {
   let arguments = !con(names, (ins Stage_Read<Stage_PartialsType>:$partials,
                                    Stage_Read<Optional<Stage_Vector>>:$sinks,
                                    Stage_Written<Stage_F32Rows>:$output,
-                                   ConfinedAttr<I64Attr, [IntNonNegative]>:$window));
+                                   ConfinedAttr<I64Attr, [IntNonNegative]>:$window,
+                                   UnitAttr:$looks_ahead));
   let assemblyFormat = [{
     $label $partials (`sinks` $sinks^)? `into` $output attr-dict `:` type(operands)
   }];

@@ -8,6 +8,14 @@
 #include <chrono>
 
 namespace ingot {
+namespace {
+
+std::optional<size_t> findPort(const std::vector<Port> &ports, std::string_view name) {
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  return found == ports.end() ? std::nullopt : std::optional<size_t>(found - ports.begin());
+}
+
+} // namespace
 
 uint64_t ModelShape::cacheBytes(uint32_t blocks) const {
   if (blocks > limits::MaxBufferBytes / kvBlockBytes)
@@ -16,8 +24,11 @@ uint64_t ModelShape::cacheBytes(uint32_t blocks) const {
 }
 
 std::optional<size_t> ModelShape::findOutput(std::string_view name) const {
-  const auto found = std::ranges::find(outputs, name, &Port::name);
-  return found == outputs.end() ? std::nullopt : std::optional<size_t>(found - outputs.begin());
+  return findPort(outputs, name);
+}
+
+std::optional<size_t> ModelShape::findInput(std::string_view name) const {
+  return findPort(inputs, name);
 }
 
 uint32_t ModelShape::widthOf(std::string_view output) const {

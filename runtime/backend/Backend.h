@@ -44,6 +44,7 @@ struct ModelShape {
   Task task;
 
   std::optional<size_t> findOutput(std::string_view name) const;
+  std::optional<size_t> findInput(std::string_view name) const;
   bool hasLogits() const { return outputs.front().name == names::Logits; }
   /// 0 if there is no such output.
   uint32_t widthOf(std::string_view output) const;
@@ -91,6 +92,8 @@ struct Batch {
   std::vector<int32_t> positions;
   std::vector<int32_t> sequences;
   std::vector<int32_t> wanted;
+  /// Empty if each row sees up to its own position.
+  std::vector<int32_t> lastVisible;
   /// By pool, and then by sequence.
   std::vector<int32_t> blockTables;
   uint32_t blockTableStride = 0;
@@ -154,6 +157,12 @@ public:
   virtual std::optional<HostCache> hostCache() { return std::nullopt; }
 
   virtual void run(const Batch &batch) = 0;
+  /// Runs a batch in short parts, which are numbered from 0, and between which other entries may
+  /// run. Returns whether this was the last.
+  virtual bool runPart(const Batch &batch, size_t /*part*/) {
+    run(batch);
+    return true;
+  }
 
   /// A row of the last batch, at one of the shape's outputs. For most that is the row
   /// `wanted[index]`. It is valid until `buffer` is used again, or the next call of `run`.

@@ -55,6 +55,19 @@ void checkPages(const Batch &batch, const ModelShape &shape, uint32_t cacheBlock
     checkIndex("page", page, size_t{cacheBlocks} * batch.pools);
 }
 
+void checkLastVisible(const Batch &batch) {
+  const size_t rows = batch.tokens.size();
+  if (batch.lastVisible.size() != rows)
+    fail("a batch's lists disagree in length");
+  for (size_t row = 0; row < rows; ++row) {
+    const bool goesOn = row + 1 < rows && batch.sequences[row + 1] == batch.sequences[row];
+    if (batch.lastVisible[row] < batch.positions[row] ||
+        batch.lastVisible[row] > (goesOn ? batch.lastVisible[row + 1] : batch.positions[row]))
+      fail("a batch's position ", batch.positions[row], " cannot see up to ",
+           batch.lastVisible[row]);
+  }
+}
+
 std::vector<int32_t> positionIdsOf(const Batch &batch, int32_t paddingId) {
   std::vector<int32_t> ids;
   int32_t latest = paddingId;
@@ -107,6 +120,8 @@ void Batch::completeInputs(const ModelShape &shape) {
       floats.resize(tokens.size() * width);
     else if (ids.empty() && name == names::PositionIds)
       ids = positionIdsOf(*this, shape.task.paddingId);
+    else if (ids.empty() && std::ranges::count(names::PositionAxes, name) != 0)
+      ids = positions;
     else
       ids.resize(tokens.size());
   }
@@ -146,6 +161,8 @@ void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t state
     checkIndex("wanted row", row, rows);
   if (std::ranges::adjacent_find(wanted, std::greater_equal()) != wanted.end())
     fail("a batch's wanted rows do not ascend");
+  if (!lastVisible.empty())
+    checkLastVisible(*this);
   checkInputs(*this, shape);
   if (!shape.takesWholeTexts)
     checkPages(*this, shape, cacheBlocks);
@@ -170,7 +187,8 @@ IngotStep Batch::asStep(size_t pool, const void *weights, void *arena, void *cac
           .states = states,
           .state_sources = stateSources.data(),
           .state_targets = stateTargets.data(),
-          .workers = workers};
+          .workers = workers,
+          .last_visible = (lastVisible.empty() ? positions : lastVisible).data()};
 }
 
 } // namespace ingot

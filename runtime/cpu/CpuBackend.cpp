@@ -15,6 +15,8 @@ constexpr size_t HugeArenaBytes = size_t{16} << 20;
 /// embeddings resident. One above this size is unmapped again after every few rows.
 constexpr uint64_t ResidentLookupBytes = uint64_t{32} << 20;
 constexpr int64_t LookupsPerThread = 2;
+/// A linear of so many rows takes some tens of milliseconds.
+constexpr size_t RowsPerPart = 1024;
 
 } // namespace
 
@@ -134,19 +136,44 @@ void CpuBackend::lookUp(StageWalker::Stage stage) {
   }
 }
 
-void CpuBackend::run(const Batch &batch) {
-  std::vector<double> seconds(measured ? stages.size() : 0);
+void CpuBackend::beginStep(const Batch &batch) {
   verify(batch);
   batch.writeInputs(entry.entry, arenaMemory.data());
   for (size_t pool = 0; pool < steps.size(); ++pool)
     steps[pool] = batch.asStep(pool, entry.weights, arenaMemory.data(), cacheMemory.data(),
                                stateMemory.data(), threads());
-  model->checkFile();
-  walk(seconds);
+}
+
+void CpuBackend::endStep() {
   model->checkFile();
   checker.checkNoted();
+}
+
+void CpuBackend::run(const Batch &batch) {
+  std::vector<double> seconds(measured ? stages.size() : 0);
+  beginStep(batch);
+  model->checkFile();
+  walk(seconds);
+  endStep();
   if (measured)
     measured->add(batch, seconds);
+}
+
+/// A part is a stage, or in a large batch a share of its tasks.
+bool CpuBackend::runPart(const Batch &batch, size_t part) {
+  if (part == 0)
+    beginStep(batch);
+  const size_t shares = (batch.tokens.size() + RowsPerPart - 1) / RowsPerPart;
+  StageWalker::Stage stage = stages.at(part / shares);
+  model->checkFile();
+  const size_t tasks = stage.kernel.count_tasks(&steps[stage.pool]);
+  stage.firstTask = static_cast<int64_t>(part % shares * tasks / shares);
+  stage.endTask = static_cast<int64_t>((part % shares + 1) * tasks / shares);
+  walker->run(steps, {&stage, 1});
+  const bool isLast = part + 1 == stages.size() * shares;
+  if (isLast)
+    endStep();
+  return isLast;
 }
 
 std::span<const float> CpuBackend::outputIn(size_t port, size_t index, RowBuffer &buffer) {

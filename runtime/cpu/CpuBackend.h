@@ -35,6 +35,7 @@ public:
   void reserveStates(uint32_t slots) override;
   std::optional<HostCache> hostCache() override;
   void run(const Batch &batch) override;
+  bool runPart(const Batch &batch, size_t part) override;
   std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) override;
   void forEach(uint32_t count, const std::function<void(size_t)> &task) override {
     walker->forEach(count, task);
@@ -45,6 +46,8 @@ protected:
   void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks, stateSlots); }
 
 private:
+  void beginStep(const Batch &batch);
+  void endStep();
   /// `seconds` is empty, or gets the time of each stage.
   void walk(std::span<double> seconds);
   /// Stops after each stage with experts, whose route the next may overwrite.

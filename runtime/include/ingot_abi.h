@@ -190,6 +190,9 @@ typedef struct IngotStep {
   /* The threads that will share each stage. It decides how the work is cut into tasks, and changes
    * no result. */
   uint64_t workers;
+  /* [rows]: the last position that each row sees, in attention that looks ahead. It is the row's
+   * own, or a later one of this step, and never falls along a sequence. */
+  const int32_t *last_visible;
 } IngotStep;
 
 /* The tasks of a stage are independent, and give the same bits on any thread in any order. Tasks

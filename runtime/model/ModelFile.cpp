@@ -349,9 +349,11 @@ ModelFile::ModelFile(const std::filesystem::path &path)
 uint64_t ModelFile::runningBytes() const {
   uint64_t bytes = 0;
   std::set<uint64_t> counted;
-  for (const Entry &each : entries())
-    bytes += each.header.arena_bytes +
-             (counted.insert(each.header.weights.offset).second ? each.weights.size() : 0);
+  for (const Entry &each : entries()) {
+    bytes += counted.insert(each.header.weights.offset).second ? each.weights.size() : 0;
+    // A tower's arena is for the largest image. Only what one touches is taken, and only meanwhile.
+    bytes += each.name() != names::Tower ? each.header.arena_bytes : 0;
+  }
   return bytes;
 }
 

@@ -41,6 +41,8 @@ Task Task::parse(std::string_view json) try {
   });
   Task task;
   forEachField(task, [&](const char *key, auto &field) { field = root.value(key, field); });
+  if (root.contains("images"))
+    task.images = image::settingsFromJson(root["images"]);
   return task;
 } catch (const Json::exception &error) {
   fail(error.what());
@@ -49,6 +51,8 @@ Task Task::parse(std::string_view json) try {
 std::string Task::serialize() const {
   Json root;
   forEachField(*this, [&](const char *key, const auto &field) { root[key] = field; });
+  if (images)
+    root["images"] = image::toJson(*images);
   return root.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

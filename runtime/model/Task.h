@@ -1,10 +1,12 @@
 // What a model is for, and how a text becomes its input and its output becomes a result.
 #pragma once
 
+#include "runtime/image/Settings.h"
 #include "runtime/include/ingot_abi.h"
 #include "runtime/text/encode/Frame.h"
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,10 +16,24 @@ namespace ingot {
 namespace names {
 constexpr std::string_view Main = "main";
 constexpr std::string_view Draft = "draft";
+/// runtime/engine/Tower.h describes these two.
+constexpr std::string_view Tower = "tower";
+constexpr std::string_view Projector = "projector";
 
 constexpr std::string_view TokenTypes = "token_types";
 /// Positions as RoBERTa counts them: see Task::paddingId.
 constexpr std::string_view PositionIds = "position_ids";
+/// 1 in the rows of an image. The projector's outputs go to the inputs of their names.
+constexpr std::string_view IsImage = "is_image";
+/// Positions in three parts, which in plain text are all the same: see ImageRows::axesOf.
+constexpr std::array<std::string_view, 3> PositionAxes = {"position_time", "position_row",
+                                                          "position_column"};
+
+// What a tower may ask of each patch: see runtime/image/Patches.h.
+constexpr std::string_view Pixels = "pixels";
+constexpr std::string_view PatchIndex = "patch_index";
+constexpr std::array<std::string_view, 2> PatchAxes = {"patch_row", "patch_column"};
+constexpr std::string_view PositionWeights = "position_weights";
 
 constexpr std::string_view Logits = "logits";
 /// The last hidden states.
@@ -56,6 +72,8 @@ struct Task {
   /// Position ids count the other tokens, from this id + 1 on, and this token has this id for its
   /// position. A causal classifier reads the last of the other tokens. -1 if neither applies.
   int32_t paddingId = -1;
+  /// If the model takes images.
+  std::optional<image::Settings> images;
 
   // From the rows of a port to one result.
   uint32_t pooling = INGOT_POOLING_LAST;

@@ -24,10 +24,11 @@ constexpr int64_t LeastSharingQueries = 8;
 class QueryRows {
 public:
   QueryRows(Kernel &k, auto op)
-      : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()) {
+      : set(stage::rowsOf(op.getOutput()).getSet()), k(k), window(op.getWindowAttr().getInt()),
+        looksAhead(op.getLooksAhead()) {
     const Var last(k.index(0));
     k.loop(0, storesPartials().select(count(), 0), 1,
-           [&](Val row) { last.set(last.get().max(position(row))); });
+           [&](Val row) { last.set(last.get().max(lastVisible(row))); });
     spans = last.get() / Span + 1;
   }
 
@@ -39,16 +40,21 @@ public:
 
   Range visibleFrom(Val row) const {
     const Val own = position(row);
-    return {window ? (own - (window - 1)).max(0) : k.index(0), own + 1};
+    return {window ? (own - (window - 1)).max(0) : k.index(0),
+            (looksAhead ? lastVisible(row) : own) + 1};
   }
 
   const stage::RowSet set;
 
 private:
   Val position(Val row) const { return k.position(k.rowOfStep(set, row)); }
+  Val lastVisible(Val row) const {
+    return looksAhead ? k.lastVisible(k.rowOfStep(set, row)) : position(row);
+  }
 
   Kernel &k;
   int64_t window;
+  bool looksAhead;
   Val spans;
 };
 

@@ -33,6 +33,7 @@ Val Kernel::integer(size_t field, Val number) {
 
 Val Kernel::token(Val row) { return integer(offsetof(IngotStep, tokens), row); }
 Val Kernel::position(Val row) { return integer(offsetof(IngotStep, positions), row); }
+Val Kernel::lastVisible(Val row) { return integer(offsetof(IngotStep, last_visible), row); }
 Val Kernel::sequence(Val row) { return integer(offsetof(IngotStep, sequences), row); }
 Val Kernel::wantedRow(Val number) { return integer(offsetof(IngotStep, wanted), number); }
 

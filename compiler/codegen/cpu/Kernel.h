@@ -27,6 +27,7 @@ public:
   Val workers();
   Val token(Val row);
   Val position(Val row);
+  Val lastVisible(Val row);
   Val sequence(Val row);
   Val wantedRow(Val number);
   Val rowOfStep(stage::RowSet set, Val row) {

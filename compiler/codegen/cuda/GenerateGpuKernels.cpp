@@ -27,6 +27,8 @@ LogicalResult checkSupported(Operation *op) {
   for (const Value memory : stage::memoryOf(op))
     if (memory.getDefiningOp<stage::InputOp>())
       return op->emitError("cuda cannot yet run an entry with input ports");
+  if (auto attend = dyn_cast<stage::AttendOp>(op); attend && attend.getLooksAhead())
+    return op->emitError("cuda cannot yet run attention that looks ahead");
   if (auto attend = dyn_cast<stage::AttendOp>(op))
     if (const int64_t size = attend.getCache().getType().getHeadDim();
         size > limits::MaxGpuHeadSize || size % 2 != 0)

@@ -4,6 +4,8 @@
 #include "compiler/frontend/checkpoint/AdapterConfig.h"
 #include "compiler/frontend/model/WeightPatch.h"
 
+#include <algorithm>
+#include <functional>
 #include <set>
 
 namespace ingot {
@@ -32,6 +34,10 @@ public:
   FloatType wideType = FloatType::F32; ///< What a quantized matrix becomes once it is changed.
   bool resizesVocabulary = false;
   std::vector<std::string> notices;
+  /// Whether it has a tensor for whose name this holds.
+  bool changesAny(const std::function<bool(std::string_view)> &holds) const {
+    return std::ranges::any_of(arrays, [&](const auto &each) { return holds(each.first); });
+  }
 
 private:
   const StoredArray *find(std::string_view name) const;

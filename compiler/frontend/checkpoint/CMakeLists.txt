@@ -20,4 +20,5 @@ ingot_library(IngotCheckpoint
   ScaledLinears.cpp
   SentenceTransformers.cpp
   TextAssets.cpp
-  USES IngotFamilies IngotText Archives::PCRE2)
+  Vision.cpp
+  USES IngotFamilies IngotText IngotTowers Archives::PCRE2)

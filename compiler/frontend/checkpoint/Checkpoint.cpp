@@ -8,6 +8,7 @@
 #include "compiler/frontend/checkpoint/Llama2c.h"
 #include "compiler/frontend/checkpoint/Meta.h"
 #include "compiler/frontend/checkpoint/TextAssets.h"
+#include "compiler/frontend/checkpoint/Vision.h"
 #include "compiler/frontend/files/GgufFile.h"
 #include "compiler/frontend/files/Safetensors.h"
 #include "compiler/frontend/files/TorchFile.h"
@@ -101,8 +102,9 @@ StoredArrays mergeShards(std::vector<StoredArrays> shards) {
 }
 
 /// Safetensors and PyTorch files can hold either naming, so the names decide on the reader.
-Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPath,
+Checkpoint readNamedArrays(const WeightFiles &weights, const CheckpointSource &source,
                            Adapter *adapter) {
+  const fs::path &paramsPath = source.paramsPath;
   std::vector<StoredArrays> shards;
   JsonValue modelArgs;
   for (const SharedFile &file : weights.files) {
@@ -117,8 +119,8 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
     const fs::path config = params["model_type"] ? paramsPath : folder / "config.json";
     if (!exists(symlink_status(config)))
       fail(weights.entry.string(), ": there is no config.json beside it to describe the model");
-    Checkpoint checkpoint =
-        readHuggingFace(mergeShards(std::move(shards)), weights.entry, config, adapter);
+    Checkpoint checkpoint = readHuggingFace(mergeShards(std::move(shards)), weights.entry, config,
+                                            adapter, source.wantsTower);
     if (params && config != paramsPath)
       checkpoint.notices.push_back(concat("ignoring ", paramsPath.string(),
                                           ", which has no 'model_type', in favour of ",
@@ -139,11 +141,15 @@ Checkpoint readNamedArrays(const WeightFiles &weights, const fs::path &paramsPat
 Checkpoint readWeights(const WeightFiles &weights, const CheckpointSource &source,
                        Adapter *adapter) {
   const SharedFile &first = weights.files.front();
+  if (!source.projectorPath.empty() && !isGguf(first->bytes()))
+    fail("--mmproj is for a GGUF file, and ", weights.entry.string(), " is none");
   if (holdsNamedArrays(first->bytes()))
-    return readNamedArrays(weights, source.paramsPath, adapter);
+    return readNamedArrays(weights, source, adapter);
   refuseAnyAdapter(adapter, weights);
   if (isGguf(first->bytes())) {
     Checkpoint checkpoint = readGguf(weights.files, source.tokenizerPath.empty());
+    if (source.wantsTower)
+      readGgufTower(checkpoint, GgufFile(first), source.projectorPath);
     if (!source.paramsPath.empty())
       checkpoint.notices.push_back(
           concat("ignoring ", source.paramsPath.string(), ", as a GGUF file describes itself"));
@@ -182,6 +188,7 @@ Checkpoint readAdapted(const Place &base, const Place &place, const CheckpointSo
         "tokens; give --tokenizer-path the one that it was trained with");
   }
   attachText(checkpoint, folders, source.tokenizerPath);
+  checkTokensOfTower(checkpoint);
   return checkpoint;
 }
 
@@ -224,6 +231,7 @@ Checkpoint readCheckpoint(const CheckpointSource &source) {
     checkpoint.notices.push_back(
         concat("not applying the adapter beside ", weights.entry.string()));
   attachText(checkpoint, {place.folder}, source.tokenizerPath);
+  checkTokensOfTower(checkpoint);
   return checkpoint;
 }
 

@@ -18,6 +18,15 @@ struct Checkpoint : Model {
   Task task;
   std::vector<int32_t> logitIds;    ///< The tokens of the head's rows, if it has not all.
   std::vector<std::string> notices; ///< What was assumed, to be shown to the user.
+  /// Null unless the model takes images. It has only a config, tensors and entries.
+  std::shared_ptr<const Checkpoint> tower;
+
+  /// Leaves a model of text alone.
+  void dropTower() {
+    tower.reset();
+    config.images.reset();
+    task.images.reset();
+  }
 };
 
 struct CheckpointSource {
@@ -25,6 +34,8 @@ struct CheckpointSource {
   std::filesystem::path paramsPath;    ///< Optional.
   std::filesystem::path tokenizerPath; ///< Optional.
   std::filesystem::path adapterPath;   ///< Optional: a folder that PEFT saved.
+  std::filesystem::path projectorPath; ///< Optional: the mmproj file of a GGUF file.
+  bool wantsTower = true;
   /// Turns the name that an adapter has for its base into a path. Without it, that name is one.
   std::function<std::filesystem::path(const std::string &)> findBase;
 };

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <set>
 
 namespace ingot {
@@ -48,12 +49,26 @@ std::string shardName(std::string name, const ShardNumber &number, int index) {
 
 } // namespace
 
+bool isProjectorFile(std::string_view name) {
+  const std::string lower = lowerCase(name);
+  return lower.ends_with(".gguf") && lower.find("mmproj") != std::string::npos;
+}
+
+std::vector<std::string> projectorFiles(std::vector<std::string> names) {
+  std::erase_if(names, std::not_fn(isProjectorFile));
+  std::ranges::sort(names, {}, [](const std::string &name) {
+    return std::pair(lowerCase(name).find("f16") == std::string::npos, name);
+  });
+  return names;
+}
+
 bool mayHoldWeights(std::string_view fileName) {
   const std::string name = lowerCase(fileName);
   for (const char *other : {".", "tok", "training_args", "optimizer", "scheduler", "rng_state"})
     if (name.starts_with(other))
       return false;
-  return std::ranges::any_of(std::array{".safetensors", ".gguf", ".pth", ".pt", ".bin"},
+  return !isProjectorFile(name) &&
+         std::ranges::any_of(std::array{".safetensors", ".gguf", ".pth", ".pt", ".bin"},
                              [&](const char *suffix) { return name.ends_with(suffix); });
 }
 

@@ -28,6 +28,10 @@ bool isAdapterAlone(const std::vector<std::string> &names);
 
 /// Going by the name alone.
 bool mayHoldWeights(std::string_view fileName);
+/// Whether it is named as llama.cpp's file of a vision tower is, which is no model by itself.
+bool isProjectorFile(std::string_view name);
+/// Those of the names, with the files of 16 bits first.
+std::vector<std::string> projectorFiles(std::vector<std::string> names);
 bool isIndex(std::string_view name);
 
 /// The shards that an index lists, each once. They are plain names in the index's folder.

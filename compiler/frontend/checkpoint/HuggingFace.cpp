@@ -8,6 +8,7 @@
 #include "compiler/frontend/checkpoint/PackedLinears.h"
 #include "compiler/frontend/checkpoint/ScaledLinears.h"
 #include "compiler/frontend/checkpoint/SentenceTransformers.h"
+#include "compiler/frontend/checkpoint/Vision.h"
 #include "compiler/frontend/families/Families.h"
 #include "compiler/frontend/files/Mxfp4.h"
 
@@ -141,7 +142,8 @@ void checkHuggingFaceConfig(const std::filesystem::path &configPath,
 }
 
 Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &weightsPath,
-                           const std::filesystem::path &configPath, Adapter *adapter) {
+                           const std::filesystem::path &configPath, Adapter *adapter,
+                           bool wantsTower) {
   const std::filesystem::path folder = weightsPath.parent_path();
   const JsonValue json = JsonValue::read(configPath);
   std::erase_if(arrays, [](const auto &entry) { return isDerivedBuffer(entry.first); });
@@ -158,6 +160,9 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
     file.refuse("is ", quote(file.string()), "; name that file as the model");
 
   readHead(checkpoint, *family, json, folder, names, adapter);
+  if (wantsTower)
+    readTower(checkpoint, json, folder, arrays, adapter);
+  std::erase_if(names, [&](const std::string &name) { return !arrays.contains(name); });
   names = withoutTowers(std::move(names));
   StoredArrays own;
   for (const std::string &name : names)

@@ -20,6 +20,7 @@ void checkHuggingFaceConfig(const std::filesystem::path &configPath,
 /// Tensors under transformers' names, described by the config.json at `configPath`. The
 /// adapter may be null.
 Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &weightsPath,
-                           const std::filesystem::path &configPath, Adapter *adapter);
+                           const std::filesystem::path &configPath, Adapter *adapter,
+                           bool wantsTower = true);
 
 } // namespace ingot

@@ -78,6 +78,7 @@ protected:
   /// All but what becomes of q and k on their way to attention.
   Value forwardWith(ModelBuilder &m, const std::function<void(Value &, Value &)> &position) const {
     Value x = m.scale("input", m.embedTokens(), static_cast<float>(std::sqrt(m.config.dim)));
+    x = withImages(m, x);
     m.forEachLayer([&] {
       Value h = m.rmsNorm("attention_norm", x);
       Value q = m.linear("q", h);
@@ -117,6 +118,11 @@ protected:
       window = window == 0 ? 0 : window / 2 + 1;
   }
 
+  static void letImagesSeeBothWays(ModelConfig &config) {
+    for (int64_t layer = 0; layer < config.layers; ++layer)
+      config.bothWaysLayers.insert(layer);
+  }
+
   ModelConfig readConfig(ConfigJson &json) override {
     const bool isMultimodal = json.modelType == "gemma3";
     const bool tiesHead = json["tie_word_embeddings"].flag(true);
@@ -130,6 +136,7 @@ protected:
       centreWindows(config);
     slidingRope = json.slidingLayersRope(config, json["rope_local_base_freq"].positive(1e4));
     setRope(config, json.fullLayersRope(config, 1e6));
+    letImagesSeeBothWays(config);
     logitCap = json.unlessNull("final_logit_softcapping", 0);
     if (isMultimodal && logitCap != 0) {
       json.notify("ignoring 'final_logit_softcapping', as transformers does in a multimodal model");
@@ -143,6 +150,7 @@ protected:
     keys.setWindows(config, keys.window(), /*period=*/6);
     slidingRope = plainRope({keys.factor("rope.freq_base_swa", 1e4), config.headDim});
     setRope(config, keys.scaledRope(keys.ropeBase(config)));
+    letImagesSeeBothWays(config);
     logitCap = keys.factor("final_logit_softcapping", 0);
     return config;
   }

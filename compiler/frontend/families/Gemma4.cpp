@@ -42,6 +42,13 @@ class Gemma4 final : public Llama {
     }
   }
 
+  /// Only in the sliding layers.
+  static void letImagesSeeBothWays(ModelConfig &config) {
+    for (int64_t layer = 0; layer < config.layers; ++layer)
+      if (config.windows[layer] != 0)
+        config.bothWaysLayers.insert(layer);
+  }
+
   void readRope(ConfigJson &json, ModelConfig &config) {
     ModelConfig full = config;
     full.headDim = headDims.back();
@@ -73,14 +80,16 @@ class Gemma4 final : public Llama {
     config.activation = json.activation("hidden_activation", "gelu_pytorch_tanh");
     readAttentionBias(json);
     logitCap = json.unlessNull("final_logit_softcapping", 0);
-    if (const JsonValue both = json["use_bidirectional_attention"];
-        both.string("vision") != "vision")
+    const JsonValue both = json["use_bidirectional_attention"];
+    if (both.string("vision") != "vision")
       both.refuse("is ", quote(both.string()), "; only causal attention is implemented");
     json.setWindows(config, json.window(isUnified ? 1024 : 512), [&](int64_t layer) {
       return (layer + 1) % 6 != 0 && layer + 1 != config.layers;
     });
     if (config.windows.back() != 0)
       json["layer_types"].refuse("must end with 'full_attention'");
+    if (both || (isUnified && both.isMissing()))
+      letImagesSeeBothWays(config);
     fullLayersLackValues = json["attention_k_eq_v"].flag(false);
     readHeads(json, config, *fullLayersLackValues);
     readRope(json, config);
@@ -130,6 +139,10 @@ class Gemma4 final : public Llama {
     layerInputDim =
         keys.count("embedding_length_per_layer_input", 0, limits::MaxLayerWidth / config.layers, 0);
     layerVocabSize = config.vocabSize;
+    // The file does not say. Of the published models, those with an embedding for each layer are
+    // causal throughout.
+    if (layerInputDim == 0)
+      letImagesSeeBothWays(config);
     check(config, keys.origin());
     return config;
   }
@@ -274,7 +287,7 @@ class Gemma4 final : public Llama {
     const std::array angles = {m.ropeAngles("angles", m.config.rope),
                                m.ropeAngles("sliding_angles", slidingRope)};
     std::array<Heads, 2> latest;
-    Value x = m.scale("input", m.embedTokens(), root(m.config.dim));
+    Value x = withImages(m, m.scale("input", m.embedTokens(), root(m.config.dim)));
     const Value inputs = layerInputDim != 0 ? layerInputs(m, x) : Value();
     m.forEachLayer([&] {
       const size_t type = m.layerSlides() ? 1 : 0;

@@ -119,11 +119,12 @@ Family::Value Llama::mixPositions(ModelBuilder &m, Value input, Value angles) co
 }
 
 Family::Value Llama::forward(ModelBuilder &m) const {
-  const Value angles = m.ropeAngles("angles", m.config.rope);
-  Value x = m.embedTokens();
+  const Value angles = anglesOfText(m);
+  Value x = withImages(m, m.embedTokens());
   m.forEachLayer([&] {
     x = m.add("attention_residual", x, mixPositions(m, m.rmsNorm("attention_norm", x), angles));
     x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
+    x = withDeepFeatures(m, x);
   });
   return x;
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/families/Families.h"
 #include "compiler/frontend/model/Experts.h"
+#include "compiler/frontend/model/Images.h"
 
 namespace ingot {
 

@@ -1,5 +1,5 @@
 // Qwen2 and 2.5 are Llama with biases on q, k and v. Qwen3 has norms on q and k instead, and
-// may have experts.
+// may have experts, or as Qwen3-VL positions in three parts.
 #include "compiler/frontend/families/Llama.h"
 
 namespace ingot {
@@ -69,6 +69,34 @@ protected:
   }
 };
 
+class Qwen3Vl final : public Qwen3 {
+  ModelConfig readConfig(ConfigJson &json) override {
+    const bool tiesHead = json["tie_word_embeddings"].flag(false);
+    if (json.modelType == "qwen3_vl")
+      json.enter("text_config");
+    ModelConfig config = json.sizes({.dim = 4096,
+                                     .ffnDim = 22016,
+                                     .layers = 32,
+                                     .heads = 32,
+                                     .kvHeads = 32,
+                                     .headDim = 128,
+                                     .vocabSize = 151936,
+                                     .contextLength = 128000,
+                                     .normEpsilon = 1e-6F});
+    config.tiesHead |= tiesHead;
+    config.activation = json.activation("hidden_act", "silu");
+    readAttentionBias(json);
+    json.readSectionedRope(config, json.ropeSettings(config, 5e5), 20, 20);
+    return config;
+  }
+
+  ModelConfig readGguf(GgufKeys &keys) override {
+    ModelConfig config = readBasics(keys);
+    config.ropeAxes = keys.ropeAxes(config);
+    return config;
+  }
+};
+
 class Qwen3Moe final : public Qwen3 {
   ModelConfig readConfig(ConfigJson &json) override {
     readAttentionBias(json);
@@ -102,6 +130,7 @@ class Qwen3Moe final : public Qwen3 {
 
 const FamilyEntry Qwen2Family{{"qwen2"}, "qwen2", makeFamily<Qwen2>};
 const FamilyEntry Qwen3Family{{"qwen3"}, "qwen3", makeFamily<Qwen3>};
+const FamilyEntry Qwen3VlFamily{{"qwen3_vl_text", "qwen3_vl"}, "qwen3vl", makeFamily<Qwen3Vl>};
 const FamilyEntry Qwen3MoeFamily{{"qwen3_moe"}, "qwen3moe", makeFamily<Qwen3Moe>};
 
 } // namespace ingot

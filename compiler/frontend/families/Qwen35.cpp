@@ -33,9 +33,7 @@ protected:
     readAttentionBias(json);
     RopeJson rope = json.ropeSettings(config);
     json.readPartialRope(rope, 0.25);
-    // They share the angles among the axes of a picture. In text, all axes have the same position.
-    rope.idleKeys = {"mrope_section", "mrope_interleaved"};
-    setRope(config, json.rope(rope));
+    json.readSectionedRope(config, rope, 11, 10);
 
     const int64_t period = json["full_attention_interval"].count(INT32_MAX, 4);
     json.setRecurrentLayers(config, "linear_attention",
@@ -56,6 +54,7 @@ protected:
     RopeBase rope = keys.ropeBase(config);
     rope.width = keys.count("rope.dimension_count", 2, config.headDim);
     setRope(config, keys.scaledRope(rope));
+    config.ropeAxes = keys.ropeAxes(config);
 
     const int64_t period = keys.count("full_attention_interval", 1, INT32_MAX, 4);
     const std::vector<bool> recurs =

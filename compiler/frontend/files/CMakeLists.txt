@@ -5,9 +5,10 @@ ingot_library(IngotFiles
   GgufFile.cpp
   Hadamard.cpp
   JsonValue.cpp
-  LowRank.cpp ReplacedRows.cpp
+  LowRank.cpp
   Mxfp4.cpp
   Pickle.cpp
+  ReplacedRows.cpp
   Safetensors.cpp
   StoredArray.cpp
   Tensors.cpp

@@ -369,6 +369,9 @@ SharedTensor takeGgufTensor(StoredArray array, uint32_t typeId, ByteReader &data
   // The matrices of experts lie one after the other.
   if (array.shape.size() == 3)
     array.shape = {elementCount(std::span(array.shape).first(2)), array.shape.back()};
+  // The kernels of a convolution over an image are a row each.
+  if (array.shape.size() == 4 && type.values == 1)
+    array.shape = {array.shape.front(), elementCount(std::span(array.shape).subspan(1))};
   if (array.shape.size() > 2 || array.shape.back() % type.values != 0)
     array.refuse("has the shape ", describeShape(array.shape),
                  ", not that of a vector or matrix of ", type.name);

@@ -15,8 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::array ConfigFiles = {"config.json", "params.json", "quantize_config.json",
-                                    "quant_config.json", "adapter_config.json"};
+constexpr std::array ConfigFiles = {"config.json",          "params.json",
+                                    "quantize_config.json", "quant_config.json",
+                                    "adapter_config.json",  "preprocessor_config.json",
+                                    "processor_config.json"};
 constexpr std::array TextFiles = {"generation_config.json",
                                   "tokenizer_config.json",
                                   "special_tokens_map.json",
@@ -152,10 +154,13 @@ FetchedFiles fetchCheckpoint(const Repository &repository, const HubName &name) 
   std::vector<std::string> weights = weightsOf(repository, name);
   const std::string first = name.folder + weights.front();
   FetchedFiles files{.paths = {repository.snapshot() / first}};
-  if (lowerCase(first).ends_with(".gguf"))
+  if (lowerCase(first).ends_with(".gguf")) {
     checkRemoteGguf(repository, first);
-  else
+    if (const auto towers = projectorFiles(namesIn(repository, name)); !towers.empty())
+      weights.push_back(towers.front());
+  } else {
     fetchCompanions(repository, name, first, files);
+  }
   if (isIndex(first))
     weights = listedShards(repository.fetch(first));
   if (const auto adapter = chooseAdapter(namesIn(repository, name)); adapter && name.file.empty())

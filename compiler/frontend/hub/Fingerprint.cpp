@@ -35,6 +35,8 @@ std::string fingerprintOfModel(const fs::path &path) {
   for (const std::string &each : isWhole ? names : withSiblingShards(name, names, folder.string()))
     if (!isWhole || mayHoldWeights(each) || isIndex(each) || isAdapterFile(each))
       files.insert(each);
+  for (const std::string &each : projectorFiles(names))
+    files.insert(each);
   for (const std::string &module : names)
     if (isModuleFolder(module))
       for (const fs::directory_entry &entry : fs::directory_iterator(folder / module, ignored))

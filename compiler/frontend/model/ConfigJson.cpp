@@ -1,5 +1,6 @@
 #include "compiler/frontend/model/ConfigJson.h"
 
+#include "compiler/frontend/model/Images.h"
 #include "runtime/support/Limits.h"
 #include "runtime/support/Text.h"
 
@@ -211,6 +212,21 @@ RopeTable ConfigJson::rope(const RopeJson &settings) {
       refusePartialRope(settings.parameters);
   }
   return readRope(settings, notices);
+}
+
+void ConfigJson::readSectionedRope(ModelConfig &config, RopeJson settings, int64_t rowPairs,
+                                   int64_t columnPairs) {
+  // transformers interleaves the sections, whatever the second says.
+  settings.idleKeys = {"mrope_section", "mrope_interleaved"};
+  setRope(config, rope(settings));
+  if (const JsonValue given = settings.parameters["mrope_section"]) {
+    const std::vector<JsonValue> sections = given.elements();
+    if (sections.size() < 3)
+      given.refuse("must have a number each for time, rows and columns");
+    rowPairs = sections[1].integer(0, limits::MaxHeadDim);
+    columnPairs = sections[2].integer(0, limits::MaxHeadDim);
+  }
+  config.ropeAxes = interleavedAxes(std::ssize(config.rope.frequencies), rowPairs, columnPairs);
 }
 
 RopeTable ConfigJson::ropeOfLayers(const JsonValue &parameters, const ModelConfig &config,

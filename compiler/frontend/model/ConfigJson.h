@@ -51,6 +51,11 @@ public:
   /// For a family whose heads may turn only in part: sets the width by "partial_rotary_factor".
   void readPartialRope(RopeJson &settings, double fallback);
 
+  /// For a family with positions in three parts: reads RoPE and `ropeAxes` into the config. The
+  /// sections are the usual numbers of pairs for rows and for columns.
+  void readSectionedRope(ModelConfig &config, RopeJson settings, int64_t rowPairs,
+                         int64_t columnPairs);
+
   /// Refuses what would change the maths and was not asked for.
   void refuseUnread(const ModelConfig &config);
 

@@ -1,5 +1,6 @@
 #include "compiler/frontend/model/GgufKeys.h"
 
+#include "compiler/frontend/model/Images.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
@@ -26,7 +27,7 @@ constexpr auto IdleKeys = std::to_array<IdleKey>({
     // The epsilon of the other kind of norm.
     {"attention.layer_norm_epsilon"},
     {"attention.layer_norm_rms_epsilon"},
-    // Only for pictures.
+    // Only for pictures, whose mmproj file says the same.
     {"deepstack_mapping"},
     {"n_deepstack_layers"},
     {"rope.dimension_sections"},
@@ -176,6 +177,18 @@ void GgufKeys::setWindows(ModelConfig &config, int64_t window, int64_t period) c
       pattern("attention.sliding_window_pattern", config.layers, period);
   for (int64_t layer = 0; layer < config.layers; ++layer)
     config.windows[layer] = slides[layer] ? window : 0;
+}
+
+std::vector<uint8_t> GgufKeys::ropeAxes(const ModelConfig &config) const {
+  const std::vector<double> sections = numbers("rope.dimension_sections");
+  if (sections.size() < 3)
+    return {};
+  const int64_t pairs = std::ssize(config.rope.frequencies);
+  const auto length = [&](size_t axis) {
+    return sections[axis] > 0 ? static_cast<int64_t>(std::min<double>(sections[axis], INT32_MAX))
+                              : 0;
+  };
+  return interleavedAxes(pairs, length(1), length(2));
 }
 
 RopeBase GgufKeys::ropeBase(const ModelConfig &config, std::optional<double> fallback) {

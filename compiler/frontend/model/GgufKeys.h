@@ -16,6 +16,7 @@ public:
   std::optional<double> positive(const char *key) const { return file.positive(prefix + key); }
   std::optional<bool> flag(const char *key) const { return file.flag(prefix + key); }
   std::optional<std::string> string(const char *key) const { return file.string(prefix + key); }
+  std::vector<double> numbers(const char *key) const { return file.numbers(prefix + key); }
   /// 0 if the file has no such tensor.
   int64_t rowsOf(std::string_view tensor) const;
   /// From `least` to `most`.
@@ -38,6 +39,8 @@ public:
   /// Gives the window to the layers of the file's pattern, or else to all but each `period`th.
   void setWindows(ModelConfig &config, int64_t window, int64_t period) const;
 
+  /// ModelConfig::ropeAxes for a config that has its RoPE; empty if the file has no sections.
+  std::vector<uint8_t> ropeAxes(const ModelConfig &config) const;
   /// The base is assumed, with a notice, if neither the file nor the family has one.
   RopeBase ropeBase(const ModelConfig &config, std::optional<double> fallback = {});
   /// Applies the scaling, which may be stored as tensors; those are taken out of the file.

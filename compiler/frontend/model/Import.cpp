@@ -69,9 +69,7 @@ public:
 
   Value embedInput(std::string_view table, std::string_view port) override {
     const std::string name(table);
-    const Value ids = emit<llm::InputOp>(argument(llm::Tokens).getType(), std::string(port),
-                                         builder.getI64IntegerAttr(tensors.at(name)->rows));
-    return lookUp(name, unwrap(ids), {});
+    return lookUp(name, idsAt(port, tensors.at(name)->rows), {});
   }
 
   void output(std::string_view port, Value value) override {
@@ -90,9 +88,11 @@ public:
   Value embedPositions() override { return lookUp("positions", argument(llm::Positions), {}); }
 
   Value ropeAngles(std::string_view name, const RopeTable &table) override {
-    return emit<llm::AnglesOp>(rows(2 * std::ssize(table.frequencies)), scoped(name),
-                               argument(llm::Positions), ArrayRef(table.frequencies),
-                               APFloat(table.amplitude));
+    return angles(name, table, argument(llm::Positions));
+  }
+
+  Value portAngles(std::string_view name, const RopeTable &table, std::string_view port) override {
+    return angles(name, table, idsAt(port, config.contextLength));
   }
 
   Value linear(std::string_view name, Value input, Role role) override {
@@ -136,10 +136,10 @@ public:
     return map<llm::RmsNormOp>(name, input, vectorAt(scoped(name)), APFloat(epsilon));
   }
 
-  Value layerNorm(std::string_view name, Value input) override {
+  Value layerNorm(std::string_view name, Value input, float epsilon) override {
     const mlir::Value weight = vectorAt(scoped(name));
     return map<llm::LayerNormOp>(name, input, weight, vectorAt(scoped(name) + ".bias"),
-                                 APFloat(config.normEpsilon));
+                                 APFloat(epsilon));
   }
 
   Value rope(std::string_view name, Value input, Value angles, int64_t headDim) override {
@@ -155,7 +155,7 @@ public:
         "attention", query, unwrap(key), unwrap(value), argument(llm::Positions),
         unwrap(scores.sinks), headDimOf(scores), scaleOf(scores), config.windows.at(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
-        layerAttribute());
+        layerAttribute(), config.images && config.bothWaysLayers.contains(layer()));
   }
 
   Value uncachedAttention(Value query, Value key, Value value, const Scores &scores,
@@ -289,6 +289,20 @@ private:
     return builder.getBlock()->getArgument(which);
   }
 
+  /// The first to ask for a port sets its limit.
+  mlir::Value idsAt(std::string_view port, int64_t limit) {
+    mlir::Value &ids = idPorts[port];
+    if (!ids)
+      ids = unwrap(emit<llm::InputOp>(argument(llm::Tokens).getType(), std::string(port),
+                                      builder.getI64IntegerAttr(limit)));
+    return ids;
+  }
+
+  Value angles(std::string_view name, const RopeTable &table, mlir::Value positions) {
+    return emit<llm::AnglesOp>(rows(2 * std::ssize(table.frequencies)), scoped(name), positions,
+                               ArrayRef(table.frequencies), APFloat(table.amplitude));
+  }
+
   mlir::Value matrix(const std::string &name) {
     mlir::Value &weight = weights[name];
     if (!weight) {
@@ -352,6 +366,7 @@ private:
   const decltype(Model::tensors) &tensors;
   OpBuilder builder;
   llvm::StringMap<mlir::Value> weights;
+  llvm::StringMap<mlir::Value> idPorts;
   std::optional<int64_t> currentLayer;
   std::vector<mlir::Value> outputs;
   std::vector<DictionaryAttr> ports;

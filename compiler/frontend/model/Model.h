@@ -65,6 +65,12 @@ struct Head {
   bool takesMean = false;
 };
 
+/// How a vision tower's features enter a language model: in place of the embeddings of an image's
+/// tokens, and then added to the results of so many first layers.
+struct ImageInput {
+  int64_t deepLayers = 0;
+};
+
 /// What all families have. Each keeps its further settings to itself.
 struct ModelConfig {
   std::string family; ///< For people: "llama", "qwen3", ...
@@ -89,6 +95,13 @@ struct ModelConfig {
   int32_t paddingId = -1;
   Head head;
 
+  /// If the model is to take images. The next two matter only then.
+  std::optional<ImageInput> images;
+  /// For each pair of RoPE, the part of a position that it turns by. Empty if there is only one.
+  std::vector<uint8_t> ropeAxes;
+  /// Those in which the tokens of an image also see its later ones.
+  std::set<int64_t> bothWaysLayers;
+
   bool hasLogits() const { return head.kind == Head::Kind::Logits; }
   int64_t queryDim() const { return heads * headDim; }
   int64_t keyDim() const { return kvHeads * headDim; }
@@ -103,7 +116,7 @@ struct Model {
 
   ModelConfig config;
   std::map<std::string, SharedTensor, std::less<>> tensors;
-  /// The first is "main".
+  /// The first is "main", but in a vision tower.
   std::vector<Entry> entries;
 };
 

@@ -55,6 +55,9 @@ public:
   Value embedTokens() { return embedTokens("embedding"); }
   virtual Value embedPositions() = 0;
   virtual Value ropeAngles(std::string_view name, const RopeTable &table) = 0;
+  /// By the positions that the caller gives at an input port.
+  virtual Value portAngles(std::string_view name, const RopeTable &table,
+                           std::string_view port) = 0;
   /// With its bias, if the model has one.
   virtual Value linear(std::string_view name, Value input, Role role) = 0;
   Value linear(std::string_view name, Value input) { return linear(name, input, Role::Other); }
@@ -71,7 +74,10 @@ public:
   Value rmsNorm(std::string_view name, Value input) {
     return rmsNorm(name, input, config.normEpsilon);
   }
-  virtual Value layerNorm(std::string_view name, Value input) = 0;
+  virtual Value layerNorm(std::string_view name, Value input, float epsilon) = 0;
+  Value layerNorm(std::string_view name, Value input) {
+    return layerNorm(name, input, config.normEpsilon);
+  }
   virtual Value rope(std::string_view name, Value input, Value angles, int64_t headDim) = 0;
   Value rope(std::string_view name, Value input, Value angles) {
     return rope(name, input, angles, config.headDim);

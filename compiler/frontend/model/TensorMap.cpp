@@ -177,10 +177,12 @@ void TensorMap::rmsNorm(std::string_view name, const StoredName &stored, int64_t
   tensors[scoped(name)] = takeWeight(stored, 1, width != 0 ? width : config.dim);
 }
 
-void TensorMap::layerNorm(std::string_view name, const StoredName &stored, bool hasBias) {
-  rmsNorm(name, stored);
-  tensors[scoped(name) + ".bias"] = hasBias ? take(stem(stored) + ".bias", 1, config.dim)
-                                            : tensorOf(std::vector<float>(config.dim));
+void TensorMap::layerNorm(std::string_view name, const StoredName &stored, bool hasBias,
+                          int64_t width) {
+  rmsNorm(name, stored, width);
+  width = tensors[scoped(name)]->columns;
+  tensors[scoped(name) + ".bias"] =
+      hasBias ? take(stem(stored) + ".bias", 1, width) : tensorOf(std::vector<float>(width));
 }
 
 void TensorMap::linear(std::string_view name, const StoredName &stored, const Linear &shape) {
@@ -214,8 +216,21 @@ std::vector<float> TensorMap::values(const StoredName &stored, int64_t length, i
   return readAll(*take(stem(stored), rows, length));
 }
 
-void TensorMap::define(std::string_view name, std::vector<float> values) {
-  tensors[scoped(name)] = tensorOf(std::move(values));
+std::vector<float> TensorMap::flatValues(const StoredName &stored, int64_t count) {
+  if (const auto entry = found.find(stem(stored)); entry != found.end()) {
+    FoundTensor &flat = entry->second;
+    if (flat.tensor) {
+      flat.tensor = tensorOf(readAll(*flat.tensor));
+    } else if (StoredArray &array = flat.array; array.strides == rowMajorStrides(array.shape)) {
+      array.shape = {elementCount(array.shape)};
+      array.strides = {1};
+    }
+  }
+  return values(stored, count);
+}
+
+void TensorMap::define(std::string_view name, std::vector<float> values, int64_t rows) {
+  tensors[scoped(name)] = tensorOf(std::move(values), rows);
 }
 
 void TensorMap::convolution(std::initializer_list<Part> parts, const StoredName &stored,
@@ -311,6 +326,10 @@ void TensorMap::split(std::string_view name, std::initializer_list<Part> parts, 
   }
   tensors.erase(scoped(name));
   tensors.erase(scoped(name) + ".bias");
+}
+
+void TensorMap::reorderElements(std::string_view name, const std::vector<int64_t> &order) {
+  tensors[scoped(name)] = selectElements(tensors.at(scoped(name)), order);
 }
 
 void TensorMap::pairsToHalves(std::string_view name) {

@@ -55,15 +55,18 @@ public:
   bool layerHasExperts() const { return config.mixture.isIn(layerNumber()); }
   bool layerRecurs() const { return config.recurrentLayers.contains(layerNumber()); }
 
-  /// These two are as wide as the model, unless `width` is given.
+  /// These three are as wide as the model, unless `width` is given.
   void table(std::string_view name, const StoredName &stored, int64_t rows, int64_t width = 0);
   void rmsNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
-  void layerNorm(std::string_view name, const StoredName &stored, bool hasBias = true);
+  void layerNorm(std::string_view name, const StoredName &stored, bool hasBias = true,
+                 int64_t width = 0);
   void linear(std::string_view name, const StoredName &stored, const Linear &shape);
   void vector(std::string_view name, const StoredName &stored, int64_t length);
   /// For a vector that the model has in another form: the values under a whole name.
   std::vector<float> values(const StoredName &stored, int64_t length, int64_t rows = 1);
-  void define(std::string_view name, std::vector<float> values);
+  /// Likewise for an array of any shape, in the order of its indices.
+  std::vector<float> flatValues(const StoredName &stored, int64_t count);
+  void define(std::string_view name, std::vector<float> values, int64_t rows = 1);
   /// The taps of a convolution of each column, which may be cut into several by their columns.
   void convolution(std::initializer_list<Part> parts, const StoredName &stored, int64_t taps,
                    bool hasBias = false);
@@ -80,6 +83,11 @@ public:
 
   /// Replaces a fused linear by its parts. It may be `blocks` blocks, each with a share of each.
   void split(std::string_view name, std::initializer_list<Part> parts, int64_t blocks = 1);
+  /// Output or element i becomes the one that was `order[i]`.
+  void reorderOutputs(std::string_view name, const std::vector<int64_t> &order) {
+    selectOutputs(name, name, order);
+  }
+  void reorderElements(std::string_view name, const std::vector<int64_t> &order);
   /// Reorders a linear whose RoPE pairs are the outputs (2i, 2i + 1).
   void pairsToHalves(std::string_view name);
   /// For the linears that read an encoder's normed states, in which a few columns are far larger
@@ -90,6 +98,8 @@ public:
   /// For a norm that multiplies by 1 + w, which GGUF files hold already added up.
   void offsetNorm(std::string_view name, const StoredName &stored, int64_t width = 0);
 
+  /// Says that no tensor lies outside the model.
+  void claimAll() { ownPrefixes.emplace(); }
   /// Refuses what is left over within the model. What lies outside it only gets a notice.
   void finish();
 

@@ -242,9 +242,9 @@ private:
     const Value sinks = optionalMemory(op.getSinks());
     stage::AttendOp::create(builder, op.getLabelAttr(), fuse({op}), memory(op.getQuery()), cache,
                             sinks, partials, output, op.getScaleAttr(), op.getWindowAttr(),
-                            op.getSoftcapAttr());
+                            op.getSoftcapAttr(), op.getLooksAheadAttr());
     stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, sinks,
-                           output, op.getWindow());
+                           output, op.getWindow(), op.getLooksAhead());
   }
 
   void lowerScan(Operation *op) {

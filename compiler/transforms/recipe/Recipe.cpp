@@ -149,7 +149,8 @@ Recipe parseRecipeJson(std::string_view text, const std::string &origin) {
     fail(origin, ": a recipe may have at most ", limits::MaxRecipeBytes, " bytes");
   const JsonValue root = JsonValue::parse(text, origin);
   refuseRepeatedKeys(text, origin);
-  Recipe recipe{.rules = readRules(root, {"executor", "overrides", "calibration"}, {"except"})};
+  Recipe recipe{.rules =
+                    readRules(root, {"executor", "overrides", "calibration", "tower"}, {"except"})};
   // An export's recipe spells out the default.
   if (auto &rule = recipe.rules.linear; rule && !rule->activations)
     rule->activations = recipe.rules.precision.activations.value_or(Activations::Int8);
@@ -157,6 +158,14 @@ Recipe parseRecipeJson(std::string_view text, const std::string &origin) {
     recipe.device = readDevice(root["executor"]);
   if (!root["calibration"].isMissing())
     recipe.calibration = readCalibration(root["calibration"]);
+  if (const JsonValue tower = root["tower"]) {
+    const bool isPreset = tower.isString() && choose(tower, {"int8"}) == 0;
+    if (!isPreset && (!tower.isObject() || tower["tower"] || tower["calibration"]))
+      tower.refuse("must be \"int8\", or a recipe without 'calibration'");
+    recipe.tower = toJson(parseRecipeJson(isPreset ? std::string(Presets.front().second)
+                                                   : nlohmann::json::parse(text)["tower"].dump(),
+                                          origin + ": 'tower'"));
+  }
   for (const JsonValue &entry : readList(root["precision"]["except"]))
     recipe.except.push_back(readPattern(entry));
   for (const JsonValue &entry : readList(root["overrides"]))
@@ -171,12 +180,26 @@ Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag) {
   return recipe;
 }
 
+Recipe recipeOfTower(const Recipe &recipe) {
+  Recipe own{.rules = {.linear = recipe.rules.linear}};
+  if (!recipe.tower.empty())
+    own = parseRecipeJson(recipe.tower, "the recipe's 'tower'");
+  else if (recipe.calibration)
+    own = parseRecipeJson(Presets.front().second, "the preset int8");
+  if (own.rules.precision == PrecisionRule())
+    own.rules.precision = recipe.rules.precision;
+  own.rules.embedding.reset();
+  return own;
+}
+
 std::string toJson(const Recipe &recipe) {
   nlohmann::json json = writeRules(recipe.rules);
   if (!recipe.except.empty())
     json["precision"]["except"] = recipe.except;
   if (recipe.calibration)
     json["calibration"] = writeCalibration(*recipe.calibration);
+  if (!recipe.tower.empty())
+    json["tower"] = nlohmann::json::parse(recipe.tower);
   if (!recipe.device.empty())
     json["executor"]["accelerator"] = recipe.device;
   for (const Override &override : recipe.overrides)

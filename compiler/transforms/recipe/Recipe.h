@@ -85,6 +85,7 @@ struct Recipe {
   std::vector<Override> overrides;
   std::optional<Calibration> calibration;
   std::string device; ///< "cpu", "cuda", or empty if the recipe names neither.
+  std::string tower;  ///< The recipe for a vision tower as JSON, or empty.
 
   bool operator==(const Recipe &) const = default;
 };
@@ -100,6 +101,10 @@ Recipe parseRecipe(std::string_view quantizeFlag, std::string_view dtypeFlag);
 
 /// `origin` names the text in messages.
 Recipe parseRecipeJson(std::string_view text, const std::string &origin);
+
+/// The one that it names for a vision tower. Otherwise the tower gets its precision and its rule
+/// for linears, but eight bits in place of a rule that needs calibration, which is on text alone.
+Recipe recipeOfTower(const Recipe &recipe);
 
 /// Canonical JSON that, parsed alone, gives the same recipe.
 std::string toJson(const Recipe &recipe);

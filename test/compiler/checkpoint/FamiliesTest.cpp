@@ -69,7 +69,7 @@ TEST(Families, AMultimodalFolderGivesItsTextModelUnderEitherNaming) {
   EXPECT_EQ(expected.config.heads, 8);
   EXPECT_EQ(expected.config.kvHeads, 4);
   EXPECT_EQ(expected.config.headDim, 256);
-  EXPECT_THAT(expected.notices, ElementsAre(HasSubstr("leaving out")));
+  EXPECT_THAT(expected.notices, ElementsAre(HasSubstr("no images"), HasSubstr("leaving out")));
   Scratch scratch("gemma3-multimodal");
   scratch.renameTensors("language_model.model.", "model.language_model.");
   expectSameWeights(scratch.renameTensors("vision_tower.", "model.vision_tower.").read(), expected);

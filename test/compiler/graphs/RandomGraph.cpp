@@ -188,7 +188,7 @@ private:
     const Value sinks =
         hasExperts && below(2) == 0 ? weight({llm::widthOf(query) / head}, -2, 2) : Value();
     return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), sinks, head,
-                                  scale, window, cap, IntegerAttr());
+                                  scale, window, cap, IntegerAttr(), false);
   }
 
   Value port(int64_t width) {
