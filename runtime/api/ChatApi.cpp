@@ -19,6 +19,17 @@ IngotStatus withConversation(Chat *chat, Work work) {
   });
 }
 
+reply::Content contentOf(const IngotMessage &message, const reply::Conversation &conversation) {
+  if (message.image_count > limits::MaxImages)
+    fail("a conversation may have ", limits::MaxImages, " images at most");
+  reply::Content content;
+  for (const auto &[data, size] : arrayOf(message.images, message.image_count, "images"))
+    content.parts.push_back({.image = reply::prepareImage(std::string(textOf(data, size, "images")),
+                                                          conversation.imageSettings)});
+  content.parts.push_back({std::string(textOf(message.content, message.content_size, "content"))});
+  return content;
+}
+
 reply::ChatSettings settingsOf(const IngotChatOptions &options) {
   checkFlags(options.flags,
              INGOT_CHAT_NO_CALLS | INGOT_CHAT_MUST_CALL | INGOT_CHAT_ONE_CALL | INGOT_CHAT_JSON |
@@ -52,7 +63,9 @@ IngotStatus ingot_chat_create(const IngotModel *model, IngotChat **chat) {
   return guarded([&] {
     const auto &shared = required(model, "model").shared;
     IngotChat *&result = required(chat, "chat");
-    result = new IngotChat{shared, reply::Conversation(shared->requireChatTemplates())};
+    const std::optional<image::Settings> &images = shared->parts.shape.task.images;
+    result = new IngotChat{
+        shared, reply::Conversation(shared->requireChatTemplates(), images ? &*images : nullptr)};
   });
 }
 
@@ -75,13 +88,13 @@ IngotStatus ingot_chat_add_message(IngotChat *chat, const IngotMessage *message)
   return guarded([&] {
     const IngotMessage given = readOptions(&required(message, "message"));
     refusingAs<InvalidArgument>([&] {
-      required(chat, "chat")
-          .conversation.add(
-              {.role = &required(given.role, "role"),
-               .content = std::string(textOf(given.content, given.content_size, "content")),
-               .name = orEmpty(given.name),
-               .reasoning = std::string(textOf(given.reasoning, given.reasoning_size, "reasoning")),
-               .callId = orEmpty(given.call_id)});
+      reply::Conversation &conversation = required(chat, "chat").conversation;
+      conversation.add(
+          {.role = &required(given.role, "role"),
+           .content = contentOf(given, conversation),
+           .name = orEmpty(given.name),
+           .reasoning = std::string(textOf(given.reasoning, given.reasoning_size, "reasoning")),
+           .callId = orEmpty(given.call_id)});
     });
   });
 }
@@ -96,8 +109,8 @@ IngotStatus ingot_chat_add_call(IngotChat *chat, const char *id, const char *nam
 
 IngotStatus ingot_chat_add_json(IngotChat *chat, const char *json, size_t json_size) {
   return withConversation(chat, [&](reply::Conversation &conversation) {
-    for (reply::Message &message :
-         reply::parseMessages(textOf(json, json_size, "json"), conversation.messages()))
+    for (reply::Message &message : reply::parseMessages(
+             textOf(json, json_size, "json"), conversation.messages(), conversation.imageSettings))
       conversation.add(std::move(message));
   });
 }
@@ -121,13 +134,19 @@ IngotStatus ingot_chat_message(const IngotChat *chat, size_t index, IngotMessage
         return IngotMessage{};
       const reply::Message &found = conversation.messages()[index];
       chat->lentText = found.content.text();
+      chat->lentImages.clear();
+      for (const auto &[text, image] : found.content.parts)
+        if (image)
+          chat->lentImages.push_back({image->file.data(), image->file.size()});
       return IngotMessage{.role = found.role.c_str(),
                           .content = chat->lentText.c_str(),
                           .content_size = chat->lentText.size(),
                           .name = found.name.c_str(),
                           .reasoning = found.reasoning.c_str(),
                           .reasoning_size = found.reasoning.size(),
-                          .call_id = found.callId.c_str()};
+                          .call_id = found.callId.c_str(),
+                          .images = chat->lentImages.data(),
+                          .image_count = chat->lentImages.size()};
     });
   });
 }
@@ -145,7 +164,8 @@ IngotStatus ingot_chat_json(const IngotChat *chat, const char **json, size_t *js
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens) {
   return withConversation(chat, [&](const reply::Conversation &conversation) {
     IngotTokens *&result = required(tokens, "tokens");
-    result = new IngotTokens{{conversation.encode()}};
+    auto [ids, views] = conversation.prompt();
+    result = new IngotTokens{{.ids = std::move(ids), .views = std::move(views)}};
   });
 }
 

@@ -8,4 +8,5 @@ struct IngotChat {
   ingot::reply::Conversation conversation;
   /// What the caller's pointers are into.
   mutable std::string lentText;
+  mutable std::vector<IngotString> lentImages;
 };

@@ -47,6 +47,24 @@ std::unique_ptr<Backend> backendOf(const Model &model, const IngotEngineOptions 
                                       options.thread_pool->walker);
 }
 
+/// `prompt` gives the ids, or a TextInput.
+IngotStatus submit(IngotEngine *engine, const IngotRequestOptions *options, uint64_t *request,
+                   auto prompt) {
+  return guarded([&] {
+    uint64_t &result = required(request, "request");
+    IngotEngine &target = required(engine, "engine");
+    result = refusingAs<InvalidArgument>([&] {
+      const IngotRequestOptions given = readOptions(options);
+      if (given.logit_bias_count != 0)
+        required(given.logit_biases, "logit_biases");
+      if (given.grammar && given.grammar->model != target.model)
+        fail("the grammar was made for another model than the engine's");
+      return target.engine.submit(prompt(), given,
+                                  given.grammar ? given.grammar->compiled.get() : nullptr);
+    });
+  });
+}
+
 IngotMemoryInfo memoryOf(const Model &model) {
   if (!model.exported)
     failAs<Unsupported>("only the memory of an export that runs in one process is known");
@@ -111,33 +129,13 @@ IngotStatus ingot_engine_info(const IngotEngine *engine, IngotEngineInfo *info) 
 
 IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
                                 const IngotRequestOptions *options, uint64_t *request) {
-  return guarded([&] {
-    uint64_t &result = required(request, "request");
-    IngotEngine &target = required(engine, "engine");
-    result = refusingAs<InvalidArgument>([&] {
-      const IngotRequestOptions given = readOptions(options);
-      if (given.logit_bias_count != 0)
-        required(given.logit_biases, "logit_biases");
-      if (given.grammar && given.grammar->model != target.model)
-        fail("the grammar was made for another model than the engine's");
-      return target.engine.submit(arrayOf(prompt, prompt_count, "prompt"), given,
-                                  given.grammar ? given.grammar->compiled.get() : nullptr);
-    });
-  });
+  return submit(engine, options, request, [&] { return arrayOf(prompt, prompt_count, "prompt"); });
 }
 
 IngotStatus ingot_engine_submit_input(IngotEngine *engine, const IngotTokens *input,
                                       const IngotRequestOptions *options, uint64_t *request) {
-  return guarded([&] {
-    uint64_t &result = required(request, "request");
-    Engine &target = required(engine, "engine").engine;
-    result = refusingAs<InvalidArgument>([&] {
-      const IngotRequestOptions given = readOptions(options);
-      if (given.grammar || given.logit_bias_count != 0)
-        fail("such a request takes no grammar and no biases");
-      return target.submit(required(input, "input"), given);
-    });
-  });
+  return submit(engine, options, request,
+                [&]() -> const TextInput & { return required(input, "input"); });
 }
 
 IngotStatus ingot_engine_cancel(IngotEngine *engine, uint64_t request) {

@@ -220,7 +220,8 @@ IngotStatus ingot_model_info(const IngotModel *model, IngotModelInfo *info) {
                             .generates = shape.hasLogits(),
                             .takes_whole_texts = shape.takesWholeTexts,
                             .is_for_embeddings = shape.task.purpose == Task::Purpose::Embed,
-                            .identity = shared.identity};
+                            .identity = shared.identity,
+                            .takes_images = shape.task.images.has_value()};
     });
   });
 }

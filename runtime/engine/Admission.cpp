@@ -23,6 +23,22 @@ void Scheduler::makeRoom() {
   }
 }
 
+/// For so many rows at once, of which a window must hold all. Only requests that started later give
+/// way, so that the first always gets on.
+bool Scheduler::makeRoomFor(Request &request, size_t rows) {
+  Sequence &sequence = request.sequence;
+  const auto latestStart = [](const Group *group) { return group->running.back().startNumber; };
+  while (cache.grow(sequence, sequence.cached, sequence.cached + rows) < sequence.cached + rows) {
+    Group *youngest = std::ranges::max(active, {}, latestStart);
+    if (latestStart(youngest) <= request.startNumber) {
+      cache.settle(sequence);
+      return false;
+    }
+    preemptYoungest(*youngest);
+  }
+  return true;
+}
+
 /// A request of each group that runs none comes before a further one of any other.
 void Scheduler::admit() {
   if (waitingCount() == 0 || !admitNewcomers())

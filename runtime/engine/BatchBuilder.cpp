@@ -5,8 +5,9 @@
 namespace ingot {
 
 void BatchBuilder::clear() {
-  for (auto *list : {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted,
-                     &batch.blockTables, &batch.stateSources, &batch.stateTargets, &types})
+  for (auto *list :
+       {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted, &batch.lastVisible,
+        &batch.blockTables, &batch.stateSources, &batch.stateTargets, &types})
     list->clear();
   sequences.clear();
   longest = 0;
@@ -48,7 +49,7 @@ void BatchBuilder::addStates(const Sequence &sequence, size_t begin, size_t end)
   }
 }
 
-const Batch &BatchBuilder::finish(const ModelShape &shape) {
+Batch &BatchBuilder::finish(const ModelShape &shape) {
   const size_t stride = batch.blockTableStride = shape.blocksFor(longest);
   batch.pools = shape.pools.size();
   batch.blockTables.resize(batch.pools * sequences.size() * stride);

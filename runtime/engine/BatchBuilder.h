@@ -18,7 +18,7 @@ public:
   void addTypes(std::span<const int32_t> tokenTypes, size_t begin, size_t end);
   size_t rows() const { return batch.tokens.size(); }
   /// The sequences must not have changed since they were added.
-  const Batch &finish(const ModelShape &shape);
+  Batch &finish(const ModelShape &shape);
 
 private:
   void addStates(const Sequence &sequence, size_t begin, size_t end);

@@ -16,7 +16,18 @@ constexpr const char *NotFinite =
     "\"precision\": {\"dtype\": \"bf16\", \"kv_cache\": \"fp32\"} in the "
     "recipe: the KV cache is otherwise fp16, even with bf16";
 
-void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint32_t maxPositions) {
+void checkIds(std::span<const int32_t> prompt, size_t begin, size_t end, const ModelShape &shape) {
+  for (size_t position = begin; position < end; ++position)
+    if (static_cast<uint32_t>(prompt[position]) >= shape.vocabSize)
+      fail("the token at position ", position, " is ", prompt[position],
+           ", but the vocabulary has the ids 0 to ", shape.vocabSize - 1,
+           prompt[position] < -1 && shape.task.images
+               ? "; a prompt with images goes to ingot_engine_submit_input"
+               : "");
+}
+
+void checkPrompt(const TextInput &input, const ModelShape &shape, uint32_t maxPositions) {
+  const std::vector<int32_t> &prompt = input.ids;
   if (prompt.empty())
     fail("the prompt is empty: it needs at least one token");
   if (prompt.size() > shape.contextLength)
@@ -25,10 +36,14 @@ void checkPrompt(std::span<const int32_t> prompt, const ModelShape &shape, uint3
   if (prompt.size() > maxPositions)
     failAs<TooLong>("the prompt has ", prompt.size(), " tokens, but the KV cache holds ",
                     maxPositions);
-  for (size_t position = 0; position < prompt.size(); ++position)
-    if (static_cast<uint32_t>(prompt[position]) >= shape.vocabSize)
-      fail("the token at position ", position, " is ", prompt[position],
-           ", but the vocabulary has the ids 0 to ", shape.vocabSize - 1);
+  size_t text = 0;
+  for (const image::PlacedView &placed : input.views) {
+    if (!shape.task.images || !placed.view->suits(*shape.task.images))
+      fail("the prompt's images were prepared for another model");
+    checkIds(prompt, text, placed.begin, shape);
+    text = placed.end();
+  }
+  checkIds(prompt, text, prompt.size(), shape);
 }
 
 void checkFlags(uint32_t flags, const ModelShape &shape) {
@@ -92,7 +107,7 @@ Engine::Engine(std::unique_ptr<Backend> backend, std::vector<int32_t> stopIds,
       batchRows(batchRowsOf(shape, options.batch_rows)),
       cache(shape, options.kv_cache_bytes, options.prefix_cache_bytes),
       speculator(std::move(drafters)), scheduler(cache, batchRows, shape.takesWholeTexts),
-      outOfMemory(outOfMemoryMessage()) {
+      imageReader(*model), outOfMemory(outOfMemoryMessage()) {
   model->reserveCache(cache.blockCount());
   if (cache.stateCount() != 0)
     model->reserveStates(cache.stateCount());
@@ -107,7 +122,8 @@ IngotEngineInfo Engine::info() const {
           .waiting_requests = static_cast<uint32_t>(scheduler.waitingCount()),
           .reusable_kv_blocks = static_cast<uint32_t>(cache.idlePages() / cache.poolCount()),
           .preemptions = scheduler.preemptionCount(),
-          .state_slots = cache.stateCount()};
+          .state_slots = cache.stateCount(),
+          .image_views = imageReader.viewsRead()};
 }
 
 uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
@@ -118,14 +134,16 @@ uint64_t Engine::submit(std::span<const int32_t> prompt, const IngotRequestOptio
     fail("this model leaves its prompt out of an embedding, and ids do not show where that ends; "
          "use "
          "ingot_engine_submit_input");
-  Request request = makeRequest(prompt, options, /*unpooled=*/0);
-  if (grammar)
-    request.matcher = grammar->start();
-  return add(std::move(request), options.group);
+  return submit(TextInput{.ids = {prompt.begin(), prompt.end()}}, options, grammar);
 }
 
-uint64_t Engine::submit(const TextInput &input, const IngotRequestOptions &options) {
-  Request request = makeRequest(input.ids, options, input.unpooled);
+uint64_t Engine::submit(const TextInput &input, const IngotRequestOptions &options,
+                        const Grammar *grammar) {
+  Request request = makeRequest(input, options);
+  if (grammar)
+    request.matcher = grammar->start();
+  if (!input.views.empty())
+    request.images = {input.views, shape.task.images->attendsBothWays};
   const auto port = std::ranges::find(shape.inputs, names::TokenTypes, &Port::name);
   if (port != shape.inputs.end() && !input.types.empty()) {
     if (const int32_t type = std::ranges::max(input.types);
@@ -136,11 +154,11 @@ uint64_t Engine::submit(const TextInput &input, const IngotRequestOptions &optio
   return add(std::move(request), options.group);
 }
 
-Request Engine::makeRequest(std::span<const int32_t> prompt, const IngotRequestOptions &options,
-                            size_t unpooled) const {
+Request Engine::makeRequest(const TextInput &input, const IngotRequestOptions &options) const {
+  const std::vector<int32_t> &prompt = input.ids;
   checkFlags(options.flags, shape);
   speculator.verify(options.speculate);
-  checkPrompt(prompt, shape, cache.maxPositions());
+  checkPrompt(input, shape, cache.maxPositions());
   // The last token is never fed, so it needs no position.
   Request request{.id = lastId + 1,
                   .flags = options.flags,
@@ -162,14 +180,14 @@ Request Engine::makeRequest(std::span<const int32_t> prompt, const IngotRequestO
   if (request.generates() && (options.speculate != INGOT_SPECULATE_AUTO || model->isInvariant()))
     request.speculate = options.speculate;
   if (request.has(PooledRequests))
-    request.scored = request.pooler.emplace(shape, options.flags, prompt, unpooled).first;
+    request.scored = request.pooler.emplace(shape, options.flags, prompt, input.unpooled).first;
   return request;
 }
 
 uint64_t Engine::add(Request request, uint64_t group) {
   // A row gives at most one event, and a request one more as it ends.
-  events.reserve(2 *
-                 std::max(batchRows, shape.takesWholeTexts ? request.sequence.tokens.size() : 0));
+  const bool mayTakeMore = shape.takesWholeTexts || !request.images.parts.empty();
+  events.reserve(2 * std::max(batchRows, mayTakeMore ? request.sequence.tokens.size() : 0));
   scheduler.add(std::move(request), group);
   return ++lastId;
 }
@@ -189,7 +207,17 @@ void Engine::step() {
     return;
   std::span<Request *const> requests;
   try {
-    requests = scheduler.plan();
+    requests = scheduler.plan([&](Request &each) { return imageReader.supply(each, batchRows); });
+    imageReader.work();
+    if (Request *stranded = scheduler.stranded()) {
+      stranded->ending.finish_reason = INGOT_FINISH_ERROR;
+      stranded->ending.message =
+          "the KV cache is too small for an image of this model, whose tokens "
+          "must all be in it at once (for a runner, raise --kv-memory)";
+      retire(*stranded);
+    }
+    if (requests.empty())
+      return;
     speculator.addDrafts(requests, batchRows, cache);
     run(requests);
     sharedSampling.draw(*model, requests);
@@ -234,7 +262,14 @@ void Engine::run(std::span<Request *const> requests) {
     if (!request->tokenTypes.empty())
       batch.addTypes(request->tokenTypes, sequence.cached, end);
   }
-  const Batch &input = batch.finish(shape);
+  Batch &input = batch.finish(shape);
+  size_t firstRow = 0;
+  for (const Request *request : requests) {
+    const size_t rows = request->rows + request->draft.size();
+    if (const size_t begin = request->sequence.cached; !request->images.parts.empty())
+      request->images.write(shape, begin, begin + rows, firstRow, input);
+    firstRow += rows;
+  }
   const double start = model->now();
   model->run(input);
   if (input.wanted.size() == input.tokens.size())

@@ -3,6 +3,7 @@
 
 #include "runtime/cache/PromptFile.h"
 #include "runtime/engine/BatchBuilder.h"
+#include "runtime/engine/ImageReader.h"
 #include "runtime/engine/Scheduler.h"
 #include "runtime/engine/SharedSampling.h"
 #include "runtime/engine/Speculator.h"
@@ -19,7 +20,8 @@ public:
   /// `grammar`, which may be null, stands for the handle in `options`.
   uint64_t submit(std::span<const int32_t> prompt, const IngotRequestOptions &options,
                   const Grammar *grammar = nullptr);
-  uint64_t submit(const TextInput &input, const IngotRequestOptions &options);
+  uint64_t submit(const TextInput &input, const IngotRequestOptions &options,
+                  const Grammar *grammar = nullptr);
   void cancel(uint64_t id);
   /// Running out of memory ends one request with an error, and is no failure of the step.
   void step();
@@ -41,8 +43,7 @@ private:
     std::vector<float> scores;
   };
 
-  Request makeRequest(std::span<const int32_t> prompt, const IngotRequestOptions &options,
-                      size_t unpooled) const;
+  Request makeRequest(const TextInput &input, const IngotRequestOptions &options) const;
   uint64_t add(Request request, uint64_t group);
   void run(std::span<Request *const> requests);
   void conclude(Request &request);
@@ -62,6 +63,7 @@ private:
   /// It outlives the requests, which hold tracks of its drafters.
   Speculator speculator;
   Scheduler scheduler;
+  ImageReader imageReader;
   Sampler sampler;
   SharedSampling sharedSampling;
   BatchBuilder batch;

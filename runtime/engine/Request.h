@@ -2,6 +2,7 @@
 
 #include "runtime/cache/Sequence.h"
 #include "runtime/engine/Drafter.h"
+#include "runtime/engine/ImageRows.h"
 #include "runtime/engine/Pooler.h"
 #include "runtime/engine/Sampler.h"
 #include "runtime/grammar/Matcher.h"
@@ -30,6 +31,8 @@ struct Request {
   std::optional<Pooler> pooler;
   /// Of its tokens; empty if all are 0.
   std::vector<int32_t> tokenTypes;
+  /// Their tokens have ids below 0.
+  ImageRows images;
   /// Holds only tokens while the request waits.
   Sequence sequence;
   /// Its last event, filled in as it goes, and the wanted row whose logits go with that.
@@ -44,6 +47,7 @@ struct Request {
   size_t scored = 0;
 
   // Its share of the current batch: rows of its own tokens, and then the draft's.
+  bool awaitsImage = false;
   size_t rows = 0;
   std::vector<int32_t> draft;
   size_t firstWanted = 0;

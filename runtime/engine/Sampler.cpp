@@ -227,7 +227,8 @@ std::span<const float> Sampler::penalize(std::span<const float> logits,
   if (scales) {
     const size_t window = options.repeatWindow != 0 ? options.repeatWindow : history.size();
     for (const int32_t id : history.last(std::min(window, history.size())))
-      set(id, logits[id] > 0 ? logits[id] / penalty : logits[id] * penalty);
+      if (id >= 0) // An image's tokens have no logits.
+        set(id, logits[id] > 0 ? logits[id] / penalty : logits[id] * penalty);
   }
   if (counts) {
     isPresent.assign(logits.size(), false);

@@ -66,14 +66,40 @@ Request &Scheduler::longest() noexcept {
   return *found; // NOLINT(clang-analyzer-core.uninitialized.UndefReturn): there is one.
 }
 
-std::span<Request *const> Scheduler::plan() {
+std::span<Request *const> Scheduler::plan(const std::function<bool(Request &)> &hasImages) {
+  tooLarge = nullptr;
   makeRoom();
   admit();
+  for (Group *group : active)
+    for (Request &request : group->running)
+      request.awaitsImage = !hasImages(request);
   if (takesWholeTexts)
     packWholeTexts();
-  else
+  else if (!planJointRows())
     shareRows();
   return planned;
+}
+
+/// The tokens of an image that see each other get a step to themselves, which may have more rows
+/// than others. Of several such requests, the one that started first goes first.
+bool Scheduler::planJointRows() {
+  Request *first = nullptr;
+  for (Group *group : active)
+    for (Request &request : group->running)
+      if (!request.awaitsImage && request.images.jointRows(request.sequence.cached) != 0 &&
+          (!first || request.startNumber < first->startNumber))
+        first = &request;
+  if (!first)
+    return false;
+  const size_t rows = first->images.jointRows(first->sequence.cached);
+  if (!makeRoomFor(*first, rows)) {
+    tooLarge = running == 1 ? first : nullptr;
+    return false;
+  }
+  first->rows = rows;
+  first->draft.clear();
+  planned = {first};
+  return true;
 }
 
 /// In the order in which they started, which admission keeps fair, as many as fit. The first always
@@ -96,10 +122,13 @@ void Scheduler::packWholeTexts() {
 
 size_t Scheduler::mostRows(const Request &request) const {
   const Sequence &sequence = request.sequence;
-  if (active.size() == 1 || sequence.pending() <= LeastChunk)
-    return sequence.pending();
+  if (request.awaitsImage || request.images.jointRows(sequence.cached) != 0)
+    return 0;
+  const size_t rows = std::min(sequence.pending(), request.images.rowsBeforeJoint(sequence.cached));
+  if (active.size() == 1 || rows <= LeastChunk)
+    return rows;
   const size_t affordable = SharedStepPositions / cache.positionsRead(sequence.cached);
-  return std::min(sequence.pending(), std::max(affordable, LeastChunk));
+  return std::min(rows, std::max(affordable, LeastChunk));
 }
 
 /// Half of the rows are split evenly, so that no group stalls. The rest go to the groups with the
@@ -134,13 +163,16 @@ void Scheduler::shareRows() {
 /// Each request gets a row, in turn if there are too few. The rest go to prompts, oldest first, as
 /// far as there are pages: a window needs them for a whole chunk.
 void Scheduler::dealRows(Group &group, size_t rows) {
-  const size_t count = group.running.size();
+  const auto canGoOn = [&](const Request &request) { return mostRows(request) != 0; };
+  const size_t count = std::ranges::count_if(group.running, canGoOn);
+  if (count == 0)
+    return;
   const size_t served = std::min(rows, count);
   size_t spare = rows - served;
   size_t place = count - group.turn % count;
   group.turn = (group.turn + served) % count;
   for (Request &request : group.running) {
-    if (place++ % count >= served)
+    if (!canGoOn(request) || place++ % count >= served)
       continue;
     Sequence &sequence = request.sequence;
     const size_t wanted = std::min(mostRows(request), spare + 1);

@@ -21,7 +21,10 @@ public:
 
   /// The requests of the next step, with their `rows` set, their pages reserved and no draft. If
   /// it runs out of memory, no request is lost, and it may be called again.
-  std::span<Request *const> plan();
+  /// A running request gets no rows unless `hasImages` says that it has those of its next ones.
+  std::span<Request *const> plan(const std::function<bool(Request &)> &hasImages);
+  /// A request that the latest plan found to need more pages at once than there are, or null.
+  Request *stranded() const { return tooLarge; }
 
   /// The unfinished request with the most tokens. There must be one.
   Request &longest() noexcept;
@@ -60,12 +63,14 @@ private:
   void start(Group &group);
   Group *largestOfSeveral() const;
   void preemptYoungest(Group &group) noexcept;
+  bool makeRoomFor(Request &request, size_t rows);
 
   // Scheduler.cpp: who has rows.
   size_t mostRows(const Request &request) const;
   void shareRows();
   void dealRows(Group &group, size_t rows);
   void packWholeTexts();
+  bool planJointRows();
 
   KvCache &cache;
   size_t batchRows;
@@ -80,6 +85,7 @@ private:
   uint64_t starts = 0;
   std::vector<Share> shares;
   std::vector<Request *> planned;
+  Request *tooLarge = nullptr;
 };
 
 } // namespace ingot

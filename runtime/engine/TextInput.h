@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/backend/Backend.h"
+#include "runtime/image/Image.h"
 #include "runtime/text/ChatTemplate.h"
 #include <array>
 
@@ -15,6 +16,8 @@ struct TextInput {
   uint32_t unpooled = 0;
   /// The tokens that truncation dropped.
   uint32_t cut = 0;
+  /// Those of a chat's images.
+  std::vector<image::PlacedView> views;
 };
 
 struct TextOptions {

@@ -97,6 +97,9 @@ typedef struct IngotModelInfo {
   uint32_t is_for_embeddings;
   /* The same for all copies of one export. */
   uint64_t identity;
+  /* Not 0 if its chats may have images. */
+  uint32_t takes_images;
+  uint32_t reserved_too;
 } IngotModelInfo;
 
 /* A model holds machine code: open only files that you would run as programs. */
@@ -195,6 +198,9 @@ typedef struct IngotMessage {
   size_t reasoning_size;
   /* Of the call that a tool's message answers. */
   const char *call_id;
+  /* The bytes of PNG, JPEG, WebP or GIF files, which the user or a tool shows before the text. */
+  const IngotString *images;
+  size_t image_count;
 } IngotMessage;
 
 IngotStatus ingot_chat_add_message(IngotChat *chat, const IngotMessage *message);
@@ -209,7 +215,8 @@ IngotStatus ingot_chat_add_json(IngotChat *chat, const char *json, size_t json_s
 IngotStatus ingot_chat_add_from(IngotChat *chat, const IngotChat *source, size_t first,
                                 size_t count);
 
-/* What these two give is valid until the next call on the chat. Past the last message, `role` is
+/* What these two give is valid until the next call on the chat, and the bytes of an image for as
+ * long as its message. Past the last message, `role` is
  * null. In the JSON list, a message that was added as JSON has all that it had then. */
 IngotStatus ingot_chat_message(const IngotChat *chat, size_t index, IngotMessage *message);
 IngotStatus ingot_chat_json(const IngotChat *chat, const char **json, size_t *json_size);
@@ -248,7 +255,9 @@ typedef struct IngotChatOptions {
 IngotStatus ingot_chat_configure(IngotChat *chat, const IngotChatOptions *options);
 
 /* The prompt for the assistant's next reply. It is INGOT_UNSUPPORTED if the template has no place
- * for the tools or their results, or if the model's calls could not be read. */
+ * for the tools or their results, or if the model's calls could not be read. The tokens of an
+ * image have ids below -1, which follow from its pixels. Give such a prompt to
+ * ingot_engine_submit_input. */
 IngotStatus ingot_chat_render(const IngotChat *chat, IngotTokens **tokens);
 /* Forgets the oldest turns until the prompt has at most `max_tokens`, or only the system message
  * and the latest turn remain. A turn is a user's message with what follows it. */
@@ -364,6 +373,8 @@ typedef struct IngotEngineInfo {
   uint64_t preemptions;
   /* The recurrent states that there is room for. A running request needs two. */
   uint64_t state_slots;
+  /* The tiles and whole images that have gone through the vision tower. */
+  uint64_t image_views;
 } IngotEngineInfo;
 
 /* The weights are checked here, but experts and large tables as a step first uses them. So both
@@ -463,13 +474,15 @@ IngotStatus ingot_model_sampling(const IngotModel *model, IngotRequestOptions *o
 IngotStatus ingot_engine_submit(IngotEngine *engine, const int32_t *prompt, size_t prompt_count,
                                 const IngotRequestOptions *options, uint64_t *request);
 
-/* Likewise for the result of ingot_tokenize_input, which has more to it than its ids. */
+/* Likewise for the result of ingot_tokenize_input or ingot_chat_render, which may have more to it
+ * than its ids. */
 IngotStatus ingot_engine_submit_input(IngotEngine *engine, const IngotTokens *input,
                                       const IngotRequestOptions *options, uint64_t *request);
 /* Ends a request at once: no further event names it. One that has already ended is no error. */
 IngotStatus ingot_engine_cancel(IngotEngine *engine, uint64_t request);
 
 /* Runs one batch, if any request is unfinished, and replaces the events with those of this step.
+ * While an image is read, steps are short and may have no event.
  * Running out of memory ends one request with INGOT_FINISH_ERROR, and does not fail the call. */
 IngotStatus ingot_engine_step(IngotEngine *engine);
 

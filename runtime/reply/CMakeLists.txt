@@ -7,6 +7,7 @@ ingot_library(IngotReply
   Conventions.cpp
   Conversation.cpp
   HarmonyParser.cpp
+  ImagePrompt.cpp
   JsonArguments.cpp
   JsonCalls.cpp
   LiteralCalls.cpp
@@ -25,4 +26,4 @@ ingot_library(IngotReply
   Tools.cpp
   Turns.cpp
   XmlCalls.cpp
-  USES IngotSchema IngotText)
+  USES IngotImage IngotSchema IngotText)

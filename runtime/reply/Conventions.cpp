@@ -8,6 +8,7 @@ namespace {
 using jinja::Value;
 
 constexpr auto Flags = std::to_array<std::pair<std::string_view, bool Conventions::*>>({
+    {"needs_parts", &Conventions::needsParts},
     {"rejects_system_role", &Conventions::rejectsSystemRole},
     {"takes_one_system_message", &Conventions::takesOneSystemMessage},
     {"takes_one_user_message_in_a_row", &Conventions::takesOneUserMessageInARow},

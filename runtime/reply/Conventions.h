@@ -9,6 +9,8 @@ namespace ingot::reply {
 /// An export stores these. After a change to them or to their probes, raise ConventionsVersion.
 struct Conventions {
   // Turns.
+  /// It shows a message's content only if that is a list of parts.
+  bool needsParts = false;
   bool rejectsSystemRole = false;
   bool takesOneSystemMessage = false;
   bool takesOneUserMessageInARow = false;
@@ -48,7 +50,7 @@ struct Conventions {
 };
 
 /// Those that an export stored under another version are found out again.
-constexpr int64_t ConventionsVersion = 1;
+constexpr int64_t ConventionsVersion = 2;
 
 /// As JSON: {"version": 1, "call_format": "hermes", "flags": ["shows_tools", ...]}.
 jinja::Value toJson(const Conventions &conventions);

@@ -55,8 +55,9 @@ jinja::Variables variablesOf(const ChatSettings &settings, const Conventions &co
 
 } // namespace
 
-Conversation::Conversation(std::shared_ptr<const ChatTemplates> templates)
-    : templates(std::move(templates)) {}
+Conversation::Conversation(std::shared_ptr<const ChatTemplates> templates,
+                           const image::Settings *imageSettings)
+    : imageSettings(imageSettings), templates(std::move(templates)) {}
 
 Conversation::Conversation(std::string_view templateSource, Tokenizer tokenizer)
     : Conversation(
@@ -94,6 +95,16 @@ void Conversation::add(Message message) {
     fail("only the assistant's messages have reasoning");
   if (role != "tool" && !message.callId.empty())
     fail("only a tool's messages have the id of a call");
+  if (const size_t images = message.content.imageCount(); images != 0) {
+    if (!mayShowImages(role))
+      fail("only the user's and a tool's messages have images");
+    if (images + countImages(history) > limits::MaxImages)
+      fail("a conversation may have ", limits::MaxImages, " images at most");
+  }
+  // The message may come from a chat with another model.
+  for (auto &[text, image] : message.content.parts)
+    if (image && (imageSettings == nullptr || image->settings != *imageSettings))
+      image = prepareImage(image->file, imageSettings);
   history.push_back(std::move(message));
   knownSyntax.reset();
 }
@@ -143,8 +154,9 @@ Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
     begun = markLastMessage(shown);
     variables["add_generation_prompt"] = false;
   }
+  Images images;
   MarkedText prompt =
-      renderPrompt(entry.chatTemplate, conventions, std::move(shown), tools, variables);
+      renderPrompt(entry.chatTemplate, conventions, std::move(shown), tools, variables, &images);
   if (begun)
     prompt = cutAtMark(prompt);
 
@@ -155,13 +167,13 @@ Conversation::Rendering Conversation::render(std::vector<Message> shown) const {
   if (!tools.empty())
     allowCalls(syntax, tokenizer, *conventions.format, tools);
   syntax.allowsOneCall = chosen.allowsOneCall;
-  return {std::move(prompt), std::make_shared<Syntax>(std::move(syntax))};
+  return {std::move(prompt), std::move(images), std::make_shared<Syntax>(std::move(syntax))};
 }
 
-std::vector<int32_t> Conversation::encode() const {
+EncodedPrompt Conversation::prompt() const {
   const Rendering rendering = render(history);
   knownSyntax = rendering.syntax;
-  return templates->tokenizer().encode(rendering.prompt);
+  return encodeWithImages(rendering.prompt, rendering.images, templates->tokenizer());
 }
 
 std::shared_ptr<const Syntax> Conversation::syntax() const {
@@ -173,9 +185,9 @@ std::shared_ptr<const Syntax> Conversation::syntax() const {
 size_t Conversation::trim(size_t maxTokens) {
   const size_t turns = std::ranges::count_if(history, isUser);
   const auto isTooLong = [&](size_t dropped) {
-    return templates->tokenizer()
-               .encode(render(withoutOldestTurns(history, dropped)).prompt)
-               .size() > maxTokens;
+    const Rendering rest = render(withoutOldestTurns(history, dropped));
+    return encodeWithImages(rest.prompt, rest.images, templates->tokenizer()).ids.size() >
+           maxTokens;
   };
   // Each try renders the whole conversation, so the count is found by halving.
   size_t least = 0;

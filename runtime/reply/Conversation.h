@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/reply/ChatTemplates.h"
+#include "runtime/reply/ImagePrompt.h"
 #include "runtime/reply/Messages.h"
 #include "runtime/reply/Syntax.h"
 
@@ -27,7 +28,9 @@ struct ChatSettings {
 
 class Conversation {
 public:
-  explicit Conversation(std::shared_ptr<const ChatTemplates> templates);
+  /// `imageSettings` must outlive it, and is null if the model takes no images.
+  explicit Conversation(std::shared_ptr<const ChatTemplates> templates,
+                        const image::Settings *imageSettings = nullptr);
   /// With a template of its own, which is probed now.
   Conversation(std::string_view templateSource, Tokenizer tokenizer);
 
@@ -39,7 +42,8 @@ public:
   const std::vector<Message> &messages() const { return history; }
 
   /// The prompt for the assistant's next reply.
-  std::vector<int32_t> encode() const;
+  EncodedPrompt prompt() const;
+  std::vector<int32_t> encode() const { return prompt().ids; }
   /// Of that reply.
   std::shared_ptr<const Syntax> syntax() const;
   const ChatSettings &settings() const { return chosen; }
@@ -47,9 +51,12 @@ public:
   /// Forgets the oldest turns, but never the latest, until the prompt fits. Returns how many.
   size_t trim(size_t maxTokens);
 
+  const image::Settings *imageSettings = nullptr;
+
 private:
   struct Rendering {
     MarkedText prompt;
+    Images images;
     std::shared_ptr<const Syntax> syntax;
   };
 

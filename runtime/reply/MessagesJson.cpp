@@ -1,5 +1,7 @@
 #include "runtime/reply/MessagesJson.h"
 
+#include "runtime/image/DataUrl.h"
+#include "runtime/reply/ImagePrompt.h"
 #include "runtime/text/encode/Unicode.h"
 #include "runtime/text/jinja/Json.h"
 
@@ -85,18 +87,50 @@ private:
   std::set<std::string_view> known;
 };
 
-ContentPart readPart(Object part) {
+/// What reading the images of some messages needs.
+struct ImageReading {
+  const image::Settings *settings;
+  size_t count;
+};
+
+/// Chat completions have the address in an object, and responses have it bare.
+ContentPart readImage(Object &part, ImageReading &images) {
+  std::optional<Object> inner;
+  if (const Value given = part.require("image_url"); !given.isString())
+    inner.emplace(given, part.pathOf("image_url"));
+  Object &holder = inner ? *inner : part;
+  const char *key = inner ? "url" : "image_url";
+  const std::string url = holder.text(key);
+  // The model's own processor decides how large an image is shown.
+  part.find("detail");
+  holder.find("detail");
+  holder.refuseUnread();
+  if (++images.count > limits::MaxImages)
+    refuse(holder.pathOf(key), "is one too many: a conversation may have ", limits::MaxImages,
+           " images");
+  try {
+    return {.image = prepareImage(image::fileInDataUrl(url), images.settings)};
+  } catch (const Error &error) {
+    refuse(holder.pathOf(key), "cannot be used: ", error.what());
+  }
+}
+
+/// `images` is null where none may be.
+ContentPart readPart(Object part, ImageReading *images) {
   const std::string type = part.textOrEmpty("type");
   const bool isText =
       type.empty() || type == "text" || type == "input_text" || type == "output_text";
-  if (!isText && type != "refusal")
-    refuse(part.pathOf("type"), "must be text, since only text is supported");
-  ContentPart result{part.text(isText ? "text" : "refusal")};
+  const bool isImage = images != nullptr && (type == "image_url" || type == "input_image");
+  if (!isText && !isImage && type != "refusal")
+    refuse(part.pathOf("type"), images != nullptr ? "must be text or image_url"
+                                                  : "must be text in a message of this role");
+  ContentPart result =
+      isImage ? readImage(part, *images) : ContentPart{part.text(isText ? "text" : "refusal")};
   part.refuseUnread();
   return result;
 }
 
-Content readContent(Object &message) {
+Content readContent(Object &message, ImageReading *images) {
   const Value given = message.find("content");
   if (given.isAbsent() || given.isString())
     return message.textOrEmpty("content");
@@ -104,7 +138,7 @@ Content readContent(Object &message) {
     refuse(message.pathOf("content"), "must be a string or a list of parts");
   Content content;
   message.forEach("content",
-                  [&](Object part) { content.parts.push_back(readPart(std::move(part))); });
+                  [&](Object part) { content.parts.push_back(readPart(std::move(part), images)); });
   return content;
 }
 
@@ -132,7 +166,7 @@ void readReply(Object &fields, Message &message) {
                  [&](Object call) { message.calls.push_back(readCall(std::move(call))); });
 }
 
-Message readMessage(Object fields, bool followsReply) {
+Message readMessage(Object fields, bool followsReply, ImageReading &images) {
   Message message{.role = fields.text("role"), .source = fields.json()};
   if (message.role == "developer")
     message.role = "system";
@@ -144,7 +178,7 @@ Message readMessage(Object fields, bool followsReply) {
         followsReply ? fields.textOrEmpty("tool_call_id") : fields.text("tool_call_id");
   else if (message.role != "assistant")
     refuse(fields.pathOf("role"), "must be system, developer, user, assistant or tool");
-  message.content = readContent(fields);
+  message.content = readContent(fields, mayShowImages(message.role) ? &images : nullptr);
   message.name = fields.textOrEmpty("name");
   if (message.role == "assistant")
     readReply(fields, message);
@@ -161,6 +195,19 @@ Value objectOf(std::initializer_list<std::pair<std::string_view, Value>> members
   return Value::dict(entries);
 }
 
+Value jsonOf(const Content &content) {
+  if (content.imageCount() == 0)
+    return Value::string(content.text());
+  std::vector<Value> parts;
+  for (const auto &[text, image] : content.runs()) {
+    const Value url = Value::string(image ? image::dataUrlOf(image->file) : "");
+    parts.push_back(objectOf({{"type", Value::string(image ? "image_url" : "text")},
+                              {"text", Value::string(text)},
+                              {"image_url", objectOf({{"url", url}})}}));
+  }
+  return Value::list(std::move(parts));
+}
+
 Value jsonOf(const Message &message) {
   if (!message.source.isAbsent())
     return message.source;
@@ -173,7 +220,7 @@ Value jsonOf(const Message &message) {
                   {"function", objectOf({{"name", Value::string(call.name)},
                                          {"arguments", Value::string(call.arguments)}})}}));
   return objectOf({{"role", Value::string(message.role)},
-                   {"content", Value::string(message.content.text())},
+                   {"content", jsonOf(message.content)},
                    {"name", Value::string(message.name)},
                    {"reasoning_content", Value::string(message.reasoning)},
                    {"tool_calls", Value::list(std::move(calls))},
@@ -191,7 +238,9 @@ std::string asUtf8(std::string_view bytes) {
 
 } // namespace
 
-std::vector<Message> parseMessages(std::string_view json, std::span<const Message> earlier) {
+std::vector<Message> parseMessages(std::string_view json, std::span<const Message> earlier,
+                                   const image::Settings *imageSettings) {
+  ImageReading images{imageSettings, countImages(earlier)};
   Value list = jinja::parseJson(json, Origin::Outsider, "`messages`");
   if (list.collection(Collection::Dict) != nullptr)
     list = list.field("messages");
@@ -201,7 +250,7 @@ std::vector<Message> parseMessages(std::string_view json, std::span<const Messag
   std::vector<Message> messages;
   for (const Value &item : list.sequence()->items) {
     messages.push_back(
-        readMessage({item, concat("messages[", messages.size(), "]")}, followsReply));
+        readMessage({item, concat("messages[", messages.size(), "]")}, followsReply, images));
     followsReply = followsReply || messages.back().role == "assistant";
   }
   return messages;

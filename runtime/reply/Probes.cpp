@@ -80,6 +80,7 @@ private:
   }
 
   void tryTurns() {
+    adoptIfLost(&Conventions::needsParts, turns("u"));
     adoptIfRejected(&Conventions::rejectsSystemRole, turns("su"));
     adoptIfLost(&Conventions::takesOneSystemMessage, turns("ssu"));
     adoptIfLost(&Conventions::takesOneSystemMessage, turns("suasu"));

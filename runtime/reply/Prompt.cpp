@@ -25,7 +25,7 @@ public:
   Entries entriesOf(const Message &message) {
     Entries entries;
     put(entries, "role", Value::string(message.role));
-    put(entries, "content", contentOf(message));
+    put(entries, "content", shownContent(message));
     // Some templates show a result under its function's name, which OpenAI's form leaves out.
     const auto called = namesOfCalls.find(message.callId);
     if (message.role == "tool" && called != namesOfCalls.end())
@@ -81,6 +81,24 @@ private:
     content.append(message.content.empty() ? "" : "\n");
     content.append(conventions.format->write(calls));
     return content;
+  }
+
+  /// A list of parts where there are images, or where the template takes nothing else.
+  Value shownContent(const Message &message) const {
+    const auto textPart = [](Value text) {
+      return Value::dict({{Value::string("type"), Value::string("text")},
+                          {Value::string("text"), std::move(text)}});
+    };
+    if (message.content.imageCount() == 0) {
+      Value content = contentOf(message);
+      return conventions.needsParts && content.isString() ? Value::list({textPart(content)})
+                                                          : content;
+    }
+    std::vector<Value> parts;
+    for (const auto &[text, image] : message.content.runs())
+      parts.push_back(image ? Value::dict({{Value::string("type"), Value::string("image")}})
+                            : textPart(outside(text)));
+    return Value::list(std::move(parts));
   }
 
   Value shownArguments(const Call &call) const {
@@ -149,7 +167,7 @@ MarkedText withTextBeforeCalls(const MarkedText &prompt, const std::vector<std::
 
 MarkedText renderPrompt(const ChatTemplate &chatTemplate, const Conventions &conventions,
                         std::vector<Message> messages, const std::vector<Tool> &tools,
-                        jinja::Variables variables) {
+                        jinja::Variables variables, Images *images) {
   std::vector<Value> definitions;
   for (const Tool &tool : tools) {
     if (conventions.hasToolsInSystemMessage)
@@ -170,6 +188,9 @@ MarkedText renderPrompt(const ChatTemplate &chatTemplate, const Conventions &con
   MessageWriter writer(conventions);
   std::vector<Value> values;
   for (const Message &message : messages) {
+    for (const ContentPart &part : message.content.parts)
+      if (part.image && images != nullptr)
+        images->push_back(part.image);
     Entries entries = writer.entriesOf(message);
     if (putsToolsInMessage && values.empty())
       put(entries, "tools", dumpJson(Value::list(definitions)));

@@ -8,8 +8,9 @@
 namespace ingot::reply {
 
 /// The prompt for the next reply. `variables` are further ones for the template.
+/// `images` gets those of the messages, in the order in which the template is given them.
 MarkedText renderPrompt(const ChatTemplate &chatTemplate, const Conventions &conventions,
                         std::vector<Message> messages, const std::vector<Tool> &tools,
-                        jinja::Variables variables);
+                        jinja::Variables variables, Images *images = nullptr);
 
 } // namespace ingot::reply

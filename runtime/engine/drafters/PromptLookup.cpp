@@ -45,10 +45,13 @@ public:
   void guess() {
     if (bestLength == 0)
       return;
-    chances.push_back(prospect(guesses.size()));
     // A match that runs into the end of the text is a repeating pattern.
     const size_t source = bestSequel + guesses.size();
-    guesses.push_back(source < tokens.size() ? tokens[source] : guesses[source - tokens.size()]);
+    const int32_t token = source < tokens.size() ? tokens[source] : guesses[source - tokens.size()];
+    if (token < 0) // No model writes an image.
+      return;
+    chances.push_back(prospect(guesses.size()));
+    guesses.push_back(token);
   }
 
 private:
