@@ -1,4 +1,4 @@
-ingot_library(IngotDiffChecks Cost.cpp Device.cpp Input.cpp Logits.cpp PackedTensor.cpp
+ingot_library(IngotDiffChecks Cost.cpp Device.cpp ImageCost.cpp Input.cpp Logits.cpp PackedTensor.cpp
               Page.cpp ReferenceLogits.cpp Report.cpp ReportJson.cpp ReportText.cpp Steps.cpp
               TaskCost.cpp Texts.cpp Tolerance.cpp Tracer.cpp Verdict.cpp WeightCheck.cpp
               USES IngotDigests IngotEagerOps)

@@ -12,6 +12,7 @@
 #include "runtime/model/FileCheck.h"
 #include "runtime/support/Error.h"
 
+#include "compiler/diff/ImageCost.h"
 #include "compiler/diff/TaskCost.h"
 #include "llvm/ADT/StringSet.h"
 
@@ -27,6 +28,9 @@ constexpr double NegligibleKl = 1e-9;
 constexpr double CostlyKl = 0.1;
 /// Below this, a search starts to find other neighbours.
 constexpr double CostlyCosine = 0.99;
+
+/// Its layers have the same labels as the language model's.
+constexpr const char *TowerPrefix = "tower.";
 
 /// What loses less than this export's recipe.
 std::string adviceFor(const Recipe &recipe, const Description &description) {
@@ -127,6 +131,7 @@ struct MatchedEntry {
   func::FuncOp function;
   Description description;
   ExportedWeights weights;
+  bool isOfTower = false;
 };
 
 /// Empty unless the export has every entry of the checkpoint, with its tensors.
@@ -151,15 +156,39 @@ llvm::SmallVector<MatchedEntry, 1> matchEntries(const eager::ModelIr &ir,
   return matched;
 }
 
+/// The same for the checkpoint's vision tower, whose faults are marked as its own.
+llvm::SmallVector<MatchedEntry, 1> matchTower(const eager::ModelIr &ir,
+                                              const Checkpoint &checkpoint, const ModelFile &file,
+                                              unsigned threads, WeightReport &report) {
+  const size_t known = report.faults.size();
+  const double farthestError = report.farthestError;
+  auto matched = matchEntries(ir, *checkpoint.tower, file, {}, threads, report);
+  for (MatchedEntry &entry : matched)
+    entry.isOfTower = true;
+  for (WeightFault &fault : llvm::drop_begin(report.faults, known))
+    fault.tensor.insert(0, TowerPrefix);
+  if (report.farthestError != farthestError)
+    report.farthest.insert(0, TowerPrefix);
+  if (file.task().images != checkpoint.task.images)
+    report.faults.push_back({concat(TowerPrefix, "processor"), std::nullopt,
+                             "the export prepares images otherwise than the checkpoint says"});
+  return matched;
+}
+
 VariantReport checkVariant(const std::shared_ptr<const RunnableModel> &model,
                            std::span<const MatchedEntry> entries, std::span<const int32_t> tokens,
-                           unsigned threads) {
+                           const image::View *view, unsigned threads) {
+  constexpr std::array<int32_t, 1> NoTokens = {0};
   VariantReport all{.variant = model->variant().name};
-  for (const auto &[function, description, weights] : entries) {
-    const VariantReport own = checkStages(model, description, function, weights, tokens, threads);
+  for (const auto &[function, description, weights, isOfTower] : entries) {
+    VariantReport own = checkStages(model, description, function, weights,
+                                    isOfTower ? NoTokens : tokens, threads, view);
     all.stages += own.stages;
     all.steps += own.steps;
     all.rows += own.rows;
+    for (StageFault &fault : own.faults)
+      for (std::string *name : {&fault.stage, &fault.lastStage})
+        name->insert(0, isOfTower ? TowerPrefix : "");
     llvm::append_range(all.faults, own.faults);
   }
   return all;
@@ -201,9 +230,22 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   if (!checkpoint.config.hasLogits() && (options.klLimit || !options.referenceLogitsPath.empty()))
     fail("--max-kl and --reference-logits are for models that write text, and this one has no "
          "logits");
-  const auto entries = matchEntries(ir, checkpoint, file, recipe, options.threads, report.weights);
+  std::optional<image::Image> image;
+  if (!options.imagePath.empty())
+    image.emplace(readImageFile(options.imagePath), file.task().images.value());
+  if (file.task().images && !checkpoint.tower)
+    fail(file.name(), " has a vision tower, and the checkpoint as it is named has none");
+  auto entries = matchEntries(ir, checkpoint, file, recipe, options.threads, report.weights);
   if (entries.empty())
     return report;
+  std::optional<eager::ModelIr> towerIr;
+  if (checkpoint.tower) {
+    auto more = matchTower(towerIr.emplace(*checkpoint.tower, recipeOfTower(recipe)), checkpoint,
+                           file, options.threads, report.weights);
+    if (more.empty())
+      return report;
+    std::ranges::move(more, std::back_inserter(entries));
+  }
 
   const std::vector<int32_t> tokens = tokensOf(options.input, file, checkpoint);
   std::optional<ReferenceLogits> given;
@@ -216,7 +258,9 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     if (missing != variant.features.end())
       report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
     else
-      report.variants.push_back(checkVariant(open(variant.name), entries, tokens, options.threads));
+      report.variants.push_back(checkVariant(open(variant.name), entries, tokens,
+                                             image ? image->views.back().get() : nullptr,
+                                             options.threads));
   }
   if (llvm::any_of(report.variants, [](const auto &variant) { return !variant.faults.empty(); }))
     return report;
@@ -234,6 +278,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   }
   std::unique_ptr<Backend> reference = exactBackend(checkpoint, options.threads);
   std::unique_ptr<Backend> exported = makeBackend(model, options.threads);
+  if (image)
+    report.imageCost = measureImageCost(*exported, *reference, *image);
   CostReport &cost =
       report.cost.emplace(measureCost(*exported, *reference, tokens, given ? &*given : nullptr));
   if (cost.nonFinitePosition)

@@ -10,6 +10,7 @@ struct Options {
   std::filesystem::path exportPath;
   Input input;
   std::filesystem::path referenceLogitsPath; ///< Optional.
+  std::filesystem::path imagePath;           ///< Optional.
   std::optional<double> klLimit;             ///< For the mean.
   bool ranksOps = true;
   bool spellsTexts = false; ///< For `toHtml`.

@@ -18,6 +18,7 @@ bool Report::isPastLimit() const {
 bool Report::isRight() const {
   return weights.faults.empty() && (!reference || reference->passed()) && (cost || taskCost) &&
          !(cost && cost->nonFinitePosition) && !(taskCost && taskCost->nonFiniteText) &&
+         (!imageCost || std::isfinite(imageCost->meanCosine)) &&
          std::ranges::all_of(variants, [](const auto &variant) { return variant.faults.empty(); });
 }
 

@@ -81,6 +81,14 @@ struct TaskCostReport {
   int64_t agreements = 0; ///< Texts with the same likeliest label.
 };
 
+/// Of the tokens that a vision tower makes of an image.
+struct ImageCostReport {
+  int64_t tokens = 0;
+  /// Not finite if a token is not.
+  double meanCosine = 0;
+  double lowestCosine = 1;
+};
+
 /// Against the logits of another framework.
 struct ReferenceReport {
   struct Distance {
@@ -141,6 +149,7 @@ struct Report {
   /// Both are absent unless the code is right. The first needs logits.
   std::optional<CostReport> cost;
   std::optional<TaskCostReport> taskCost;
+  std::optional<ImageCostReport> imageCost;
   // Each of these needs a cost whose logits are finite.
   std::optional<ReferenceReport> reference;
   std::optional<RankingReport> ranking;

@@ -57,6 +57,12 @@ Json jsonOf(const CostReport &report) {
            report.firstDivergence ? Json(report.positions + *report.firstDivergence) : Json()}};
 }
 
+Json jsonOf(const ImageCostReport &cost) {
+  return {{"tokens", cost.tokens},
+          {"mean_cosine", cost.meanCosine},
+          {"lowest_cosine", cost.lowestCosine}};
+}
+
 Json jsonOf(const TaskCostReport &report) {
   if (report.nonFiniteText)
     return {{"non_finite_text", *report.nonFiniteText}};
@@ -116,6 +122,7 @@ std::string toJson(const Report &report) {
                      {"code", code},
                      {"cost", report.cost ? jsonOf(*report.cost) : Json()},
                      {"task_cost", report.taskCost ? jsonOf(*report.taskCost) : Json()},
+                     {"image_cost", report.imageCost ? jsonOf(*report.imageCost) : Json()},
                      {"ranking", report.ranking ? jsonOf(*report.ranking) : Json()},
                      {"reference", report.cost && report.reference
                                        ? jsonOf(*report.reference, report.cost->positions)

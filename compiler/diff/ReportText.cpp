@@ -96,6 +96,16 @@ void print(std::ostream &out, const TaskCostReport &report) {
   out << "\n";
 }
 
+void print(std::ostream &out, const ImageCostReport &report) {
+  out << "image    ";
+  if (std::isfinite(report.meanCosine))
+    out << concat("against fp32 over ", report.tokens, " tokens: ", std::fixed,
+                  std::setprecision(6), "mean cosine ", report.meanCosine, ", lowest ",
+                  report.lowestCosine, "\n");
+  else
+    out << "NOT FINITE: the tokens that the vision tower makes\n";
+}
+
 void print(std::ostream &out, const ReferenceReport &report, int64_t positions) {
   out << "given    " << (report.passed() ? "ok" : "MISMATCH") << ": the reference logits are "
       << 100 * report.relativeError << "% from eager's in fp32, and may be "
@@ -158,6 +168,8 @@ std::string toText(const Report &report) {
     print(out, *report.cost);
   if (report.taskCost)
     print(out, *report.taskCost);
+  if (report.imageCost)
+    print(out, *report.imageCost);
   if (report.ranking)
     print(out, *report.ranking);
   if (report.cost && report.reference)

@@ -3,6 +3,7 @@
 #include "compiler/diff/Tolerance.h"
 #include "compiler/diff/Verdict.h"
 #include "compiler/frontend/model/Types.h"
+#include "runtime/engine/Tower.h"
 #include "runtime/support/Error.h"
 
 #include <numeric>
@@ -83,7 +84,8 @@ public:
               op,
               attentions.at(op)(
                   {interpreter.amongAllRows(queries), interpreter.amongAllRows(bound)},
-                  interpreter.rows(op.getKey()), interpreter.integers(op.getPositions()).front()));
+                  interpreter.rows(op.getKey()), interpreter.integers(op.getPositions()).front(),
+                  interpreter.lastVisible(op)));
         })
         .Case([&](SelectRowsOp op) {
           return eager::selectRows(operand(op.getInput()).bound,
@@ -139,12 +141,14 @@ private:
 VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
                           const Description &description, func::FuncOp function,
                           const ExportedWeights &weights, std::span<const int32_t> tokens,
-                          unsigned threads) {
+                          unsigned threads, const image::View *view) {
   const LoadedEntry &loaded = *model->findEntry(function.getName());
   std::unique_ptr<Backend> backend = makeBackend(model, threads);
   if (&loaded != &model->main())
     backend = backend->openEntry(function.getName());
-  const std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
+  std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
+  if (view && loaded.entry.name() == names::Tower)
+    sweeps.push_back({batchOfPatches(backend->shape(), *view, *model->file().task().images)});
   const uint32_t blocks = sweeps.front().front().blockTableStride;
   backend->reserveCache(blocks);
   if (backend->shape().stateBytes != 0)

@@ -96,6 +96,10 @@ public:
     for (uint32_t index = 1; index <= wanted; ++index)
       step.wanted.push_back(static_cast<int32_t>(index * rows / wanted - 1));
     step.sequences.assign(rows, 0);
+    // For attention that looks ahead, all but the first and the last row are as one image.
+    step.lastVisible = step.positions;
+    if (rows > 2)
+      std::fill_n(step.lastVisible.begin() + 1, rows - 2, step.positions[rows - 2]);
     addInputs(step, shape);
     step.blockTables = table;
     step.pools = shape.pools.size();
@@ -149,6 +153,7 @@ Batch joined(const Sweep &sweep) {
       whole.wanted.push_back(static_cast<int32_t>(whole.tokens.size()) + row);
     std::ranges::copy(step.tokens, std::back_inserter(whole.tokens));
     std::ranges::copy(step.positions, std::back_inserter(whole.positions));
+    std::ranges::copy(step.lastVisible, std::back_inserter(whole.lastVisible));
     whole.inputs.resize(step.inputs.size());
     for (size_t port = 0; port < step.inputs.size(); ++port) {
       std::ranges::copy(step.inputs[port].ids, std::back_inserter(whole.inputs[port].ids));

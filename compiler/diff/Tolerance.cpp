@@ -236,7 +236,8 @@ Rows quantize(Operand input, int64_t blockLength) {
   return bound;
 }
 
-Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition) {
+Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition,
+                           std::span<const int32_t> lastVisible) {
   const int64_t length = op.headDim;
   const int64_t keyHeads = key.width / length;
   largestKeys.resize(firstPosition * keyHeads);
@@ -248,7 +249,7 @@ Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition
 
   Rows bound = std::exchange(op.magnitudes, Rows()).value_or(Rows());
   for (int64_t row = 0; row < bound.count; ++row) {
-    const int64_t position = firstPosition + row;
+    const int64_t position = lastVisible.empty() ? firstPosition + row : lastVisible[row];
     for (int64_t first = 0; first < bound.width; first += length) {
       const int64_t keyHead = first / length / (bound.width / key.width);
       const double scoreError = op.scale * largestKeys[position * keyHeads + keyHead] *

@@ -45,7 +45,8 @@ public:
   explicit Attention(eager::Attention &op) : op(op) { op.magnitudes.emplace(); }
 
   /// Comes after each call of the op, with its operands.
-  Rows operator()(Operand query, const Rows &key, int64_t firstPosition);
+  Rows operator()(Operand query, const Rows &key, int64_t firstPosition,
+                  std::span<const int32_t> lastVisible = {});
 
 private:
   eager::Attention &op;

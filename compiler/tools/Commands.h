@@ -25,7 +25,8 @@ public:
   std::string fingerprintOfAdditions() const;
   /// Whether there are none.
   bool isPlain() const {
-    return adapter.empty() && source.paramsPath.empty() && source.tokenizerPath.empty();
+    return adapter.empty() && source.paramsPath.empty() && source.tokenizerPath.empty() &&
+           source.projectorPath.empty() && source.wantsTower;
   }
   /// As it was typed.
   const std::string &name() const { return model.empty() ? checkpointPath : model; }
@@ -37,6 +38,7 @@ public:
   std::string takeSpareArgument() { return checkpointPath.empty() ? "" : std::exchange(model, ""); }
   const std::filesystem::path &tokenizerPath() const { return source.tokenizerPath; }
   bool hasAdapter() const { return !adapter.empty(); }
+  void leaveOutTower() { source.wantsTower = false; }
 
 private:
   CheckpointSource resolve() const;

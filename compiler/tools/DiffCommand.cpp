@@ -21,7 +21,13 @@ struct DiffFlags {
 
 void run(DiffFlags flags) {
   // A mistyped path should not have to wait for a download.
-  const int64_t context = ModelFile(flags.options.exportPath).main().header.context_length;
+  const ModelFile file(flags.options.exportPath);
+  const int64_t context = file.main().header.context_length;
+  if (!file.task().images) {
+    if (!flags.options.imagePath.empty())
+      fail("--image: ", file.name(), " takes no images");
+    flags.model.leaveOutTower();
+  }
   Checkpoint checkpoint = flags.model.read();
   extendContext(checkpoint.config, context);
   std::optional<OutputFile> page;
@@ -55,6 +61,8 @@ void addDiffCommand(CLI::App &app) {
       command.add_option("--text-file", input.textPath, "A file with that text")->excludes(prompt);
   command.add_option("--tokens", input.tokensPath, "A file of ids, separated by white space")
       ->excludes(prompt, file);
+  command.add_option("--image", flags->options.imagePath,
+                     "Also check the vision tower on this image, and say what its recipe costs");
   command.add_option("--variant", flags->options.variant,
                      "The code to check; default: all that this machine can run");
   runner::addCount(command, "--threads", flags->options.threads,

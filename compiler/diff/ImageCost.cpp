@@ -1,0 +1,44 @@
+#include "compiler/diff/ImageCost.h"
+
+#include "runtime/engine/Tower.h"
+
+#include <numeric>
+
+namespace ingot::diff {
+namespace {
+
+double dot(std::span<const float> one, std::span<const float> other) {
+  return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
+}
+
+} // namespace
+
+ImageCostReport measureImageCost(Backend &exported, Backend &reference, const image::Image &image) {
+  Tower own(exported);
+  Tower exact(reference);
+  std::vector views = {image.views.front()};
+  if (image.views.size() > 1)
+    views.push_back(image.views.back());
+  ImageCostReport report;
+  int64_t rows = 0;
+  for (const auto &view : views) {
+    const int64_t tokens = view->tokens.area();
+    const Features got = own.read(*view);
+    for (const auto &[port, wanted] : exact.read(*view)) {
+      const size_t width = wanted.size() / tokens;
+      for (size_t first = 0; first < wanted.size(); first += width, ++rows) {
+        const auto one = std::span(got.at(port)).subspan(first, width);
+        const auto other = std::span(wanted).subspan(first, width);
+        const double lengths = std::sqrt(dot(one, one) * dot(other, other));
+        const double cosine = lengths == 0 ? 1 : dot(one, other) / lengths;
+        report.meanCosine += cosine;
+        report.lowestCosine = std::min(report.lowestCosine, cosine);
+      }
+    }
+    report.tokens += tokens;
+  }
+  report.meanCosine /= static_cast<double>(rows);
+  return report;
+}
+
+} // namespace ingot::diff
