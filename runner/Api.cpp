@@ -199,6 +199,11 @@ void Session::submit(std::span<const int32_t> prompt, IngotRequestOptions option
   check(ingot_engine_submit(engine.get(), prompt.data(), prompt.size(), &options, &request));
 }
 
+void Session::submit(const IngotTokens &prompt, IngotRequestOptions options) {
+  options.size = sizeof options;
+  check(ingot_engine_submit_input(engine.get(), &prompt, &options, &request));
+}
+
 IngotEvent Session::finish(const std::function<void(const IngotEvent &)> &onEvent,
                            const std::function<bool()> &isCancelled) {
   while (true) {

@@ -87,6 +87,7 @@ public:
   IngotEngine *handle() const { return engine.get(); }
 
   void submit(std::span<const int32_t> prompt, IngotRequestOptions options);
+  void submit(const IngotTokens &prompt, IngotRequestOptions options);
   /// Steps until the request ends, passing on its events, and returns the last one; or until
   /// `isCancelled`, and returns one of the kind INGOT_EVENT_NONE. Fails if the request does.
   IngotEvent finish(const std::function<void(const IngotEvent &)> &onEvent = {},

@@ -37,6 +37,8 @@ struct FrontendOptions {
   std::string promptPath;
   std::string defaultPrompt = "Once upon a time";
   std::optional<std::string> systemPrompt;
+  /// For the first turn.
+  std::vector<std::string> imagePaths;
   std::string toolsPath;
   /// A JSON object.
   std::string templateVariables;

@@ -153,6 +153,9 @@ inline void addChatFlags(CLI::App &app, FrontendOptions &options) {
   app.add_option_function<std::string>(
       "-y,--system-prompt", [&options](const std::string &text) { options.systemPrompt = text; },
       "The system prompt of a chat");
+  app.add_option("--image", options.imagePaths,
+                 "A PNG, JPEG, WebP or GIF file to show the model; may be repeated")
+      ->allow_extra_args(false);
   app.add_option("--chat-template", options.chatTemplatePath,
                  "A Jinja file to use instead of the model's own template");
   app.add_option("--chat-template-kwargs", options.templateVariables,

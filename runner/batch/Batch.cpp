@@ -160,7 +160,7 @@ void runBatch(const IngotModel &model, const FrontendOptions &common, std::strin
   // It outlives the model's engine, but is sized after its KV cache.
   std::optional<MemoryPool> memory;
   ModelHost models(catalog, nullptr);
-  memory.emplace(MemoryPool::usualSize());
+  memory.emplace(MemoryPool::usualSize(catalog.takesImages()));
 
   AnswerFile answers(options.outputPath, lines);
   if (answers.count() != 0)

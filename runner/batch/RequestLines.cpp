@@ -20,8 +20,8 @@ std::string_view trimmed(std::string_view line) {
 
 /// Throws Refusal. `taken` has each custom_id so far.
 void readRequest(std::string_view text, std::set<std::string> &taken, RequestLine &line) {
-  if (text.size() > limits::MaxRequestBodyBytes)
-    throw Refusal(413, concat("the line has more than ", limits::MaxRequestBodyBytes, " bytes"));
+  if (text.size() > limits::MaxBodyBytesWithImages)
+    throw Refusal(413, concat("the line has more than ", limits::MaxBodyBytesWithImages, " bytes"));
   const JsonBody json(text, "the line");
   if (!json.root().is_object())
     throw Refusal(400, "the line must be a JSON object with custom_id, url and body");

@@ -85,7 +85,7 @@ public:
       throw Refusal(503, "the server has too many connections");
     arrival = in(limits::MaxTransferSeconds);
     parser->header_limit(limits::MaxRequestHeadBytes);
-    parser->body_limit(limits::MaxRequestBodyBytes);
+    parser->body_limit(server.maxBodyBytes);
     inbox.isInHead = true;
     check(await(arrival, [&](Done done) { readSome(std::move(done)); }));
     inbox.isInHead = false;
@@ -183,7 +183,7 @@ private:
 
   void readSome(Done done) { http::async_read_some(socket, inbox, *parser, std::move(done)); }
 
-  static void check(error_code error) {
+  void check(error_code error) const {
     if (!error || error == http::error::need_buffer)
       return;
     if (error == asio::error::operation_aborted)
@@ -193,7 +193,7 @@ private:
       throw Refusal(431,
                     concat("the headers have more than ", limits::MaxRequestHeadBytes, " bytes"));
     if (error == http::error::body_limit)
-      throw Refusal(413, concat("the body has more than ", limits::MaxRequestBodyBytes, " bytes"));
+      throw Refusal(413, concat("the body has more than ", server.maxBodyBytes, " bytes"));
     if (error == http::error::partial_message || error == http::error::end_of_stream ||
         error.category() == boost::system::system_category())
       throw ClientGone();

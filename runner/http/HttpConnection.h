@@ -12,6 +12,7 @@ namespace ingot::serve {
 /// What a server's connections share.
 struct HttpShared {
   size_t maxConnections;
+  size_t maxBodyBytes;
   boost::asio::io_context context{1};
   std::function<void(Exchange &)> answer;
   /// The connections within the limit. Any others are answered with a 503.

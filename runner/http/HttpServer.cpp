@@ -74,8 +74,9 @@ void HttpServer::State::drain() {
       connection->endIfIdle();
 }
 
-HttpServer::HttpServer(const std::string &host, uint16_t port, size_t maxConnections)
-    : state(new State{{maxConnections}}) {
+HttpServer::HttpServer(const std::string &host, uint16_t port, size_t maxConnections,
+                       size_t maxBodyBytes)
+    : state(new State{{maxConnections, maxBodyBytes}}) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
   if (maxConnections + SpareDescriptors > files.rlim_cur)

@@ -11,7 +11,7 @@ namespace ingot::serve {
 class HttpServer {
 public:
   /// Listens, and takes over SIGTERM and SIGINT. Port 0 takes any that is free.
-  HttpServer(const std::string &host, uint16_t port, size_t maxConnections);
+  HttpServer(const std::string &host, uint16_t port, size_t maxConnections, size_t maxBodyBytes);
   ~HttpServer();
 
   /// Such as "http://127.0.0.1:8080".

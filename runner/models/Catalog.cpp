@@ -76,6 +76,7 @@ void Catalog::survey(Entry &entry, bool isAlone) const {
   entry.identity = info.identity;
   entry.hasEmbeddings = info.hidden_size != 0;
   entry.listing.maxTokens = info.context_length;
+  entry.listing.takesImages = info.takes_images != 0;
   if (isAlone) {
     entry.source.open = [model] { return model; };
   } else {
@@ -122,6 +123,10 @@ void Catalog::planMemory(bool isOnGpu) {
     if (entry.cacheBytes < entry.memory.context_bytes)
       entry.listing.maxTokens = 0;
   }
+}
+
+bool Catalog::takesImages() const {
+  return std::ranges::any_of(all, [](const Entry &entry) { return entry.listing.takesImages; });
 }
 
 std::string Catalog::names() const {

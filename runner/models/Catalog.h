@@ -40,6 +40,7 @@ struct Listing {
   /// Of a request. 0 if that is not known until it is loaded.
   uint32_t maxTokens = 0;
   bool isLoaded = false;
+  bool takesImages = false;
 };
 
 class Catalog {
@@ -63,6 +64,8 @@ public:
 
   std::span<const Entry> entries() const { return all; }
   bool hasOne() const { return all.size() == 1; }
+  /// Whether any model does. Requests may then be larger.
+  bool takesImages() const;
   /// The index of the model of that name or, if it is empty, of the only one for that purpose.
   /// Throws Refusal.
   size_t find(std::string_view name, Purpose purpose) const;

@@ -47,7 +47,7 @@ Dispatcher::Job::Job(Dispatcher &dispatcher, std::shared_ptr<const Completion> c
                 choices * completion->biases.size() * sizeof(IngotLogitBias);
   account->take(engineBytes);
   account->check();
-  if (completion->prompts.front().input)
+  if (completion->prompts.front().input && !completion->isChat)
     mailbox->pooled.resize(choices);
   mailbox->account = std::move(account);
   mailbox->completion = std::move(completion);

@@ -15,6 +15,7 @@ constexpr std::chrono::milliseconds Patience(100);
 void addEvents(Dispatcher::Statistics &sum, const Dispatcher::Statistics &more) {
   sum.steps += more.steps;
   sum.engine.preemptions += more.engine.preemptions;
+  sum.engine.image_views += more.engine.image_views;
 }
 
 [[noreturn]] void refuseModel(const Catalog::Entry &entry, std::string_view reason) {

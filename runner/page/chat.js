@@ -1,6 +1,7 @@
 // The conversation and its controls. The browser keeps the conversations. Only the tab keeps the
 // settings, since the API key is among them.
 import { Refusal, chatModels, streamChat } from "./client.js";
+import { addressOf, contentOf, picture } from "./images.js";
 import { element } from "./markdown.js";
 import { allChats, deleteChat, loadChat, newChat, saveChat, watchChats } from "./store.js";
 import { assistantTurn, fitHeight, submitOnEnter, userTurn } from "./turns.js";
@@ -12,6 +13,10 @@ const tab = JSON.parse(sessionStorage.getItem("ingot")) ?? { settings: {} };
 let chat = loadChat(tab.chat) ?? newChat(tab.model, tab.messages);
 // There while a reply is being written.
 let writing = null;
+// The pictures of the next turn.
+let attached = [];
+// The names of the models that take pictures.
+let sighted = [];
 
 function saveTab() {
   const settings = Object.fromEntries(new FormData(page.settings));
@@ -30,7 +35,7 @@ function save() {
 
 function requestFor(history) {
   const system = fields.system.value ? [{ role: "system", content: fields.system.value }] : [];
-  const request = { messages: [...system, ...history.map(({ role, content }) => ({ role, content }))] };
+  const request = { messages: [...system, ...history.map((each) => ({ role: each.role, content: contentOf(each) }))] };
   for (const field of fields)
     if (field.type === "number" && field.value) request[field.name] = field.valueAsNumber;
   if (fields.reasoning.value)
@@ -88,7 +93,7 @@ function show(message, index) {
 
 function showList() {
   const items = allChats().map(({ id, messages }) => {
-    const title = messages[0].content.trim().slice(0, 80);
+    const title = messages[0].content.trim().slice(0, 80) || "Image";
     const link = element("button", { className: "title", title, ariaCurrent: id === chat.id }, title);
     const remove = element("button", { className: "quiet", ariaLabel: `Delete ${title}` }, "×");
     link.onclick = () => {
@@ -109,6 +114,7 @@ function showList() {
 function showModel() {
   if ([...page.choice.options].some(({ value }) => value === chat.model)) page.choice.value = chat.model;
   chat.model = page.choice.value || chat.model;
+  page.attach.hidden = !sighted.includes(chat.model);
   page.model.textContent = page.choice.value || "Ingot";
   document.title = page.choice.value ? `${page.choice.value} · Ingot` : "Ingot";
 }
@@ -124,7 +130,9 @@ function open(other) {
 }
 
 async function findModels() {
-  const names = await chatModels(fields.key.value);
+  const models = await chatModels(fields.key.value);
+  const names = models.map(({ id }) => id);
+  sighted = models.filter(({ images }) => images).map(({ id }) => id);
   if (!names.length) throw new Refusal("none of its models writes text");
   page.choice.replaceChildren(...names.map((name) => element("option", { value: name }, name)));
   page.choice.hidden = names.length < 2;
@@ -201,14 +209,16 @@ function regenerate() {
 
 // What the server would not take goes back into the box, before what has been typed since.
 async function send(next) {
-  const { content } = next.messages.at(-1);
-  if (!(await reply(next))) setDraft([content, page.draft.value].filter(Boolean).join("\n"));
+  const { content, images = [] } = next.messages.at(-1);
+  if (await reply(next)) return;
+  setDraft([content, page.draft.value].filter(Boolean).join("\n"));
+  setAttached([...images, ...attached]);
 }
 
 // A turn before the last starts a conversation of its own, so that the later ones are not lost.
 function edit(index, content) {
   if (!isReady()) return;
-  const messages = [...chat.messages.slice(0, index), { role: "user", content }];
+  const messages = [...chat.messages.slice(0, index), { ...chat.messages[index], content }];
   const isLast = chat.messages.findLastIndex(({ role }) => role === "user") === index;
   send(isLast ? { ...chat, messages } : newChat(chat.model, messages));
 }
@@ -218,14 +228,48 @@ function setDraft(text) {
   fitHeight(page.draft);
 }
 
+function setAttached(images) {
+  attached = images;
+  const remover = (src, index) => {
+    const onclick = () => setAttached(attached.toSpliced(index, 1));
+    return element("button", { type: "button", title: "Remove", ariaLabel: "Remove the image", onclick }, picture(src));
+  };
+  page.attached.replaceChildren(...attached.map(remover));
+}
+
+async function attach(files) {
+  showText(page.attach.hidden ? "This model takes no images." : "");
+  for (const file of page.attach.hidden ? [] : [...files]) {
+    try {
+      const address = await addressOf(file);
+      setAttached([...attached, address]);
+    } catch {
+      showText(`${file.name} is no picture that this browser can read.`);
+    }
+  }
+}
+
 page.composer.onsubmit = (event) => {
   event.preventDefault();
   const content = page.draft.value;
-  if (!content.trim() || !isReady()) return;
+  if (!(content.trim() || attached.length) || !isReady()) return;
+  const turn = { role: "user", content, ...(attached.length && { images: attached }) };
   setDraft("");
+  setAttached([]);
   page.draft.focus();
-  send({ ...chat, messages: [...chat.messages, { role: "user", content }] });
+  send({ ...chat, messages: [...chat.messages, turn] });
 };
+// Text that is copied from a document comes with a picture of itself, which is not wanted.
+page.draft.onpaste = ({ clipboardData: { files, types } }) =>
+  void (files.length && !types.includes("text/plain") && attach(files));
+document.ondragover = (event) => void (event.dataTransfer.types.includes("Files") && event.preventDefault());
+document.ondrop = (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  attach(event.dataTransfer.files);
+};
+page.attach.onclick = () => page.files.click();
+page.files.onchange = () => attach(page.files.files).then(() => (page.files.value = ""));
 page.draft.oninput = () => fitHeight(page.draft);
 page.draft.onkeydown = submitOnEnter;
 page.stop.onclick = () => writing.abort();

@@ -16,10 +16,10 @@ async function call(path, key, options = {}) {
   throw new Refusal(body?.error?.message ?? `HTTP status ${response.status}`, response.status);
 }
 
-// The names of those that write text.
+// Those that write text.
 export async function chatModels(key) {
   const { data } = await (await call("v1/models", key)).json();
-  return data.filter(({ task }) => data.length === 1 || task === "generate").map(({ id }) => id);
+  return data.filter(({ task }) => data.length === 1 || task === "generate");
 }
 
 // Yields the chunks of a reply as they arrive.

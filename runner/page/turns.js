@@ -1,4 +1,5 @@
 // The messages of a conversation, as the page shows them.
+import { picture } from "./images.js";
 import { copyButton, element, markdown } from "./markdown.js";
 
 export function fitHeight(area) {
@@ -15,7 +16,7 @@ export function submitOnEnter(event) {
 
 // `onEdit` gets the new text.
 export function userTurn(message, onEdit) {
-  const text = element("article", { className: "user" }, message.content);
+  const text = element("article", { className: "user" }, ...(message.images ?? []).map(picture), message.content);
   const edit = element("button", { className: "quiet edit" }, "Edit");
   const turn = element("div", { className: "turn" }, text, edit);
   edit.onclick = () => {

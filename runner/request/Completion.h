@@ -25,7 +25,7 @@ struct Prompt {
   /// If it was given as text and is to be echoed.
   std::optional<std::string> text;
   uint32_t newTokens;
-  /// Of a text to embed or score, which has more to it than its ids.
+  /// Of a chat, or of a text to embed or score, which may have more to it than its ids.
   std::shared_ptr<IngotTokens> input;
 };
 

@@ -144,15 +144,16 @@ void addChat(const ChatRequest &request, const ServedModel &served, Completion &
       blaming(field, [&] { return create(ingot_chat_destroy, ingot_chat_create, &served.model); });
   configure(*completion.chat, request);
   addMessages(*completion.chat, request, field);
-  completion.prompts.push_back({blaming(field, [&] {
+  Handle<IngotTokens> prompt = blaming(field, [&] {
     checkLength(*completion.chat, served, field);
     IngotTokens *tokens = nullptr;
     const IngotStatus status = ingot_chat_render(completion.chat.get(), &tokens);
     if (status == INGOT_UNSUPPORTED && !request.tools.empty())
       refuse("tools", "cannot be used: ", ingot_last_error());
     check(status);
-    return idsOf({tokens, ingot_tokens_destroy});
-  })});
+    return Handle<IngotTokens>(tokens, ingot_tokens_destroy);
+  });
+  completion.prompts.push_back({.tokens = idsOf(prompt), .input = std::move(prompt)});
 }
 
 void fitPrompts(uint32_t wanted, const ServedModel &served, Completion &completion) {

@@ -17,6 +17,8 @@ namespace {
 
 /// Half of it holds a text of 2 MiB while it is tokenized, or 300,000 tokens with 20 alternatives.
 constexpr size_t UsualPoolBytes = size_t{256} << 20;
+/// Half of it holds a photo of 50 million pixels while it is turned and resized.
+constexpr size_t PoolBytesWithImages = size_t{1} << 30;
 /// Every request may have this much, however full the pool is: enough for a page of text.
 constexpr size_t AssuredBytes = size_t{256} << 10;
 /// An account asks the pool for multiples of this, so that few allocations take its lock.
@@ -73,9 +75,10 @@ uint64_t ProcessMemory::room() const {
   return std::min(roomUnder(RLIMIT_AS, mapped), roomUnder(RLIMIT_DATA, data));
 }
 
-size_t MemoryPool::usualSize() {
+size_t MemoryPool::usualSize(bool takesImages) {
   // The rest is for threads' stacks, and for the gaps that the allocator leaves.
-  return std::min<uint64_t>(UsualPoolBytes, ProcessMemory::now().room() / 3);
+  return std::min<uint64_t>(takesImages ? PoolBytesWithImages : UsualPoolBytes,
+                            ProcessMemory::now().room() / 3);
 }
 
 size_t MemoryPool::largestRequest() const { return std::max(size / 2, AssuredBytes); }

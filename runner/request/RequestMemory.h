@@ -16,7 +16,7 @@ public:
   explicit MemoryPool(size_t size) : size(size) {}
 
   /// The default size: less if `ulimit -v` or `-d` leaves the process little room.
-  static size_t usualSize();
+  static size_t usualSize(bool takesImages);
 
   size_t largestRequest() const;
   size_t bytesInUse() const;

@@ -3,6 +3,7 @@
 #include "runner/http/HttpServer.h"
 #include "runner/service/Service.h"
 #include "runtime/support/FileGuard.h"
+#include "runtime/support/Limits.h"
 #include "runtime/support/Quantities.h"
 #include "runtime/support/Spelling.h"
 
@@ -109,12 +110,14 @@ void serveModels(const ServerOptions &options) {
   if (!catalog.hasOne())
     closeRecordOfInputs();
 
-  HttpServer server(options.host, options.port, options.maxConnections);
+  HttpServer server(options.host, options.port, options.maxConnections,
+                    catalog.takesImages() ? limits::MaxBodyBytesWithImages
+                                          : limits::MaxRequestBodyBytes);
   const auto stop = [&] { server.drain(); };
   // It outlives the models, whose last requests are in it, but is sized after their KV caches.
   std::optional<MemoryPool> memory;
   ModelHost models(catalog, stop);
-  memory.emplace(options.requestMemory.value_or(MemoryPool::usualSize()));
+  memory.emplace(options.requestMemory.value_or(MemoryPool::usualSize(catalog.takesImages())));
   Service service({.apiKey = apiKey,
                    .origins = {origins, options.host, server.isLoopback()},
                    .logs = !options.isUnlogged,

@@ -67,6 +67,7 @@ std::string Metrics::render(const ModelHost::Statistics &models, size_t connecti
   print("ingot_kv_blocks_reusable", engine.reusable_kv_blocks, "Free blocks that keep a prefix.");
   print("ingot_preemptions_total", engine.preemptions, "Times that a request gave up its blocks.");
   print("ingot_steps_total", statistics.steps, "Batches run.");
+  print("ingot_image_views_total", engine.image_views, "Tiles and images that a tower has read.");
   print("ingot_models_loaded", models.loadedModels, "Models in memory.");
   print("ingot_model_loads_total", models.loads, "Times that a model was loaded.");
   print("ingot_connections", connections, "Open connections.");

@@ -48,8 +48,9 @@ void sendPageFile(Exchange &exchange, const PageFile &file) {
   exchange.respond(
       200,
       {{"Content-Type", file.type},
-       {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'; "
-                                   "frame-ancestors 'none'; require-trusted-types-for 'script'"},
+       {"Content-Security-Policy",
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'; require-trusted-types-for 'script'"},
        {"X-Content-Type-Options", "nosniff"},
        {"Cache-Control", "no-cache"}},
       file.contents);

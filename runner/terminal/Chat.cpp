@@ -17,6 +17,7 @@ namespace {
 constexpr const char *Help =
     "/clear           forget the conversation, but not the system prompt\n"
     "/system TEXT     set the system prompt; without TEXT, show it\n"
+    "/image FILE      show the model a picture with the next turn\n"
     "/retry           answer the latest turn again\n"
     "/set NAME VALUE  change a setting, as in /set temperature 0.2\n"
     "/show            show the model and the settings\n"
@@ -26,8 +27,9 @@ constexpr const char *Help =
     "/help            show this\n"
     "/exit, /bye      leave, as Ctrl-D does\n"
     "Ctrl-C stops a reply. A pasted block is one turn. \\/word sends /word.";
-const std::vector<std::string> Commands = {"/bye",  "/clear", "/exit", "/help", "/load", "/model",
-                                           "/quit", "/retry", "/save", "/set",  "/show", "/system"};
+const std::vector<std::string> Commands = {"/bye",  "/clear", "/exit",  "/help",  "/image",
+                                           "/load", "/model", "/quit",  "/retry", "/save",
+                                           "/set",  "/show",  "/system"};
 
 std::string trimmed(std::string text) {
   constexpr const char *Blanks = " \t\n";
@@ -110,7 +112,7 @@ public:
   }
 
 private:
-  /// A person can try something else, so on a terminal a refusal does not cost the conversation().
+  /// A person can try something else, so on a terminal a refusal does not cost the conversation.
   void attempt(const std::function<void()> &work) try { work(); } catch (const Error &error) {
     if (!input.isInteractive() || changedInput())
       throw;
@@ -143,6 +145,9 @@ private:
       note(modelName());
     } else if (word == "/model") {
       switchTo(pathIn(word, rest));
+    } else if (word == "/image") {
+      conversation().showImage(pathIn(word, rest));
+      note("[the image goes with your next turn]");
     } else if (word == "/save") {
       transcript.save(pathIn(word, rest));
       note("[saved ", transcript.size(), " messages]");
@@ -209,6 +214,7 @@ private:
   void switchTo(const std::string &name) {
     FrontendOptions next = partner->options;
     next.modelPath = next.findModel ? next.findModel(name) : name;
+    next.imagePaths.clear();
     // These flags were about the first model.
     next.variant = next.tokenizerPath = next.chatTemplatePath = next.promptCachePath = "";
     ModelHandle model = openModel(next.modelPath, next);

@@ -21,6 +21,8 @@ void refuseUnreadPrompts(const Command &command) {
   if (mode != "chat" && !(common.toolsPath + common.templateVariables).empty())
     fail("--tools and --chat-template-kwargs are for a chat, and -m ", mode,
          " would not read them; give -m chat");
+  if (mode != "chat" && !common.imagePaths.empty())
+    fail("--image is for a question or a chat, and -m ", mode, " would not read it");
   if (mode != "chat" && mode != "generate" && !common.schemaPath.empty())
     fail("--json-schema is for a reply, and -m ", mode, " makes none");
   if (mode != "chat" && mode != "generate" && !common.promptCachePath.empty())
@@ -128,6 +130,8 @@ void completeCommand(const CLI::App &app, Command &command) {
     common.defaultSampling = defaultSampling(INGOT_DEFAULTS_ANSWER);
     command.takesQuestion = true;
   }
+  // Only a chat template has a place for an image.
+  command.takesQuestion |= command.mode.empty() && !common.imagePaths.empty();
   if (command.mode.empty() && !command.takesQuestion)
     command.mode = "generate";
   refuseUnreadPrompts(command);

@@ -2,15 +2,19 @@
 
 #include "runner/terminal/InterruptTrap.h"
 #include "runner/terminal/Reply.h"
+#include "runtime/support/MappedFile.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace ingot::runner {
 namespace {
 
-std::vector<int32_t> render(const IngotChat &chat) {
-  return idsOf(create(ingot_tokens_destroy, ingot_chat_render, &chat));
+Handle<IngotTokens> render(const IngotChat &chat) {
+  return create(ingot_tokens_destroy, ingot_chat_render, &chat);
 }
+
+size_t lengthOf(const Handle<IngotTokens> &tokens) { return ingot_tokens_count(tokens.get()); }
 
 } // namespace
 
@@ -19,9 +23,11 @@ Conversation::Conversation(const IngotModel &model, const FrontendOptions &optio
       schema(readJson(options.schemaPath)), session(model, options),
       sampling(samplingOf(model, options)), steps(stepLimit(options, session)),
       window(steps != 0 ? steps : session.info().max_positions),
-      history(model, options.systemPrompt.value_or("")) {
+      history(model, options.systemPrompt.value_or("")), waitingImages(model, "") {
   // Options that make no sense are refused before the first turn.
   shown(0, 0);
+  for (const std::string &path : options.imagePaths)
+    showImage(path);
   if (const char *format = infoOf(model).assumed_chat_format)
     note("note: the model has no chat template; assuming the ", format,
          " format (--chat-template selects another)");
@@ -57,14 +63,29 @@ size_t Conversation::latestTurn() const {
   fail("there is no turn to answer again");
 }
 
+void Conversation::showImage(const std::string &path) {
+  const std::string file = readImageFile(path);
+  const IngotString image{file.data(), file.size()};
+  try {
+    waitingImages.add({.role = "user", .images = &image, .image_count = 1});
+  } catch (const Error &error) {
+    fail(path, ": ", error.what());
+  }
+}
+
 void Conversation::addTurn(const std::string &text) {
-  const IngotMessage turn{.role = "user", .content = text.data(), .content_size = text.size()};
+  const Transcript shownNow = std::exchange(waitingImages, {model, ""});
+  const std::vector<IngotString> images = shownNow.images();
   Transcript trial = shown(0, 0);
-  trial.add(turn);
-  if (const size_t alone = render(trial.chat()).size(); alone > window)
+  trial.add({.role = "user",
+             .content = text.data(),
+             .content_size = text.size(),
+             .images = images.data(),
+             .image_count = images.size()});
+  if (const size_t alone = lengthOf(render(trial.chat())); alone > window)
     fail("this turn needs ", alone, " tokens, but ",
          steps != 0 ? "-n allows " : "the context holds ", window);
-  history.add(turn);
+  history.addFrom(trial, 0, 1);
 }
 
 void Conversation::addResult(const Call &call, const std::string &result) {
@@ -90,13 +111,13 @@ void Conversation::takeBackReply() {
   ++sampling.seed;
 }
 
-std::vector<int32_t> Conversation::fittingPrompt(IngotChat &chat) {
-  std::vector<int32_t> prompt = render(chat);
+Handle<IngotTokens> Conversation::fittingPrompt(IngotChat &chat) {
+  Handle<IngotTokens> prompt = render(chat);
   const size_t most = window - std::min(replyLimit(options), window / 4);
-  if (prompt.size() <= most)
+  if (lengthOf(prompt) <= most)
     return prompt;
   const size_t latest = latestTurn();
-  const size_t alone = render(shown(latest, latest + 1).chat()).size();
+  const size_t alone = lengthOf(render(shown(latest, latest + 1).chat()));
   // The turns that stay are computed again. Keeping half of what would fit leaves room for as many
   // new tokens, so over time each token is computed twice at most.
   size_t dropped = 0;
@@ -112,14 +133,15 @@ std::vector<int32_t> Conversation::fittingPrompt(IngotChat &chat) {
 
 std::vector<Call> Conversation::reply(std::string_view label, bool canBeStopped) {
   Transcript recent = shown(firstShown, history.size());
-  const std::vector<int32_t> prompt = fittingPrompt(recent.chat());
+  const Handle<IngotTokens> tokens = fittingPrompt(recent.chat());
+  const std::vector<int32_t> prompt = idsOf(tokens);
   const auto grammar = create(ingot_grammar_destroy, ingot_grammar_from_chat, &recent.chat());
   sampling.grammar = grammar.get();
   sampling.max_new_tokens = std::min(replyLimit(options), newTokensWithin(steps, prompt.size()));
   std::optional<InterruptTrap> trap;
   if (canBeStopped)
     trap.emplace();
-  session.submit(prompt, sampling);
+  session.submit(*tokens, sampling);
   ReplyPrinter printer(model, options, &recent.chat(), prompt);
   // A line break would spoil a string of JSON.
   if (schema.empty())

@@ -18,7 +18,9 @@ public:
   void resample();
   /// The positions that the conversation may fill.
   uint32_t positions() const { return window; }
-  /// Fails, and changes nothing, if the turn does not fit even alone.
+  /// For the next turn. Fails if the model cannot take it.
+  void showImage(const std::string &path);
+  /// Fails, and adds nothing, if the turn does not fit even alone.
   void addTurn(const std::string &text);
   void addResult(const Call &call, const std::string &result);
   /// Takes back all that followed the user's latest message, and moves on to the next seed.
@@ -35,7 +37,7 @@ private:
   /// The index of the user's latest message.
   size_t latestTurn() const;
   void addReply(const ReplyPrinter &printer);
-  std::vector<int32_t> fittingPrompt(IngotChat &chat);
+  Handle<IngotTokens> fittingPrompt(IngotChat &chat);
   void explain(const IngotEvent &ending) const;
 
   const IngotModel &model;
@@ -47,6 +49,8 @@ private:
   uint32_t steps;
   uint32_t window;
   Transcript history;
+  /// A user's message for each image that waits for the next turn.
+  Transcript waitingImages;
   /// The messages before this one no longer fit the context.
   size_t firstShown = 0;
 };

@@ -9,7 +9,8 @@ std::optional<std::string> obstacleToChat(const IngotModel &model, const Fronten
   // What the user names for a chat must work, or be refused.
   if (!(given.chatTemplatePath + given.toolsPath + given.templateVariables +
         given.systemPrompt.value_or(""))
-           .empty())
+           .empty() ||
+      !given.imagePaths.empty())
     return std::nullopt;
   if (IngotChat *chat = nullptr; ingot_chat_create(&model, &chat) == INGOT_OK)
     ingot_chat_destroy(chat);

@@ -115,6 +115,15 @@ std::string Transcript::systemPrompt() const {
   return {message.content, message.content_size};
 }
 
+std::vector<IngotString> Transcript::images() const {
+  std::vector<IngotString> files;
+  for (size_t place = first; place < first + count; ++place) {
+    const IngotMessage message = messageAt(place);
+    files.insert(files.end(), message.images, message.images + message.image_count);
+  }
+  return files;
+}
+
 void Transcript::addFrom(const Transcript &source, size_t begin, size_t end) {
   check(ingot_chat_add_from(handle.get(), source.handle.get(), source.first + begin, end - begin));
   count += end - begin;

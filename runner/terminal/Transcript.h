@@ -28,13 +28,15 @@ public:
 
   /// It comes after the system prompt, whatever its role.
   void add(IngotMessage message);
+  void addFrom(const Transcript &source, size_t begin, size_t end);
+  /// The files of all messages, which last as long as those do.
+  std::vector<IngotString> images() const;
   IngotChat &chat() { return *handle; }
 
 private:
   IngotMessage messageAt(size_t place) const;
   /// Empty past the last.
   std::string roleAt(size_t place) const;
-  void addFrom(const Transcript &source, size_t begin, size_t end);
 
   const IngotModel *model;
   Handle<IngotChat> handle;

@@ -255,7 +255,7 @@ class Messages(unittest.TestCase):
         bad = anthropic.BadRequestError
         image = {"type": "image", "source": {"type": "url", "url": "a"}}
         self.assertEqual(
-            self.assert_refused(bad, r"messages\[0\].content\[0\].type", user([image])),
+            self.assert_refused(bad, r"messages\[0\].content\[0\].source.type", user([image])),
             "invalid_request_error",
         )
         self.assert_refused(bad, "prompt is too long", user("T" * 3000))

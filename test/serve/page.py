@@ -3,6 +3,7 @@
 Drives the chat page in Chromium. The model recites the script whose letter ends the message.
 """
 
+import base64
 import json
 import re
 import shutil
@@ -39,8 +40,9 @@ def export():
     (folder / "config.json").write_text(json.dumps(config | {"max_position_embeddings": 262144}))
     subprocess.check_call(["ingot", "export", folder, "--target", "native", "-o", "reciter.so"])
     shutil.copy("reciter.so", "twin.so")
-    encoder = scripted.FIXTURES / "encoders/bert"
-    subprocess.check_call(["ingot", "export", encoder, "--target", "native", "-o", "bert.so"])
+    for fixture, name in ("encoders/bert", "bert.so"), ("vision/idefics3", "sees.so"):
+        model = scripted.FIXTURES / fixture
+        subprocess.check_call(["ingot", "export", model, "--target", "native", "-o", name])
 
 
 def say(text):
@@ -68,7 +70,7 @@ def check_key():
     expect(page.get_by_role("alert")).to_contain_text("API key")
     page.get_by_label("API key").fill("k")
     page.get_by_label("Temperature").focus()
-    expect(page.get_by_label("Model").locator("option")).to_have_text(["reciter", "twin"])
+    expect(page.get_by_label("Model").locator("option")).to_have_text(["reciter", "twin", "sees"])
     expect(page.get_by_role("alert")).to_be_hidden()
 
 
@@ -163,14 +165,15 @@ def check_choice_of_model():
     expect(page.locator(".author")).to_have_text(["reciter", "twin"])
 
 
-def check_editing():
-    def resend(index, text):
-        button("Edit").nth(index).click()
-        page.get_by_label("Edited turn").fill(text)
-        page.keyboard.press("Enter")
-        expect(page.locator(".assistant:not(.busy)")).to_have_count(index + 1)
-        expect(page.locator(".user").last).to_have_text(text)
+def resend(index, text):
+    button("Edit").nth(index).click()
+    page.get_by_label("Edited turn").fill(text)
+    page.keyboard.press("Enter")
+    expect(page.locator(".assistant:not(.busy)")).to_have_count(index + 1)
+    expect(page.locator(".user").last).to_have_text(text)
 
+
+def check_editing():
     saved = titles().count()
     button("Edit").last.click()
     page.keyboard.press("Escape")
@@ -205,6 +208,33 @@ def check_saved_conversations():
     page.screenshot(path="wide.png")
 
 
+def check_images():
+    """A pasted picture reaches the model, is saved with its turn, and stays through an edit."""
+    paste = """async (draft, data) => {
+      const clipboardData = new DataTransfer();
+      const bytes = Uint8Array.from(atob(data), (each) => each.charCodeAt(0));
+      clipboardData.items.add(new File([bytes], "a.png", { type: "image/png" }));
+      draft.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    }"""
+    data = base64.b64encode((scripted.FIXTURES / "images/wide.png").read_bytes()).decode()
+    button("New chat").click()
+    page.get_by_label("Message").evaluate(paste, data)
+    expect(page.get_by_role("alert")).to_contain_text("takes no images")
+    page.get_by_label("Model").select_option("sees")
+    page.get_by_label("Message").evaluate(paste, data)
+    expect(button("Remove the image")).to_have_count(1)
+    finished("What?")
+    page.reload()
+    expect(page.locator(".user img")).to_have_js_property("naturalWidth", 61)
+    expect(button("Image")).to_be_visible()
+    resend(0, "Why?")
+    image, text = last_request()["messages"][-1]["content"]
+    assert (image["image_url"]["url"], text["text"]) == (f"data:image/png;base64,{data}", "Why?")
+    page.screenshot(path="image.png")
+    page.get_by_label("Model").select_option("twin")
+    button("First Q").click()
+
+
 def check_narrow():
     page.set_viewport_size({"width": 340, "height": 600})
     finished("W")
@@ -226,6 +256,7 @@ with (
         "reciter.so",
         "twin.so",
         "bert.so",
+        "sees.so",
         "--threads",
         1,
         "--kv-memory",
@@ -254,6 +285,7 @@ with (
     check_choice_of_model()
     check_editing()
     check_saved_conversations()
+    check_images()
     check_narrow()
     assert not faults, faults
-    assert all(request.url.startswith(server.url + "/") for request in requests)
+    assert all(request.url.startswith((server.url + "/", "data:image/")) for request in requests)

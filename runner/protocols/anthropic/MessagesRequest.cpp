@@ -2,6 +2,8 @@
 #include "runner/protocols/anthropic/Anthropic.h"
 #include "runtime/support/Text.h"
 
+#include <utility>
+
 namespace ingot::serve {
 namespace {
 
@@ -45,7 +47,7 @@ void forEachText(Fields &holder, const std::string &key, Visit visit) {
   }
   holder.forEach(key, [&](Fields block) {
     if (block.text("type") != "text")
-      refuse(block.nameOf("type"), "must be text, since only text is supported");
+      refuse(block.nameOf("type"), "must be text here");
     visit(block.text("text"));
     refuseUnreadOfBlock(block);
   });
@@ -55,9 +57,61 @@ void addLine(std::string &text, std::string_view more) {
   text.append(text.empty() || more.empty() ? "" : "\n").append(more);
 }
 
+/// Blocks of text and images, as the content of one message.
+class Content {
+public:
+  Content(std::string text = "") : text(std::move(text)) {}
+
+  /// Returns whether the block is of either kind.
+  bool add(Fields &block) {
+    if (block.text("type") == "text")
+      addLine(text, block.text("text"));
+    else if (block.text("type") == "image")
+      addImage(block.inner("source"));
+    else
+      return false;
+    return true;
+  }
+
+  bool empty() const { return text.empty() && parts.empty(); }
+
+  /// As JSON. `path` is the message's in the library, whose refusals are to name the blocks.
+  std::string finish(const std::string &path, ChatRequest &request) {
+    if (parts.empty())
+      return literal(text);
+    endText();
+    for (const auto &[index, source] : sources)
+      request.sources[concat(path, ".content[", index, "].image_url")] = source;
+    return "[" + listed(parts) + "]";
+  }
+
+  /// What follows the latest image.
+  std::string text;
+
+private:
+  void endText() {
+    if (!text.empty())
+      parts.push_back(concat(R"({"text": )", literal(std::exchange(text, {})), "}"));
+  }
+
+  void addImage(Fields source) {
+    if (source.text("type") != "base64")
+      refuse(source.nameOf("type"), "must be base64, since this server fetches nothing");
+    endText();
+    sources.emplace(parts.size(), source.nameOf("data"));
+    parts.push_back(concat(R"({"type": "image_url", "image_url": )",
+                           literal("data:;base64," + source.text("data")), "}"));
+    source.ignore({"media_type"});
+    source.refuseUnread();
+  }
+
+  std::vector<std::string> parts;
+  std::map<size_t, std::string> sources;
+};
+
 class Translator {
 public:
-  explicit Translator(const JsonBody &body) : body(body) {}
+  Translator(const JsonBody &body, ChatRequest &request) : body(body), request(request) {}
 
   void addSystem(Fields &holder, const std::string &key) {
     std::string text;
@@ -83,7 +137,7 @@ public:
     message.refuseUnread();
   }
 
-  void finish(ChatRequest &request) const {
+  void finish() const {
     request.messages = "[" + listed(messages) + "]";
     if (lastRole == "assistant")
       request.continueField = "messages";
@@ -91,37 +145,44 @@ public:
 
 private:
   /// `members` are any further ones, each after a comma.
-  void add(const std::string &role, const std::string &content, const std::string &members = "") {
+  void add(const std::string &role, Content content, const std::string &members = "") {
+    const std::string json = content.finish(concat("messages[", messages.size(), "]"), request);
     messages.push_back(
-        concat(R"({"role": )", literal(role), R"(, "content": )", literal(content), members, "}"));
+        concat(R"({"role": )", literal(role), R"(, "content": )", json, members, "}"));
     lastRole = role;
   }
 
   /// Each result is a message of its own, and what the user says comes after them.
   void addUserBlocks(Fields &message) {
-    std::string text;
+    Content content;
     const size_t before = messages.size();
     message.forEach("content", [&](Fields block) {
-      if (block.text("type") == "text")
-        addLine(text, block.text("text"));
-      else if (block.text("type") == "tool_result")
+      if (block.text("type") == "tool_result")
         addResult(block);
-      else
-        refuse(block.nameOf("type"), "must be text or tool_result, since only text is supported");
+      else if (!content.add(block))
+        refuse(block.nameOf("type"), "must be text, image or tool_result");
       refuseUnreadOfBlock(block);
     });
-    if (!text.empty() || messages.size() == before)
-      add("user", text);
+    if (!content.empty() || messages.size() == before)
+      add("user", std::move(content));
   }
 
   void addResult(Fields &block) {
-    std::string text;
-    forEachText(block, "content", [&](std::string_view more) { addLine(text, more); });
+    Content content;
+    if (const Json *given = block.find("content"); given && given->is_string())
+      content.text = block.text("content");
+    else
+      block.forEach("content", [&](Fields inner) {
+        if (!content.add(inner))
+          refuse(inner.nameOf("type"), "must be text or image");
+        refuseUnreadOfBlock(inner);
+      });
     // Templates have no place for the flag.
-    if (block.flag("is_error") && lowerCase(text.substr(0, 5)) != "error")
-      text.insert(0, "Error: ");
+    if (block.flag("is_error") && lowerCase(content.text.substr(0, 5)) != "error")
+      content.text.insert(0, "Error: ");
     block.allowOnly("status", R"(["completed"])");
-    add("tool", text, concat(R"(, "tool_call_id": )", literal(block.text("tool_use_id"))));
+    add("tool", std::move(content),
+        concat(R"(, "tool_call_id": )", literal(block.text("tool_use_id"))));
   }
 
   void addAssistantBlocks(Fields &message) {
@@ -151,6 +212,7 @@ private:
   }
 
   const JsonBody &body;
+  ChatRequest &request;
   std::vector<std::string> messages;
   std::string lastRole;
 };
@@ -226,12 +288,12 @@ void readOutputConfig(Fields config, const JsonBody &body, ChatRequest &request)
 
 ChatRequest readMessagesRequest(Fields &fields, const JsonBody &body) {
   ChatRequest request;
-  Translator translator(body);
+  Translator translator(body, request);
   translator.addSystem(fields, "system");
   if (const Json &messages = fields.require("messages"); !messages.is_array() || messages.empty())
     refuse("messages", "must be a list of at least one message");
   fields.forEach("messages", [&](const Fields &message) { translator.addMessage(message); });
-  translator.finish(request);
+  translator.finish();
 
   std::vector<std::string> functions;
   fields.forEach("tools", [&](const Fields &tool) { functions.push_back(functionOf(tool, body)); });

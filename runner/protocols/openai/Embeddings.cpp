@@ -1,6 +1,7 @@
 // /v1/embeddings.
 #include "runner/protocols/PooledTexts.h"
 #include "runner/protocols/openai/OpenAi.h"
+#include "runtime/support/Base64.h"
 
 #include <numeric>
 
@@ -8,18 +9,7 @@ namespace ingot::serve {
 namespace {
 
 std::string base64Of(std::span<const std::byte> bytes) {
-  constexpr std::string_view Digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t first = 0; first < bytes.size(); first += 3) {
-    const size_t count = std::min<size_t>(3, bytes.size() - first);
-    uint32_t group = 0;
-    for (size_t at = 0; at < count; ++at)
-      group |= std::to_integer<uint32_t>(bytes[first + at]) << (16 - 8 * at);
-    for (size_t at = 0; at < 4; ++at)
-      text += at <= count ? Digits[group >> (18 - 6 * at) & 63] : '=';
-  }
-  return text;
+  return encodeBase64({reinterpret_cast<const char *>(bytes.data()), bytes.size()});
 }
 
 double lengthOf(std::span<const float> vector) {

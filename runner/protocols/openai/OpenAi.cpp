@@ -20,7 +20,8 @@ std::string modelJson(const Listing &model, int64_t created) {
                 R"(,"owned_by":"ingot","task":)",
                 model.purpose ? literal(Purposes[static_cast<int>(*model.purpose)]) : "null",
                 R"(,"max_model_len":)", model.maxTokens != 0 ? concat(model.maxTokens) : "null",
-                R"(,"loaded":)", model.isLoaded ? "true" : "false", "}");
+                R"(,"images":)", model.takesImages ? "true" : "false", R"(,"loaded":)",
+                model.isLoaded ? "true" : "false", "}");
 }
 
 std::string modelsJson(std::span<const Listing> models, int64_t created) {
