@@ -36,7 +36,10 @@ class Engine:
         self.closed: deque[int] = deque()
 
     def run(
-        self, prompt: NDArray[np.int32], options: c.RequestOptions, read: Callable[[c.Event], T]
+        self,
+        prompt: NDArray[np.int32] | c.Handle,
+        options: c.RequestOptions,
+        read: Callable[[c.Event], T],
     ) -> Generator[T, None, None]:
         """Yields what `read` makes of each event, whose pointers last only for that call.
 
@@ -53,8 +56,13 @@ class Engine:
         try:
             with self.lock:
                 self.pass_on()
-                ids = c_void_p(prompt.ctypes.data), c_size_t(len(prompt))
-                c.call("engine_submit", self.handle, *ids, byref(options), byref(request))
+                if isinstance(prompt, c.Handle):
+                    c.call(
+                        "engine_submit_input", self.handle, prompt, byref(options), byref(request)
+                    )
+                else:
+                    ids = c_void_p(prompt.ctypes.data), c_size_t(len(prompt))
+                    c.call("engine_submit", self.handle, *ids, byref(options), byref(request))
                 self.readers[request.value] = deliver
             latest = (c.EVENT_NONE, 0)
             while latest[0] != c.EVENT_FINISHED:

@@ -63,6 +63,9 @@ class ModelInfo(Sized):
         label_count=u32,
         generates=u32,
         takes_whole_texts=u32,
+        is_for_embeddings=u32,
+        identity=u64,
+        takes_images=u32,
     )
 
 

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from ingot import _library as c
 from ingot import _texts
 from ingot._engine import Engine
+from ingot._images import Image, with_images
 from ingot._reply import Reply
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ class Model:
         self.vocab_size: int = info.vocab_size
         self.context_length: int = info.context_length
         self.hidden_size: int = info.hidden_size
+        self.takes_images = bool(info.takes_images)
         self.variant: str = info.variant.decode()
         if info.notice:
             warnings.warn(info.notice.decode(errors="replace"), RuntimeWarning, stacklevel=3)
@@ -187,6 +189,7 @@ class Model:
         self,
         messages: str | Sequence[Json],
         *,
+        images: Sequence[Image] = (),
         tools: Sequence[Json] | None = None,
         json_schema: Json | None = None,
         chat_template_kwargs: Json | None = None,
@@ -204,10 +207,14 @@ class Model:
         )
         c.call("chat_configure", chat, byref(options))
         turns = [{"role": "user", "content": messages}] if isinstance(messages, str) else messages
-        c.call("chat_add_json", chat, *c.with_size(json.dumps(list(turns), default=dict)))
-        ids = checked_ids(c.tokens_from("chat_render", chat))
+        c.call(
+            "chat_add_json",
+            chat,
+            *c.with_size(json.dumps(with_images(turns, images), default=dict)),
+        )
+        prompt = c.Handle("tokens_destroy", "chat_render", chat)
         grammar = c.Handle("grammar_destroy", "grammar_from_chat", chat)
-        return self._reply(ids, c.ReplyOptions(chat=chat.pointer), grammar, stop, sampling)
+        return self._reply(prompt, c.ReplyOptions(chat=chat.pointer), grammar, stop, sampling)
 
     def _request_for(self, sampling: Sampling) -> c.RequestOptions:
         options = c.RequestOptions(seed=secrets.randbits(64), speculate=c.SPECULATE_AUTO)
@@ -225,7 +232,7 @@ class Model:
 
     def _reply(
         self,
-        ids: NDArray[np.int32],
+        prompt: NDArray[np.int32] | c.Handle,
         source: c.ReplyOptions,
         grammar: c.Handle | None,
         stop: str | Sequence[str],
@@ -245,7 +252,7 @@ class Model:
 
         def tokens() -> Generator[int | str, None, None]:
             options.grammar = grammar.pointer if grammar else None
-            yield from self._engine.run(ids, options, read)
+            yield from self._engine.run(prompt, options, read)
 
         return Reply(parser, tokens())
 

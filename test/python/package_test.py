@@ -35,6 +35,22 @@ class Package(unittest.TestCase):
         cls.path = ingot.export(InMemory(), "a model.so", dtype="torch.float32", quiet=True)
         cls.model = ingot.load(cls.path)
 
+    def test_an_image_is_a_path_its_bytes_or_an_array(self):
+        model = ingot.load(ingot.export(FIXTURES / "vision/idefics3", "sees.so", quiet=True))
+        path = FIXTURES / "images/plain.png"
+        stored = (FIXTURES / "images/plain.png.ppm").read_bytes()
+        pixels = np.frombuffer(stored[-17 * 23 * 3 :], np.uint8).reshape(17, 23, 3)
+
+        def answer(*images):
+            return model.chat("What?", images=images, temperature=0, max_new_tokens=12).text
+
+        self.assertEqual(
+            {answer(each) for each in (str(path), path.read_bytes(), pixels)}, {answer(path)}
+        )
+        self.assertNotEqual(answer(255 - pixels), answer(path))
+        self.assertEqual((model.takes_images, self.model.takes_images), (True, False))
+        self.assertRaisesRegex(TypeError, "uint8", answer, pixels / 255)
+
     def test_it_is_typed_and_needs_no_pytorch(self):
         self.assertTrue(Path(ingot.__file__).with_name("py.typed").exists())
         self.assertNotIn("torch", sys.modules)
