@@ -1,5 +1,10 @@
 add_executable(run-guarded RunGuarded.cpp)
 target_link_libraries(run-guarded PRIVATE IngotRuntime)
-target_compile_options(run-guarded PRIVATE -O0)
-set_target_properties(run-guarded PROPERTIES
-                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+add_executable(score-chat ScoreChat.cpp)
+target_link_libraries(score-chat PRIVATE IngotRunner)
+add_executable(image-views ImageViews.cpp)
+target_link_libraries(image-views PRIVATE IngotRuntime)
+foreach(tool run-guarded score-chat image-views)
+  target_compile_options(${tool} PRIVATE -O0)
+  set_target_properties(${tool} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/bin)
+endforeach()
