@@ -6,6 +6,7 @@
 #include "compiler/frontend/checkpoint/Checkpoint.h"
 #include "compiler/frontend/files/Pickle.h"
 #include "compiler/transforms/recipe/Recipe.h"
+#include "runtime/image/Patches.h"
 #include "runtime/text/ChatTemplate.h"
 #include "runtime/text/TokenizerCompiler.h"
 #include "test/fuzz/Chats.h"
@@ -89,6 +90,28 @@ void inspect(std::string_view bytes) {
   }
 }
 
+/// In the layout that its length picks, with small views, since most of the code is the decoders'.
+void prepareImage(std::string_view file) {
+  const image::Settings settings{.layout = static_cast<image::Layout>(file.size() % 5),
+                                 .filter = static_cast<image::Filter>(file.size() % 3),
+                                 .patch = 2,
+                                 .merge = 2,
+                                 .tile = 8,
+                                 .longerSide = 21,
+                                 .minPixels = 64,
+                                 .maxPixels = 160,
+                                 .maxTiles = 6,
+                                 .positionSide = 3,
+                                 .alignsCorners = file.size() % 2 == 0};
+  for (const auto &view : image::Image(std::string(file), settings).views) {
+    if (!view->suits(settings) || view->tokens.area() == 0)
+      throw std::logic_error("a view does not fit the tower");
+    const image::Patches patches(*view, settings);
+    patches.pixels();
+    patches.positionWeights();
+  }
+}
+
 using Target = void (*)(std::string_view);
 
 const std::map<std::string_view, Target> Targets = {
@@ -109,6 +132,7 @@ const std::map<std::string_view, Target> Targets = {
     {"inspect", inspect},
     {"schema", useSchema},
     {"origin", useOrigins},
+    {"image", prepareImage},
 };
 
 } // namespace

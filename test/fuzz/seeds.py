@@ -132,6 +132,7 @@ SEEDS = {
     "request": request,
     "inspect": lambda: map(gzip.decompress, files("releases/*.gz")),
     "schema": schema,
+    "image": lambda: files("images/*.png", "images/*.jpg", "images/*.webp", "images/*.gif"),
     "origin": lambda: [b"https://a.example:443/\n[::1]:80\nhttps://a.example", b"*\na\nnull"],
 }
 
