@@ -69,8 +69,9 @@ def help_of(program: Path) -> str:
 def seconds_and_bytes(command: Command) -> tuple[float, int]:
     """The wall time and the peak resident memory of a whole process."""
     start = time.perf_counter()
+    nothing = subprocess.DEVNULL
     process = subprocess.Popen(
-        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        list(map(str, command)), stdin=nothing, stdout=nothing, stderr=nothing
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
