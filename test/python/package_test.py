@@ -36,7 +36,7 @@ class Package(unittest.TestCase):
         cls.model = ingot.load(cls.path)
 
     def test_an_image_is_a_path_its_bytes_or_an_array(self):
-        model = ingot.load(ingot.export(FIXTURES / "vision/idefics3", "sees.so", quiet=True))
+        model = ingot.load(ingot.export(FIXTURES / "vision/qwen3-vl", "sees.so", quiet=True))
         path = FIXTURES / "images/plain.png"
         stored = (FIXTURES / "images/plain.png.ppm").read_bytes()
         pixels = np.frombuffer(stored[-17 * 23 * 3 :], np.uint8).reshape(17, 23, 3)

@@ -237,7 +237,7 @@ class Parameters(unittest.TestCase):
             (
                 chat,
                 {"messages": [{"role": "user", "content": image}]},
-                "messages[0].content[0].type",
+                "messages[0].content[0].image_url.url",
             ),
             (complete, {"suffix": "end"}, "suffix"),
             (complete, {"best_of": 3}, "best_of"),
