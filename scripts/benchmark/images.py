@@ -49,7 +49,7 @@ def image_figures(
     for image in images:
         theirs = peer_command(*best, image)
         views = views_of(ingot, image)
-        slices = output_of([*theirs, "-v"], with_log=True).count("encoding image slice")
+        slices = output_of([*theirs, "-v"], with_log=True).count("decoding image batch 1/")
         if slices != views:
             raise SystemExit(f"Ingot cuts {image} into {views} views, and the peer into {slices}")
         ours = ingot.command(QUESTION, "--image", str(image), "--max-new-tokens", 1)
