@@ -42,7 +42,7 @@ class Package(unittest.TestCase):
         pixels = np.frombuffer(stored[-17 * 23 * 3 :], np.uint8).reshape(17, 23, 3)
 
         def answer(*images):
-            return model.chat("What?", images=images, temperature=0, max_new_tokens=12).text
+            return model.chat("What?", images=images, temperature=0, max_new_tokens=12).read()
 
         self.assertEqual(
             {answer(each) for each in (str(path), path.read_bytes(), pixels)}, {answer(path)}
