@@ -156,8 +156,8 @@ Rows activation(Operand input, Activation function, const Rows &result) {
     // Rounding the argument of an exponential changes it by x units. It ends at about e^-87.
     const double own =
         (12 + x) * Unit * std::abs(result.values[i]) +
-        x * (function == Activation::Silu || function == Activation::Sigmoid ? 1e-37
-                                                                             : FunctionError);
+        x * (function == Activation::Gelu || function == Activation::GeluTanh ? FunctionError
+                                                                              : 1e-37);
     return steepestSlope * input.bound.values[i] + own;
   });
 }

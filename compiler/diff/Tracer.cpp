@@ -159,10 +159,11 @@ void Tracer::readCached(const ResultEntry &result, const Batch &step, int64_t po
   const int64_t length = std::max<int64_t>(result.headDim, 1);
   const int32_t page = step.tablesOf(loaded.stages[nextStage].pool)[position / slots];
   const uint64_t layer = page * result.stride + result.offset;
-  const int64_t scalesOffset = 2 * slots * length * elementBytes;
-  const int64_t headBytes = scalesOffset + (hasScales ? 2 * slots * int64_t{sizeof(float)} : 0);
+  const int64_t parts = result.place == "latents" ? 1 : 2;
+  const int64_t scalesOffset = parts * slots * length * elementBytes;
+  const int64_t headBytes = scalesOffset + (hasScales ? parts * slots * int64_t{sizeof(float)} : 0);
   const char *heads = bytesAt(*cache, layer, result.width / length * headBytes);
-  const bool isKey = result.place == "keys";
+  const bool isKey = result.place != "values";
   for (int64_t head = 0; head < result.width / length; ++head) {
     const char *own = heads + head * headBytes;
     float scale = 0;
@@ -207,7 +208,7 @@ Snapshot Tracer::read(const ResultEntry &result) const {
       snapshot.rows.values.resize(start + width);
       const std::span target = snapshot.rows[snapshot.rows.count++];
       const uint64_t offset = result.offset + row * result.stride;
-      if (result.place == "keys" || result.place == "values") {
+      if (result.place == "keys" || result.place == "values" || result.place == "latents") {
         readCached(result, step, position, target);
       } else if (result.type == "q8") {
         const size_t count = (width + Int8Block::Length - 1) / Int8Block::Length;

@@ -25,14 +25,18 @@ public:
   ModelShape shape() const override { return shapeOf(entry, checkpoint); }
 
   std::unique_ptr<Backend> openEntry(std::string_view name) override {
+    const auto find = [&](const ModelIr &within) {
+      return *llvm::find_if(within.entries(), [&](mlir::func::FuncOp each) {
+        return each.getName() == llvm::StringRef(name);
+      });
+    };
+    if (std::ranges::count(checkpoint.entries, name, &Model::Entry::name) != 0)
+      return std::make_unique<EagerBackend>(checkpoint, recipe, ir, find(*ir), threadCount);
     const Checkpoint *tower = checkpoint.tower.get();
     if (!tower || std::ranges::count(tower->entries, name, &Model::Entry::name) == 0)
       return nullptr;
     const auto own = std::make_shared<const ModelIr>(*tower, recipeOfTower(recipe));
-    const auto found = llvm::find_if(own->entries(), [&](mlir::func::FuncOp each) {
-      return each.getName() == llvm::StringRef(name);
-    });
-    return std::make_unique<EagerBackend>(*tower, Recipe(), own, *found, threadCount);
+    return std::make_unique<EagerBackend>(*tower, Recipe(), own, find(*own), threadCount);
   }
 
   void reserveCache(uint32_t blocks) override { cacheBlocks = blocks; }

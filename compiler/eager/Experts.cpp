@@ -54,6 +54,36 @@ std::vector<int64_t> bestFirst(std::span<const float> scores) {
   return order;
 }
 
+/// The experts that may be chosen, the best first.
+std::vector<int64_t> candidatesOf(std::span<const float> scores, const Router &router) {
+  std::vector<float> biased(scores.begin(), scores.end());
+  std::ranges::transform(router.bias, biased, biased.begin(), std::plus());
+  std::vector<int64_t> order = bestFirst(biased);
+  if (router.keptGroups == router.groups)
+    return order;
+  const int64_t size = std::ssize(scores) / router.groups;
+  std::vector<float> ofGroups;
+  for (int64_t group = 0; group < router.groups; ++group) {
+    const std::span own = std::span(biased).subspan(group * size, size);
+    const std::vector<int64_t> best = bestFirst(own);
+    ofGroups.push_back(own[best[0]] + own[best[1]]);
+  }
+  std::vector<int64_t> kept = bestFirst(ofGroups);
+  kept.resize(router.keptGroups);
+  std::erase_if(order,
+                [&](int64_t expert) { return std::ranges::count(kept, expert / size) == 0; });
+  return order;
+}
+
+/// What a proportional route divides its scores by.
+double divisorOf(std::span<const float> scores, std::span<const int64_t> order,
+                 const Router &router) {
+  double sum = router.epsilon;
+  for (const int64_t expert : order.first(router.choices))
+    sum += scores[expert];
+  return router.normalizes ? sum : 1;
+}
+
 } // namespace
 
 std::vector<ExpertRows> ExpertRows::of(const Rows &route) {
@@ -84,17 +114,32 @@ void ExpertRows::scatter(const Rows &parts, Rows &rows) const {
   }
 }
 
-Rows route(const Rows &scores, int64_t choices, bool normalizes) {
+Rows route(const Rows &scores, const Router &router) {
+  const int64_t choices = router.choices;
   Rows result(scores.count, 2 * choices);
   for (int64_t row = 0; row < scores.count; ++row) {
-    const std::vector<int64_t> order = bestFirst(scores[row]);
-    const std::vector<double> shares =
-        sharesOf(scores[row], order, normalizes ? choices : scores.width);
+    const std::vector<int64_t> order = candidatesOf(scores[row], router);
+    std::vector<double> shares;
+    if (router.isProportional)
+      for (const double divisor = divisorOf(scores[row], order, router); float score : scores[row])
+        shares.push_back(score / divisor);
+    else
+      shares = sharesOf(scores[row], order, router.normalizes ? choices : scores.width);
     for (int64_t choice = 0; choice < choices; ++choice) {
       result[row][choice] = static_cast<float>(order[choice]);
       result[row][choices + choice] = static_cast<float>(shares[order[choice]]);
     }
   }
+  return result;
+}
+
+Rows routeAll(int64_t rows, int64_t experts) {
+  Rows result(rows, 2 * experts);
+  for (int64_t row = 0; row < rows; ++row)
+    for (int64_t expert = 0; expert < experts; ++expert) {
+      result[row][expert] = static_cast<float>(expert);
+      result[row][experts + expert] = 1;
+    }
   return result;
 }
 
@@ -129,17 +174,26 @@ Rows combine(const Rows &results, const Rows &route) {
   return sums;
 }
 
-Rows gradient::route(const Rows &result, const Rows &scores, const Rows &route, bool normalizes) {
+Rows gradient::route(const Rows &result, const Rows &scores, const Rows &route,
+                     const Router &router) {
   Rows slopes(scores.count, scores.width);
   for (int64_t row = 0; row < scores.count; ++row) {
-    const std::vector<double> shares =
-        sharesOf(scores[row], bestFirst(scores[row]), normalizes ? choicesOf(route) : scores.width);
+    const std::vector<int64_t> order = candidatesOf(scores[row], router);
     double mean = 0;
-    for (int64_t choice = 0; choice < choicesOf(route); ++choice) {
-      const double pull = shareAt(result, row, choice) * shareAt(route, row, choice);
-      slopes[row][expertAt(route, row, choice)] = static_cast<float>(pull);
-      mean += pull;
+    for (int64_t choice = 0; choice < router.choices; ++choice)
+      mean += shareAt(result, row, choice) * shareAt(route, row, choice);
+    if (router.isProportional) {
+      const double divisor = divisorOf(scores[row], order, router);
+      for (int64_t choice = 0; choice < router.choices; ++choice)
+        slopes[row][expertAt(route, row, choice)] = static_cast<float>(
+            (shareAt(result, row, choice) - (router.normalizes ? mean : 0)) / divisor);
+      continue;
     }
+    const std::vector<double> shares =
+        sharesOf(scores[row], order, router.normalizes ? router.choices : scores.width);
+    for (int64_t choice = 0; choice < router.choices; ++choice)
+      slopes[row][expertAt(route, row, choice)] =
+          static_cast<float>(shareAt(result, row, choice) * shareAt(route, row, choice));
     for (int64_t expert = 0; expert < scores.width; ++expert)
       slopes[row][expert] -= static_cast<float>(mean * shares[expert]);
   }

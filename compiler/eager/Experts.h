@@ -26,7 +26,19 @@ private:
   std::vector<Member> members;
 };
 
-Rows route(const Rows &scores, int64_t choices, bool normalizes);
+/// The settings of an `llm.route`.
+struct Router {
+  int64_t choices = 1;
+  bool normalizes = false;
+  bool isProportional = false;
+  float epsilon = 0;
+  int64_t groups = 1;
+  int64_t keptGroups = 1;
+  std::span<const float> bias;
+};
+
+Rows route(const Rows &scores, const Router &router);
+Rows routeAll(int64_t rows, int64_t experts);
 Rows expertLinear(const Rows &input, const Weight &weight, const Rows &route, int64_t experts,
                   Workers &workers);
 /// `bias` may be anything that has `part` values for each expert.
@@ -36,7 +48,7 @@ Rows combine(const Rows &results, const Rows &route);
 namespace gradient {
 
 /// A route's gradient is that of its shares, and 0 for its numbers.
-Rows route(const Rows &result, const Rows &scores, const Rows &route, bool normalizes);
+Rows route(const Rows &result, const Rows &scores, const Rows &route, const Router &router);
 Rows expertLinear(const Rows &result, const Weight &weight, const Rows &route, int64_t experts,
                   int64_t inputWidth, Workers &workers);
 /// Of the experts' results, and of the route.

@@ -119,17 +119,19 @@ Rows permute(const Rows &result, Integers order) {
   return input;
 }
 
-Rows slice(const Rows &result, int64_t first, int64_t inputWidth) {
+Rows slice(const Rows &result, int64_t first, int64_t inputWidth, int64_t heads) {
   Rows input(result.count, inputWidth);
-  for (int64_t row = 0; row < result.count; ++row)
-    std::ranges::copy(result[row], input[row].begin() + first);
+  const int64_t own = result.width / heads;
+  for (int64_t head = 0; head < result.count * heads; ++head)
+    std::copy_n(&result.values[head * own], own,
+                &input.values[head * (inputWidth / heads) + first]);
   return input;
 }
 
-Rows spread(const Rows &result) {
-  Rows input(result.count, 1);
-  for (int64_t row = 0; row < result.count; ++row)
-    input.values[row] = std::reduce(result[row].begin(), result[row].end());
+Rows spread(const Rows &result, int64_t inputWidth) {
+  Rows input(result.count, inputWidth);
+  for (size_t i = 0; i < result.values.size(); ++i)
+    input.values[i / (result.width / inputWidth)] += result.values[i];
   return input;
 }
 

@@ -73,6 +73,16 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
       scans.emplace(&op, std::move(scan));
 }
 
+Router Interpreter::routerOf(llm::RouteOp op) const {
+  return {.choices = llm::choicesOf(op),
+          .normalizes = op.getNormalizes(),
+          .isProportional = op.getProportional(),
+          .epsilon = op.getEpsilon().convertToFloat(),
+          .groups = static_cast<int64_t>(op.getGroups()),
+          .keptGroups = static_cast<int64_t>(op.getKeptGroups()),
+          .bias = op.getBias() ? rows(op.getBias()).values : std::span<const float>()};
+}
+
 Scan::Operands Interpreter::operandsOfScan(Operation *op) const {
   Scan::Operands operands;
   for (const Value operand : op->getOperands())
@@ -141,9 +151,8 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](LinearOp op) {
         return product(op, rows(op.getInput()), *matrices.at(op.getWeight()));
       })
-      .Case([&](RouteOp op) {
-        return route(rows(op.getScores()), choicesOf(op), op.getNormalizes());
-      })
+      .Case([&](RouteOp op) { return route(rows(op.getScores()), routerOf(op)); })
+      .Case([&](RouteAllOp op) { return routeAll(rows(op.getInput()).count, choicesOf(op)); })
       .Case([&](ExpertBiasOp op) {
         return expertBias(rows(op.getRoute()), rows(op.getBias()).values,
                           widthOf(op) / choicesOf(op.getRoute()));
@@ -179,7 +188,10 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](HadamardOp op) { return hadamard(rows(op.getInput())); })
       .Case([&](PermuteOp op) { return permute(rows(op.getInput()), op.getOrder()); })
       .Case([&](SliceOp op) {
-        return slice(rows(op.getInput()), op.getFirstAttr().getInt(), widthOf(op));
+        return slice(rows(op.getInput()), op.getFirstAttr().getInt(), widthOf(op), op.getHeads());
+      })
+      .Case([&](ConcatOp op) {
+        return eager::concat(rows(op.getLhs()), rows(op.getRhs()), op.getHeads());
       })
       .Case([&](CastOp op) {
         return eager::cast(rows(op.getInput()), std::get<FloatType>(formatOf(elementOf(op))));

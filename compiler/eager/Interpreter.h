@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/eager/Attention.h"
+#include "compiler/eager/Experts.h"
 #include "compiler/eager/Scan.h"
 #include "dialects/llm/Llm.h"
 #include "runtime/backend/Backend.h"
@@ -31,6 +32,7 @@ public:
   Rows product(llm::LinearOp op, const Rows &input, const Weight &weight) const;
   /// With an empty cache.
   Attention attentionOf(llm::AttentionOp op) const;
+  Router routerOf(llm::RouteOp op) const;
 
   /// An attention's queries may be those of the wanted rows alone. These two give such rows their
   /// places among all, with zeros between, and take them out again.

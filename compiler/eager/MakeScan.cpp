@@ -62,7 +62,7 @@ std::unique_ptr<Scan> makeScan(Operation *op, function_ref<std::vector<float>(Va
       .Case([&](llm::DeltaRuleOp own) {
         return std::make_unique<DeltaRule>(llm::widthOf(own.getKey()), own.getKeyDimAttr().getInt(),
                                            llm::widthOf(own), vectorOf(own.getRates()),
-                                           own.getTiled());
+                                           own.getTiled(), own.getAdditive());
       })
       .Case([](llm::RunningMeanOp) { return std::make_unique<RunningMean>(); })
       .Case([&](llm::UncachedAttentionOp own) {

@@ -17,6 +17,8 @@ Curve activation(Activation function) {
       return x / (1 + std::exp(-x));
     if (function == Activation::Sigmoid)
       return 1 / (1 + std::exp(-x));
+    if (function == Activation::Softplus)
+      return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
     if (function == Activation::Gelu)
       return x * std::erfc(-x / sqrt2) / 2;
     return x * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
@@ -164,17 +166,28 @@ Rows permute(const Rows &input, Integers order) {
   return result;
 }
 
-Rows slice(const Rows &input, int64_t first, int64_t width) {
+Rows slice(const Rows &input, int64_t first, int64_t width, int64_t heads) {
   Rows result(input.count, width);
-  for (int64_t row = 0; row < input.count; ++row)
-    std::ranges::copy(input[row].subspan(first, width), result[row].begin());
+  const int64_t own = width / heads;
+  for (int64_t head = 0; head < input.count * heads; ++head)
+    std::copy_n(&input.values[head * (input.width / heads) + first], own,
+                &result.values[head * own]);
+  return result;
+}
+
+Rows concat(const Rows &lhs, const Rows &rhs, int64_t heads) {
+  Rows result(lhs.count, lhs.width + rhs.width);
+  auto next = result.values.begin();
+  for (int64_t head = 0; head < lhs.count * heads; ++head)
+    for (const Rows *part : {&lhs, &rhs})
+      next = std::copy_n(&part->values[head * (part->width / heads)], part->width / heads, next);
   return result;
 }
 
 Rows spread(const Rows &input, int64_t width) {
   Rows result(input.count, width);
-  for (int64_t row = 0; row < input.count; ++row)
-    std::ranges::fill(result[row], input[row].front());
+  for (size_t i = 0; i < result.values.size(); ++i)
+    result.values[i] = input.values[i / (width / input.width)];
   return result;
 }
 

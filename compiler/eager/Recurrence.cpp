@@ -61,9 +61,10 @@ Scan::Operands Convolution::gradient(const Rows &slope, const Operands &, Worker
 }
 
 DeltaRule::DeltaRule(int64_t keyWidth, int64_t keyDim, int64_t valueWidth, std::vector<float> rates,
-                     bool isTiled)
+                     bool isTiled, bool isAdditive)
     : heads(std::ssize(rates)), keyHeads(keyWidth / keyDim), keyDim(keyDim),
-      valueDim(valueWidth / heads), rates(std::move(rates)), isTiled(isTiled) {}
+      valueDim(valueWidth / heads), rates(std::move(rates)), isTiled(isTiled),
+      recall(isAdditive ? 0 : 1) {}
 
 double DeltaRule::exponentAt(int64_t head, double dt) const {
   return rates[head] * (std::max(dt, 0.0) + std::log1p(std::exp(-std::abs(dt))));
@@ -75,7 +76,7 @@ void DeltaRule::passRow(std::span<double> own, const Operands &inputs, int64_t r
   const double decay = std::exp(exponentAt(head, inputs[Dt][row][head]));
   weigh(own, key, error);
   for (int64_t j = 0; j < valueDim; ++j)
-    error[j] = inputs[Value][row][head * valueDim + j] - decay * error[j];
+    error[j] = inputs[Value][row][head * valueDim + j] - recall * decay * error[j];
   for (int64_t i = 0; i < keyDim; ++i) {
     const double factor = double{key[i]} * inputs[Beta][row][head];
     for (int64_t j = 0; j < valueDim; ++j)
@@ -120,7 +121,7 @@ void DeltaRule::boundRow(std::span<const double> own, const Operands &inputs, in
   const double exponent = exponentAt(head, inputs[Dt][row][head]);
   const double decay = std::exp(exponent);
   const double decayError = decay * (1 + 2 * std::abs(exponent)) * CurveError + LeastDecay;
-  const double stretch = std::max(1.0, std::abs(1 - beta * key * key));
+  const double stretch = std::max(1.0, std::abs(1 - recall * beta * key * key));
   std::vector<double> squares(valueDim);
   for (int64_t i = 0; i < keyDim; ++i)
     for (int64_t j = 0; j < valueDim; ++j)
@@ -129,8 +130,8 @@ void DeltaRule::boundRow(std::span<const double> own, const Operands &inputs, in
     const int64_t column = head * valueDim + j;
     double &error = stateErrors[column];
     const double before = std::sqrt(squares[j]) + error;
-    const double added =
-        std::abs(beta) * key * (std::abs(inputs[Value][row][column]) + key * decay * before);
+    const double added = std::abs(beta) * key *
+                         (std::abs(inputs[Value][row][column]) + recall * key * decay * before);
     error = stretch * (decay * error + decayError * before) +
             (dotError(keyDim) + 4 * Unit) * added + 3 * Unit * (decay * before + added);
     bound[row][column] =
@@ -196,8 +197,8 @@ void DeltaRule::addGradient(const Rows &result, const Operands &given, int64_t h
       for (int64_t j = 0; j < valueDim; ++j) {
         double &own = ofState[i * valueDim + j];
         const double decayed = decay * before[i * valueDim + j];
-        ofKey += beta * (own * error[j] - decayed * ofChange[j]);
-        own -= key[i] * beta * ofChange[j];
+        ofKey += beta * (own * error[j] - recall * decayed * ofChange[j]);
+        own -= recall * key[i] * beta * ofChange[j];
         ofExponent += own * decayed;
         own *= decay;
       }

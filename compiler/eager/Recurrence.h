@@ -26,7 +26,7 @@ public:
   enum Operand : uint8_t { Query, Key, Value, Dt, Beta };
 
   DeltaRule(int64_t keyWidth, int64_t keyDim, int64_t valueWidth, std::vector<float> rates,
-            bool isTiled);
+            bool isTiled, bool isAdditive = false);
 
   Operands gradient(const Rows &slope, const Operands &given, Workers &workers) const override;
   ExpectedState exchangeState(const Rows &stored) override;
@@ -55,6 +55,8 @@ private:
   int64_t valueDim;
   std::vector<float> rates;
   bool isTiled;
+  /// The weight of what the state already holds for a key: 1, or 0 in an additive rule.
+  double recall;
   /// [head][key column][value column], after the latest row.
   std::vector<double> state;
   /// For each value column of the state: how long its error may be.

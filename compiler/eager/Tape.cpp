@@ -89,7 +89,7 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
     return;
   }
   TypeSwitch<Operation *>(operation)
-      .Case<EmbeddingOp, ExpertBiasOp, InputOp>([](Operation *) {})
+      .Case<EmbeddingOp, ExpertBiasOp, InputOp, RouteAllOp>([](Operation *) {})
       .Case([&](LinearOp op) {
         const Weight &weight = interpreter.matrix(op.getWeight());
         addGradient(op.getInput(), op.getRoute()
@@ -99,8 +99,8 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
                                        : gradient::linear(slope, weight, workers));
       })
       .Case([&](RouteOp op) {
-        addGradient(op.getScores(),
-                    gradient::route(slope, value(op.getScores()), value(op), op.getNormalizes()));
+        addGradient(op.getScores(), gradient::route(slope, value(op.getScores()), value(op),
+                                                    interpreter.routerOf(op)));
       })
       .Case([&](CombineOp op) {
         auto [ofResults, ofRoute] =
@@ -117,7 +117,9 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
         addGradient(op.getValue(), std::move(slopes.value));
       })
       .Case([&](GainOp op) { addGradient(op.getInput(), multiply(slope, value(op.getGain()))); })
-      .Case([&](SpreadOp op) { addGradient(op.getInput(), gradient::spread(slope)); })
+      .Case([&](SpreadOp op) {
+        addGradient(op.getInput(), gradient::spread(slope, widthOf(op.getInput())));
+      })
       .Case<BiasOp, SelectRowsOp>([&](auto op) { addGradient(op.getInput(), slope); })
       .Case([&](AddOp op) {
         addGradient(op.getLhs(), slope);
@@ -140,8 +142,14 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
         addGradient(op.getInput(), gradient::permute(slope, op.getOrder()));
       })
       .Case([&](SliceOp op) {
-        addGradient(op.getInput(),
-                    gradient::slice(slope, op.getFirstAttr().getInt(), widthOf(op.getInput())));
+        addGradient(op.getInput(), gradient::slice(slope, op.getFirstAttr().getInt(),
+                                                   widthOf(op.getInput()), op.getHeads()));
+      })
+      .Case([&](ConcatOp op) {
+        const int64_t left = widthOf(op.getLhs());
+        const auto heads = static_cast<int64_t>(op.getHeads());
+        addGradient(op.getLhs(), slice(slope, 0, left, heads));
+        addGradient(op.getRhs(), slice(slope, left / heads, slope.width - left, heads));
       })
       .Default([](Operation *op) {
         fail("eager has no gradient for ", op->getName().getStringRef().str());

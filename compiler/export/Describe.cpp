@@ -65,8 +65,12 @@ void addResults(Value memory, std::vector<ResultEntry> &results) {
     entry.type = spell(cache.getType().getElement());
     entry.headDim = cache.getType().getHeadDim();
     entry.width = cache.getType().getHeads() * entry.headDim;
-    add(cache.getKeys(), "keys");
-    add(cache.getValues(), "values");
+    if (cache.getType().getLatent()) {
+      add(cache.getKeys(), "latents");
+    } else {
+      add(cache.getKeys(), "keys");
+      add(cache.getValues(), "values");
+    }
     return;
   }
   if (auto state = memory.getDefiningOp<stage::StateOp>()) {

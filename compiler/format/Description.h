@@ -39,8 +39,8 @@ struct TensorEntry {
 /// Where the result of an `llm` op can be read once its stage has run, and until the next has.
 struct ResultEntry {
   std::string label;
-  /// "rows" or "wanted" in the arena; "keys" or "values" in each page of the stage's pool;
-  /// "state" in each slot of the recurrent states.
+  /// "rows" or "wanted" in the arena; "keys", "values" or "latents" in each page of the stage's
+  /// pool; "state" in each slot of the recurrent states.
   std::string place;
   std::string type; ///< "fp32", "fp16", "bf16" or "q8".
   int64_t width = 0;

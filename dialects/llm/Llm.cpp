@@ -139,6 +139,7 @@ LogicalResult verifyAligned(Operation *op, int64_t part) {
 } // namespace
 
 int64_t RouteOp::getRunLength() { return widthOf(getScores()); }
+int64_t RouteAllOp::getRunLength() { return widthOf(*this); }
 int64_t ExpertBiasOp::getRunLength() { return widthOf(*this); }
 int64_t CombineOp::getRunLength() { return widthOf(getInput()); }
 int64_t RmsNormOp::getRunLength() { return widthOf(getWeight()); }
@@ -148,6 +149,7 @@ int64_t RopeOp::getRunLength() { return getHeadDim().value_or(widthOf(getAngles(
 int64_t HadamardOp::getRunLength() { return 32; }
 int64_t PermuteOp::getRunLength() { return widthOf(*this); }
 int64_t SliceOp::getRunLength() { return widthOf(getInput()); }
+int64_t ConcatOp::getRunLength() { return widthOf(*this); }
 int64_t SpreadOp::getRunLength() { return widthOf(*this); }
 int64_t QuantizeOp::getRunLength() { return blockOf(*this); }
 
@@ -217,8 +219,22 @@ LogicalResult RouteOp::verify() {
     return emitOpError() << "expects two columns for each of 1 to " << experts << " experts";
   if (getFirst() + getHeld().value_or(experts) > static_cast<uint64_t>(experts))
     return emitOpError() << "holds more than its " << experts << " experts";
+  const auto groups = static_cast<int64_t>(getGroups());
+  if (!getProportional() && (getBias() || groups != 1))
+    return emitOpError("takes a bias or groups only with proportional shares");
+  if (getBias() && failed(verifyEqual(*this, "a bias length", widthOf(getBias()), experts)))
+    return failure();
+  if (groups != 1 && (groups > MostGroups || experts % groups != 0 || experts / groups < 2))
+    return emitOpError() << "expects at most " << MostGroups << " equal groups of several experts";
+  if (getKeptGroups() > getGroups() ||
+      choicesOf(*this) > static_cast<int64_t>(getKeptGroups()) * (experts / groups))
+    return emitOpError("expects to keep some of its groups, with enough experts to choose");
   return verifyEqual(*this, "a number of experts", expertsOf(*this),
                      static_cast<int64_t>(getHeld().value_or(experts)));
+}
+
+LogicalResult RouteAllOp::verify() {
+  return verifyEqual(*this, "a result width", widthOf(*this), 2 * expertsOf(*this));
 }
 
 LogicalResult ExpertBiasOp::verify() {
@@ -245,7 +261,7 @@ LogicalResult GainOp::verify() {
 }
 
 LogicalResult SpreadOp::verify() {
-  return verifyEqual(*this, "an input width", widthOf(getInput()), 1);
+  return verifyDivides(*this, "an input width", widthOf(getInput()), widthOf(*this));
 }
 
 LogicalResult ConvolveOp::verify() {
@@ -272,7 +288,7 @@ LogicalResult DeltaRuleOp::verify() {
 }
 
 int64_t DeltaRuleOp::getStateSize() { return getKeyDimAttr().getInt() * widthOf(*this); }
-int64_t DeltaRuleOp::getMacsPerRow() { return 4 * getStateSize(); }
+int64_t DeltaRuleOp::getMacsPerRow() { return (getAdditive() ? 3 : 4) * getStateSize(); }
 
 LogicalResult RmsNormOp::verify() {
   return verifyDivides(*this, "a weight length", widthOf(getWeight()), widthOf(*this));
@@ -302,9 +318,23 @@ LogicalResult RopeOp::verify() {
 LogicalResult SoftcapOp::verify() { return verifyCap(*this, getCap()); }
 
 LogicalResult SliceOp::verify() {
-  if (getFirstAttr().getInt() > widthOf(getInput()) - widthOf(*this))
-    return emitOpError() << "expects columns among the " << widthOf(getInput()) << " of its input";
+  const auto heads = static_cast<int64_t>(getHeads());
+  if (failed(verifyDivides(*this, "a number of heads", heads, widthOf(getInput()))) ||
+      failed(verifyDivides(*this, "a number of heads", heads, widthOf(*this))))
+    return failure();
+  const int64_t width = widthOf(getInput()) / heads;
+  if (getFirstAttr().getInt() > width - widthOf(*this) / heads)
+    return emitOpError() << "expects columns among the " << width << " of its input";
   return success();
+}
+
+LogicalResult ConcatOp::verify() {
+  const auto heads = static_cast<int64_t>(getHeads());
+  const int64_t left = widthOf(getLhs());
+  const int64_t right = widthOf(getRhs());
+  return success(succeeded(verifyDivides(*this, "a number of heads", heads, left)) &&
+                 succeeded(verifyDivides(*this, "a number of heads", heads, right)) &&
+                 succeeded(verifyEqual(*this, "a result width", widthOf(*this), left + right)));
 }
 
 LogicalResult AttentionOp::verify() {

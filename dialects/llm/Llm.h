@@ -88,6 +88,8 @@ llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, 
 
 /// Kernels unroll a convolution.
 constexpr int64_t MostTaps = 16;
+/// Of `llm.route`, whose kernel has a bit for each.
+constexpr int64_t MostGroups = 32;
 
 /// The tensor that a linear or a lookup reads; null for any other op.
 WeightOp matrixOf(mlir::Operation *op);

@@ -87,7 +87,7 @@ def Llm_RouteType : TypeDef<Llm_Dialect, "Route"> {
   let summary = "a choice among so many experts";
   let description = [{
     A row of this type is the numbers of the chosen experts, and then their shares. Only `llm.route`
-    makes one, so a number is always that of an expert, and no arithmetic can change it.
+    and `llm.route_all` make one, so a number is always that of an expert, and no arithmetic can change it.
   }];
   let parameters = (ins "int64_t":$experts);
   let assemblyFormat = "`<` $experts `>`";
@@ -107,7 +107,8 @@ def Llm_Start : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNeg
 
 def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
   I32EnumAttrCase<"Silu", 0, "silu">, I32EnumAttrCase<"Gelu", 1, "gelu">,
-  I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">, I32EnumAttrCase<"Sigmoid", 3, "sigmoid">]> {
+  I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">, I32EnumAttrCase<"Sigmoid", 3, "sigmoid">,
+  I32EnumAttrCase<"Softplus", 4, "softplus">]> {
   let cppNamespace = "::ingot::llm";
 }
 
@@ -124,6 +125,7 @@ def Llm_Mask : I32EnumAttr<"Mask", "which positions of its text a query sees", [
 
 def Llm_Layer : OptionalAttr<ConfinedAttr<I64Attr, [IntNonNegative]>>;
 def Llm_Count : ConfinedAttr<I64Attr, [IntPositive]>;
+def Llm_OneOrMore : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "1">, [IntPositive]>;
 
 //===----------------------------------------------------------------------===//
 // Interfaces: what a value of the result depends on, which decides where fusion may put the op.
@@ -281,7 +283,7 @@ def Llm_ActivationOp : Llm_RowOp<"activation", Llm_ValueByValue> {
   let summary = "A nonlinear function of each value";
   let description = [{
     `sigmoid` is `1 / (1 + exp(-x))` and `silu` is x times that. `gelu` is `x * Phi(x)`, and
-    `gelu_tanh` is its tanh form.
+    `gelu_tanh` is its tanh form. `softplus` is `log(1 + exp(x))`.
 
     ```mlir
     %y = llm.activation "layers.0.activation" silu %x : tensor<?x1536xf32>
@@ -356,6 +358,7 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H. Ops with the same key, value and window
     share one cache. With `looks_ahead`, a row also sees the later rows of its step up to its
     `last_visible` position, as the tokens of an image do. Its window still starts from its own.
+    Where the key is also the value, as in latent attention, a CPU's cache holds it once.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
@@ -419,15 +422,24 @@ def Llm_PermuteOp : Llm_RowOp<"permute", Llm_Runs> {
 
 def Llm_SliceOp : Llm_Op<"slice", [Pure, Llm_Runs]> {
   let summary = "Some adjacent columns";
-  let description = [{ `result[r][j] = input[r][first + j]`: `(?xN) -> ?xM`. }];
+  let description = [{
+    `result[r][j] = input[r][first + j]`, within each of so many `heads`: `(?xH*N) -> ?xH*M`.
+  }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$input,
-                       ConfinedAttr<I64Attr, [IntNonNegative]>:$first);
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$first, Llm_OneOrMore:$heads);
+  let results = (outs Llm_Rows:$result);
+}
+
+def Llm_ConcatOp : Llm_Op<"concat", [Pure, Llm_Runs]> {
+  let summary = "Two rows, side by side";
+  let description = [{ Within each of so many `heads`: `(?xH*N, ?xH*M) -> ?xH*(N+M)`. }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$lhs, Llm_Rows:$rhs, Llm_OneOrMore:$heads);
   let results = (outs Llm_Rows:$result);
 }
 
 def Llm_SpreadOp : Llm_Op<"spread", [Pure, Llm_Runs]> {
-  let summary = "A row's one value, in every column";
-  let description = [{ `result[r][j] = input[r][0]`: `(?x1) -> ?xN`. }];
+  let summary = "Repeats each value over a run of columns";
+  let description = [{ `result[r][j] = input[r][j / N]`: `(?xH) -> ?xH*N`. }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_Rows:$result);
 }
@@ -483,7 +495,7 @@ def Llm_RunningMeanOp : Llm_Op<"running_mean", [AllTypesMatch<["input", "result"
 def Llm_DeltaRuleOp : Llm_Op<"delta_rule", [AllTypesMatch<["value", "result"]>,
                                             AllTypesMatch<["query", "key"]>,
                                             AllTypesMatch<["dt", "beta"]>, Llm_AcrossRows, Llm_Scans]> {
-  let summary = "The gated delta rule";
+  let summary = "The gated delta rule, or Mamba-2's selective scan";
   let description = [{
     Each of H value heads has a state S of K x V, where K is `key_dim`. At each position,
 
@@ -493,10 +505,14 @@ def Llm_DeltaRuleOp : Llm_Op<"delta_rule", [AllTypesMatch<["value", "result"]>,
 
     `(?xG*K, ?xG*K, ?xH*V, ?xH, ?xH, H, ?) -> ?xH*V`, where G divides H. Adjacent value heads share a
     head of queries and keys; with `tiled`, head h has the head h mod G.
+
+    With `additive`, the term `k . S` is left out, so that a position only adds to the state. That is
+    Mamba-2, which calls the query C and the key B, and whose beta is `softplus(dt)`.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_Rows:$key, Llm_Rows:$value,
                        Llm_Rows:$dt, Llm_Rows:$beta, Llm_Vector:$rates,
-                       Llm_Integers:$positions, Llm_Count:$key_dim, UnitAttr:$tiled);
+                       Llm_Integers:$positions, Llm_Count:$key_dim, UnitAttr:$tiled,
+                       UnitAttr:$additive);
   let results = (outs Llm_Rows:$result);
 }
 
@@ -511,6 +527,13 @@ def Llm_RouteOp : Llm_Op<"route", [Pure, Llm_Runs]> {
     the highest down, and then their shares: `(?xE) -> ?x2C`. Among equal scores the lower number
     comes first. The shares are the softmax of all scores or, with `normalizes`, of the chosen ones.
 
+    With `proportional`, the shares are the scores themselves, which `normalizes` divides by their
+    sum and `epsilon`. Only then may two things steer the choice, without changing a share:
+
+    - `bias` is added to the scores, with one rounding to f32.
+    - The experts lie in so many equal `groups`, at most 32, and only those of the best
+      `kept_groups` can be chosen. A group's score is the f32 sum of its two highest.
+
     A shard has only the `held` experts from `first` on. Numbers then count from `first`, and any
     other expert has the number -1. What ops give for such a choice may be anything, and
     `llm.combine` leaves it out.
@@ -520,8 +543,20 @@ def Llm_RouteOp : Llm_Op<"route", [Pure, Llm_Runs]> {
         : (tensor<?x32xf32>) -> tensor<?x16x!llm.route<32>>
     ```
   }];
-  let arguments = (ins StrAttr:$label, Llm_Rows:$scores, UnitAttr:$normalizes, Llm_Start:$first,
-                       OptionalAttr<Llm_Count>:$held);
+  let arguments = (ins StrAttr:$label, Llm_Rows:$scores, Optional<Llm_Vector>:$bias,
+                       UnitAttr:$normalizes, Llm_Start:$first, OptionalAttr<Llm_Count>:$held,
+                       UnitAttr:$proportional, DefaultValuedOptionalAttr<F32Attr, "0">:$epsilon,
+                       Llm_OneOrMore:$groups, Llm_OneOrMore:$kept_groups);
+  let results = (outs Llm_Route:$result);
+}
+
+def Llm_RouteAllOp : Llm_Op<"route_all", [Pure, Llm_Runs]> {
+  let summary = "Chooses every expert in turn, with a share of 1";
+  let description = [{
+    A linear with this route multiplies each head of its input by a matrix of its own. The operand
+    only says which rows there are: `(?xN) -> ?x2E`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
   let results = (outs Llm_Route:$result);
 }
 

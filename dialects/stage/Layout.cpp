@@ -77,9 +77,10 @@ int64_t rowStride(RowsType type) {
 CacheLayout::CacheLayout(CacheType type)
     : hasScales(isa<llm::Q8Type>(type.getElement())),
       elementBytes(hasScales ? 1 : bytesOf(type.getElement())),
-      keyBytes(type.getHeadDim() * BlockPositions * elementBytes), keyScales(2 * keyBytes),
-      valueScales(keyScales + BlockPositions * 4),
-      headBytes(hasScales ? valueScales + BlockPositions * 4 : 2 * keyBytes),
+      keyBytes(type.getHeadDim() * BlockPositions * elementBytes),
+      keyScales((type.getLatent() ? 1 : 2) * keyBytes),
+      valueScales(keyScales + (type.getLatent() ? 0 : BlockPositions * 4)),
+      headBytes(hasScales ? valueScales + BlockPositions * 4 : keyScales),
       layerBytes(type.getHeads() * headBytes) {}
 
 PartialsLayout::PartialsLayout(PartialsType type)

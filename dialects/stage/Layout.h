@@ -147,7 +147,8 @@ int64_t rowStride(RowsType type);
 
 /// A block of the cache holds 32 positions. In it each layer has its heads in turn, and each head
 /// its keys, transposed as [headDim][32], and then its values as [32][headDim]. Those of int8
-/// are followed by the f32 scales of the 32 keys, and then of the 32 values.
+/// are followed by the f32 scales of the 32 keys, and then of the 32 values. A latent cache has
+/// only the keys and their scales.
 struct CacheLayout {
   static constexpr int64_t BlockPositions = 32;
 

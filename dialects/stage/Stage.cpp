@@ -82,7 +82,7 @@ DenseArrayAttr tableOf(Operation *op) {
 bool isReadFromMemory(OpOperand &operand) {
   Operation *op = operand.getOwner();
   return isa<Float32Type, llm::RouteType>(llm::elementOf(operand.get())) &&
-         (isa<llm::AcrossRows>(op) ||
+         (isa<llm::AcrossRows, llm::RouteOp>(op) ||
           llm::widthOf(operand.get()) != llm::widthOf(op->getResult(0)));
 }
 

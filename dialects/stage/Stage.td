@@ -45,8 +45,10 @@ def Stage_RowsType : TypeDef<Stage_Dialect, "Rows"> {
 def Stage_CacheType : TypeDef<Stage_Dialect, "Cache"> {
   let mnemonic = "cache";
   let summary = "one layer's keys and values";
-  let parameters = (ins "int64_t":$heads, "int64_t":$head_dim, "::mlir::Type":$element);
-  let assemblyFormat = "`<` $heads `x` $head_dim `x` $element `>`";
+  let description = [{ With `latent true`, the keys are also the values, and are held once. }];
+  let parameters = (ins "int64_t":$heads, "int64_t":$head_dim, "::mlir::Type":$element,
+                        DefaultValuedParameter<"bool", "false">:$latent);
+  let assemblyFormat = "`<` $heads `x` $head_dim `x` $element (`,` `latent` $latent^)? `>`";
 }
 
 def Stage_StateType : TypeDef<Stage_Dialect, "State"> {

@@ -98,6 +98,7 @@ constexpr int64_t MaxLayers = 1024;
 constexpr int64_t MaxHeads = 1024;
 constexpr int64_t MaxExperts = 4096;
 constexpr int64_t MaxChosenExperts = 32;
+constexpr int64_t MaxExpertGroups = 32;
 constexpr int64_t MaxHeadDim = 1024;
 /// Of a convolution over positions. Models have 3 or 4, and kernels are unrolled.
 constexpr int64_t MaxTaps = 16;

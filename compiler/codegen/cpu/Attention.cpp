@@ -138,7 +138,10 @@ public:
         tile(FloatTile::mostScalars(k.target)), kvHead(kvHead), firstQuery(numbers.begin),
         count(numbers.end - numbers.begin),
         head{cache, Kernel::stride(op.getCache()), k.blockTable(rows.sequence(firstQuery / group)),
-             k.address(op.getCache()) + kvHead * stage::CacheLayout(cache).headBytes},
+             k.address(op.getCache()) + kvHead * stage::CacheLayout(cache).headBytes,
+             cache.getLatent()
+                 ? k.scratch(Span * cache.getHeadDim() * stage::CacheLayout(cache).elementBytes)
+                 : Val()},
         queries(k.scratch(RowsPerTask * group * headBytes)),
         totals(k.scratch(RowsPerTask * group * partials.bytes())),
         scores(k.scratch(tile * ScoreBytes)), results(k.scratch(tile * partials.bytes())) {}
@@ -154,6 +157,8 @@ public:
     const Val horizon = visibleTo(count - 1).end;
     k.loop(isSplit.select(onlySpan, visibleTo(k.index(0)).begin / Span),
            isSplit.select(onlySpan + 1, horizon.ceilDiv(Span)), 1, [&](Val span) {
+             if (const Range seen{visibleTo(k.index(0)).begin, horizon}; cache.getLatent())
+               unpackValues(k, head, withinSpan(seen, span));
              k.loop(0, count, tile, [&](Val first) { attendTile(span, first, horizon); });
            });
     k.loop(0, isSplit.select(0, count), 1, [&](Val query) {

@@ -106,9 +106,35 @@ public:
     return stage::stripWidth(widthOf(op.getValue()) / widthOf(op.getDt()));
   }
 
-  /// The pass that updates the state for a row also finds what it holds for the next row's key.
   void run(Val first, Val end) {
     state.loadFor(first);
+    if (op.getAdditive())
+      add(first, end);
+    else
+      correct(first, end);
+  }
+
+private:
+  void add(Val first, Val end) {
+    k.loop(first, end, 1, [&](Val row) {
+      const Val decay = decayAt(row);
+      const Val change = valueAt(row) * ofHead(rowOf(k, op.getBeta(), row));
+      // With a single sum, each line would wait for the last.
+      const std::array sums = {Var(zeros()), Var(zeros())};
+      const int64_t step = std::gcd(keyDim, std::ssize(sums));
+      k.loop(0, keyDim, step, [&](Val even) {
+        for (int64_t n = 0; n < step; ++n) {
+          const Val line = update(row, even + n, decay, change);
+          sums[n].set(k.fma(line, element(op.getQuery(), row, even + n), sums[n].get()));
+        }
+      });
+      (rowOf(k, op, row) + columnOffset).store(sums[0].get() + sums[1].get());
+      state.storeAfter(row);
+    });
+  }
+
+  /// The pass that updates the state for a row also finds what it holds for the next row's key.
+  void correct(Val first, Val end) {
     const Var recalled(zeros());
     k.loop(0, keyDim, 1, [&](Val i) {
       recalled.set(
@@ -116,15 +142,13 @@ public:
     });
     k.loop(first, end, 1, [&](Val row) {
       const Val decay = decayAt(row);
-      const Val value = (rowOf(k, op.getValue(), row) + columnOffset).load(F32, lanes);
-      const Val change = (value - recalled.get() * decay) * ofHead(rowOf(k, op.getBeta(), row));
+      const Val change =
+          (valueAt(row) - recalled.get() * decay) * ofHead(rowOf(k, op.getBeta(), row));
       const Val next = (row + 1).min(end - 1);
       const Var result(zeros());
       recalled.set(zeros());
       k.loop(0, keyDim, 1, [&](Val i) {
-        const Val line =
-            k.fma(change, element(op.getKey(), row, i), state.line(i).load(F32, lanes) * decay);
-        state.line(i).store(line);
+        const Val line = update(row, i, decay, change);
         result.set(k.fma(line, element(op.getQuery(), row, i), result.get()));
         recalled.set(k.fma(line, element(op.getKey(), next, i), recalled.get()));
       });
@@ -133,7 +157,14 @@ public:
     });
   }
 
-private:
+  Val update(Val row, Val i, Val decay, Val change) {
+    const Val line =
+        k.fma(change, element(op.getKey(), row, i), state.line(i).load(F32, lanes) * decay);
+    state.line(i).store(line);
+    return line;
+  }
+
+  Val valueAt(Val row) { return (rowOf(k, op.getValue(), row) + columnOffset).load(F32, lanes); }
   Val zeros() { return k.constant(F32, 0, lanes); }
   Val ofHead(Val floats) const { return (floats + head * FloatBytes).load(F32); }
   Val element(Value rows, Val row, Val i) {

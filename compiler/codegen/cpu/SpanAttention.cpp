@@ -34,7 +34,24 @@ void prefetch(Val address, int64_t bytes) {
 
 std::string functionName(const char *what, const CachedHead &head, int64_t count) {
   return nameOf(what, head.type.getHeadDim(), 8 * CacheLayout(head.type).elementBytes,
-                head.blockStride, "by", count);
+                head.blockStride, head.type.getLatent() ? "latent_by" : "by", count);
+}
+
+/// Of a square whose side is a power of two. Each round deals out the lanes of the first half of
+/// the lines and of the second in turn, which moves one bit from a line's number to a lane's.
+SmallVector<Val> transposed(SmallVector<Val> lines) {
+  const int64_t side = std::ssize(lines);
+  for (int64_t done = 1; done < side; done *= 2) {
+    SmallVector<Val> next;
+    for (int64_t line = 0; line < side; ++line) {
+      const auto mask = llvm::map_to_vector(llvm::seq(side), [&](int64_t lane) {
+        return lane % 2 * side + line % 2 * side / 2 + lane / 2;
+      });
+      next.push_back(lines[line / 2].shuffle(lines[(side + line) / 2], mask));
+    }
+    lines = std::move(next);
+  }
+  return lines;
 }
 
 } // namespace
@@ -57,7 +74,7 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
           const Val lines = keys + first * lineBytes;
           const Val query = in[4] + first * FloatBytes;
           // The values lie just past the keys, and are wanted next.
-          if (vectors * lanes == Block)
+          if (vectors * lanes == Block && !head.type.getLatent())
             prefetch(lines + layout.keyBytes, unroll * lineBytes);
           for (int64_t n = 0; n < unroll; ++n)
             tile.accumulate(
@@ -117,6 +134,32 @@ std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val score
   return {maximum, sum.get().sum()};
 }
 
+void unpackValues(Kernel &k, const CachedHead &head, Range range) {
+  const int64_t bytes = CacheLayout(head.type).elementBytes;
+  const Element element = bytes == 1 ? I8 : bytes == 2 ? I16 : I32;
+  const int64_t size = head.type.getHeadDim();
+  const int64_t side = std::gcd(size, k.target.lanes());
+  const auto body = [&](ArrayRef<Val> in) {
+    const CachedHead local{head.type, head.blockStride, in[0], in[1]};
+    forEachBlock(k, {in[2], in[3]}, [&](Val position) {
+      const Val keys = keysAt(local, position);
+      const Val values = in[4] + position % Span * (size * bytes);
+      k.loop(0, size, side, [&](Val column) {
+        k.loop(0, Block, side, [&](Val slot) {
+          const auto lines = llvm::map_to_vector(llvm::seq(side), [&](int64_t i) {
+            return (keys + ((column + i) * Block + slot) * bytes).load(element, side);
+          });
+          for (const auto [i, line] : llvm::enumerate(transposed(lines)))
+            (values + ((slot + i) * size + column) * bytes).store(line);
+        });
+      });
+    });
+    return Val();
+  };
+  k.call(functionName("unpack_values", head, side),
+         {head.table, head.base, range.begin, range.end, head.spanValues}, body);
+}
+
 void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val weights,
                int64_t count, Val sums, int64_t stride) {
   const CacheLayout layout(head.type);
@@ -138,7 +181,9 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
       FloatTile tile(k, count, vectors, lanes);
       const Val offset = column * layout.elementBytes;
       forEachBlock(k, {in[2], in[3]}, [&](Val first) {
-        const Val values = keysAt(local, first) + layout.keyBytes + offset;
+        const Val values = (head.spanValues ? in[7] + first % Span * rowBytes
+                                            : keysAt(local, first) + layout.keyBytes) +
+                           offset;
         const Val next = keysAt(local, (first + Span < in[4]).select(first + Span, first)) + offset;
         const Val blockWeights = scoreAt(in[5], first);
         // Slots outside the range may hold NaN, which a weight of 0 would not hide.
@@ -159,8 +204,11 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
     });
     return Val();
   };
-  k.call(functionName("sum_values", head, count),
-         {head.table, head.base, range.begin, range.end, horizon, weights, sums}, body);
+  SmallVector<Val> arguments = {head.table, head.base, range.begin, range.end,
+                                horizon,    weights,   sums};
+  if (head.spanValues)
+    arguments.push_back(head.spanValues);
+  k.call(functionName("sum_values", head, count), arguments, body);
 }
 
 } // namespace ingot::cpu

@@ -11,6 +11,8 @@ struct CachedHead {
   Val table;
   /// Its address in block 0.
   Val base;
+  /// Only for a latent cache: scratch memory for the values of a span, as [position][headDim].
+  Val spanValues;
 };
 
 /// Positions from `begin` up to `end`.
@@ -35,6 +37,9 @@ void capScores(Kernel &k, Range range, Val scores, const llvm::APFloat &cap);
 /// Turns one query's scores into weights, exp(score - largest) within `visible` and 0 in the rest
 /// of the blocks that `range` touches. Returns the largest score and the sum of the weights.
 std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val scores);
+
+/// Fills `spanValues` for each block that `range` touches, from the keys.
+void unpackValues(Kernel &k, const CachedHead &head, Range range);
 
 /// Sums the values in `range` by the weights of `count` queries, into rows `stride` apart.
 /// It may change the weights. Meanwhile it fetches the keys of the next span, of the blocks before

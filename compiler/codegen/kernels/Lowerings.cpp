@@ -78,6 +78,41 @@ Val butterflies(Emitter &k, const Values &input, Columns c, int64_t run) {
   return k.fma(own, isSecond.select(k.constant(F32, -1), 1), partner);
 }
 
+Values slice(llm::SliceOp op, const Values &input) {
+  const int64_t width = llm::widthOf(op);
+  const int64_t first = op.getFirstAttr().getInt();
+  const auto heads = static_cast<int64_t>(op.getHeads());
+  if (heads == 1)
+    return inRuns(width, first, [=](Columns c) { return input(c.from(c.first + first)); });
+  const int64_t own = width / heads;
+  const int64_t whole = llm::widthOf(op.getInput()) / heads;
+  return inRuns(width, std::gcd(std::gcd(first, own), whole), [=](Columns c) {
+    return input(c.from(c.first / own * whole + c.first % own + first));
+  });
+}
+
+Values concat(llm::ConcatOp op, const Values &lhs, const Values &rhs) {
+  const auto heads = static_cast<int64_t>(op.getHeads());
+  const int64_t left = llm::widthOf(op.getLhs()) / heads;
+  const int64_t right = llm::widthOf(op.getRhs()) / heads;
+  return inRuns(llm::widthOf(op), std::gcd(left, right), [=](Columns c) {
+    const Val head = c.first / (left + right);
+    const Val index = c.first % (left + right);
+    // Both are read, each at a place that it has.
+    const Val isLeft = index < left;
+    return isLeft.select(lhs(c.from(head * left + isLeft.select(index, 0))),
+                         rhs(c.from(head * right + (index - left).max(0))));
+  });
+}
+
+Values spread(Emitter &k, llm::SpreadOp op, const Values &input) {
+  const int64_t width = llm::widthOf(op);
+  const int64_t run = width / llm::widthOf(op.getInput());
+  if (run == width)
+    return [=, &k](Columns c) { return input({k.index(0), 0}).splat(c.lanes); };
+  return inRuns(width, run, [=](Columns c) { return input({c.first / run, 0}).splat(c.lanes); });
+}
+
 } // namespace
 
 Val lower(Emitter &k, llm::ValueByValue operation, ArrayRef<Val> operands) {
@@ -117,14 +152,12 @@ Values lower(RowWalk &walk, llm::AlongRow operation, ArrayRef<Values> operands, 
           return input(c.from((table + c.first * sizeof(int32_t)).load(I32).to(I64)));
         });
       })
-      .Case([&](SliceOp op) {
-        const int64_t first = op.getFirstAttr().getInt();
-        return inRuns(width, first, [=](Columns c) { return input(c.from(c.first + first)); });
-      })
-      .Case([&](SpreadOp) -> Values {
-        return [=, &k = walk.k](Columns c) { return input({k.index(0), 0}).splat(c.lanes); };
-      })
-      .Case([&](RouteOp op) { return route(walk, op, input); })
+      .Case([&](SliceOp op) { return slice(op, input); })
+      .Case([&](ConcatOp op) { return concat(op, input, operands[1]); })
+      .Case([&](SpreadOp op) { return spread(walk.k, op, input); })
+      .Case(
+          [&](RouteOp op) { return route(walk, op, input, op.getBias() ? operands[1] : Values()); })
+      .Case([&](RouteAllOp op) { return routeAll(walk.k, op); })
       .Case([&](ExpertBiasOp op) { return expertBias(op, input, operands[1]); })
       .Case([&](CombineOp op) { return combine(walk.k, op, input, operands[1]); })
       .Case([&](QuantizeOp) { return input; })

@@ -75,6 +75,8 @@ Val activate(Emitter &k, llm::Activation function, Val x) {
     return timesSigmoid(k, x, x);
   if (function == llm::Activation::Sigmoid)
     return timesSigmoid(k, k.constant(F32, 1, x.lanes()), x);
+  if (function == llm::Activation::Softplus)
+    return softplus(k, x);
   if (function == llm::Activation::Gelu)
     return gelu(k, x);
   // (1 + tanh(u)) / 2 is sigmoid(2u).

@@ -34,19 +34,56 @@ struct Choice {
   Val score() const { return ordered(rank).as(F32); }
 };
 
+/// Adding zero makes -0 equal to it.
+Val rankOf(Val score) { return ordered((score + 0.0).as(I32)); }
+
+/// Whether each of these experts may be chosen. It is empty if all may.
+using Filter = std::function<Val(Val experts)>;
+
+/// Lets through the experts of the groups whose two highest scores have the largest sums.
+Filter bestGroups(Emitter &k, llm::RouteOp op, const Values &scores) {
+  const auto groups = static_cast<int64_t>(op.getGroups());
+  if (op.getKeptGroups() == op.getGroups())
+    return {};
+  const int64_t size = llm::widthOf(op.getScores()) / groups;
+  SmallVector<Val> ranks;
+  for (int64_t group = 0; group < groups; ++group) {
+    const Var best(k.constant(I32, SignBit));
+    const Var second(k.constant(I32, SignBit));
+    k.loop(group * size, (group + 1) * size, 1, [&](Val expert) {
+      const Val rank = rankOf(scores({expert, 0}));
+      second.set(second.get().max(best.get().min(rank)));
+      best.set(best.get().max(rank));
+    });
+    ranks.push_back(rankOf(ordered(best.get()).as(F32) + ordered(second.get()).as(F32)));
+  }
+  Val kept = k.constant(I32, 0);
+  for (int64_t group = 0; group < groups; ++group) {
+    // Among equal groups the earlier one wins.
+    Val place = k.constant(I32, group);
+    for (int64_t other = 0; other < groups; ++other)
+      place = other < group ? place - (ranks[other] < ranks[group]).zeroExtend(I32)
+                            : place + (ranks[other] > ranks[group]).zeroExtend(I32);
+    kept = kept | ((place < op.getKeptGroups()).zeroExtend(I32) << group);
+  }
+  // The padding of a row has numbers past the last group.
+  return [=](Val experts) { return ((kept >> (experts / size).min(groups - 1)) & 1) > 0; };
+}
+
 /// The best of the experts that come after `previous`, which may be null.
 ///
 /// Nothing is sorted or stored. One pass finds the highest score that is left, and another the
 /// first expert that has it. Of the scores 2, 5, 5, 1, the first call gives expert 1. The second
 /// finds the equal score of a later expert left, and gives 2; the third gives 0.
-Choice chooseNext(RowWalk &walk, int64_t experts, const Values &scores, const Choice *previous) {
-  // Adding zero makes -0 equal to it.
-  const auto rankOf = [&](Columns c) { return ordered((scores(c) + 0.0).as(I32)); };
+Choice chooseNext(RowWalk &walk, int64_t experts, const Values &scores, const Filter &allows,
+                  const Choice *previous) {
   const auto largestLeft = [&](function_ref<Val(Val rank, Val expert)> candidate) {
     return uncarried(total(walk, experts, {largerCarried, largerCarried}, [&](Columns c) {
-      const Val rank = rankOf(c);
+      const Val rank = rankOf(scores(c));
       const Val expert = numbersOf(walk.k, c);
-      const Val value = candidate(rank, expert);
+      Val value = candidate(rank, expert);
+      if (allows)
+        value = allows(expert).select(value, SignBit);
       if (!previous)
         return carried(value);
       const Val isLeft =
@@ -62,23 +99,30 @@ Choice chooseNext(RowWalk &walk, int64_t experts, const Values &scores, const Ch
 
 } // namespace
 
-Values route(RowWalk &walk, llm::RouteOp op, const Values &scores) {
+Values route(RowWalk &walk, llm::RouteOp op, const Values &scores, const Values &bias) {
   Emitter &k = walk.k;
   const int64_t experts = llm::widthOf(op.getScores());
+  const Values biased = bias ? Values([&](Columns c) { return scores(c) + bias(c); }) : scores;
+  const Filter allows = bestGroups(k, op, biased);
   SmallVector<Choice> choices;
   while (std::ssize(choices) < llm::choicesOf(op))
     choices.push_back(
-        chooseNext(walk, experts, scores, choices.empty() ? nullptr : &choices.back()));
+        chooseNext(walk, experts, biased, allows, choices.empty() ? nullptr : &choices.back()));
 
   const Val top = choices.front().score();
-  const auto weights =
-      llvm::map_to_vector(choices, [&](Choice choice) { return exp(k, choice.score() - top); });
-  Val sum = weights.front();
-  if (op.getNormalizes())
+  const auto weights = llvm::map_to_vector(choices, [&](Choice choice) {
+    return op.getProportional() ? scores({choice.expert.to(I64), 0}) : exp(k, choice.score() - top);
+  });
+  Val sum = k.constant(F32, 1);
+  if (op.getNormalizes()) {
+    sum = weights.front();
     for (const Val weight : llvm::drop_begin(weights))
       sum = sum + weight;
-  else
+    if (op.getProportional())
+      sum = sum + op.getEpsilon().convertToDouble();
+  } else if (!op.getProportional()) {
     sum = total(walk, experts, Reduction::Sum, [&](Columns c) { return exp(k, scores(c) - top); });
+  }
 
   SmallVector<Val> entries;
   for (const Choice &choice : choices) {
@@ -94,6 +138,13 @@ Values route(RowWalk &walk, llm::RouteOp op, const Values &scores) {
     for (const auto [column, entry] : llvm::enumerate(entries))
       values = columns.equals(column).select(entry.splat(c.lanes), values);
     return values;
+  };
+}
+
+Values routeAll(Emitter &k, llm::RouteAllOp op) {
+  return [&k, experts = llm::choicesOf(op)](Columns c) {
+    const Val columns = numbersOf(k, c);
+    return (columns < experts).select(columns, 1).to(F32);
   };
 }
 

@@ -5,7 +5,9 @@
 
 namespace ingot::kernels {
 
-Values route(RowWalk &walk, llm::RouteOp op, const Values &scores);
+/// `bias` is empty if the op has none.
+Values route(RowWalk &walk, llm::RouteOp op, const Values &scores, const Values &bias);
+Values routeAll(Emitter &k, llm::RouteAllOp op);
 Values expertBias(llm::ExpertBiasOp op, const Values &route, const Values &bias);
 Values combine(Emitter &k, llm::CombineOp op, const Values &results, const Values &route);
 

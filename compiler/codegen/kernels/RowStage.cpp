@@ -74,7 +74,8 @@ void RowStage::store() {
   if (op.getCache()) {
     const OperandRange cached = stage::yieldedBy(op.getBody()).take_back(2);
     storeInCache(cached[0], /*isKey=*/true);
-    storeInCache(cached[1], /*isKey=*/false);
+    if (!op.getCache().getType().getLatent())
+      storeInCache(cached[1], /*isKey=*/false);
   }
 }
 

@@ -221,7 +221,8 @@ private:
     const Value cache = stage::CacheOp::create(
         builder,
         stage::CacheType::get(builder.getContext(), llm::widthOf(op.getKey()) / headDim, headDim,
-                              llm::elementOf(op.getKey())),
+                              llm::elementOf(op.getKey()),
+                              options.latentCaches && op.getKey() == op.getValue()),
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
         nullptr, op.getWindowAttr().getInt() < options.contextLength ? op.getWindow() : 0);
     emitRows(op.getLabel() + ".cache", op.getLoc(), group, outputs, cache);
@@ -304,7 +305,8 @@ struct Fuse : impl::FuseBase<Fuse> {
       step->setAttr(stage::LongestText, Builder(step).getI64IntegerAttr(contextLength));
     Region staged;
     Block &block = staged.emplaceBlock();
-    StageBuilder(block, step.getLoc(), std::move(*sets), {contextLength, quantizeInEpilogue})
+    StageBuilder(block, step.getLoc(), std::move(*sets),
+                 {contextLength, quantizeInEpilogue, latentCaches})
         .lower(step.front());
     step.setFunctionType(FunctionType::get(&getContext(), {}, block.back().getOperandTypes()));
     step.getBody().takeBody(staged);

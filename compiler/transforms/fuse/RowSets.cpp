@@ -43,7 +43,7 @@ FailureOr<RowSet> rowSetOfOperands(Operation &op, const RowSets &sets) {
     return found.front();
   if (isa<llm::AcrossRows>(op) && llvm::is_contained(found, RowSet::Wanted))
     return emitError(op.getLoc()) << op.getName() << " needs all rows, not only the wanted ones";
-  if (!llvm::all_equal(found))
+  if (!llvm::all_equal(found) && !op.hasTrait<OpTrait::IsTerminator>())
     return emitError(op.getLoc(), "one operand has all rows, and another only the wanted ones");
   return found.empty() ? RowSet::All : found.front();
 }

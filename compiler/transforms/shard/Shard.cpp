@@ -41,7 +41,8 @@ Axis inputAxisOf(llm::LinearOp linear) {
       quant && quant.getGroup() != 0 && quant.getGroup() < axis.width)
     axis.groupLength = quant.getGroup();
   Operation *source = linear.getInput().getDefiningOp();
-  while (isa_and_present<llm::CastOp, llm::QuantizeOp>(source))
+  // A product is the gate of attention, if its first factor is attention.
+  while (isa_and_present<llm::CastOp, llm::QuantizeOp, llm::MulOp>(source))
     source = source->getOperand(0).getDefiningOp();
   if (auto attention = dyn_cast_if_present<llm::AttentionOp>(source)) {
     axis.headDim = attention.getHeadDimAttr().getInt();
@@ -331,6 +332,8 @@ struct Shard : impl::ShardBase<Shard> {
     for (Operation &op : step.front()) {
       if (isa<llm::Scan>(op))
         return emitError(op.getLoc(), "a recurrent state cannot be split over ranks");
+      if (isa<llm::RouteAllOp>(op))
+        return emitError(op.getLoc(), "--tensor-parallel cannot split latent attention yet");
       if (isa<llm::UncachedAttentionOp, llm::InputOp>(op) || llm::roleOf(&op) == llm::Role::Readout)
         return emitError(op.getLoc(), "--tensor-parallel cannot split encoders or their heads yet");
     }

@@ -128,15 +128,31 @@ private:
                                /*experts=*/IntegerAttr());
   }
 
+  Value route(int64_t experts, int64_t chosen) {
+    const Type type = llm::rowsType(2 * chosen, llm::RouteType::get(context(), experts));
+    if (chosen == experts && below(2) == 0)
+      return emit<llm::RouteAllOp>(type, any());
+    Value scores = linear(any(), experts, llm::RoleAttr::get(context(), llm::Role::Router));
+    const bool isProportional = below(2) == 0;
+    Value bias;
+    int64_t groups = 1;
+    if (isProportional) {
+      scores = like<llm::ActivationOp>(scores, llm::Activation::Sigmoid, scores);
+      bias = below(3) != 0 ? weight({experts}, -0.5F, 0.5F) : Value();
+      groups = divisorOf(experts);
+      groups = groups == experts ? 1 : groups;
+    }
+    const int64_t least = llvm::divideCeilSigned(chosen, experts / groups);
+    const int64_t kept = least + below(groups - least + 1);
+    return emit<llm::RouteOp>(type, scores, bias, /*normalizes=*/below(2) == 0, /*first=*/0,
+                              /*held=*/IntegerAttr(), isProportional, APFloat(0.01F), groups, kept);
+  }
+
   /// One or two linears of the chosen experts, and their sum.
   Value mixture(Value input) {
-    const int64_t experts = 1 + below(40);
+    const int64_t experts = 1 + below(below(4) == 0 ? 3 : 40);
     const int64_t chosen = 1 + below(std::min<int64_t>(experts, 5));
-    const Value scores = linear(any(), experts, llm::RoleAttr::get(context(), llm::Role::Router));
-    const Value route =
-        emit<llm::RouteOp>(llm::rowsType(2 * chosen, llm::RouteType::get(context(), experts)),
-                           scores, /*normalizes=*/below(2) == 0,
-                           /*first=*/0, /*held=*/IntegerAttr());
+    const Value route = this->route(experts, chosen);
     int64_t width = llm::widthOf(input);
     for (int64_t count = 1 + below(2); count > 0; --count) {
       const int64_t part = llm::ExpertAlignment * (1 + below(2));
@@ -173,7 +189,7 @@ private:
     };
     query = prepared(query);
     const Value key = prepared(anyOfWidth(keyWidth));
-    const Value value = anyOfWidth(keyWidth);
+    const Value value = below(4) == 0 ? key : anyOfWidth(keyWidth);
     const int64_t window = below(2) == 0 ? 0 : 1 + below(40);
     const APFloat scale(1 / std::sqrt(static_cast<float>(head)));
     if (takesWholeTexts) {
@@ -217,9 +233,10 @@ private:
     const Value query = anyOfWidth(keyWidth);
     const Value dt = anyOfWidth(heads);
     const Value beta = like<llm::ActivationOp>(dt, llm::Activation::Sigmoid, anyOfWidth(heads));
+    const bool isAdditive = below(2) == 0;
     const Value rates = weight({heads}, -2, 0);
     return like<llm::DeltaRuleOp>(x, query, key, x, dt, beta, rates, argument(llm::Positions),
-                                  keyDim, /*tiled=*/below(2) == 0);
+                                  keyDim, /*tiled=*/below(2) == 0, /*additive=*/isAdditive);
   }
 
   /// Null if the op that was drawn cannot be used here.
@@ -233,7 +250,7 @@ private:
       if (hasAllRows && below(3) != 0)
         return recurrence(x);
       return below(2) == 0 ? like<llm::GainOp>(x, x, weight({width}, -1.5F, 1.5F))
-                           : emit<llm::SpreadOp>(rows(width), linear(x, 1));
+                           : emit<llm::SpreadOp>(rows(width), linear(x, divisorOf(width)));
     }
     switch (below(hasExperts ? 20 : 17)) {
     case 0:
@@ -242,7 +259,7 @@ private:
     case 2:
       return like<llm::BiasOp>(x, x, weight({width}, -1, 1));
     case 3:
-      return like<llm::ActivationOp>(x, static_cast<llm::Activation>(below(3)), x);
+      return like<llm::ActivationOp>(x, static_cast<llm::Activation>(below(5)), x);
     case 4:
       return like<llm::ScaleOp>(x, x, APFloat(between(-1.5F, 1.5F)));
     case 5:
@@ -270,8 +287,11 @@ private:
       return like<llm::PermuteOp>(x, x, ArrayRef(order));
     }
     case 12: {
-      const int64_t part = 1 + below(width);
-      return emit<llm::SliceOp>(rows(part), x, below(width - part + 1));
+      const int64_t heads = below(2) == 0 ? 1 : divisorOf(width);
+      const int64_t part = 1 + below(width / heads);
+      if (below(3) == 0)
+        return emit<llm::ConcatOp>(rows(width + heads * part), x, anyOfWidth(heads * part), heads);
+      return emit<llm::SliceOp>(rows(heads * part), x, below(width / heads - part + 1), heads);
     }
     case 13:
       return hasAllRows && width % 2 == 0 ? rope(x) : Value();
