@@ -22,6 +22,7 @@ ingot_library(IngotReply
   ReplyForm.cpp
   Signature.cpp
   Syntax.cpp
+  TaggedCalls.cpp
   TaggedParser.cpp
   Tools.cpp
   Turns.cpp

@@ -11,9 +11,14 @@ namespace {
 using jinja::Value;
 
 const CallFormat *formatWith(std::string_view CallOutline::*sign, std::string_view prompt) {
-  for (const CallFormat *format : callFormats())
-    if (!(format->*sign).empty() && prompt.find(format->*sign) != std::string_view::npos)
+  std::string dense(prompt);
+  std::erase_if(dense, [](char character) { return character == ' ' || character == '\n'; });
+  for (const CallFormat *format : callFormats()) {
+    const std::string_view wanted = format->*sign;
+    const std::string_view text = wanted.find('\n') == std::string_view::npos ? dense : prompt;
+    if (!wanted.empty() && text.find(wanted) != std::string_view::npos)
       return format;
+  }
   return nullptr;
 }
 
@@ -116,7 +121,7 @@ Form CallFormat::grammar(const Syntax &syntax, std::string_view onlyTool) const 
                       syntax.spell(call.substr(end))});
   std::vector<Form> all = {formOfPattern(opening, syntax), one};
   if (separator != nullptr && !syntax.allowsOneCall)
-    all.push_back(Form::repeated(Form::sequence({Form::text(separator), one})));
+    all.push_back(Form::repeated(Form::sequence({syntax.spell(separator), one})));
   all.push_back(formOfPattern(closing, syntax));
   return Form::sequence(std::move(all));
 }
@@ -126,6 +131,7 @@ std::span<const CallFormat *const> callFormats() {
     // The first whose signature or hint fits is taken, and Hermes's are the least particular.
     std::vector<const CallFormat *> all = {&harmonyFormat(), &gemmaFormat(), &xmlFormat(),
                                            &pythonFormat()};
+    std::ranges::copy(taggedFormats(), std::back_inserter(all));
     std::ranges::copy(jsonFormats(), std::back_inserter(all));
     return all;
   }();

@@ -30,7 +30,7 @@ enum class Mark {
   CallArguments,
   /// Stands on either side of a string.
   Quote,
-  // The parts of a message in gpt-oss's format, Harmony.
+  // The parts of a message with a header.
   Start,
   Channel,
   Constrain,
@@ -50,11 +50,20 @@ struct WrittenCall {
   jinja::Value arguments;
 };
 
+/// For a reply that is made of messages, each with a header that says whom it is for.
+struct Headers {
+  /// What only such a template mentions.
+  std::string_view sign;
+  /// As they follow "<|start|>assistant".
+  std::string_view reasoning, answer;
+};
+
 /// What a format's calls look like.
 struct CallOutline {
   /// Such as "hermes". Exports store it, so it never changes.
   const char *name;
-  /// What a template that shows calls makes of one of the tool "probe_tool", less white space.
+  /// What a template that shows calls makes of one of the tool "probe_tool", less white space
+  /// unless this has a line break.
   std::string_view signature;
   /// What tells of the format in a template that shows only the tools.
   std::string_view hint;
@@ -66,6 +75,7 @@ struct CallOutline {
   std::string_view closing;
   Notation notation;
   std::vector<MarkSpelling> markers;
+  std::optional<Headers> headers;
 };
 
 class CallFormat : public CallOutline {
@@ -89,6 +99,7 @@ public:
 
 // Each is defined beside its reader.
 std::vector<const CallFormat *> jsonFormats();
+std::vector<const CallFormat *> taggedFormats();
 const CallFormat &xmlFormat();
 const CallFormat &gemmaFormat();
 const CallFormat &pythonFormat();
@@ -98,9 +109,9 @@ std::span<const CallFormat *const> callFormats();
 
 /// These three return null if there is no such format.
 const CallFormat *findCallFormat(std::string_view name);
-/// From a prompt, less its spaces and line breaks, that shows a call of the tool "probe_tool".
+/// From a prompt that shows a call of the tool "probe_tool".
 const CallFormat *formatShownIn(std::string_view prompt);
-/// From such a prompt that shows only the tools, and may say how to call them.
+/// From a prompt that shows only the tools, and may say how to call them.
 const CallFormat *formatNamedIn(std::string_view prompt);
 
 } // namespace ingot::reply

@@ -4,6 +4,7 @@
 //   <|channel|>commentary to=functions.f <|constrain|>json<|message|>{}
 //
 // Models garble headers, so only the channel and the recipient are looked for, anywhere in one.
+// Muse's headers have no channel, and only a recipient: "self", "user" or a function.
 #include "runtime/reply/JsonArguments.h"
 #include "runtime/reply/Parser.h"
 
@@ -68,7 +69,10 @@ public:
                                 {Mark::Channel, "<|channel|>"},
                                 {Mark::Constrain, "<|constrain|>"},
                                 {Mark::Message, "<|message|>"},
-                                {Mark::End, "<|end|>"}}}) {}
+                                {Mark::End, "<|end|>"}},
+                    .headers = {{.sign = "<|channel|>",
+                                 .reasoning = "<|channel|>analysis<|message|>",
+                                 .answer = "<|channel|>final<|message|>"}}}) {}
 
   /// What opens a call here is the name of its function, from the header.
   std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
@@ -130,14 +134,18 @@ private:
   void beginMessage() {
     const std::string whole = std::exchange(header, {}) + " ";
     std::string_view function = wordAfter(whole, "to=functions.");
-    if (function.empty() && findTool(syntax.tools, wordAfter(whole, "to=")) != nullptr)
-      function = wordAfter(whole, "to=");
+    const std::string_view recipient = wordAfter(whole, "to=");
+    const bool hasChannels = syntax.find(Mark::Channel) != nullptr;
+    const bool isForSelf = !hasChannels && recipient == "self";
+    if (function.empty() && (hasChannels ? findTool(syntax.tools, recipient) != nullptr
+                                         : !isForSelf && recipient != "user"))
+      function = recipient;
     const auto isOn = [&](const char *channel) {
       return whole.find(concat(ChannelSign, channel)) != std::string::npos;
     };
     // Commentary for nobody in particular is a preamble to calls, which the user is meant to see.
     const bool isForUser =
-        isOn("final") || (isOn("commentary ") && wordAfter(whole, "to=").empty()) || !isOn("");
+        isOn("final") || (isOn("commentary ") && recipient.empty()) || (!isOn("") && !isForSelf);
     if (!function.empty() && syntax.format != nullptr) {
       body = Part::Call;
       call = syntax.format->read(syntax, parts, function);

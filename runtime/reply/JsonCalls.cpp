@@ -246,18 +246,24 @@ public:
   std::string_view unmarkedStarts() const override { return "{"; }
 };
 
-/// Objects, or a name and then its arguments. Each version's models are read in all the ways.
-class MistralFormat : public CallFormat {
+/// Objects, or a name and then its arguments.
+class NamedFormat : public CallFormat {
 public:
-  explicit MistralFormat(CallOutline outline) : CallFormat(std::move(outline)) {
-    markers = {{Mark::CallOpen, "[TOOL_CALLS]"},
-               {Mark::CallId, "[CALL_ID]"},
-               {Mark::CallArguments, "[ARGS]"}};
-  }
+  using CallFormat::CallFormat;
 
   std::unique_ptr<CallReader> read(const Syntax &syntax, Parts &parts,
                                    std::optional<std::string_view> opener) const override {
     return std::make_unique<JsonCallReader>(syntax, parts, opener, true);
+  }
+};
+
+/// Each version's models are read in all the ways.
+class MistralFormat : public NamedFormat {
+public:
+  explicit MistralFormat(CallOutline outline) : NamedFormat(std::move(outline)) {
+    markers = {{Mark::CallOpen, "[TOOL_CALLS]"},
+               {Mark::CallId, "[CALL_ID]"},
+               {Mark::CallArguments, "[ARGS]"}};
   }
 };
 
@@ -304,6 +310,26 @@ std::vector<const CallFormat *> jsonFormats() {
        .separator = ", ",
        .closing = "]",
        .markers = {{Mark::CallOpen, "<|tool_call|>"}, {Mark::CallOpen, "<tool_call>"}}});
+  static const NamedFormat DeepSeek(
+      {.name = "deepseek-v3.1",
+       .signature = "<｜tool▁call▁begin｜>probe_tool<｜tool▁sep｜>{",
+       .opening = "<｜tool▁calls▁begin｜>",
+       .call = "<｜tool▁call▁begin｜>$N<｜tool▁sep｜>$A<｜tool▁call▁end｜>",
+       .separator = "",
+       .closing = "<｜tool▁calls▁end｜>",
+       .markers = {{Mark::Wrapper, "<｜tool▁calls▁begin｜>"},
+                   {Mark::Wrapper, "<｜tool▁calls▁end｜>"},
+                   {Mark::CallOpen, "<｜tool▁call▁begin｜>"},
+                   {Mark::CallArguments, "<｜tool▁sep｜>"},
+                   {Mark::CallClose, "<｜tool▁call▁end｜>"}}});
+  static const JsonFormat Nemotron(
+      {.name = "nemotron",
+       .signature = R"(<TOOLCALL>[{"name":"probe_tool")",
+       .opening = "<TOOLCALL>[",
+       .call = Object,
+       .separator = ", ",
+       .closing = "]</TOOLCALL>",
+       .markers = {{Mark::CallOpen, "<TOOLCALL>"}, {Mark::CallClose, "</TOOLCALL>"}}});
   static const JsonFormat Hermes(
       {.name = "hermes",
        .signature = R"(<tool_call>{"name":"probe_tool")",
@@ -311,7 +337,8 @@ std::vector<const CallFormat *> jsonFormats() {
        .call = "<tool_call>\n{\"name\": \"$N\", \"arguments\": $A}\n</tool_call>",
        .separator = "\n",
        .markers = {{Mark::CallOpen, "<tool_call>"}, {Mark::CallClose, "</tool_call>"}}});
-  return {&Llama3, &Mistral3, &Mistral11, &Mistral13, &Phi4, &Granite3, &Hermes};
+  return {&Llama3,   &Mistral3, &Mistral11, &Mistral13, &Phi4,
+          &Granite3, &DeepSeek, &Nemotron,  &Hermes};
 }
 
 } // namespace ingot::reply

@@ -130,7 +130,7 @@ private:
       const std::string text = textOf(exchangeOf(1));
       if (has(text, "probe_value0") && !has(text, "\\\"probe_value0") &&
           !has(text, "'probe_value0'}")) {
-        found.format = formatShownIn(text);
+        found.format = formatShownIn(render(exchangeOf(1)).value_or(""));
         found.takesOneCall = !has(textOf(exchangeOf(2)), "probe_value1");
         return;
       }

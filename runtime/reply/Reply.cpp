@@ -28,8 +28,8 @@ Reply::Reply(const Tokenizer &tokenizer, ReplyOptions options)
       syntax(options.syntax ? std::move(options.syntax) : std::make_shared<const Syntax>()),
       showsControlTokens(options.showsControlTokens), decoder(tokenizer),
       found(rulesOf(*syntax, std::move(options.stops))),
-      parser(syntax->isHarmony ? makeHarmonyParser(*syntax, found)
-                               : makeTaggedParser(*syntax, found)) {
+      parser(syntax->framing != nullptr ? makeHarmonyParser(*syntax, found)
+                                        : makeTaggedParser(*syntax, found)) {
   if (options.fillsGap)
     gapEnds = findInfillMarkers(tokenizer);
   for (const int32_t token : options.prompt)

@@ -27,6 +27,8 @@ public:
   }
 
 private:
+  Headers headers() const { return syntax.framing->headers.value_or(Headers()); }
+
   bool mayReason() const {
     return syntax.find(Mark::ReasoningOpen) != nullptr &&
            (syntax.startsInReasoning || !syntax.skipsReasoning);
@@ -37,13 +39,13 @@ private:
   }
 
   Form reasoning() const {
-    if (syntax.isHarmony) {
+    if (syntax.framing != nullptr) {
       // Any other marker would start a header.
       const Marker &end = *syntax.find(Mark::End);
       const Form thought =
           end.token ? Form::sequence({Form::freeText(), Form::token(*end.token)}) : until(end);
-      return Form::optional(Form::sequence({syntax.spell("<|channel|>analysis<|message|>"), thought,
-                                            syntax.spell("<|start|>assistant")}));
+      return Form::optional(Form::sequence(
+          {syntax.spell(headers().reasoning), thought, syntax.spell("<|start|>assistant")}));
     }
     if (!mayReason())
       return Form::sequence({});
@@ -70,10 +72,10 @@ private:
     Form body = Form::freeText();
     if (settings.schema)
       body = settings.schema->empty() ? Form::jsonObject() : Form::json(*settings.schema);
-    else if (syntax.format != nullptr && !syntax.isHarmony)
+    else if (syntax.format != nullptr && syntax.framing == nullptr)
       body = textBesideCalls();
-    return syntax.isHarmony
-               ? Form::sequence({syntax.spell("<|channel|>final<|message|>"), std::move(body)})
+    return syntax.framing != nullptr
+               ? Form::sequence({syntax.spell(headers().answer), std::move(body)})
                : std::move(body);
   }
 

@@ -28,6 +28,13 @@ public:
   }
   /// More of the latest value.
   void append(std::string_view more) { parts.arguments(more); }
+  /// Likewise for a string, whose bytes are escaped here. They may end within a character.
+  void appendToString(std::string_view bytes) {
+    for (const char byte : bytes) {
+      const std::string quoted = static_cast<uint8_t>(byte) >= 0x80 ? "" : jsonOf({&byte, 1});
+      append(quoted.empty() ? std::string(1, byte) : quoted.substr(1, quoted.size() - 2));
+    }
+  }
 
   void end(std::string_view space = "") {
     parts.arguments(concat(space, "}"));

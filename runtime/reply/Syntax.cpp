@@ -63,13 +63,17 @@ Form Syntax::spell(std::string_view text) const {
 Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
                   const MarkedText &prompt, std::optional<std::string_view> begun) {
   Syntax syntax{.hasBegun = !begun.value_or("").empty()};
-  if (chatTemplate.mentions("<|channel|>") &&
-      (begun ? prompt.view().find("<|start|>assistant<|channel|>") != std::string_view::npos
-             : endsWith(prompt, "<|start|>assistant"))) {
-    syntax.isHarmony = true;
-    syntax.hasBegun = begun.has_value();
-    add(syntax, tokenizer, harmonyFormat().markers);
-    return syntax;
+  for (const CallFormat *format : callFormats()) {
+    if (!format->headers || !chatTemplate.mentions(format->headers->sign))
+      continue;
+    const std::string answer = concat("<|start|>assistant", format->headers->answer);
+    if (begun ? prompt.view().find(answer) != std::string_view::npos
+              : endsWith(prompt, "<|start|>assistant")) {
+      syntax.framing = format;
+      syntax.hasBegun = begun.has_value();
+      add(syntax, tokenizer, format->markers);
+      return syntax;
+    }
   }
   if (const ReasoningFormat *format = findReasoningFormat(chatTemplate, tokenizer)) {
     add(syntax, tokenizer,
@@ -92,9 +96,9 @@ Syntax findSyntax(const ChatTemplate &chatTemplate, const Tokenizer &tokenizer,
 
 void allowCalls(Syntax &syntax, const Tokenizer &tokenizer, const CallFormat &format,
                 std::vector<Tool> tools) {
-  if (syntax.isHarmony != (&format == &harmonyFormat()))
+  if (syntax.framing != (format.headers ? &format : nullptr))
     fail("the chat template does not end its prompt as the format ", format.name, " does");
-  if (!syntax.isHarmony)
+  if (syntax.framing == nullptr)
     add(syntax, tokenizer, format.markers);
   syntax.format = &format;
   syntax.tools = std::move(tools);

@@ -21,7 +21,8 @@ struct Syntax {
   Form spell(std::string_view text) const;
 
   std::vector<Marker> markers;
-  bool isHarmony = false;
+  /// The format whose headers frame the reply, whether or not there are tools. Null if none do.
+  const CallFormat *framing = nullptr;
   /// The prompt has opened the reasoning.
   bool startsInReasoning = false;
   /// The prompt ends with some text of the reply, in its reasoning or in its answer.

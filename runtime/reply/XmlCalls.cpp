@@ -152,16 +152,11 @@ private:
     if (size == 0)
       return;
     const size_t skipped = !std::exchange(value->hasBegun, true) && held[0] == '\n' ? 1 : 0;
-    for (const char character : std::string_view(held).substr(skipped, size - skipped)) {
-      if (!value->streams) {
-        value->text += character;
-      } else if (static_cast<uint8_t>(character) >= 0x80) {
-        call->append({&character, 1});
-      } else {
-        const std::string quoted = jsonOf({&character, 1});
-        call->append(quoted.substr(1, quoted.size() - 2));
-      }
-    }
+    const std::string_view text = std::string_view(held).substr(skipped, size - skipped);
+    if (value->streams)
+      call->appendToString(text);
+    else
+      value->text += text;
     held.erase(0, size);
   }
 

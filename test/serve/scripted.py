@@ -27,11 +27,11 @@ SCRIPTS = {
 }
 TAGS = ["<think>", "</think>"]
 CONTROLS = ["<|im_end|>", "<|im_start|>"]
-CALL_TAGS = ["<tool_call>", "</tool_call>"]
+CALL_TAGS = ["<tool_call>", "</tool_call>", "<minimax:tool_call>", "</minimax:tool_call>"]
 CALL_CONTROLS = ["[TOOL_CALLS]", "[CALL_ID]", "[ARGS]", "<|python_tag|>", "<|tool_call|>"]
 CALL_CONTROLS += ["<|/tool_call|>", "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>"]
 CALL_CONTROLS += ["<|end|>", "<|return|>", "<|call|>", "<|tool_call>", "<tool_call|>", '<|"|>']
-CALL_CONTROLS += ["<|tool_call_start|>", "<|tool_call_end|>"]
+CALL_CONTROLS += ["<|tool_call_start|>", "<|tool_call_end|>", "<|eom|>"]
 
 
 def spelled(text):

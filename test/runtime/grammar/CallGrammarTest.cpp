@@ -75,6 +75,23 @@ TEST(CallGrammar, TheRootsKeywordsHold) {
         "`dependentRequired` at # "));
 }
 
+TEST(CallGrammar, TaggedValuesKeepToTheirSchema) {
+  const std::string muse = " to=f<|message|><atem:function_calls>\n<atem:invoke name=\"f\">\n"
+                           "<atem:parameter name=\"v\">@</atem:parameter>\n</atem:invoke>\n"
+                           "</atem:function_calls>";
+  for (const auto &[format, frame] : std::vector<std::pair<std::string, std::string>>{
+           {"glm4.5", "<tool_call>f\n<arg_key>v</arg_key>\n<arg_value>@</arg_value>\n</tool_call>"},
+           {"glm4.7", "<tool_call>f<arg_key>v</arg_key><arg_value>@</arg_value></tool_call>"},
+           {"minimax-m2", "<minimax:tool_call>\n<invoke name=\"f\">\n<parameter name=\"v\">@"
+                          "</parameter>\n</invoke>\n</minimax:tool_call>"},
+           {"muse", concat(" to=self<|message|>Hm<|eom|><|start|>assistant", muse,
+                           "<|eom|><|start|>assistant", muse)}}) {
+    expectCalls(format, withV(R"({"enum": ["c", 5]})"), frame, {"c", "5"}, {"", "d", "6"});
+    expectCalls(format, withV(R"({"type": "string"})"), frame, {"", "a\n<b>"},
+                {"</arg_value></parameter></atem:parameter>a"});
+  }
+}
+
 TEST(CallGrammar, ValuesAreSpelledAsTheModelLearnedThem) {
   const std::string nested = withV(R"({"items": {"properties": {"k": {"pattern": "^a'?$"},
                                                                 "t": {"type": ["boolean", "null"]}}}})");

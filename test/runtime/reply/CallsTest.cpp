@@ -141,9 +141,48 @@ TEST(Calls, TheyEndReasoningOnlyIfTheyEndTheReply) {
   expectParts({"hermes"}, "<think>Hm" + tagged(R"({"name": "g"})"), "«Hm»⟦g:{}⟧");
 }
 
+TEST(Calls, TaggedValuesAreTakenAsTheyStand) {
+  expectParts(
+      {"glm4.5"},
+      "So\n<tool_call>f\n<arg_key>s</arg_key>\n<arg_value>\n 5 </arg_value> a\n</arg_value>\n"
+      "<arg_key>n</arg_key>\n<arg_value>5</arg_value>\n</tool_call>\n<tool_call>g\n</tool_call>",
+      R"(So⟦f:{"s": "\n 5 </arg_value> a\n", "n": 5}⟧⟦g:{}⟧)");
+  expectParts({"glm4.7"}, "<tool_call>g</tool_call>", "⟦g:{}⟧");
+  expectParts(
+      {"minimax-m2"},
+      "<minimax:tool_call>\n<invoke name=\"f\">\n<parameter name=\"s\"></invoke></parameter>\n"
+      "</invoke>\n<invoke name=\"g\">\n</invoke>\n</minimax:tool_call>",
+      R"(⟦f:{"s": "</invoke>"}⟧⟦g:{}⟧)");
+}
+
+TEST(Calls, BrokenTaggedCallsStayText) {
+  const std::string wrong = "<tool_call>f<arg_key>n</arg_key><arg_value>five</arg_value>";
+  expectParts({"glm4.7"}, wrong, "⟦f:{⟧✗" + wrong);
+  const std::string cutOff = "<tool_call>f<arg_key>s</arg_key><arg_value>a";
+  expectParts({"glm4.7"}, cutOff, R"(⟦f:{"s": "a⟧✗)" + cutOff);
+  expectParts({"glm4.7"}, "Write <tool_call> and a name.", "Write <tool_call> and a name.");
+  expectParts({"minimax-m2"}, "<minimax:tool_call> opens", "<minimax:tool_call> opens");
+}
+
+TEST(Calls, MuseNamesItsRecipients) {
+  const std::string thought = " to=self<|message|>Hm<|eom|><|start|>assistant";
+  expectParts({"muse", "[]"}, thought + " to=user<|message|>Yes", "«Hm»Yes");
+  expectParts({"muse"}, "<|message|>Yes", "Yes");
+  const std::string call = " to=g<|message|><atem:function_calls>\n<atem:invoke name=\"g\">\n"
+                           "</atem:invoke>\n</atem:function_calls>";
+  expectParts({"muse"}, thought + call + "<|eom|><|start|>assistant" + call, "«Hm»⟦g:{}⟧⟦g:{}⟧");
+}
+
+TEST(Calls, DeepSeekWrapsItsCalls) {
+  const std::string call = "<｜tool▁call▁begin｜>f<｜tool▁sep｜>{\"n\": 1}<｜tool▁call▁end｜>";
+  expectParts({"deepseek-v3.1"}, "So<｜tool▁calls▁begin｜>" + call + call + "<｜tool▁calls▁end｜>",
+              R"(So⟦f:{"n": 1}⟧⟦f:{"n": 1}⟧)");
+}
+
 TEST(Calls, FormatsAreFoundByTheirNames) {
   for (const char *name : {"gemma4", "gpt-oss", "granite3", "hermes", "lfm2", "llama3",
-                           "mistral-v3", "mistral-v11", "mistral-v13", "phi4", "qwen-xml"})
+                           "mistral-v3", "mistral-v11", "mistral-v13", "phi4", "qwen-xml", "glm4.5",
+                           "glm4.7", "minimax-m2", "muse", "deepseek-v3.1", "nemotron"})
     EXPECT_NE(findCallFormat(name), nullptr) << name;
   EXPECT_EQ(findCallFormat("other"), nullptr);
 }

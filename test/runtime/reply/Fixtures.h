@@ -21,7 +21,7 @@ inline Tokenizer vocabularyWith(std::initializer_list<const char *> texts) {
   for (const char *control :
        {"[TOOL_CALLS]", "[CALL_ID]", "[ARGS]", "<|python_tag|>", "<|tool_call|>", "<|/tool_call|>",
         "<|start|>", "<|channel|>", "<|constrain|>", "<|message|>", "<|end|>", "<|tool_call>",
-        "<tool_call|>", R"(<|"|>)", "<|tool_call_start|>", "<|tool_call_end|>"})
+        "<tool_call|>", R"(<|"|>)", "<|tool_call_start|>", "<|tool_call_end|>", "<|eom|>"})
     options.addedTokens.push_back({control, id++, true});
   return load("nemo.json", options);
 }

@@ -60,6 +60,8 @@ private:
                      "&lt;",
                      "</parameter>",
                      "<parameter>",
+                     "</arg_value>a",
+                     "</atem:parameter>",
                      "\n</function>\n",
                      "a<parameter=a>",
                      "a</tool_call>",
@@ -159,7 +161,13 @@ constexpr Writer Writers[] = {
          {%- elif value is iterable %}{{ value | tojson }}{% else %}{{ value }}{% endif %}
          {{- ', ' if not loop.last }}
        {%- endfor %})]<|tool_call_end|>)"},
+    {"deepseek-v3.1"},
     {"gemma4"},
+    {"glm4.5"},
+    {"glm4.7"},
+    {"minimax-m2"},
+    {"muse"},
+    {"nemotron"},
     {"gpt-oss"},
     {"granite"},
     {"lfm2"},
