@@ -16,6 +16,9 @@ namespace ingot {
 namespace names {
 constexpr std::string_view Main = "main";
 constexpr std::string_view Draft = "draft";
+/// A checkpoint's own drafter. runtime/engine/drafters/OwnDrafter.h describes it and its port.
+constexpr std::string_view Guess = "guess";
+constexpr std::string_view States = "states";
 /// runtime/engine/Tower.h describes these two.
 constexpr std::string_view Tower = "tower";
 constexpr std::string_view Projector = "projector";

@@ -16,7 +16,6 @@ struct Checkpoint : Model {
   std::vector<int32_t> stopIds;
   std::string sampling; ///< Serialized SamplingDefaults (runtime/text); may be empty.
   Task task;
-  std::vector<int32_t> logitIds;    ///< The tokens of the head's rows, if it has not all.
   std::vector<std::string> notices; ///< What was assumed, to be shown to the user.
   /// Null unless the model takes images. It has only a config, tensors and entries.
   std::shared_ptr<const Checkpoint> tower;

@@ -57,7 +57,7 @@ std::vector<std::string> withoutTowers(std::vector<std::string> names) {
   if (roots.size() == 1)
     std::erase_if(names, [&](const std::string &name) {
       return !name.starts_with(*roots.begin()) && name.find("lm_head.") == std::string::npos &&
-             !name.starts_with("score.");
+             !name.starts_with("score.") && !name.starts_with("mtp.");
     });
   return names;
 }

@@ -1,13 +1,26 @@
-// LFM2 and 2.5. Most layers have a short, gated convolution in place of attention.
+// LFM2 and 2.5, dense or with experts. Most layers have a short, gated convolution in place of
+// attention.
 #include "compiler/frontend/families/Llama.h"
 #include "runtime/support/Limits.h"
 
 namespace ingot {
 namespace {
 
-class Lfm2 final : public Llama {
+class Lfm2 : public Llama {
+protected:
+  virtual ModelConfig usualSizes() const {
+    return {.dim = 2560,
+            .ffnDim = 12288,
+            .layers = 32,
+            .heads = 32,
+            .kvHeads = 8,
+            .vocabSize = 65536,
+            .contextLength = 128000,
+            .normEpsilon = 1e-5F};
+  }
+
   /// The config has the width before Llama's old rule is applied to it.
-  static int64_t feedForwardWidth(ConfigJson &json, int64_t stated) {
+  virtual int64_t feedForwardWidth(ConfigJson &json, int64_t stated) const {
     int64_t width = json["block_ff_dim"].count(limits::MaxLayerWidth, stated);
     if (!json["block_auto_adjust_ff_dim"].flag(true))
       return width;
@@ -24,14 +37,7 @@ class Lfm2 final : public Llama {
     const bool tiesHead = json["tie_embedding"].flag(json["tie_word_embeddings"].flag(true));
     if (json.modelType == "lfm2_vl")
       json.enter("text_config");
-    ModelConfig config = json.sizes({.dim = 2560,
-                                     .ffnDim = 12288,
-                                     .layers = 32,
-                                     .heads = 32,
-                                     .kvHeads = 8,
-                                     .vocabSize = 65536,
-                                     .contextLength = 128000,
-                                     .normEpsilon = 1e-5F});
+    ModelConfig config = json.sizes(usualSizes());
     config.tiesHead = tiesHead;
     config.normEpsilon = static_cast<float>(json["norm_eps"].positive(1e-5));
     config.ffnDim = feedForwardWidth(json, config.ffnDim);
@@ -87,6 +93,10 @@ class Lfm2 final : public Llama {
       t.rmsNorm("k_norm", {"self_attn.k_layernorm", "attn_k_norm"}, config.headDim);
     }
     t.rmsNorm("ffn_norm", {"ffn_norm", "ffn_norm"});
+    if (t.layerHasExperts()) {
+      mapExperts(t, {{"feed_forward.gate", "feed_forward.", "feed_forward.expert_bias"}});
+      return;
+    }
     t.linear("gate", {"feed_forward.w1", "ffn_gate"}, {config.ffnDim, dim});
     t.linear("up", {"feed_forward.w3", "ffn_up"}, {config.ffnDim, dim});
     t.linear("down", {"feed_forward.w2", "ffn_down"}, {dim, config.ffnDim});
@@ -110,8 +120,41 @@ class Lfm2 final : public Llama {
   bool hasBiases = false;
 };
 
+class Lfm2Moe final : public Lfm2 {
+  static constexpr float Epsilon = 1e-6F;
+
+  ModelConfig usualSizes() const override {
+    ModelConfig sizes = Lfm2::usualSizes();
+    sizes.dim = 2048;
+    sizes.ffnDim = 7168;
+    return sizes;
+  }
+
+  int64_t feedForwardWidth(ConfigJson &, int64_t stated) const override { return stated; }
+
+  ModelConfig readConfig(ConfigJson &json) override {
+    ModelConfig config = Lfm2::readConfig(json);
+    const int64_t dense = json.countOrZero("num_dense_layers", limits::MaxLayers, 2);
+    json.readMixture(
+        config, {.experts = 32, .chosen = 4, .ffnDim = 1792, .denseLayers = leadingLayers(dense)});
+    readSigmoidRouting(json, config,
+                       {.epsilon = Epsilon, .hasBias = json["use_expert_bias"].flag(true)});
+    return config;
+  }
+
+  ModelConfig readGguf(GgufKeys &keys) override {
+    keys.readsExperts = true;
+    ModelConfig config = Lfm2::readGguf(keys);
+    const bool hasBias = keys.rowsOf(concat("blk.", config.layers - 1, ".exp_probs_b.bias")) != 0;
+    readSigmoidRouting(keys, config, {.epsilon = Epsilon, .hasBias = hasBias}, /*normalizes=*/true);
+    return config;
+  }
+};
+
 } // namespace
 
 const FamilyEntry Lfm2Family{{"lfm2", "lfm2_vl"}, "lfm2", makeFamily<Lfm2>};
+const FamilyEntry Lfm2MoeFamily{
+    {"lfm2_moe"}, "lfm2moe", makeFamily<Lfm2Moe>, /*publishedCode=*/"lfm2_moe"};
 
 } // namespace ingot

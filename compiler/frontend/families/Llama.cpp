@@ -101,10 +101,16 @@ void Llama::mapFeedForward(TensorMap &t) const {
 }
 
 Family::Value Llama::feedForward(ModelBuilder &m, Value input) const {
-  if (m.layerHasExperts())
-    return mixExperts(m, input);
+  if (m.layerHasExperts()) {
+    const Value mixed = mixExperts(m, input);
+    return m.config.mixture.sharedDim == 0 ? mixed : addShared(m, input, mixed);
+  }
   const Value gate = m.activation(m.linear("gate", input));
   return m.linear("down", m.mul("gated", gate, m.linear("up", input)), Role::Down);
+}
+
+Family::Value Llama::addShared(ModelBuilder &m, Value input, Value mixed) const {
+  return m.add("shared_sum", mixed, sharedExpert(m, input));
 }
 
 void Llama::prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const {
@@ -118,15 +124,21 @@ Family::Value Llama::mixPositions(ModelBuilder &m, Value input, Value angles) co
   return m.linear("o", m.attention(heads.q, heads.k, heads.v, scoresOf(m)));
 }
 
+Family::Value Llama::forwardLayer(ModelBuilder &m, Value x, Value angles) const {
+  x = m.add("attention_residual", x, mixPositions(m, m.rmsNorm("attention_norm", x), angles));
+  return m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
+}
+
 Family::Value Llama::forward(ModelBuilder &m) const {
   const Value angles = anglesOfText(m);
   Value x = withImages(m, m.embedTokens());
-  m.forEachLayer([&] {
-    x = m.add("attention_residual", x, mixPositions(m, m.rmsNorm("attention_norm", x), angles));
-    x = m.add("ffn_residual", x, feedForward(m, m.rmsNorm("ffn_norm", x)));
-    x = withDeepFeatures(m, x);
-  });
+  m.forEachLayer([&] { x = withDeepFeatures(m, forwardLayer(m, x, angles)); });
   return x;
+}
+
+Family::Value Llama::draft(ModelBuilder &m) const {
+  const Value angles = m.ropeAngles("angles", m.config.rope);
+  return forwardDrafter(m, [&](Value x) { return forwardLayer(m, x, angles); });
 }
 
 } // namespace ingot

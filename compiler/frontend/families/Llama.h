@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/frontend/families/Families.h"
+#include "compiler/frontend/model/Drafter.h"
 #include "compiler/frontend/model/Experts.h"
 #include "compiler/frontend/model/Images.h"
 
@@ -14,6 +15,7 @@ public:
   void mapTensors(TensorMap &t) const override;
   Value forward(ModelBuilder &m) const override;
   Value finalNorm(ModelBuilder &m, Value x) const override { return m.rmsNorm("norm", x); }
+  Value draft(ModelBuilder &m) const override;
 
 protected:
   struct Heads {
@@ -35,8 +37,10 @@ protected:
   void mapAttention(TensorMap &t) const;
   virtual std::vector<ExpertNames> expertNames() const { return {{}}; }
   /// These two take experts, in a layer that has them.
-  void mapFeedForward(TensorMap &t) const;
+  virtual void mapFeedForward(TensorMap &t) const;
   virtual Value feedForward(ModelBuilder &m, Value input) const;
+  virtual Value addShared(ModelBuilder &m, Value input, Value mixed) const;
+  Value forwardLayer(ModelBuilder &m, Value x, Value angles) const;
   /// The block in which positions meet, which in Llama is attention and its linears.
   virtual Value mixPositions(ModelBuilder &m, Value input, Value angles) const;
   /// All between the linears of attention and attention itself, which in Llama is RoPE.

@@ -62,7 +62,7 @@ protected:
     for (int64_t layer = 0; layer < config.layers; ++layer)
       if (recurs[layer])
         config.recurrentLayers.insert(layer);
-    keys.dropPredictionLayers(config);
+    keys.readPredictionLayers(config);
     taps = keys.count("ssm.conv_kernel", 2, limits::MaxTaps);
     keyDim = keys.count("ssm.state_size", 1, limits::MaxHeadDim);
     keyHeads = keys.count("ssm.group_count", 1, limits::MaxHeads);
@@ -81,6 +81,13 @@ protected:
     t.offsetNorm("norm", {"model.norm", "output_norm"});
   }
 
+  void mapDrafter(TensorMap &t) const override {
+    ingot::mapDrafter(t,
+                      {"mtp.layers.0", "mtp.pre_fc_norm_embedding", "mtp.pre_fc_norm_hidden",
+                       "mtp.fc", "mtp.norm", /*hasOffsetNorms=*/true},
+                      [&] { mapLayer(t); });
+  }
+
   void mapLayer(TensorMap &t) const override {
     t.offsetNorm("attention_norm", {"input_layernorm", "attn_norm"});
     if (t.layerRecurs())
@@ -89,13 +96,13 @@ protected:
       mapGatedAttention(t);
     t.offsetNorm("ffn_norm", {"post_attention_layernorm", "post_attention_norm"});
     mapFeedForward(t);
-    if (!t.layerHasExperts())
-      return;
-    const int64_t dim = t.config.dim;
-    t.linear("shared_gate", {"mlp.shared_expert.gate_proj", "ffn_gate_shexp"}, {sharedDim, dim});
-    t.linear("shared_up", {"mlp.shared_expert.up_proj", "ffn_up_shexp"}, {sharedDim, dim});
-    t.linear("shared_down", {"mlp.shared_expert.down_proj", "ffn_down_shexp"}, {dim, sharedDim});
-    t.linear("shared_router", {"mlp.shared_expert_gate", "ffn_gate_inp_shexp"}, {1, dim});
+    if (t.layerHasExperts())
+      t.linear("shared_router", {"mlp.shared_expert_gate", "ffn_gate_inp_shexp"},
+               {1, t.config.dim});
+  }
+
+  std::vector<ExpertNames> expertNames() const override {
+    return {{.shared = "mlp.shared_expert."}};
   }
 
   void mapGatedAttention(TensorMap &t) const {
@@ -198,14 +205,11 @@ protected:
     return m.layerRecurs() ? gatedDeltaRule(m, input) : gatedAttention(m, input, angles);
   }
 
-  Value feedForward(ModelBuilder &m, Value input) const override {
-    const Value own = Llama::feedForward(m, input);
-    if (!m.layerHasExperts())
-      return own;
+  Value addShared(ModelBuilder &m, Value input, Value mixed) const override {
     const Value share = m.activation(
         "shared_sigmoid", m.linear("shared_router", input, Role::Router), Activation::Sigmoid);
     const Value shares = m.spread("shared_spread", share, m.config.dim);
-    return m.add("shared_sum", own, m.mul("shared_weighted", sharedExpert(m, input), shares));
+    return m.add("shared_sum", mixed, m.mul("shared_weighted", sharedExpert(m, input), shares));
   }
 
   int64_t taps = 0;
@@ -213,7 +217,6 @@ protected:
   int64_t valueDim = 0;
   int64_t keyHeads = 0;
   int64_t valueHeads = 0;
-  int64_t sharedDim = 0;
   bool isTiled = false;
 };
 
@@ -234,14 +237,15 @@ protected:
   ModelConfig readConfig(ConfigJson &json) override {
     ModelConfig config = Qwen35::readConfig(json);
     json.readMixture(config, usualMixture(json, config));
-    sharedDim = json["shared_expert_intermediate_size"].count(limits::MaxLayerWidth, 512);
+    config.mixture.sharedDim =
+        json["shared_expert_intermediate_size"].count(limits::MaxLayerWidth, 512);
     return config;
   }
 
   ModelConfig readGguf(GgufKeys &keys) override {
     keys.readsExperts = true;
     ModelConfig config = Qwen35::readGguf(keys);
-    sharedDim =
+    config.mixture.sharedDim =
         keys.count("expert_shared_feed_forward_length", 1, limits::MaxLayerWidth, config.ffnDim);
     return config;
   }

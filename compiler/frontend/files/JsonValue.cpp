@@ -7,6 +7,24 @@
 #include <nlohmann/json.hpp>
 
 namespace ingot {
+namespace {
+
+/// Python writes `Infinity`, which JSON lacks, as for the limits of Mamba's time step.
+std::string withFiniteNumbers(std::string_view text) {
+  constexpr std::string_view Infinity = "Infinity";
+  std::string result;
+  bool isInString = false;
+  while (!text.empty()) {
+    const bool isInfinity = !isInString && text.starts_with(Infinity);
+    const size_t length = isInfinity ? Infinity.size() : text.front() == '\\' ? 2 : 1;
+    isInString ^= text.front() == '"';
+    result += isInfinity ? "1.00e308" : text.substr(0, length);
+    text.remove_prefix(std::min(length, text.size()));
+  }
+  return result;
+}
+
+} // namespace
 
 JsonValue JsonValue::parse(std::string_view text, std::string origin) {
   if (text.size() > limits::MaxCheckpointJsonBytes)
@@ -14,7 +32,8 @@ JsonValue JsonValue::parse(std::string_view text, std::string origin) {
          limits::MaxCheckpointJsonBytes);
   JsonValue root(std::move(origin));
   try {
-    root.document = std::make_shared<const nlohmann::json>(nlohmann::json::parse(text));
+    root.document =
+        std::make_shared<const nlohmann::json>(nlohmann::json::parse(withFiniteNumbers(text)));
   } catch (const nlohmann::json::exception &error) {
     const std::string_view reason = error.what();
     fail(root.file, ": invalid JSON:", reason.substr(reason.find(']') + 1, 200));

@@ -111,6 +111,31 @@ private:
   std::vector<int64_t> order;
 };
 
+class TransposedBlocks final : public Tensor {
+public:
+  TransposedBlocks(SharedTensor given, int64_t count) : blocks(std::move(given)) {
+    rows = blocks->columns * count;
+    columns = blocks->rows / count;
+    const bool isQuantized = !std::holds_alternative<FloatType>(blocks->format);
+    format = isQuantized ? FloatType::F16 : blocks->format;
+    isFinerThanFormat = isQuantized || blocks->isFinerThanFormat;
+  }
+
+  void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
+    const int64_t height = blocks->columns;
+    std::vector<float> block(columns * height);
+    for (int64_t row = firstRow; row < firstRow + count; ++row) {
+      if (row == firstRow || row % height == 0)
+        blocks->readFloats(row / height * columns, columns, block);
+      for (int64_t column = 0; column < columns; ++column)
+        values[(row - firstRow) * columns + column] = block[column * height + row % height];
+    }
+  }
+
+private:
+  SharedTensor blocks;
+};
+
 class Stacked final : public Tensor {
 public:
   explicit Stacked(std::vector<SharedTensor> given)
@@ -210,6 +235,10 @@ SharedTensor tensorOf(std::vector<float> values, int64_t rows) {
 
 SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order) {
   return std::make_shared<SelectedRows>(std::move(matrix), std::move(order));
+}
+
+SharedTensor transposeEach(SharedTensor matrices, int64_t count) {
+  return std::make_shared<TransposedBlocks>(std::move(matrices), count);
 }
 
 SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order) {

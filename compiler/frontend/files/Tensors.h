@@ -44,6 +44,9 @@ SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order);
 /// Element i of the result is element order[i] of the vector.
 SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order);
 
+/// Transposes each of so many matrices, which lie one below the other. The result is of floats.
+SharedTensor transposeEach(SharedTensor matrices, int64_t count);
+
 enum class Axis : uint8_t { Rows, Columns };
 
 /// The format that holds the values of both exactly. Quantized formats may differ in the type of

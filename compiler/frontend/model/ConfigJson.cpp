@@ -36,6 +36,7 @@ constexpr auto TellingKeys = std::to_array<TellingKey>({
     {"final_logit_softcapping"},
     {"logit_scale", 1},
     {"logits_scaling", 1},
+    {"n_routed_experts", 0},
     {"no_rope_layers"},
     {"num_experts", 0},
     {"num_local_experts", 0},
@@ -53,6 +54,14 @@ constexpr auto TellingKeys = std::to_array<TellingKey>({
 void refusePartialRope(const JsonValue &owner) {
   if (owner["partial_rotary_factor"].positive(1) != 1)
     owner["partial_rotary_factor"].refuse("other than 1 is not implemented for this model type");
+}
+
+/// transformers has renamed two types of layers, and reads both names.
+std::string layerType(const JsonValue &type) {
+  const std::string name = type.string();
+  if (name == "attention")
+    return "full_attention";
+  return name == "mamba" ? "linear_attention" : name;
 }
 
 } // namespace
@@ -92,9 +101,12 @@ ModelConfig ConfigJson::sizes(const ModelConfig &defaults) {
 void ConfigJson::readMixture(ModelConfig &config, Mixture usual) {
   const JsonValue local = (*this)["num_local_experts"];
   const JsonValue plain = (*this)["num_experts"];
-  usual.experts = local.count(limits::MaxExperts, plain.count(limits::MaxExperts, usual.experts));
-  if (plain.count(limits::MaxExperts, usual.experts) != usual.experts)
-    plain.refuse("differs from 'num_local_experts'");
+  const JsonValue routed = (*this)["n_routed_experts"];
+  for (const JsonValue &spelling : {routed, plain, local})
+    usual.experts = spelling.count(limits::MaxExperts, usual.experts);
+  for (const JsonValue &spelling : {routed, plain})
+    if (spelling.count(limits::MaxExperts, usual.experts) != usual.experts)
+      spelling.refuse("differs from ", local ? "'num_local_experts'" : "'num_experts'");
   usual.chosen = json["num_experts_per_tok"].count(limits::MaxExperts, usual.chosen);
   usual.ffnDim = usual.ffnDim == 0
                      ? config.ffnDim
@@ -126,6 +138,8 @@ std::optional<Activation> findActivation(std::string_view name) {
     return Activation::Tanh;
   if (name == "relu")
     return Activation::Relu;
+  if (name == "relu2")
+    return Activation::SquaredRelu;
   return std::nullopt;
 }
 
@@ -135,7 +149,29 @@ Activation ConfigJson::activation(std::string_view key, std::string_view fallbac
     return *function;
   json[key].refuse(
       "is ", quote(name),
-      ", which is not implemented; Ingot has silu, relu, tanh, gelu and gelu_pytorch_tanh");
+      ", which is not implemented; Ingot has silu, relu, relu2, tanh, gelu and gelu_pytorch_tanh");
+}
+
+void ConfigJson::expect(std::string_view key, std::string_view implemented) {
+  if (const JsonValue value = (*this)[key]; value.string(implemented) != implemented)
+    value.refuse("is ", quote(value.string()), "; only ", quote(implemented), " is implemented");
+}
+
+void ConfigJson::expectFlag(std::string_view key, bool implemented) {
+  if (const JsonValue value = (*this)[key]; value.flag(implemented) != implemented)
+    value.refuse("must be ", implemented ? "true" : "false", " for this model type");
+}
+
+void ConfigJson::expectNumber(std::string_view key, double implemented) {
+  if (const JsonValue value = (*this)[key]; value && value.number() != implemented)
+    value.refuse("must be ", implemented, " for this model type");
+}
+
+int64_t ConfigJson::countOrZero(std::string_view key, int64_t most, int64_t fallback) {
+  const JsonValue value = (*this)[key];
+  if (!value)
+    return value.isMissing() ? fallback : 0;
+  return value.integer(0, most);
 }
 
 float ConfigJson::unlessNull(std::string_view key, float fallback) {
@@ -153,8 +189,8 @@ std::vector<bool> ConfigJson::slidingLayers(int64_t layers) {
   std::vector<bool> slides;
   for (const JsonValue &type : types.elements()) {
     slides.push_back(type.string() == "sliding_attention");
-    if (!slides.back() && type.string() != "full_attention" &&
-        (recurrentType.empty() || type.string() != recurrentType))
+    if (!slides.back() && layerType(type) != "full_attention" &&
+        (recurrentType.empty() || layerType(type) != recurrentType))
       type.refuse("is ", quote(type.string()), ", which is not implemented");
   }
   if (types && std::ssize(slides) != layers)
@@ -177,7 +213,7 @@ void ConfigJson::setRecurrentLayers(ModelConfig &config, std::string_view name,
   const bool isNamed = !slidingLayers(config.layers).empty();
   const std::vector<JsonValue> types = json["layer_types"].elements();
   for (int64_t layer = 0; layer < config.layers; ++layer)
-    if (isNamed ? types[layer].string() == name : recurs(layer))
+    if (isNamed ? layerType(types[layer]) == name : recurs(layer))
       config.recurrentLayers.insert(layer);
 }
 

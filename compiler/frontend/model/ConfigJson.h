@@ -30,6 +30,12 @@ public:
   /// Those without experts, as Qwen's relatives spell them.
   std::set<int64_t> denseLayers(int64_t layers);
   Activation activation(std::string_view key, std::string_view fallback);
+  /// These three refuse any value but the one that is implemented.
+  void expect(std::string_view key, std::string_view implemented);
+  void expectFlag(std::string_view key, bool implemented);
+  void expectNumber(std::string_view key, double implemented);
+  /// Null gives 0.
+  int64_t countOrZero(std::string_view key, int64_t most, int64_t fallback);
   /// A number above zero that null turns off, which gives 0.
   float unlessNull(std::string_view key, float fallback);
 

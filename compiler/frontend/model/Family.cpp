@@ -45,12 +45,15 @@ Value project(ModelBuilder &m, Value x) {
 void forwardWithHead(ModelBuilder &m, const Family &family) {
   const Head &head = m.config.head;
   const Value x = family.forward(m);
-  const Value hidden = head.takesMean ? m.wantedRows(m.runningMean("mean", family.finalNorm(m, x)))
-                                      : family.finalNorm(m, m.wantedRows(x));
+  const Value all = head.takesMean || m.config.hasDrafter ? family.finalNorm(m, x) : Value();
+  const Value hidden = all.opaque ? m.wantedRows(head.takesMean ? m.runningMean("mean", all) : all)
+                                  : family.finalNorm(m, m.wantedRows(x));
   switch (head.kind) {
   case Head::Kind::Logits:
-    m.output(names::Logits, family.finishLogits(m, "logits", m.head(hidden)));
+    m.output(names::Logits, family.finishLogits(m, "logits", m.head(hidden, "head")));
     m.output(names::Hidden, hidden);
+    if (m.config.hasDrafter)
+      m.output(names::States, all);
     break;
   case Head::Kind::Embedding:
     m.output(head.projections.empty() ? names::Hidden : names::Embedding, project(m, hidden));
@@ -68,16 +71,24 @@ void forwardWithHead(ModelBuilder &m, const Family &family) {
 
 } // namespace
 
-void completeModel(Model &model, std::shared_ptr<const Family> family, TensorMap t) {
+void completeModel(Model &model, const std::shared_ptr<const Family> &family, TensorMap t) {
   family->mapTensors(t);
   if (model.config.head.kind == Head::Kind::Classifier)
     family->mapClassifier(t);
+  if (model.config.hasLogits())
+    family->mapDrafter(t);
   t.finish();
   if (model.config.head.kind == Head::Kind::YesOrNo)
     keepAnswers(model);
-  model.entries = {{std::string(names::Main), [family = std::move(family)](ModelBuilder &m) {
-                      forwardWithHead(m, *family);
-                    }}};
+  model.entries = {
+      {std::string(names::Main), [family](ModelBuilder &m) { forwardWithHead(m, *family); }}};
+  if (model.config.hasDrafter)
+    model.entries.push_back({std::string(names::Guess), [family](ModelBuilder &m) {
+                               const Value states = family->draft(m);
+                               const Value logits = m.head(states, DrafterHead);
+                               m.output(names::Logits, family->finishLogits(m, "logits", logits));
+                               m.output(names::States, states);
+                             }});
 }
 
 } // namespace ingot

@@ -8,6 +8,9 @@
 
 namespace ingot {
 
+/// The tensor of a drafter's head, if that has only some rows of the model's.
+constexpr std::string_view DrafterHead = "guess_head";
+
 /// All that Ingot knows of a kind of model. An object serves one checkpoint: reading the config
 /// leaves in its members the settings that ModelConfig has no place for.
 class Family {
@@ -29,6 +32,11 @@ public:
     return logits;
   }
 
+  /// Takes the tensors of a head that guesses further tokens, if the file has one.
+  virtual void mapDrafter(TensorMap & /*t*/) const {}
+  /// From the tokens and the port `states` to that head's own hidden states, in the wanted rows.
+  virtual Value draft(ModelBuilder & /*m*/) const { return {}; }
+
   // transformers' ...ForSequenceClassification. For every decoder it is one linear, "score".
   virtual void mapClassifier(TensorMap &t) const {
     t.linear("classifier", {"score"}, {t.config.head.labels, t.config.dim});
@@ -42,7 +50,7 @@ public:
 
 /// Completes a model whose config `family` has read: its tensors, by way of `t`, and its main
 /// entry.
-void completeModel(Model &model, std::shared_ptr<const Family> family, TensorMap t);
+void completeModel(Model &model, const std::shared_ptr<const Family> &family, TensorMap t);
 
 /// How a checkpoint names its family.
 struct FamilyEntry {

@@ -98,12 +98,10 @@ std::optional<int64_t> GgufKeys::largest(const char *key) const {
   return std::ranges::max(sizeOfLayers(key, count("block_count", 1, limits::MaxLayers)));
 }
 
-void GgufKeys::dropPredictionLayers(ModelConfig &config) {
-  for (int64_t left = count("nextn_predict_layers", 0, config.layers - 1, 0); left > 0; --left) {
-    const std::string layer = concat("blk.", --config.layers, ".");
-    std::erase_if(file.tensors, [&](const auto &entry) { return entry.first.starts_with(layer); });
-    config.recurrentLayers.erase(config.layers);
-  }
+void GgufKeys::readPredictionLayers(ModelConfig &config) const {
+  config.predictionLayers = count("nextn_predict_layers", 0, config.layers - 1, 0);
+  for (int64_t left = config.predictionLayers; left > 0; --left)
+    config.recurrentLayers.erase(--config.layers);
   config.windows.resize(config.layers);
 }
 
@@ -115,9 +113,10 @@ void GgufKeys::expect(const char *key, double implemented) const {
 
 ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
   const auto size = [&](const char *key) {
-    if (!integer(key))
+    const std::optional<int64_t> value = largest(key);
+    if (!value)
       refuse(key, "is missing");
-    return *integer(key);
+    return *value;
   };
   std::optional<int64_t> ffnDim = largest("feed_forward_length");
   if (!ffnDim && readsExperts)
@@ -127,7 +126,7 @@ ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
     fail(file.origin(), ": tensor 'token_embd.weight' is missing");
   ModelConfig config{.dim = size("embedding_length"),
                      .ffnDim = ffnDim ? *ffnDim : size("feed_forward_length"),
-                     .layers = size("block_count"),
+                     .layers = count("block_count", INT64_MIN, INT64_MAX),
                      .heads = size("attention.head_count"),
                      .kvHeads = largest("attention.head_count_kv").value_or(0),
                      .headDim = integer("attention.key_length").value_or(0),
@@ -139,7 +138,8 @@ ModelConfig GgufKeys::sizes(const char *epsilonKey) const {
                       .chosen = integer("expert_used_count").value_or(0),
                       .ffnDim = integer("expert_feed_forward_length").value_or(config.ffnDim)};
   completeConfig(config, file.origin());
-  expect("attention.value_length", static_cast<double>(config.headDim));
+  if (!readsValueLength)
+    expect("attention.value_length", static_cast<double>(config.headDim));
   config.isEncoder = readsEncoder;
   expect("attention.causal", readsEncoder ? 0 : 1);
   if (!readsExperts) {
@@ -235,7 +235,9 @@ RopeTable GgufKeys::scaledRope(const RopeBase &rope) {
   RopeTable table = readScaling(rope);
   // The converter fills this key from either of two in config.json, an amplitude or a multiplier.
   if (const float stated = factor("rope.scaling.yarn_attn_factor", table.amplitude);
-      std::abs(stated - table.amplitude) > 1e-5F)
+      readsYarnAmplitude)
+    table.amplitude = stated;
+  else if (std::abs(stated - table.amplitude) > 1e-5F)
     notices.push_back(concat(file.origin(), ": ignoring a 'yarn_attn_factor' of ", stated,
                              ", as llama.cpp does; if it stands for 'attention_factor', export "
                              "the Hugging Face checkpoint instead"));

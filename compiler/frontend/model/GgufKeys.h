@@ -24,8 +24,8 @@ public:
                 std::optional<int64_t> fallback = {}) const;
   /// A size for each layer, from a list or from one number.
   std::vector<int64_t> sizeOfLayers(const char *key, int64_t layers) const;
-  /// Leaves out the last layers and their tensors, which only serve to guess further tokens.
-  void dropPredictionLayers(ModelConfig &config);
+  /// Takes the last layers out of the config, which only serve to guess further tokens.
+  void readPredictionLayers(ModelConfig &config) const;
   float factor(const char *key, std::optional<double> fallback = {}) const;
   /// Refuses a value other than the only one that is implemented.
   void expect(const char *key, double implemented) const;
@@ -59,9 +59,13 @@ public:
   // A family sets these before it reads the sizes and RoPE.
   bool readsEncoder = false;
   bool readsExperts = false;
-  /// The widths of the feed-forward blocks and the numbers of KV heads may be lists. The config
+  /// The widths of the feed-forward blocks and the numbers of heads may be lists. The config
   /// then has the largest of each.
   bool readsLists = false;
+  /// Values may have another size than keys, which the family reads itself.
+  bool readsValueLength = false;
+  /// For a family whose configs have only one of the two settings behind "yarn_attn_factor".
+  bool readsYarnAmplitude = false;
   /// Unless the file says.
   bool truncatesYarn = true;
 

@@ -18,8 +18,10 @@ namespace {
 static_assert(static_cast<int>(Activation::Gelu) == static_cast<int>(llm::Activation::Gelu) &&
               static_cast<int>(Activation::GeluTanh) ==
                   static_cast<int>(llm::Activation::GeluTanh) &&
-              static_cast<int>(Activation::Sigmoid) == static_cast<int>(llm::Activation::Sigmoid));
-static_assert(limits::MaxTaps == llm::MostTaps);
+              static_cast<int>(Activation::Sigmoid) == static_cast<int>(llm::Activation::Sigmoid) &&
+              static_cast<int>(Activation::Softplus) ==
+                  static_cast<int>(llm::Activation::Softplus));
+static_assert(limits::MaxTaps == llm::MostTaps && limits::MaxExpertGroups == llm::MostGroups);
 
 mlir::Value unwrap(ModelBuilder::Value value) {
   return mlir::Value::getFromOpaquePointer(value.opaque);
@@ -51,11 +53,9 @@ public:
     builder.setInsertionPointToStart(step.addEntryBlock());
   }
 
-  void forEachLayer(const std::function<void()> &body) override {
-    for (int64_t index = 0; index < config.layers; ++index) {
-      currentLayer = index;
-      body();
-    }
+  void inLayer(int64_t layer, const std::function<void()> &body) override {
+    currentLayer = layer;
+    body();
     currentLayer.reset();
   }
 
@@ -100,12 +100,30 @@ public:
   }
 
   Value route(Value input) override {
-    const Value scores = multiply(scoped("router"), scoped("router"), input, llm::Role::Router);
-    const Type type =
-        llm::rowsType(2 * config.mixture.chosen,
-                      llm::RouteType::get(builder.getContext(), config.mixture.experts));
-    return emit<llm::RouteOp>(type, scoped("route"), unwrap(scores), config.mixture.normalizes,
-                              /*first=*/0, /*held=*/IntegerAttr());
+    const Mixture &mixture = config.mixture;
+    const SigmoidRouting routing = mixture.sigmoid.value_or(SigmoidRouting{.hasBias = false});
+    Value scores = multiply(scoped("router"), scoped("router"), input, llm::Role::Router);
+    if (mixture.sigmoid)
+      scores = activation("router_sigmoid", softcap("router_cap", scores, routing.softcap),
+                          Activation::Sigmoid);
+    const mlir::Value bias = routing.hasBias ? vectorAt(scoped("choice_bias")) : mlir::Value();
+    return emit<llm::RouteOp>(routeType(mixture.chosen, mixture.experts), scoped("route"),
+                              unwrap(scores), bias, mixture.normalizes, /*first=*/0,
+                              /*held=*/IntegerAttr(), mixture.sigmoid.has_value(),
+                              APFloat(routing.epsilon), routing.groups, routing.keptGroups);
+  }
+
+  Value linearByHead(std::string_view name, Value input, Role role) override {
+    const std::string label = scoped(name);
+    const Tensor &weight = *tensors.at(label);
+    if (!weight.inputOrder.empty())
+      fail("the matrix '", label, "' is quantized with act-order, which is not implemented");
+    const int64_t heads = width(input) / weight.columns;
+    const Value all =
+        emit<llm::RouteAllOp>(routeType(heads, heads), label + ".heads", unwrap(input));
+    return emit<llm::LinearOp>(rows(weight.rows), label, unwrap(input), matrix(label), unwrap(all),
+                               roleAttribute(marked(role)), layerAttribute(),
+                               builder.getI64IntegerAttr(heads));
   }
 
   Value experts(std::string_view name, Value input, Value route, Role role) override {
@@ -153,7 +171,7 @@ public:
       return uncachedAttention(query, key, value, scores, /*isCausal=*/false);
     return map<llm::AttentionOp>(
         "attention", query, unwrap(key), unwrap(value), argument(llm::Positions),
-        unwrap(scores.sinks), headDimOf(scores), scaleOf(scores), config.windows.at(layer()),
+        unwrap(scores.sinks), headDimOf(scores), scaleOf(scores), config.windowOf(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute(), config.images && config.bothWaysLayers.contains(layer()));
   }
@@ -164,7 +182,7 @@ public:
         unwrap(query).getType(), scoped("attention"),
         isCausal ? llm::Mask::Causal : llm::Mask::BothWays, unwrap(query), unwrap(key),
         unwrap(value), argument(llm::Positions), unwrap(scores.bias), headDimOf(scores),
-        scaleOf(scores), config.windows.at(layer()));
+        scaleOf(scores), config.windowOf(layer()));
   }
 
   Value convolve(std::string_view name, Value input) override {
@@ -177,15 +195,19 @@ public:
   }
 
   Value deltaRule(std::string_view name, const DeltaRule &rule) override {
-    return emit<llm::DeltaRuleOp>(unwrap(rule.value).getType(), scoped(name), unwrap(rule.query),
-                                  unwrap(rule.key), unwrap(rule.value), unwrap(rule.dt),
-                                  unwrap(rule.beta), vectorAt(scoped(name)),
-                                  argument(llm::Positions), rule.keyDim, rule.isTiled);
+    return emit<llm::DeltaRuleOp>(
+        unwrap(rule.value).getType(), scoped(name), unwrap(rule.query), unwrap(rule.key),
+        unwrap(rule.value), unwrap(rule.dt), unwrap(rule.beta), vectorAt(scoped(name)),
+        argument(llm::Positions), rule.keyDim, rule.isTiled, rule.isAdditive);
   }
 
   Value activation(std::string_view name, Value input, Activation function) override {
     if (function == Activation::Relu)
       return clamp(name, input, 0, INFINITY);
+    if (function == Activation::SquaredRelu) {
+      const Value positive = clamp(std::string(name) + ".relu", input, 0, INFINITY);
+      return mul(name, positive, positive);
+    }
     if (function == Activation::Tanh)
       return softcap(name, input, 1);
     return emit<llm::ActivationOp>(unwrap(input).getType(), scoped(name),
@@ -220,8 +242,14 @@ public:
     return map<llm::GainOp>(name, input, vectorAt(scoped(name)));
   }
 
-  Value slice(std::string_view name, Value input, int64_t first, int64_t width) override {
-    return emit<llm::SliceOp>(rows(width), scoped(name), unwrap(input), first);
+  Value slice(std::string_view name, Value input, int64_t first, int64_t width,
+              int64_t heads) override {
+    return emit<llm::SliceOp>(rows(heads * width), scoped(name), unwrap(input), first, heads);
+  }
+
+  Value join(std::string_view name, Value lhs, Value rhs, int64_t heads) override {
+    return emit<llm::ConcatOp>(rows(width(lhs) + width(rhs)), scoped(name), unwrap(lhs),
+                               unwrap(rhs), heads);
   }
 
   Value spread(std::string_view name, Value input, int64_t width) override {
@@ -232,8 +260,9 @@ public:
     return map<llm::SelectRowsOp>("wanted", input, argument(llm::WantedRows));
   }
 
-  Value head(Value input) override {
-    return multiply("head", tensors.contains("head") ? "head" : "embedding", input,
+  Value head(Value input, std::string_view instead) override {
+    const char *usual = tensors.contains("head") ? "head" : "embedding";
+    return multiply("head", std::string(tensors.contains(instead) ? instead : usual), input,
                     llm::Role::Head);
   }
 
@@ -284,6 +313,10 @@ private:
   }
 
   Type rows(int64_t width) { return llm::rowsType(width, builder.getF32Type()); }
+
+  Type routeType(int64_t choices, int64_t experts) {
+    return llm::rowsType(2 * choices, llm::RouteType::get(builder.getContext(), experts));
+  }
 
   mlir::Value argument(llm::StepArgument which) const {
     return builder.getBlock()->getArgument(which);
@@ -377,9 +410,9 @@ private:
 OwningOpRef<ModuleOp> importModel(MLIRContext &context, const Model &model) {
   context.loadDialect<func::FuncDialect, llm::LlmDialect>();
   OwningOpRef<ModuleOp> module = ModuleOp::create(UnknownLoc::get(&context));
-  for (const auto &[name, forward] : model.entries) {
-    IrBuilder builder(*module, model, name);
-    forward(builder);
+  for (const Model::Entry &entry : model.entries) {
+    IrBuilder builder(*module, model, entry.name);
+    entry.forward(builder);
     builder.finish();
   }
   return module;

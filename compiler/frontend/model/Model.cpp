@@ -3,7 +3,14 @@
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
+#include <utility>
+
 namespace ingot {
+
+void Model::dropDrafter() {
+  if (std::exchange(config.hasDrafter, false))
+    entries.pop_back();
+}
 
 void completeConfig(ModelConfig &config, const std::string &origin) {
   const auto check = [&](std::string_view what, int64_t value, int64_t most) {
@@ -36,6 +43,15 @@ void completeConfig(ModelConfig &config, const std::string &origin) {
   check("the number of experts for each token", mixture.chosen,
         std::min(mixture.experts, limits::MaxChosenExperts));
   check("the width of an expert", mixture.ffnDim, limits::MaxLayerWidth);
+  if (const std::optional<SigmoidRouting> &routing = mixture.sigmoid) {
+    check("the number of groups of experts", routing->groups, limits::MaxExpertGroups);
+    check("the number of groups for each token", routing->keptGroups, routing->groups);
+    const int64_t size = mixture.experts / routing->groups;
+    if (routing->groups > 1 && (size < 2 || mixture.experts % routing->groups != 0))
+      fail(origin, ": ", mixture.experts, " experts do not make ", routing->groups,
+           " equal groups of two or more");
+    check("the number of experts for each token", mixture.chosen, size * routing->keptGroups);
+  }
   // Each expert starts a panel, and a block of int8 activations.
   constexpr int64_t Alignment = 32;
   if (config.dim % Alignment != 0 || mixture.ffnDim % Alignment != 0)

@@ -16,7 +16,16 @@ namespace ingot {
 
 class ModelBuilder;
 
-enum class Activation : uint8_t { Silu, Gelu, GeluTanh, Sigmoid, Relu, Tanh };
+enum class Activation : uint8_t {
+  Silu,
+  Gelu,
+  GeluTanh,
+  Sigmoid,
+  Softplus,
+  Relu,
+  SquaredRelu,
+  Tanh
+};
 
 struct RopeTable {
   std::vector<float> frequencies; ///< One for each pair that turns, scaled.
@@ -24,6 +33,16 @@ struct RopeTable {
   int64_t context = 0;            ///< What the scaling makes of the model's context; 0 keeps it.
   int64_t longestContext = 0;     ///< How far a user may extend that.
   std::vector<float> longFrequencies; ///< LongRoPE's, for an extended context.
+};
+
+/// Routing by the sigmoid of each expert's score. Llm.td has the arithmetic.
+struct SigmoidRouting {
+  float scale = 1;   ///< Of the sum of the experts' results.
+  float epsilon = 0; ///< Added to what the shares are divided by.
+  float softcap = 0; ///< Of the scores, before the sigmoid; 0 is none.
+  int64_t groups = 1;
+  int64_t keptGroups = 1;
+  bool hasBias = true;
 };
 
 /// The feed-forward blocks of a mixture of experts.
@@ -34,6 +53,10 @@ struct Mixture {
   /// Whether the shares of the chosen experts add up to 1, rather than those of all.
   bool normalizes = true;
   std::set<int64_t> denseLayers;
+  /// In place of a softmax.
+  std::optional<SigmoidRouting> sigmoid;
+  /// The width of a dense block that every token takes besides; 0 if there is none.
+  int64_t sharedDim = 0;
 
   bool isIn(int64_t layer) const { return experts != 0 && !denseLayers.contains(layer); }
 };
@@ -89,6 +112,10 @@ struct ModelConfig {
   RopeTable rope;               ///< Empty without RoPE.
   Mixture mixture;
   std::set<int64_t> recurrentLayers; ///< Those with a state in place of attention.
+  /// Those that the file has after the last, which only serve to guess further tokens.
+  int64_t predictionLayers = 0;
+  /// Whether the model has the entry "guess", and gives the states that it reads.
+  bool hasDrafter = false;
   /// Attention goes both ways, and a window reaches as far ahead as behind.
   bool isEncoder = false;
   /// As Task::paddingId has it.
@@ -103,6 +130,8 @@ struct ModelConfig {
   std::set<int64_t> bothWaysLayers;
 
   bool hasLogits() const { return head.kind == Head::Kind::Logits; }
+  /// The layer of a drafter comes after those of `windows`.
+  int64_t windowOf(int64_t layer) const { return layer < std::ssize(windows) ? windows[layer] : 0; }
   int64_t queryDim() const { return heads * headDim; }
   int64_t keyDim() const { return kvHeads * headDim; }
 };
@@ -112,12 +141,17 @@ struct Model {
   struct Entry {
     std::string name;
     std::function<void(ModelBuilder &)> forward;
+    /// The tokens of its head's rows, if that has not all.
+    std::vector<int32_t> logitIds;
   };
 
   ModelConfig config;
   std::map<std::string, SharedTensor, std::less<>> tensors;
   /// The first is "main", but in a vision tower.
   std::vector<Entry> entries;
+
+  /// Its tensors stay, and no entry reads them.
+  void dropDrafter();
 };
 
 /// Refuses sizes outside the limits or at odds with each other. Where they are unset, gives

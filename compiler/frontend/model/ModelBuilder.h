@@ -27,15 +27,20 @@ public:
     Value query, key, value, dt, beta;
     int64_t keyDim = 0;
     bool isTiled = false;
+    bool isAdditive = false;
   };
 
   explicit ModelBuilder(const ModelConfig &config) : config(config) {}
   virtual ~ModelBuilder() = default;
 
-  /// Calls `body` once for each layer, with names scoped to it.
-  virtual void forEachLayer(const std::function<void()> &body) = 0;
+  /// Calls `body` with names scoped to this layer.
+  virtual void inLayer(int64_t layer, const std::function<void()> &body) = 0;
+  void forEachLayer(const std::function<void()> &body) {
+    for (int64_t index = 0; index < config.layers; ++index)
+      inLayer(index, body);
+  }
   virtual int64_t layer() const = 0;
-  bool layerSlides() const { return config.windows.at(layer()) != 0; }
+  bool layerSlides() const { return config.windowOf(layer()) != 0; }
   bool layerHasExperts() const { return config.mixture.isIn(layer()); }
   bool layerRecurs() const { return config.recurrentLayers.contains(layer()); }
   /// Whether there is such a tensor.
@@ -61,8 +66,11 @@ public:
   /// With its bias, if the model has one.
   virtual Value linear(std::string_view name, Value input, Role role) = 0;
   Value linear(std::string_view name, Value input) { return linear(name, input, Role::Other); }
-  /// Scores the experts with the linear "router", and chooses among them.
+  /// Scores the experts with the linear "router", and chooses among them. A sigmoid's bias is
+  /// "choice_bias".
   virtual Value route(Value input) = 0;
+  /// Multiplies each head by a matrix of its own. The tensor has them one below the other.
+  virtual Value linearByHead(std::string_view name, Value input, Role role) = 0;
   /// A linear of the chosen experts, whose results lie side by side.
   virtual Value experts(std::string_view name, Value input, Value route, Role role) = 0;
   /// The chosen experts' parts of a vector, side by side.
@@ -106,12 +114,18 @@ public:
   virtual Value bias(std::string_view name, Value input) = 0;
   /// Multiplies by a vector.
   virtual Value gain(std::string_view name, Value input) = 0;
-  virtual Value slice(std::string_view name, Value input, int64_t first, int64_t width) = 0;
-  /// Repeats a single column.
+  /// These two work within each of so many heads, and `width` is that of one.
+  virtual Value slice(std::string_view name, Value input, int64_t first, int64_t width,
+                      int64_t heads) = 0;
+  virtual Value join(std::string_view name, Value lhs, Value rhs, int64_t heads) = 0;
+  Value slice(std::string_view name, Value input, int64_t first, int64_t width) {
+    return slice(name, input, first, width, 1);
+  }
+  /// Repeats each column, up to this width.
   virtual Value spread(std::string_view name, Value input, int64_t width) = 0;
   virtual Value wantedRows(Value input) = 0;
-  /// The head, tied or not.
-  virtual Value head(Value input) = 0;
+  /// The head, tied or not, unless there is a tensor `instead`.
+  virtual Value head(Value input, std::string_view instead) = 0;
 
   const ModelConfig &config;
 };

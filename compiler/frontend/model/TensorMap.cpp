@@ -22,9 +22,9 @@ std::string andMore(const FoundTensors &tensors) {
 TensorMap::TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
                      std::string configOrigin, std::vector<std::string> &notices,
                      WeightPatch *patch)
-    : config(model.config), naming(naming), tensors(model.tensors), found(std::move(found)),
-      weightsOrigin(std::move(weightsOrigin)), configOrigin(std::move(configOrigin)),
-      notices(notices), patch(patch) {}
+    : config(model.config), naming(naming), hasDrafter(model.config.hasDrafter),
+      tensors(model.tensors), found(std::move(found)), weightsOrigin(std::move(weightsOrigin)),
+      configOrigin(std::move(configOrigin)), notices(notices), patch(patch) {}
 
 std::string TensorMap::scoped(std::string_view name) const {
   return layer ? concat("layers.", *layer, ".", name) : std::string(name);
@@ -158,14 +158,34 @@ void TensorMap::embeddingAndHead(const StoredName &embedding, const StoredName &
 }
 
 void TensorMap::forEachLayer(const StoredName &layers, const std::function<void()> &body) {
-  const std::string prefix = stem(layers) + ".";
-  ownPrefixes.insert(prefix);
+  layersPrefix = stem(layers) + ".";
+  ownPrefixes.insert(layersPrefix);
   for (int64_t index = 0; index < config.layers; ++index) {
     layer = index;
-    layerPrefix = concat(prefix, index, ".");
+    layerPrefix = concat(layersPrefix, index, ".");
     body();
   }
   layer.reset();
+}
+
+void TensorMap::inLayer(int64_t index, const StoredName &stored,
+                        const std::function<void()> &body) {
+  layerPrefix = stem(stored) + ".";
+  layer = index;
+  body();
+  layer.reset();
+}
+
+void TensorMap::takeDrafter(const std::function<void()> &body) {
+  const std::set<std::string> prefixes = ownPrefixes;
+  try {
+    body();
+    hasDrafter = true;
+  } catch (const Error &error) {
+    layer.reset();
+    notices.push_back(concat("leaving out the model's own drafter: ", error.what()));
+  }
+  ownPrefixes = prefixes;
 }
 
 void TensorMap::table(std::string_view name, const StoredName &stored, int64_t rows,
@@ -261,9 +281,8 @@ void TensorMap::convolution(std::initializer_list<Part> parts, const StoredName 
   }
 }
 
-void TensorMap::stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
-                               const StoredName &bias) {
-  const int64_t experts = config.mixture.experts;
+void TensorMap::stacked(std::string_view name, const StoredName &stored, int64_t experts,
+                        const Linear &shape, const StoredName &bias) {
   if (const auto entry = found.find(stem(stored)); entry != found.end() && !entry->second.tensor) {
     StoredArray array = entry->second.array;
     std::vector<int64_t> expected = {experts, shape.outputs, shape.inputs};
@@ -341,6 +360,10 @@ void TensorMap::pairsToHalves(std::string_view name) {
   selectOutputs(name, name, order);
 }
 
+void TensorMap::transpose(std::string_view name, int64_t count) {
+  tensors[scoped(name)] = transposeEach(tensors.at(scoped(name)), count);
+}
+
 void TensorMap::rotateInputs(std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names)
     tensors[scoped(name)] = forRotatedInput(tensors.at(scoped(name)));
@@ -361,6 +384,11 @@ void TensorMap::addOne(std::string_view name) {
 }
 
 void TensorMap::finish() {
+  // Further layers of a drafter, and its copies of the embedding and the head.
+  for (int64_t index = config.layers; index < config.layers + config.predictionLayers; ++index)
+    std::erase_if(found, [start = concat(layersPrefix, index, ".")](const auto &entry) {
+      return entry.first.starts_with(start);
+    });
   FoundTensors unexpected = found;
   std::erase_if(unexpected, [&](const auto &entry) {
     return std::ranges::none_of(

@@ -46,6 +46,11 @@ public:
   void embedding(const StoredName &stored);
   /// Calls `body` for each layer. `layers` is what comes before a layer's number.
   void forEachLayer(const StoredName &layers, const std::function<void()> &body);
+  /// Calls it for one, whose name with its number is `stored`.
+  void inLayer(int64_t index, const StoredName &stored, const std::function<void()> &body);
+  /// Calls `body` to take the tensors of a drafter. The model runs without one, so if they do not
+  /// fit, there is only a notice.
+  void takeDrafter(const std::function<void()> &body);
   bool has(const StoredName &stored) const;
   /// Whether one module has this name, under whatever path.
   bool hasAnywhere(std::string_view name) const { return pathTo(name).has_value(); }
@@ -72,7 +77,12 @@ public:
                    bool hasBias = false);
   /// The linears of all experts, from one array of three dimensions. `shape` is that of each.
   void stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
-                      const StoredName &bias = {});
+                      const StoredName &bias = {}) {
+    stacked(name, stored, config.mixture.experts, shape, bias);
+  }
+  /// Likewise for any number of linears, such as one for each head.
+  void stacked(std::string_view name, const StoredName &stored, int64_t experts,
+               const Linear &shape, const StoredName &bias = {});
   /// The same from a linear for each, whose name has its number between these two.
   void separateExperts(std::string_view name, std::string_view before, std::string_view after,
                        const Linear &shape);
@@ -90,6 +100,8 @@ public:
   void reorderElements(std::string_view name, const std::vector<int64_t> &order);
   /// Reorders a linear whose RoPE pairs are the outputs (2i, 2i + 1).
   void pairsToHalves(std::string_view name);
+  /// Of each of so many linears that lie one below the other.
+  void transpose(std::string_view name, int64_t count);
   /// For the linears that read an encoder's normed states, in which a few columns are far larger
   /// than the rest. On MiniLM-L6 it takes three fifths off what int8 loses.
   void rotateInputs(std::initializer_list<std::string_view> names);
@@ -120,6 +132,7 @@ private:
   void selectOutputs(std::string_view name, std::string_view source,
                      const std::vector<int64_t> &order);
 
+  bool &hasDrafter;
   decltype(Model::tensors) &tensors;
   FoundTensors found;
   FoundTensors leftOut;
@@ -132,6 +145,7 @@ private:
   std::string root;      ///< What this file has for it.
   std::optional<int64_t> layer;
   std::string layerPrefix;
+  std::string layersPrefix;                   ///< Before the number of any layer.
   std::set<std::string, std::less<>> linears; ///< Those that some layer has had so far.
   std::set<std::string, std::less<>> biased;  ///< Those of them that had a bias the first time.
   std::set<std::string> ownPrefixes;          ///< Of the stored names that are the model's.

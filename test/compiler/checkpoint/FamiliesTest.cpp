@@ -26,6 +26,18 @@ TEST(Families, AKeyIsRefusedUnlessTheFamilyImplementsIt) {
       {"mixtral", R"("num_experts": 3)", "'num_experts' differs from 'num_local_experts'"},
       {"mixtral", R"("num_local_experts": 3)", "has the shape [4, 64], but"},
       {"mixtral", R"("intermediate_size": 40)", "multiples of 32, and these are 64 and 40"},
+      {"deepseek-v3", R"("scoring_func": "softmax")", "only 'sigmoid' is implemented"},
+      {"deepseek-v3", R"("topk_group": 4)", "groups for each token is 4"},
+      {"deepseek-v3", R"("topk_group": 1, "num_experts_per_tok": 4)", "from 1 to 3"},
+      {"deepseek-v3", R"("kv_lora_rank": 48)", "multiples of 32, and these are 48"},
+      {"deepseek-v3", R"("num_nextn_predict_layers": 0, "num_mtp_layers": 0)", "layers.2.enorm"},
+      {"granite", R"("n_routed_experts": 4)", "'n_routed_experts' is not implemented"},
+      {"granite4", R"("time_step_limit": [2, 1])", "two rising numbers"},
+      {"granite4", R"("mamba_n_groups": 4)", "6 heads of Mamba cannot form 4"},
+      {"laguna", R"("num_attention_heads_per_layer": [4, 5])", "5 heads cannot share 2"},
+      {"laguna", R"("moe_apply_router_weight_on_input": true)", "must be false"},
+      {"minimax-m2", R"("qk_norm_type": "per_head")", "only 'per_layer'"},
+      {"nemotron-h-moe", R"("layers_block_type": ["mamba", "conv"])", "'conv'"},
       {"gpt-oss", R"("swiglu_limit": 5)", "'swiglu_limit' other than 7"},
       {"gpt2", R"("add_cross_attention": true)", "'add_cross_attention'"},
       {"gpt2", R"("n_inner": 64)", "has the shape [48, 80], but"},
@@ -33,8 +45,8 @@ TEST(Families, AKeyIsRefusedUnlessTheFamilyImplementsIt) {
   };
   for (const auto &[name, members, message] : cases)
     EXPECT_THAT(Scratch(name).set(members).refusal(), HasSubstr(message)) << members;
-  EXPECT_THAT(Scratch("gguf-granite").addGgufKey("granite.rope.scaling.finetuned", 0).refusal(),
-              HasSubstr("'granite.rope.scaling.finetuned' is 0"));
+  EXPECT_THAT(Scratch("gguf-laguna").addGgufKey("laguna.expert_group_count", 2).refusal(),
+              HasSubstr("5 experts do not make 2 equal groups"));
   EXPECT_THAT(Scratch("gguf-smollm3").addGgufKey("smollm3.logit_scale", 2).refusal(),
               HasSubstr("'smollm3.logit_scale' is not implemented"));
 }
