@@ -57,6 +57,7 @@ ingot_library(IngotRuntime
   engine/Tower.cpp
   engine/drafters/DraftModel.cpp
   engine/drafters/Drafters.cpp
+  engine/drafters/OwnDrafter.cpp
   engine/drafters/PromptLookup.cpp
   group/Collectives.cpp
   group/Group.cpp

@@ -98,6 +98,9 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
   const llvm::SaveAndRestore<std::shared_ptr<const Checkpoint>> tower(checkpoint.tower, nullptr);
   const llvm::SaveAndRestore<std::optional<image::Settings>> settings(checkpoint.task.images,
                                                                       std::nullopt);
+  // A drafter's matrices change no result, and are rounded plainly.
+  const llvm::SaveAndRestore entries(checkpoint.entries, {checkpoint.entries.front()});
+  const llvm::SaveAndRestore hasDrafter(checkpoint.config.hasDrafter, false);
   const eager::ModelIr ir(checkpoint, recipe);
   std::vector<Matrix> matrices = findMatrices(ir.function(), calibration.budget.has_value());
   if (matrices.empty())

@@ -183,12 +183,13 @@ VariantReport checkVariant(const std::shared_ptr<const RunnableModel> &model,
   for (const auto &[function, description, weights, isOfTower] : entries) {
     VariantReport own = checkStages(model, description, function, weights,
                                     isOfTower ? NoTokens : tokens, threads, view);
+    const bool isDrafter = func::FuncOp(function).getName() == StringRef(names::Guess);
     all.stages += own.stages;
     all.steps += own.steps;
     all.rows += own.rows;
     for (StageFault &fault : own.faults)
       for (std::string *name : {&fault.stage, &fault.lastStage})
-        name->insert(0, isOfTower ? TowerPrefix : "");
+        name->insert(0, isOfTower ? TowerPrefix : isDrafter ? "drafter." : "");
     llvm::append_range(all.faults, own.faults);
   }
   return all;

@@ -48,7 +48,8 @@ public:
                                          interpreter.rows(op.getRoute()), result);
         })
         .Case([&](RouteOp op) { return tolerance::route(operand(op.getScores()), result); })
-        .Case<ExpertBiasOp, InputOp>([&](Operation *) { return tolerance::roundings(result, 0); })
+        .Case<ExpertBiasOp, InputOp, RouteAllOp>(
+            [&](Operation *) { return tolerance::roundings(result, 0); })
         .Case([&](CombineOp op) {
           return tolerance::combine(operand(op.getInput()), operand(op.getRoute()));
         })
@@ -98,8 +99,12 @@ public:
           return eager::permute(operand(op.getInput()).bound, op.getOrder());
         })
         .Case([&](SliceOp op) {
-          return eager::slice(operand(op.getInput()).bound, op.getFirstAttr().getInt(),
-                              widthOf(op));
+          return eager::slice(operand(op.getInput()).bound, op.getFirstAttr().getInt(), widthOf(op),
+                              op.getHeads());
+        })
+        .Case([&](ConcatOp op) {
+          return eager::concat(operand(op.getLhs()).bound, operand(op.getRhs()).bound,
+                               op.getHeads());
         })
         .Case([&](CastOp op) {
           return tolerance::cast(operand(op.getInput()),
@@ -184,15 +189,17 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
         }
       }
       // What a faulty route holds need not be the numbers of experts.
-      if (isa<llm::RouteOp>(op) && verdict.hasFaults())
+      if (isa<llm::RouteOp, llm::RouteAllOp>(op) && verdict.hasFaults())
         return;
       for (OpOperand &returned : exit->getOpOperands()) {
         // An older export may lack a port.
         const IngotPort *port =
             loaded.entry.findPort(llm::portOf(function, returned.getOperandNumber()));
         if (port && returned.get() == op->getResult(0))
-          outputs.push_back({static_cast<size_t>(port - loaded.entry.ports.data()),
-                             (port->flags & INGOT_PORT_WANTED_ROWS) != 0, label, *actual});
+          outputs.push_back(
+              {static_cast<size_t>(port - loaded.entry.ports.data()),
+               (port->flags & INGOT_PORT_WANTED_ROWS) != 0, label, *actual,
+               port->name == names::Logits ? loaded.entry.logitIds : std::span<const int32_t>()});
       }
       result = std::move(actual->rows);
     });

@@ -63,10 +63,12 @@ void Verdict::compareWholeRun(Backend &backend, const Sweep &sweep,
   for (const Batch &step : sweep) {
     backend.run(step);
     for (size_t place = 0; place < outputs.size(); ++place) {
-      const auto &[port, onlyWanted, label, traced] = outputs[place];
+      const auto &[port, onlyWanted, label, traced, ids] = outputs[place];
       size_t &index = compared[place];
       for (size_t row = 0; row < (onlyWanted ? step.wanted : step.tokens).size(); ++row) {
-        for (const float value : backend.output(port, row)) {
+        const std::span<const float> values = backend.output(port, row);
+        for (int64_t column = 0; column < traced.rows.width; ++column) {
+          const float value = values[ids.empty() ? column : ids[column]];
           if (value != traced.rows.values[index]) {
             record(label, traced, index, false,
                    concat("is ", digits(value), " when the stages run without a pause, and ",

@@ -11,6 +11,8 @@ struct TracedOutput {
   bool onlyWanted;
   std::string label;
   Snapshot snapshot;
+  /// For logits of only some tokens: the token of each column.
+  std::span<const int32_t> ids;
 };
 
 /// Keeps the first fault of each stage.

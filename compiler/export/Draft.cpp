@@ -1,6 +1,7 @@
 #include "compiler/export/Draft.h"
 
 #include "compiler/frontend/files/Tensors.h"
+#include "compiler/frontend/model/Family.h"
 #include "compiler/transforms/quantize/Weights.h"
 #include "runtime/support/Error.h"
 #include "runtime/text/Tokenizer.h"
@@ -40,6 +41,36 @@ private:
   SharedTensor selected;
 };
 
+/// Empty if that would be all.
+std::vector<int32_t> frequentIds(const Checkpoint &checkpoint, int64_t tokens) {
+  if (tokens == 0 || tokens >= checkpoint.config.vocabSize)
+    return {};
+  std::optional<Tokenizer> tokenizer;
+  if (!checkpoint.tokenizer.empty())
+    tokenizer.emplace(checkpoint.tokenizer);
+  std::vector<int32_t> ids;
+  for (int32_t id = 0; id < checkpoint.config.vocabSize; ++id)
+    if (id < tokens || (tokenizer && tokenizer->findAddedToken(tokenizer->piece(id)) == id))
+      ids.push_back(id);
+  return ids;
+}
+
+/// Gives an entry these rows of the head, as the tensor `name`.
+void keepRows(Model &model, Model::Entry &entry, const std::string &name,
+              const std::vector<int32_t> &ids) {
+  if (ids.empty())
+    return;
+  entry.logitIds = ids;
+  const std::vector<int64_t> order(ids.begin(), ids.end());
+  auto &tensors = model.tensors;
+  const SharedTensor head = tensors.at(tensors.contains("head") ? "head" : "embedding");
+  const auto calibrated = std::dynamic_pointer_cast<const CalibratedTensor>(head);
+  tensors[name] =
+      calibrated ? std::make_shared<CalibratedRows>(calibrated, order) : selectRows(head, order);
+  if (const auto bias = tensors.find("head.bias"); bias != tensors.end())
+    bias->second = selectElements(bias->second, order);
+}
+
 } // namespace
 
 void checkDraft(const Checkpoint &draft, const Checkpoint &model) {
@@ -59,24 +90,16 @@ void checkDraft(const Checkpoint &draft, const Checkpoint &model) {
 }
 
 void narrowHead(Checkpoint &draft, int64_t tokens) {
-  if (tokens == 0 || tokens >= draft.config.vocabSize)
-    return;
-  std::optional<Tokenizer> tokenizer;
-  if (!draft.tokenizer.empty())
-    tokenizer.emplace(draft.tokenizer);
-  std::vector<int64_t> order;
-  for (int32_t id = 0; id < draft.config.vocabSize; ++id)
-    if (id < tokens || (tokenizer && tokenizer->findAddedToken(tokenizer->piece(id)) == id))
-      order.push_back(id);
-  draft.logitIds.assign(order.begin(), order.end());
+  keepRows(draft, draft.entries.front(), "head", frequentIds(draft, tokens));
+}
 
-  auto &tensors = draft.tensors;
-  const SharedTensor head = tensors.at(tensors.contains("head") ? "head" : "embedding");
-  const auto calibrated = std::dynamic_pointer_cast<const CalibratedTensor>(head);
-  tensors["head"] =
-      calibrated ? std::make_shared<CalibratedRows>(calibrated, order) : selectRows(head, order);
-  if (const auto bias = tensors.find("head.bias"); bias != tensors.end())
-    bias->second = selectElements(bias->second, order);
+void narrowOwnDrafter(Checkpoint &model, int64_t tokens) {
+  if (model.config.hasDrafter)
+    narrowOwnDrafter(model, frequentIds(model, tokens));
+}
+
+void narrowOwnDrafter(Checkpoint &model, const std::vector<int32_t> &ids) {
+  keepRows(model, model.entries.back(), std::string(DrafterHead), ids);
 }
 
 } // namespace ingot

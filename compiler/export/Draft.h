@@ -12,4 +12,9 @@ void checkDraft(const Checkpoint &draft, const Checkpoint &model);
 /// the added tokens. With 0, it keeps all. It comes after calibration, which needs every logit.
 void narrowHead(Checkpoint &draft, int64_t tokens);
 
+/// Likewise for a model's own drafter, if it has one. That then has a copy of those rows.
+void narrowOwnDrafter(Checkpoint &model, int64_t tokens);
+/// To just these tokens, or to all if there are none.
+void narrowOwnDrafter(Checkpoint &model, const std::vector<int32_t> &ids);
+
 } // namespace ingot

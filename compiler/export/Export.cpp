@@ -159,13 +159,13 @@ struct Trailer {
   }
 
   IngotEntry appendEntry(func::FuncOp function, const Pipeline::Source &source, IngotExtent weights,
-                         const Description &description) {
+                         const Description &description, const std::vector<int32_t> &logitIds) {
     IngotEntry entry = headerOf(function, source.checkpoint.config.vocabSize, source.contextLength);
     entry.weights = weights;
     entry.ports = append(bytesOf(portsOf(function)));
     entry.pools = append(bytesOf(poolsOf(function)));
     entry.sparse_reads = append(bytesOf(sparseReadsOf(function)));
-    entry.logit_ids = append(bytesOf(source.checkpoint.logitIds));
+    entry.logit_ids = append(bytesOf(logitIds));
     entry.description = append(serialize(description));
     return entry;
   }
@@ -219,11 +219,13 @@ Preamble writeBody(const Checkpoint &checkpoint, const ExportOptions &options, u
     if (const auto notice = describeWidening(descriptions.front().tensors, source.checkpoint);
         notice && rank == 0)
       options.notify(source.prefix + *notice);
-    for (const auto [entry, description] : llvm::zip_equal(source.entries, descriptions)) {
+    for (const auto [entry, description, origin] :
+         llvm::zip_equal(source.entries, descriptions, source.checkpoint.entries)) {
       description.family = source.checkpoint.config.family;
       description.recipe = toJson(source.recipe);
       description.sameBits = facts.sameBits;
-      entries.push_back(trailer.appendEntry(entry.function, source, place, description));
+      entries.push_back(
+          trailer.appendEntry(entry.function, source, place, description, origin.logitIds));
     }
   }
   manifest.entries = trailer.append(bytesOf(entries));

@@ -42,8 +42,9 @@ void addModelPasses(PassManager &passes, const Recipe &recipe, PipelineForm last
 
 void addStagePasses(PassManager &passes, int64_t contextLength, bool isForGpu, PipelineForm last) {
   if (last >= PipelineForm::Stage) {
-    passes.addNestedPass<func::FuncOp>(
-        createFuse({.contextLength = contextLength, .quantizeInEpilogue = !isForGpu}));
+    passes.addNestedPass<func::FuncOp>(createFuse({.contextLength = contextLength,
+                                                   .quantizeInEpilogue = !isForGpu,
+                                                   .latentCaches = !isForGpu}));
     // Before memory is planned, since joined stages use theirs at once.
     if (isForGpu)
       passes.addNestedPass<func::FuncOp>(createJoinStages());

@@ -2,6 +2,8 @@
 
 #include "dialects/stage/Layout.h"
 
+#include <map>
+
 using namespace mlir;
 
 namespace ingot {
@@ -29,6 +31,34 @@ std::optional<IngotSparseRead> sparseReadOf(stage::WeightOp weight, Operation *r
       .part_bytes = (panelsInPart - 1) * placement.stride + layout.panelBytes()};
 }
 
+/// What lies between the weights and constants of this entry.
+void addUnread(func::FuncOp step, std::vector<IngotSparseRead> &reads) {
+  std::map<uint64_t, uint64_t> ends;
+  for (Operation &op : step.front()) {
+    if (!isa<stage::WeightOp, stage::ConstantOp>(op))
+      continue;
+    const Value value = op.getResult(0);
+    const stage::Placement placement = *stage::placementOf(value);
+    const int64_t bytes = cast<ShapedType>(value.getType()).getRank() == 1
+                              ? llvm::alignTo(llm::widthOf(value), stage::PanelLayout::Rows) * 4
+                              : stage::PanelLayout(value.getType()).panels() * placement.stride;
+    ends[placement.offset] = placement.offset + bytes;
+  }
+  ends[step->getAttrOfType<IntegerAttr>(stage::WeightBytes).getInt()] = 0;
+  uint64_t covered = 0;
+  for (const auto [offset, end] : ends) {
+    if (offset >= covered + INGOT_CHUNK_BYTES)
+      reads.push_back({.size = sizeof(IngotSparseRead),
+                       .first_id = UINT32_MAX,
+                       .ids_per_part = 1,
+                       .parts = 1,
+                       .offset = covered,
+                       .part_stride = offset - covered,
+                       .part_bytes = offset - covered});
+    covered = std::max(covered, end);
+  }
+}
+
 } // namespace
 
 std::vector<IngotSparseRead> sparseReadsOf(func::FuncOp step) {
@@ -50,6 +80,7 @@ std::vector<IngotSparseRead> sparseReadsOf(func::FuncOp step) {
       reads.push_back(*read);
     }
   }
+  addUnread(step, reads);
   return reads;
 }
 

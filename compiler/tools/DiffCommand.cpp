@@ -1,5 +1,6 @@
 #include "compiler/diff/Diff.h"
 #include "compiler/diff/Page.h"
+#include "compiler/export/Draft.h"
 #include "compiler/tools/Commands.h"
 #include "runner/Api.h"
 #include "runner/FrontendFlags.h"
@@ -30,6 +31,12 @@ void run(DiffFlags flags) {
   }
   Checkpoint checkpoint = flags.model.read();
   extendContext(checkpoint.config, context);
+  if (const Entry *drafter = file.findEntry(names::Guess); !drafter)
+    checkpoint.dropDrafter();
+  else if (!checkpoint.config.hasDrafter)
+    fail(file.name(), " has a drafter, and the checkpoint as it is named has none");
+  else if (drafter->header.vocab_size == checkpoint.config.vocabSize)
+    narrowOwnDrafter(checkpoint, drafter->logitIds);
   std::optional<OutputFile> page;
   if (!flags.pagePath.empty()) {
     page.emplace(flags.pagePath);

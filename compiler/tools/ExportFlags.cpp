@@ -47,6 +47,7 @@ Companion prepareDraft(const DraftFlags &flags, const Checkpoint &model) {
     fail("the draft: ", error.what());
   }
   std::ranges::for_each(draft.checkpoint.notices, notifyOfDraft);
+  draft.checkpoint.dropDrafter();
   checkDraft(draft.checkpoint, model);
   calibrate(draft.checkpoint, draft.recipe, {.notify = notifyOfDraft});
   narrowHead(draft.checkpoint, flags.vocabulary);
@@ -63,10 +64,11 @@ void addDraftFlags(CLI::App &command, DraftFlags &flags) {
       ->capture_default_str()
       ->needs(model);
   runner::addCount(command, "--draft-vocabulary", flags.vocabulary,
-                   concat("The draft guesses only the first N tokens and the added ones, or all "
+                   concat("A drafter guesses only the first N tokens and the added ones, or all "
                           "for 0; default: ",
-                          flags.vocabulary))
-      ->needs(model);
+                          flags.vocabulary));
+  command.add_flag("!--no-own-drafter", flags.keepsOwn,
+                   "Leave out the head that a checkpoint has for guessing further tokens");
 }
 
 /// All that the flags decide without the model.
@@ -170,8 +172,9 @@ std::string ExportFlags::settings() const {
     text += concat(target.name, " ", target.tuneCpu, "\n");
   if (options.gpu)
     text += CLI::detail::join(targets);
+  text += concat(draft.vocabulary, " ", draft.keepsOwn, "\n");
   if (!draft.model.empty())
-    text += concat(fingerprintOf(parseRecipe(draft.recipe, "")), draft.vocabulary,
+    text += concat(fingerprintOf(parseRecipe(draft.recipe, "")),
                    fingerprintOfModel(resolveModel(draft.model)));
   return text + model.fingerprintOfAdditions();
 }
@@ -186,6 +189,8 @@ void ExportFlags::run() const {
                   options.gpu ? "cuda" : "--tensor-parallel", " cannot run a vision tower yet"));
     checkpoint.dropTower();
   }
+  if (!draft.keepsOwn || options.gpu || options.ranks > 1)
+    checkpoint.dropDrafter();
   checkDevice(checkpoint, options);
   if (checkpoint.tokenizer.empty() && needsTokenizer)
     fail(model.name(), " has no tokenizer; name one with -z");
@@ -210,6 +215,7 @@ void ExportFlags::run() const {
   const std::string progressFolder = emit.empty() ? output + ".calibration" : "";
   calibrate(checkpoint, options.recipe,
             {.notify = notify, .textOutput = calibrationText, .progressFolder = progressFolder});
+  narrowOwnDrafter(checkpoint, draft.vocabulary);
 
   if (!emit.empty()) {
     const auto form =

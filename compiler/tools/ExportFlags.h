@@ -9,6 +9,7 @@ struct DraftFlags {
   std::string model;
   std::string recipe = "int4-quick";
   uint32_t vocabulary = 65536;
+  bool keepsOwn = true;
 };
 
 struct ExportFlags {

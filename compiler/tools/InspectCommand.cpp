@@ -189,6 +189,8 @@ void printSummary(std::ostream &out, const ModelFile &file, const Description &d
                        << draft->ports.front().width << " tokens\n";
     line(out, "draft recipe") << small.recipe << "\n";
   }
+  if (const Entry *own = file.findEntry(names::Guess))
+    line(out, "own drafter") << "guesses among " << own->ports.front().width << " tokens\n";
   if (const Entry *projector = file.findEntry(names::Projector))
     line(out, "tower") << projector->weights.size() << " bytes, by "
                        << descriptionOf(*projector, file).recipe << "\n";

@@ -70,13 +70,11 @@ IngotMemoryInfo memoryOf(const Model &model) {
     failAs<Unsupported>("only the memory of an export that runs in one process is known");
   model.checkFile();
   const ModelFile &file = model.exported->file();
-  const Entry *draft = file.findEntry(names::Draft);
   const bool isOnGpu = model.exported->isForGpu();
   return {.is_on_gpu = isOnGpu,
           .device_bytes = isOnGpu ? cuda::Driver::get().memory().total : hostMemory(),
           .model_bytes = file.runningBytes(),
-          .context_bytes = draft ? contextBudget(model.parts.shape, shapeOf(*draft, file.task()))
-                                 : contextBudget(model.parts.shape)};
+          .context_bytes = contextBudget(file)};
 }
 
 } // namespace

@@ -89,7 +89,8 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
   model->variant = loaded.variant().name;
   model->identity = loaded.manifest().identity;
   model->notice = loaded.notice();
-  model->hasDraft = loaded.findEntry(names::Draft) != nullptr;
+  model->hasDraft =
+      loaded.findEntry(names::Draft) != nullptr || loaded.findEntry(names::Guess) != nullptr;
   model->checkFile = [&loaded] { loaded.checkFile(); };
   return finish(model, loaded.file().tokenizer(), options);
 }

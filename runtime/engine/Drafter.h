@@ -1,6 +1,7 @@
 // What speculation asks of a source of guesses. The Speculator decides how many are worth making.
 #pragma once
 
+#include "runtime/backend/Backend.h"
 #include "runtime/cache/Sequence.h"
 #include "runtime/engine/Sampler.h"
 #include "runtime/engine/StepTimes.h"
@@ -28,6 +29,15 @@ public:
   std::vector<float> chances;
 };
 
+/// Those of a request's rows in the model's latest step that have become part of its text.
+struct StepRows {
+  Backend &model;
+  size_t first;
+  size_t count;
+  /// Of the first.
+  size_t position;
+};
+
 class Drafter {
 public:
   virtual ~Drafter() = default;
@@ -36,6 +46,10 @@ public:
   virtual uint32_t kind() const = 0;
   /// `sampling` must outlive the track.
   virtual std::unique_ptr<Track> follow(const Sequence &text, const SamplingOptions &sampling) = 0;
+  /// A drafter that needs more of the model than its tokens is shown every step of its tracks, with
+  /// the text as that has left it.
+  virtual bool readsSteps() const { return false; }
+  virtual void read(Track & /*track*/, const Sequence & /*text*/, const StepRows & /*rows*/) {}
   /// Adds a guess to each of its own tracks that can have one. For a long backlog, one call may
   /// only shorten that.
   virtual void guess(std::span<Track *const> tracks) = 0;

@@ -228,8 +228,14 @@ void Engine::step() {
     retire(longest);
     return;
   }
-  for (Request *request : requests)
+  size_t firstRow = 0;
+  for (Request *request : requests) {
+    const size_t position = request->sequence.cached;
     conclude(*request);
+    if (!request->hasEnded())
+      speculator.show(*request, {*model, firstRow, request->sequence.cached - position, position});
+    firstRow += request->rows + request->draft.size();
+  }
   for (Request *request : requests)
     if (request->hasEnded())
       retire(*request);

@@ -111,7 +111,9 @@ void Speculator::addDrafts(std::span<Request *const> requests, size_t batchRows,
   }
   spareRows = batchRows - ownRows;
   for (Job &job : jobs) {
-    follow(*job.request);
+    for (size_t index = 0; index < drafters.size(); ++index)
+      if (Track *track = trackOf(*job.request, index))
+        track->update(job.request->sequence.tokens);
     chooseDrafter(job);
   }
   for (const auto &drafter : drafters)
@@ -134,17 +136,22 @@ void Speculator::addDrafts(std::span<Request *const> requests, size_t batchRows,
   }
 }
 
-void Speculator::follow(Request &request) {
+Track *Speculator::trackOf(Request &request, size_t drafter) {
+  if (request.speculate != INGOT_SPECULATE_AUTO && request.speculate != drafters[drafter]->kind())
+    return nullptr;
   auto &tracks = request.speculation.tracks;
   tracks.resize(drafters.size());
-  for (size_t index = 0; index < drafters.size(); ++index) {
-    Drafter &drafter = *drafters[index];
-    if (request.speculate != INGOT_SPECULATE_AUTO && request.speculate != drafter.kind())
-      continue;
-    if (!tracks[index])
-      tracks[index] = drafter.follow(request.sequence, request.sampling);
-    tracks[index]->update(request.sequence.tokens);
-  }
+  if (!tracks[drafter])
+    tracks[drafter] = drafters[drafter]->follow(request.sequence, request.sampling);
+  return tracks[drafter].get();
+}
+
+void Speculator::show(Request &request, const StepRows &rows) try {
+  for (size_t index = 0; index < drafters.size(); ++index)
+    if (Track *track = drafters[index]->readsSteps() ? trackOf(request, index) : nullptr)
+      drafters[index]->read(*track, request.sequence, rows);
+} catch (const std::bad_alloc &) {
+  request.speculation = {};
 }
 
 /// Takes the drafter that promises most. One that would first have to read a backlog waits until
@@ -166,7 +173,7 @@ void Speculator::chooseDrafter(Job &job) {
   };
   double best = 0;
   for (size_t index = 0; index < drafters.size(); ++index) {
-    const Track *track = history.tracks[index].get();
+    const Track *track = trackOf(*job.request, index);
     if (!track || track->prospect(0) == 0)
       continue;
     const Prices prices = pricesFor(job, *drafters[index]);

@@ -15,6 +15,8 @@ public:
   /// Gives drafts to the requests of a step, which have their own rows. Drafts get only the rows
   /// and pages that nothing else wants.
   void addDrafts(std::span<Request *const> requests, size_t batchRows, KvCache &cache);
+  /// Comes after a step, for a request that goes on.
+  void show(Request &request, const StepRows &rows);
   /// Of a step in which every row wants logits.
   void recordStep(size_t rows, double seconds) { stepTimes.record(rows, seconds); }
 
@@ -34,7 +36,8 @@ private:
     double cost = 1;
   };
 
-  void follow(Request &request);
+  /// Null if the request does not use this drafter.
+  Track *trackOf(Request &request, size_t drafter);
   void chooseDrafter(Job &job);
   void runDrafter(Drafter &drafter);
   bool takeGuess(Job &job);

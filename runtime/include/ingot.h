@@ -76,7 +76,7 @@ typedef struct IngotModelInfo {
   /* Of embeddings, and of hidden states if the model gives those. 0 for a classifier, and if the
    * model was exported before Ingot kept them. */
   uint32_t hidden_size;
-  /* Not 0 if it was exported with a draft model. */
+  /* Not 0 if it was exported with a draft model, or with the checkpoint's own drafter. */
   uint32_t has_draft;
   /* Of one sequence's recurrent state; 0 if the model has only attention. */
   uint64_t state_bytes;
@@ -389,7 +389,7 @@ enum {
   INGOT_SPECULATE_OFF = 0,
   /* Guess from the text so far. */
   INGOT_SPECULATE_LOOKUP = 1,
-  /* Guess with the draft model. INGOT_UNSUPPORTED if the model has none. */
+  /* Guess with the draft model or the model's own drafter. INGOT_UNSUPPORTED with neither. */
   INGOT_SPECULATE_DRAFT = 2,
   /* Whichever of those is measured to gain most, or none. It never changes the tokens, and so is
    * off on a GPU. The best choice for most programs. */

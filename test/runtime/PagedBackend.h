@@ -30,13 +30,27 @@ public:
 
   explicit PagedBackend(ModelShape shape) : modelShape(std::move(shape)) {}
 
+  /// Gives it a drafter of its own. The model's state at a position is the token there, plus one.
+  PagedBackend &addHead(uint32_t maxRows) {
+    ModelShape shape = shapeWith({0}, modelShape.contextLength, maxRows);
+    const Port port{std::string(names::States), 1};
+    modelShape.outputs.push_back(port);
+    shape.outputs.push_back(port);
+    shape.inputs.push_back(port);
+    head = std::make_unique<PagedBackend>(shape);
+    head->leastSeconds /= 20;
+    head->rowSeconds /= 20;
+    return *head;
+  }
+
   ModelShape shape() const override { return modelShape; }
   bool isInvariant() const override { return invariant; }
   double now() const override { return *clock; }
-  std::unique_ptr<Backend> openEntry(std::string_view) override {
-    if (draft)
-      draft->clock = clock;
-    return std::move(draft);
+  std::unique_ptr<Backend> openEntry(std::string_view name) override {
+    std::unique_ptr<PagedBackend> &entry = name == names::Guess ? head : draft;
+    if (entry)
+      entry->clock = clock;
+    return std::move(entry);
   }
   void reserveCache(uint32_t blocks) override {
     cacheBlocks = blocks;
@@ -55,7 +69,7 @@ public:
       const Text *before = position == 0 ? nullptr : slot(0, row, position - 1).text;
       rowTexts.push_back(&*texts.insert({before, batch.tokens[row]}).first);
       for (size_t pool = 0; pool < batch.pools; ++pool) {
-        slot(pool, row, position) = {pool, rowTexts.back()};
+        slot(pool, row, position) = {pool, rowTexts.back(), checkedState(row)};
         written.insert(pageOf(pool, row, position));
       }
     }
@@ -68,8 +82,10 @@ public:
     *clock += std::max(leastSeconds, rowSeconds * static_cast<double>(batch.tokens.size()));
   }
 
-  std::span<const float> outputIn(size_t, size_t index, RowBuffer &buffer) override {
+  std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) override {
     std::vector<float> &row = buffer.widened;
+    if (port != 0)
+      return row = {isHead() ? Guessed : static_cast<float>(batch.tokens.at(index) + 1)};
     std::vector<int32_t> tokens;
     for (const Text *text = rowTexts[batch.wanted[index]]; text; text = text->before)
       tokens.push_back(text->token);
@@ -85,6 +101,10 @@ public:
   /// How often its logits have nothing to do with the fake model's.
   uint32_t wrongPercent = 0;
   std::unique_ptr<PagedBackend> draft;
+  std::unique_ptr<PagedBackend> head;
+  /// A head's rows after the first that had the model's state, and that had none.
+  size_t rowsWithState = 0;
+  size_t rowsWithout = 0;
   /// Time passes only in steps, so that what depends on it is the same in every run.
   std::shared_ptr<double> clock = std::make_shared<double>(0);
   double leastSeconds = 1;
@@ -104,7 +124,25 @@ private:
   struct Slot {
     size_t pool = 0;
     const Text *text = nullptr;
+    float state = 0;
   };
+
+  static constexpr float Guessed = -1;
+
+  bool isHead() const { return !modelShape.inputs.empty(); }
+
+  /// A head's row must have the model's state at the position before, the head's own, or none.
+  float checkedState(size_t row) {
+    if (!isHead())
+      return 0;
+    const float state = batch.inputs.front().floats.at(row);
+    const Text *before = rowTexts[row]->before;
+    if (state > 0 && (!before || state != static_cast<float>(before->token + 1)))
+      fail("position ", batch.positions[row], " has the state of another row");
+    rowsWithState += state > 0 ? 1 : 0;
+    rowsWithout += state == 0 && before ? 1 : 0;
+    return state;
+  }
 
   int32_t pageOf(size_t pool, size_t row, int32_t position) const {
     return batch.tablesOf(
@@ -123,6 +161,8 @@ private:
       const Slot &found = slot(pool, row, position);
       if (!expected || found.text != expected || found.pool != pool)
         fail("pool ", pool, " has lost position ", position, ", which ", last, " reads");
+      if (found.state == Guessed && slot(pool, row, last).state != Guessed)
+        fail("position ", position, " still has a guessed state when ", last, " reads it");
       expected = expected->before;
     }
   }

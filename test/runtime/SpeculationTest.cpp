@@ -72,6 +72,19 @@ protected:
     EXPECT_OK(startPaged({0}));
   }
 
+  /// A step of the head takes a tenth of the model's.
+  void startWithHead(uint32_t wrongPercent) {
+    adjust = [=, this](fake::PagedBackend &model) {
+      model.rowSeconds = 0.2;
+      fake::PagedBackend &head = model.addHead(model.shape().maxRows);
+      head.wrongPercent = wrongPercent;
+      head.leastSeconds = 0.1;
+      head.rowSeconds = 0.005;
+      draft = &head;
+    };
+    EXPECT_OK(startPaged({0}));
+  }
+
   /// The temperature keeps the text from repeating itself, so that the lookup has nothing to find.
   static IngotRequestOptions fresh(uint32_t speculate, uint32_t tokens = 200) {
     return {.flags = INGOT_REQUEST_NO_REUSE,
@@ -157,6 +170,46 @@ TEST_F(Speculating, TheDraftKeepsAChatsEarlierTurns) {
   const size_t before = draft->rowsRun;
   run(joined(joined(first, reply), randomIds(5, 2)), options);
   EXPECT_LT(draft->rowsRun - before, 40U);
+}
+
+TEST_F(Speculating, AutoUsesAGoodHeadAndLosesLittleToAUselessOne) {
+  startWithHead(0);
+  EXPECT_GT(gainOf(fresh(INGOT_SPECULATE_AUTO)), 2.5);
+  EXPECT_EQ(draft->rowsWithout, 0U);
+  startWithHead(100);
+  IngotRequestOptions options = fresh(INGOT_SPECULATE_AUTO, 400);
+  options.temperature = 0;
+  options.frequency_penalty = 20;
+  EXPECT_GT(gainOf(options), 0.97);
+}
+
+TEST_F(Speculating, AHeadCostsNoReuseAndKeepsEarlierTurns) {
+  IngotRequestOptions options = fresh(INGOT_SPECULATE_DRAFT, 20);
+  options.flags = 0;
+  for (const uint64_t bytes : {0, 8}) {
+    stateBytes = bytes;
+    for (size_t length = 31; length <= 65; ++length) {
+      const auto reusedOfSecond = [&](uint32_t speculate) {
+        startWithHead(0);
+        options.speculate = speculate;
+        run(randomIds(length, 1), options);
+        return run(randomIds(length, 1), options).ending.reused_tokens;
+      };
+      const uint32_t plain = reusedOfSecond(INGOT_SPECULATE_OFF);
+      EXPECT_GE(reusedOfSecond(INGOT_SPECULATE_DRAFT), plain);
+      EXPECT_GT(plain, 0U);
+      EXPECT_LE(draft->rowsWithout, 1U);
+    }
+  }
+}
+
+TEST_F(Speculating, AHeadThatMissedALongPrefixStartsAfterIt) {
+  startWithHead(0);
+  run(randomIds(1000, 1), {.max_new_tokens = 1});
+  IngotRequestOptions options = fresh(INGOT_SPECULATE_DRAFT, 20);
+  options.flags = 0;
+  EXPECT_GT(run(joined(randomIds(1000, 1), {1, 2, 3}), options).ending.drafted_tokens, 0U);
+  EXPECT_LT(draft->rowsRun, 150U);
 }
 
 TEST_F(Speculating, AutoIsOffWhereBatchesChangeLogits) {

@@ -41,6 +41,19 @@ protected:
     return startWithWindows();
   }
 
+  /// With its own drafter, and sometimes with a recurrent state.
+  IngotStatus startWithHead(uint32_t wrongPercent) {
+    stateBytes = below(2) == 0 ? 0 : 1 + below(24);
+    adjust = [this, wrongPercent](fake::PagedBackend &model) {
+      model.addHead(2 + below(15)).wrongPercent = wrongPercent;
+    };
+    speculationKinds = 4;
+    const std::vector<uint32_t> windows = {below(2) == 0 ? 0 : 2 + below(12)};
+    IngotEngineOptions options = drawOptions(1);
+    options.kv_cache_bytes *= 3;
+    return startPaged(windows, options, 128);
+  }
+
   Ids drawPrompt() {
     Ids prompt = randomIds(1 + below(20), below(2));
     if (!prompts.empty() && below(3) == 0) {
@@ -188,6 +201,20 @@ TEST_F(Traffic, NoDraftChangesAToken) {
   EXPECT_EQ(failed, 0U);
 }
 
+/// The fake head fails if it is fed another row's state, or still reads one that it guessed.
+TEST_F(Traffic, NoHeadChangesAToken) {
+  for (const uint32_t wrongPercent : {0, 30, 100})
+    forSeeds(60, [&] {
+      EXPECT_OK(startWithHead(wrongPercent));
+      play(false);
+    });
+  EXPECT_GT(preemptions, 50U);
+  EXPECT_GT(reused, 2000U);
+  EXPECT_GT(accepted, 2000U);
+  EXPECT_GT(rejected, 1000U);
+  EXPECT_EQ(failed, 0U);
+}
+
 TEST_F(Traffic, GivesNoRequestTheStateOfAnother) {
   forSeeds(150, [&] {
     stateBytes = 1 + below(24);
@@ -213,6 +240,10 @@ TEST_F(Traffic, AFailedAllocationCostsOneCallOrRequest) {
   forSeeds(75, [&] {
     stateBytes = 1 + below(24);
     EXPECT_OK(startWithDraft(30));
+    play(true);
+  });
+  forSeeds(75, [&] {
+    EXPECT_OK(startWithHead(30));
     play(true);
   });
   EXPECT_GT(failed, 250U);

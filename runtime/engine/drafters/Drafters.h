@@ -2,14 +2,15 @@
 
 #include "runtime/backend/Backend.h"
 #include "runtime/engine/Drafter.h"
+#include "runtime/model/ModelFile.h"
 
 namespace ingot {
 
-/// All the drafters that `model` can have, the cheapest first. What their caches take is subtracted
+/// All the drafters that `model` can have, the lookup first. What their caches take is subtracted
 /// from the sizes in `options`.
 Drafters makeDrafters(Backend &model, IngotEngineOptions &options);
 
 /// The budget of which that leaves the model enough for the whole context.
-uint64_t contextBudget(const ModelShape &model, const ModelShape &draft);
+uint64_t contextBudget(const ModelFile &file);
 
 } // namespace ingot
