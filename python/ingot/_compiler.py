@@ -7,14 +7,16 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
+from ingot import _reference
 from ingot._checkpoint import flags_for
 from ingot._library import IngotError
-from ingot._model import StrPath, checked_ids
+from ingot._model import Model, StrPath, checked_ids
 
 Recipe = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -116,6 +118,7 @@ def diff(
     *,
     prompt: str | None = None,
     tokens: ArrayLike | None = None,
+    against: Literal["transformers"] | None = None,
     max_kl: float | None = None,
     tokenizer: Any = None,
     adapter: StrPath | None = None,
@@ -124,18 +127,31 @@ def diff(
 ) -> dict[str, Any]:
     """Checks an export against its model, and returns the report of `ingot diff --json`.
 
-    A mismatch raises nothing: "passed" is then False.
+    A mismatch raises nothing: "passed" is then False. With `against="transformers"`, the logits of
+    the installed transformers must agree too, which checks Ingot's reading of the checkpoint.
     """
-    with (
-        tempfile.NamedTemporaryFile("w") as ids,
-        flags_for(model_or_path, tokenizer, Path(dso_path), quiet) as model,
-    ):
+    if against not in (None, "transformers"):
+        raise ValueError(f'against is {against!r}, and can only be "transformers"')
+    with ExitStack() as stack:
+        logits = None
+        if against:
+            reference = _reference.load(model_or_path, adapter)
+            if tokens is None:
+                tokens, prompt = _reference.choose_ids(reference, Model(dso_path), prompt), None
+            # They may take gigabytes, and the folder for temporary files may be in memory.
+            beside = tempfile.TemporaryDirectory(prefix=".ingot-", dir=Path(dso_path).parent)
+            logits = Path(stack.enter_context(beside), "logits.npy")
+            _reference.save_logits(reference, list(map(int, checked_ids(tokens))), logits)
+            del reference
+        ids = stack.enter_context(tempfile.NamedTemporaryFile("w"))
+        model = stack.enter_context(flags_for(model_or_path, tokenizer, Path(dso_path), quiet))
         if tokens is not None:
             print(*checked_ids(tokens), file=ids, flush=True)
         flags = spelled(
             dso_path=dso_path,
             prompt=prompt,
             tokens=None if tokens is None else ids.name,
+            reference_logits=logits,
             max_kl=max_kl,
             adapter=adapter,
             variant=variant,

@@ -59,3 +59,20 @@ loaded.resize_token_embeddings(len(tokenizer))
 check_refused(loaded, "tokenizer=")
 path = ingot.export(loaded, "model.so", tokenizer=tokenizer)
 assert ingot.load(path).tokenize("<new>") == [len(tokenizer) - 1]
+
+# transformers itself is the reference, past a window and over more than one step.
+for name in "gemma3", "granite4", "deepseek-v3", "muse-glimmer":
+    path = ingot.export(FIXTURE.with_name(name), "model.so", quantize="int8")
+    report = ingot.diff(FIXTURE.with_name(name), path, against="transformers")
+    assert report["passed"] and report["reference"]["relative_error"] < 1e-3, report["reference"]
+
+config = transformers.MistralConfig(num_attention_heads=8, sliding_window=700, **sizes)
+config.initializer_range = 0.2
+windowed = transformers.MistralForCausalLM(config)
+path = ingot.export(windowed, "model.so")
+report = ingot.diff(windowed, path, against="transformers")
+assert report["passed"] and report["cost"]["positions"] > 700 and windowed.training
+# What no config tells of, and so what Ingot and its eager model would both miss.
+windowed.model.layers[0].self_attn.scaling *= 2
+assert ingot.diff(windowed, path)["passed"]
+assert not ingot.diff(windowed, path, against="transformers")["passed"]
