@@ -5,3 +5,6 @@ add_executable(ingot-projection ingot-projection.cpp)
 target_link_libraries(ingot-projection PRIVATE IngotRuntime)
 # Its time is the kernels', and its libraries for flags and JSON take long to optimise.
 target_compile_options(ingot-projection PRIVATE -O0)
+
+add_executable(ingot-round ingot-round.cpp)
+target_link_libraries(ingot-round PRIVATE IngotRuntime)

@@ -1,10 +1,10 @@
-"""Times `--speculate lookup` on a reply that quotes its prompt, and on one that does not."""
+"""Times speculation without a draft model: the lookup, and a model's own drafter."""
 
 import re
 import subprocess
 from statistics import median
 
-from benchmark.engines import Ingot
+from benchmark.engines import BIN, Ingot, output_of, warm
 
 PASSAGE = (
     "The ferry leaves the north quay at seven and reaches the island before nine. Passengers with "
@@ -20,8 +20,10 @@ CASES = {
 NEW_TOKENS = 60
 
 
-def generate(ingot: Ingot, flags: list[str], speculate: str) -> tuple[bytes, float]:
-    command = ingot.command(*flags, "--max-new-tokens", NEW_TOKENS, "--speculate", speculate)
+def generate(
+    ingot: Ingot, flags: list[str], speculate: str, tokens: int = NEW_TOKENS
+) -> tuple[bytes, float]:
+    command = ingot.command(*flags, "--max-new-tokens", tokens, "--speculate", speculate)
     result = subprocess.run(list(map(str, command)), capture_output=True, check=True)
     return result.stdout, float(re.findall(rb"achieved tok/s: (\S+)", result.stderr)[0])
 
@@ -38,3 +40,23 @@ def speculation_figures(ingot: Ingot, rounds: int) -> list[str]:
             ratios.append(speed / plain_speed)
         lines.append(f"- Speculation, when the reply {name}: {median(ratios):.2f}x")
     return lines
+
+
+def own_drafter_figures(ingot: Ingot, rounds: int) -> list[str]:
+    """With random weights, the second figure is that of a head which is never right."""
+    warm(ingot.model)
+    costs, ratios = [], []
+    for _ in range(rounds):
+        seconds = output_of([BIN / "ingot-round", ingot.model, ingot.threads]).split()
+        plain, guesses, check = map(float, seconds)
+        costs.append((guesses / plain, check / plain))
+        plain_text, plain_speed = generate(ingot, CASES["does not quote"], "off", 200)
+        text, speed = generate(ingot, CASES["does not quote"], "auto", 200)
+        if text != plain_text:
+            raise SystemExit("speculation changed the reply")
+        ratios.append(speed / plain_speed)
+    guesses, check = (median(part) for part in zip(*costs, strict=True))
+    return [
+        f"- Three guesses cost {guesses:.2f} plain steps, and their check {check:.2f}",
+        f"- `auto` over `off`: {median(ratios):.3f}x ({min(ratios):.3f} to {max(ratios):.3f})",
+    ]
