@@ -184,12 +184,15 @@ VariantReport checkVariant(const std::shared_ptr<const RunnableModel> &model,
     VariantReport own = checkStages(model, description, function, weights,
                                     isOfTower ? NoTokens : tokens, threads, view);
     const bool isDrafter = func::FuncOp(function).getName() == StringRef(names::Guess);
+    std::string_view prefix = isDrafter ? "drafter." : "";
+    if (isOfTower)
+      prefix = TowerPrefix;
     all.stages += own.stages;
     all.steps += own.steps;
     all.rows += own.rows;
     for (StageFault &fault : own.faults)
       for (std::string *name : {&fault.stage, &fault.lastStage})
-        name->insert(0, isOfTower ? TowerPrefix : isDrafter ? "drafter." : "");
+        name->insert(0, prefix);
     llvm::append_range(all.faults, own.faults);
   }
   return all;

@@ -6,12 +6,12 @@ import struct
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Image = str | os.PathLike[str] | bytes | ArrayLike
+Image: TypeAlias = str | os.PathLike[str] | bytes | ArrayLike
 # By the number of channels: grey, grey and alpha, RGB, RGBA.
 PNG_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
 

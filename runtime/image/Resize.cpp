@@ -80,9 +80,11 @@ Pixels resizeColumns(const Pixels &source, int64_t height, Filter filter) {
   for (int64_t y = 0; y < height; ++y) {
     sums.assign(source.size.width * Channels, 0);
     int64_t row = taps.firsts[y];
-    for (const int16_t weight : taps.weights[y])
-      std::transform(sums.begin(), sums.end(), source.at(0, row++), sums.begin(),
-                     [weight](int32_t sum, uint8_t level) { return sum + weight * level; });
+    for (const int16_t weight : taps.weights[y]) {
+      const uint8_t *levels = source.at(0, row++);
+      for (int32_t &sum : sums)
+        sum += weight * *levels++;
+    }
     std::ranges::transform(sums, result.at(0, y), [&](int32_t sum) { return taps.levelOf(sum); });
   }
   return result;

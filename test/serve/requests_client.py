@@ -93,7 +93,9 @@ class Requests(unittest.TestCase):
     def test_a_refusal_names_the_item_and_not_its_message(self):
         image = [{"type": "input_image"}]
         items = [QUESTION, CALL, CALL, RESULT | {"output": image}]
-        self.assert_refused("input[3].output[0].image_url", RESPONSES, instructions="a", input=items)
+        self.assert_refused(
+            "input[3].output[0].image_url", RESPONSES, instructions="a", input=items
+        )
 
     def test_a_reference_to_an_item_gets_advice(self):
         for item in {"type": "item_reference", "id": "a"}, {"id": "a"}:

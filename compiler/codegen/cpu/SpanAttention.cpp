@@ -136,7 +136,7 @@ std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val score
 
 void unpackValues(Kernel &k, const CachedHead &head, Range range) {
   const int64_t bytes = CacheLayout(head.type).elementBytes;
-  const Element element = bytes == 1 ? I8 : bytes == 2 ? I16 : I32;
+  const Element element = std::array{I8, I16, I32}[bytes / 2];
   const int64_t size = head.type.getHeadDim();
   const int64_t side = std::gcd(size, k.target.lanes());
   const auto body = [&](ArrayRef<Val> in) {

@@ -107,9 +107,9 @@ class NemotronH final : public Llama {
     const bool hasExperts = config.mixture.experts != 0;
     for (int64_t layer = 0; layer < config.layers; ++layer)
       if (widths[layer] != 0)
-        blocks += hasExperts ? Experts : Dense;
+        blocks.push_back(hasExperts ? Experts : Dense);
       else
-        blocks += heads[layer] != 0 ? Attention : Mamba;
+        blocks.push_back(heads[layer] != 0 ? Attention : Mamba);
     if (hasExperts)
       readSigmoidRouting(keys, config, {.epsilon = 1e-20F}, /*normalizes=*/false);
     latentDim = keys.count("moe_latent_size", 0, limits::MaxLayerWidth, 0);

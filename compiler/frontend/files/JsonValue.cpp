@@ -16,7 +16,8 @@ std::string withFiniteNumbers(std::string_view text) {
   bool isInString = false;
   while (!text.empty()) {
     const bool isInfinity = !isInString && text.starts_with(Infinity);
-    const size_t length = isInfinity ? Infinity.size() : text.front() == '\\' ? 2 : 1;
+    const size_t character = text.front() == '\\' ? 2 : 1;
+    const size_t length = isInfinity ? Infinity.size() : character;
     isInString ^= text.front() == '"';
     result += isInfinity ? "1.00e308" : text.substr(0, length);
     text.remove_prefix(std::min(length, text.size()));
