@@ -9,6 +9,12 @@
 namespace ingot {
 namespace {
 
+void checkSize(std::string_view text, const std::string &origin) {
+  if (text.size() > limits::MaxCheckpointJsonBytes)
+    fail(origin, ": ", text.size(), " bytes of JSON are more than the limit of ",
+         limits::MaxCheckpointJsonBytes);
+}
+
 /// Python writes `Infinity`, which JSON lacks, as for the limits of Mamba's time step.
 std::string withFiniteNumbers(std::string_view text) {
   constexpr std::string_view Infinity = "Infinity";
@@ -28,13 +34,11 @@ std::string withFiniteNumbers(std::string_view text) {
 } // namespace
 
 JsonValue JsonValue::parse(std::string_view text, std::string origin) {
-  if (text.size() > limits::MaxCheckpointJsonBytes)
-    fail(origin, ": ", text.size(), " bytes of JSON are more than the limit of ",
-         limits::MaxCheckpointJsonBytes);
+  checkSize(text, origin);
   JsonValue root(std::move(origin));
   try {
     root.document =
-        std::make_shared<const nlohmann::json>(nlohmann::json::parse(withFiniteNumbers(text)));
+        std::make_shared<const nlohmann::json>(nlohmann::json::parse(text));
   } catch (const nlohmann::json::exception &error) {
     const std::string_view reason = error.what();
     fail(root.file, ": invalid JSON:", reason.substr(reason.find(']') + 1, 200));
@@ -44,7 +48,9 @@ JsonValue JsonValue::parse(std::string_view text, std::string origin) {
 }
 
 JsonValue JsonValue::read(const std::filesystem::path &path) {
-  JsonValue root = parse(openModelFile(path)->bytes(), path.string());
+  const auto file = openModelFile(path);
+  checkSize(file->bytes(), path.string());
+  JsonValue root = parse(withFiniteNumbers(file->bytes()), path.string());
   if (!root.isObject())
     root.expected("an object");
   return root;
