@@ -37,8 +37,7 @@ JsonValue JsonValue::parse(std::string_view text, std::string origin) {
   checkSize(text, origin);
   JsonValue root(std::move(origin));
   try {
-    root.document =
-        std::make_shared<const nlohmann::json>(nlohmann::json::parse(text));
+    root.document = std::make_shared<const nlohmann::json>(nlohmann::json::parse(text));
   } catch (const nlohmann::json::exception &error) {
     const std::string_view reason = error.what();
     fail(root.file, ": invalid JSON:", reason.substr(reason.find(']') + 1, 200));
