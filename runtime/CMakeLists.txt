@@ -39,6 +39,7 @@ ingot_library(IngotRuntime
   cuda/DeviceModel.cpp
   cuda/Driver.cpp
   cuda/Module.cpp
+  cuda/OldKernels.cpp
   cuda/Stream.cpp
   device/Ranks.cpp
   device/RunnableModel.cpp

@@ -1,5 +1,6 @@
 #include "runtime/cuda/Module.h"
 
+#include "runtime/cuda/OldKernels.h"
 #include "runtime/support/Bytes.h"
 #include "runtime/support/Error.h"
 
@@ -14,10 +15,11 @@ Module::Module(const LoadedModel &model) {
   std::array options = {ErrorLog, ErrorLogBytes};
   // The driver takes a number in the place of a pointer.
   std::array<void *, 2> values = {log.data(), std::bit_cast<void *>(log.size() - 1)};
+  const std::optional<std::string> mended = withByteStoresMended(model.ptx());
   Handle loaded = nullptr;
   try {
-    driver.cuModuleLoadDataEx(&loaded, model.gpuCode(), options.size(), options.data(),
-                              values.data());
+    driver.cuModuleLoadDataEx(&loaded, mended ? mended->c_str() : model.gpuCode(), options.size(),
+                              options.data(), values.data());
     module = own(loaded, driver.cuModuleUnload);
     for (const IngotStage &stage : model.main().stages) {
       kernels.emplace_back();

@@ -56,6 +56,10 @@ public:
 
   bool isForGpu() const { return gpuImages != nullptr; }
   const void *gpuCode() const { return gpuImages[variantIndex]; }
+  /// That of the last variant, from which the others were assembled.
+  const char *ptx() const {
+    return static_cast<const char *>(gpuImages[modelFile.variants().size() - 1]);
+  }
 
 protected:
   /// Moves on to the next variant in the file that `fits`, if there is one.

@@ -16,6 +16,9 @@
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/NVVM/NVVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -49,11 +52,35 @@ std::unique_ptr<llvm::TargetMachine> createMachine() {
           ->createTargetMachine(triple, concat("sm_", OldestGpu), "+ptx70", options, std::nullopt));
 }
 
+/// To store the low byte of a float's bits, LLVM names the float's register in a `st.b8`. ptxas 13
+/// then converts the float's value to an integer, and stores that. So each narrow store gets a
+/// register of 16 bits, which LLVM cannot see through.
+void separateNarrowStores(llvm::Module &module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  llvm::Type *half = builder.getInt16Ty();
+  auto *copy = llvm::InlineAsm::get(llvm::FunctionType::get(half, {half}, /*isVarArg=*/false),
+                                    "mov.b16 $0, $1;", "=h,h", /*hasSideEffects=*/false);
+  for (llvm::Function &kernel : module) {
+    for (llvm::Instruction &instruction : llvm::instructions(kernel)) {
+      auto *store = dyn_cast<llvm::StoreInst>(&instruction);
+      llvm::Type *type = store ? store->getValueOperand()->getType() : nullptr;
+      if (!type || !type->getScalarType()->isIntegerTy() || type->getPrimitiveSizeInBits() > 16)
+        continue;
+      builder.SetInsertPoint(store);
+      llvm::Type *whole = builder.getIntNTy(type->getPrimitiveSizeInBits());
+      llvm::Value *bits = builder.CreateBitCast(store->getValueOperand(), whole);
+      store->setOperand(
+          0, builder.CreateTrunc(builder.CreateCall(copy, builder.CreateZExt(bits, half)), whole));
+    }
+  }
+}
+
 void optimize(llvm::Module &module) {
   const std::unique_ptr<llvm::TargetMachine> machine = createMachine();
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
   runPasses(module, *machine, Pipeline);
+  separateNarrowStores(module);
 }
 
 } // namespace

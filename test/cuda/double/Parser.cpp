@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 namespace ingot::ptx {
@@ -103,7 +104,21 @@ private:
     return true;
   }
 
+  /// The manual says that such a store takes the low bits, but ptxas converts the value.
+  void refuseNarrowStoresOfFloats() const {
+    std::set<Register> floats;
+    for (const Instruction &each : kernel.code)
+      if (each.kind == Kind::Compute && each.types.front().kind == 'f' &&
+          each.types.front().bits == 32)
+        floats.insert(each.outputs.front());
+    for (const Instruction &each : kernel.code)
+      if (each.kind == Kind::Store && each.types.back().bits < 32 &&
+          floats.contains(each.inputs.back()))
+        fail(kernel.name, " stores a part of a float's register: ", each.text);
+  }
+
   void finishKernel() {
+    refuseNarrowStoresOfFloats();
     for (const auto &[number, label] : std::exchange(branches, {}))
       kernel.code[number].offset = labels.at(label);
     if (std::reduce(kernel.sharedBytes.begin(), kernel.sharedBytes.end()) > MostSharedBytes)
