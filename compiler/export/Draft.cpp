@@ -94,7 +94,8 @@ void narrowHead(Checkpoint &draft, int64_t tokens) {
 }
 
 void narrowOwnDrafter(Checkpoint &model, int64_t tokens) {
-  if (model.config.hasDrafter)
+  // The two heads would share a bias, of which the model needs all.
+  if (model.config.hasDrafter && !model.tensors.contains("head.bias"))
     narrowOwnDrafter(model, frequentIds(model, tokens));
 }
 
