@@ -1,17 +1,9 @@
 #include "compiler/diff/ImageCost.h"
 
+#include "compiler/diff/TaskCost.h"
 #include "runtime/engine/Tower.h"
 
-#include <numeric>
-
 namespace ingot::diff {
-namespace {
-
-double dot(std::span<const float> one, std::span<const float> other) {
-  return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
-}
-
-} // namespace
 
 ImageCostReport measureImageCost(Backend &exported, Backend &reference, const image::Image &image) {
   Tower own(exported);
@@ -29,8 +21,7 @@ ImageCostReport measureImageCost(Backend &exported, Backend &reference, const im
       for (size_t first = 0; first < wanted.size(); first += width, ++rows) {
         const auto one = std::span(got.at(port)).subspan(first, width);
         const auto other = std::span(wanted).subspan(first, width);
-        const double lengths = std::sqrt(dot(one, one) * dot(other, other));
-        const double cosine = lengths == 0 ? 1 : dot(one, other) / lengths;
+        const double cosine = cosineOf(one, other);
         report.meanCosine += cosine;
         report.lowestCosine = std::min(report.lowestCosine, cosine);
       }

@@ -18,6 +18,8 @@ std::vector<float> resultOf(Engine &engine, const TextInput &input, uint32_t fla
   return values ? std::vector(values, values + width) : std::vector<float>();
 }
 
+} // namespace
+
 double cosineOf(std::span<const float> a, std::span<const float> b) {
   const auto dot = [](std::span<const float> x, std::span<const float> y) {
     return std::inner_product(x.begin(), x.end(), y.begin(), 0.0, std::plus(),
@@ -26,8 +28,6 @@ double cosineOf(std::span<const float> a, std::span<const float> b) {
   const double lengths = std::sqrt(dot(a, a) * dot(b, b));
   return lengths > 0 ? dot(a, b) / lengths : static_cast<double>(std::ranges::equal(a, b));
 }
-
-} // namespace
 
 TaskCostReport measureTaskCost(std::unique_ptr<Backend> exported,
                                std::unique_ptr<Backend> reference,

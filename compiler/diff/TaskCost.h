@@ -6,6 +6,9 @@
 
 namespace ingot::diff {
 
+/// If either is all zeros, 1 if both are, and otherwise 0.
+double cosineOf(std::span<const float> a, std::span<const float> b);
+
 /// Compares the results of two fresh backends for each input.
 TaskCostReport measureTaskCost(std::unique_ptr<Backend> exported,
                                std::unique_ptr<Backend> reference,
