@@ -6,31 +6,19 @@ namespace ingot {
 
 /// The draft model's own sequence. Guesses are fed past its cached tokens, and count as cached once
 /// the text confirms them.
-class DraftModel::Follower final : public Track {
+class DraftModel::Follower final : public SampledTrack {
 public:
   Follower(DraftModel &owner, const Sequence &text, const SamplingOptions &sampling)
-      : owner(owner), sampling(sampling),
-        rates(owner.hitRates.at(sampling.isGreedy() ? 0 : 1 + size_t{sampling.usesGumbel})),
+      : SampledTrack(owner.hitRates, sampling), owner(owner),
         sequence{.shares = text.shares, .scope = text.scope, .marks = text.marks} {}
   Follower(const Follower &) = delete;
   Follower &operator=(const Follower &) = delete;
   ~Follower() override { owner.cache.close(sequence); }
 
   void update(std::span<const int32_t> text) override {
-    const size_t known = sequence.tokens.size();
-    size_t right = 0;
-    for (; right < guesses.size() && known + right < text.size(); ++right) {
-      const bool hit = guesses[right] == text[known + right];
-      rates.record(firmnesses[right], hit);
-      if (!hit)
-        break;
-    }
-    guesses.clear();
-    chances.clear();
-    firmnesses.clear();
-    history.resize(known);
+    const size_t known = knownLength();
+    const size_t right = replaceGuesses(text);
     for (const int32_t token : text.subspan(known)) {
-      history.push_back(token);
       // The large model's padding has no row here, and any token will do in its place.
       sequence.tokens.push_back(static_cast<uint32_t>(token) < owner.shape.vocabSize ? token : 0);
     }
@@ -77,10 +65,7 @@ public:
     const auto guess = owner.sampler.guess(owner.logits(index), history, sampling);
     if (!guess || static_cast<uint32_t>(guess->token) >= owner.shape.vocabSize)
       return;
-    history.push_back(guess->token);
-    guesses.push_back(guess->token);
-    chances.push_back(rates.at(guess->firmness));
-    firmnesses.push_back(guess->firmness);
+    addGuess(*guess);
   }
 
   /// Forgets the rows of a batch that did not run.
@@ -103,14 +88,9 @@ private:
   }
 
   DraftModel &owner;
-  const SamplingOptions &sampling;
-  HitRates &rates;
   Sequence sequence;
   /// The positions that have been fed, guesses included.
   size_t fed = 0;
-  /// The text and the guesses, for the sampler.
-  std::vector<int32_t> history;
-  std::vector<float> firmnesses;
   std::optional<size_t> wanted;
 };
 

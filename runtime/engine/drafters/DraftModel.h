@@ -4,8 +4,7 @@
 
 #include "runtime/cache/KvCache.h"
 #include "runtime/engine/BatchBuilder.h"
-#include "runtime/engine/Drafter.h"
-#include "runtime/engine/drafters/HitRates.h"
+#include "runtime/engine/drafters/SampledTrack.h"
 
 namespace ingot {
 
@@ -32,8 +31,7 @@ private:
   BatchBuilder batch;
   Sampler sampler;
   StepTimes stepTimes;
-  /// Firmness means something else in each way to choose: greedy, plain and with Gumbel noise.
-  std::array<HitRates, 3> hitRates;
+  SampledTrack::Rates hitRates;
   std::vector<float> paddedLogits;
 };
 

@@ -23,32 +23,19 @@ size_t portIn(std::optional<size_t> port) {
 } // namespace
 
 /// Positions here are the head's own, which lack the first `skipped` of the text.
-class OwnDrafter::Follower final : public Track {
+class OwnDrafter::Follower final : public SampledTrack {
 public:
   Follower(OwnDrafter &owner, const Sequence &text, const SamplingOptions &sampling)
-      : owner(owner), sampling(sampling), width(owner.shape.inputs[owner.inputPort].width),
-        rates(owner.hitRates.at(sampling.isGreedy() ? 0 : 1 + size_t{sampling.usesGumbel})),
+      : SampledTrack(owner.hitRates, sampling), owner(owner),
+        width(owner.shape.inputs[owner.inputPort].width),
         sequence{.shares = text.shares, .scope = text.scope} {}
   Follower(const Follower &) = delete;
   Follower &operator=(const Follower &) = delete;
   ~Follower() override { owner.cache.close(sequence); }
 
   void update(std::span<const int32_t> text) override {
-    const size_t known = history.size() - guesses.size();
-    for (size_t number = 0; number < guesses.size() && known + number < text.size(); ++number) {
-      const bool hit = guesses[number] == text[known + number];
-      rates.record(firmnesses[number], hit);
-      if (!hit)
-        break;
-    }
-    guesses.clear();
-    chances.clear();
-    firmnesses.clear();
-    history.resize(known);
-    for (const int32_t token : text.subspan(known)) {
-      history.push_back(token);
-      sequence.tokens.push_back(token);
-    }
+    std::ranges::copy(text.subspan(knownLength()), std::back_inserter(sequence.tokens));
+    replaceGuesses(text);
     rewind();
   }
 
@@ -104,10 +91,7 @@ public:
       return;
     const std::span own = owner.head->output(owner.outputPort, *index);
     guessed.assign(own.begin(), own.end());
-    history.push_back(guess->token);
-    guesses.push_back(guess->token);
-    chances.push_back(rates.at(guess->firmness));
-    firmnesses.push_back(guess->firmness);
+    addGuess(*guess);
   }
 
   /// Forgets the rows of guesses, and those of a batch that did not run.
@@ -159,9 +143,7 @@ private:
   }
 
   OwnDrafter &owner;
-  const SamplingOptions &sampling;
   size_t width;
-  HitRates &rates;
   Sequence sequence;
   size_t skipped = 0;
   /// The positions that have been fed, guesses included.
@@ -172,9 +154,6 @@ private:
   size_t firstKept = 0;
   /// The head's own states, for the row of its latest guess.
   std::vector<float> guessed;
-  /// The whole text and the guesses, for the sampler.
-  std::vector<int32_t> history;
-  std::vector<float> firmnesses;
   std::optional<size_t> wanted;
 };
 

@@ -8,8 +8,7 @@
 
 #include "runtime/cache/KvCache.h"
 #include "runtime/engine/BatchBuilder.h"
-#include "runtime/engine/Drafter.h"
-#include "runtime/engine/drafters/HitRates.h"
+#include "runtime/engine/drafters/SampledTrack.h"
 
 namespace ingot {
 
@@ -45,7 +44,7 @@ private:
   Sampler sampler;
   StepTimes stepTimes;
   /// By the way to choose, as in DraftModel.
-  std::array<HitRates, 3> hitRates;
+  SampledTrack::Rates hitRates;
 };
 
 } // namespace ingot
