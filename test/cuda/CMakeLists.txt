@@ -1,6 +1,6 @@
 # Tests load this in place of NVIDIA's driver, through LD_LIBRARY_PATH. It is never installed.
 add_library(CudaDouble SHARED double/Arithmetic.cpp double/Driver.cpp double/Fragments.cpp
-            double/Grid.cpp double/Memory.cpp double/Parser.cpp)
+            double/Grid.cpp double/Memory.cpp double/Parser.cpp double/Races.cpp double/Tiles.cpp)
 set_target_properties(CudaDouble PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/driver)
 target_compile_options(CudaDouble PRIVATE -fno-semantic-interposition)

@@ -76,6 +76,9 @@ U truncate(float value) {
   return std::isnan(value) ? 0 : static_cast<S>(std::clamp<double>(value, INT32_MIN, INT32_MAX));
 }
 
+/// To the nearest, ties away from zero.
+U roundToTf32(U bits) { return (std::isfinite(f32(bits)) ? bits + 0x1000 : bits) & 0xffffe000; }
+
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define OP(name, result) {name, apply<[](In x) -> U { return result; }>}
 #define FLOAT_OPS(f)                                                                               \
@@ -119,6 +122,8 @@ const std::map<std::string, Instruction::Function> &operations() {
       OP("shf.r.wrap", (x.b << 32 | x.a) >> (x.c & 31) & UINT32_MAX),
       OP("bfe.u", extractField(x, 'u')),
       OP("bfe.s", extractField(x, 's')),
+      OP("popc", std::popcount(x.a)),
+      OP("clz", std::countl_zero(x.a) - (64 - x.bits)),
       OP("prmt", permute(x)),
       OP("dp4a.s.s", dotProduct(x)),
       OP("setp.eq", x.a == x.b),
@@ -137,6 +142,7 @@ const std::map<std::string, Instruction::Function> &operations() {
       OP("rcp.rn.f32", bitsOf(1 / f32(x.a))),
       OP("sqrt.rn.f32", bitsOf(std::sqrt(f32(x.a)))),
       OP("abs.f32", bitsOf(std::abs(f32(x.a)))),
+      OP("setp.eq.f32", f32(x.a) == f32(x.b)),
       OP("setp.lt.f32", f32(x.a) < f32(x.b)),
       OP("setp.gt.f32", f32(x.a) > f32(x.b)),
       OP("setp.num.f32", !std::isunordered(f32(x.a), f32(x.b))),
@@ -148,6 +154,7 @@ const std::map<std::string, Instruction::Function> &operations() {
       OP("cvt.f32.f16", bitsOf(widenF16(x.a))),
       OP("cvt.rn.f16.f32", narrowToF16(f32(x.a))),
       OP("cvt.rn.f16x2.f32", U{narrowToF16(f32(x.a))} << 16 | narrowToF16(f32(x.b))),
+      OP("cvt.rna.tf32.f32", roundToTf32(x.a)),
       OP("cvt.f64.f32", bitsOf(static_cast<double>(f32(x.a)))),
       OP("cvt.rn.f32.f64", bitsOf(static_cast<float>(f64(x.a)))),
   };

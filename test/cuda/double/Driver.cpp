@@ -8,7 +8,8 @@
 //   DOUBLE_UNIFIED  if 1, the GPU shares the host's memory, all of which the page cache has filled
 //   DOUBLE_SEED     of the order in which blocks and warps run
 //   DOUBLE_FAIL     the name of a call that is to fail
-//   DOUBLE_LOG      if set, each call is printed, and at the end the memory not freed
+//   DOUBLE_LOG      if set, each call and the work of each kernel are printed, and at the end the
+//   memory not freed
 #include "runtime/cuda/DriverApi.h"
 #include "runtime/support/Error.h"
 #include "test/cuda/double/Grid.h"
@@ -58,6 +59,8 @@ struct Gpu {
       std::cerr << "double: " << memory.used() << " bytes not freed\n";
   }
 
+  size_t freeBytes() const { return capacity - (memory.used() - pinnedBytes); }
+
   const int64_t capability = setting("DOUBLE_GPU", 100);
   const size_t capacity = setting("DOUBLE_MEMORY", int64_t{1} << 32);
   const bool isUnified = setting("DOUBLE_UNIFIED", 0) == 1;
@@ -65,6 +68,9 @@ struct Gpu {
   const char *failing = std::getenv("DOUBLE_FAIL");
   std::minstd_rand random{static_cast<uint32_t>(setting("DOUBLE_SEED", 1))};
   ptx::GlobalMemory memory;
+  /// The sizes of the allocations that stand for pinned memory, and all of them together.
+  std::map<void *, size_t> pinned;
+  size_t pinnedBytes = 0;
   std::mutex mutex;
   bool isInitialized = false;
   Status fault = Success;
@@ -107,11 +113,23 @@ void drain(Stream &stream) {
   gpu.fault = Success;
 }
 
-void checkLaunch(const ptx::Launch &launch) {
+void queue(Handle function, const LaunchConfig &config, void **parameters) {
+  ptx::Launch launch{static_cast<const ptx::Kernel *>(function), config.blocks, config.threads[0],
+                     config.sharedBytes};
   const auto [x, y, z] = launch.blocks;
   if (x == 0 || y == 0 || z == 0 || y > UINT16_MAX || z > UINT16_MAX || launch.threads == 0 ||
-      launch.threads > launch.kernel->mostThreads || launch.threads % ptx::WarpSize != 0)
-    fail(launch.kernel->name, " cannot be launched with this grid or block");
+      launch.threads > launch.kernel->mostThreads || launch.threads % ptx::WarpSize != 0 ||
+      launch.dynamicBytes > launch.kernel->mostDynamicBytes)
+    fail(launch.kernel->name, " cannot be launched with this grid, block or shared memory");
+  for (size_t i = 0; i < launch.kernel->parameters.size(); ++i)
+    launch.arguments.push_back(*static_cast<const uint64_t *>(parameters[i]));
+  streamOf(config.stream).add([launch] {
+    const ptx::Work work = ptx::run(launch, gpu.memory, gpu.random);
+    if (gpu.logs)
+      std::cerr << "double: ran " << launch.kernel->name << ": " << work.instructions
+                << " instructions, " << work.afterBarrier << " after a barrier, "
+                << work.weightBytes << " bytes of weights\n";
+  });
 }
 
 } // namespace
@@ -119,6 +137,7 @@ void checkLaunch(const ptx::Launch &launch) {
 // NOLINTBEGIN(readability-identifier-naming, bugprone-macro-parentheses, misc-use-internal-linkage)
 #define DECLARE(name, ...) extern "C" Status name(__VA_ARGS__);
 INGOT_CUDA_CALLS(DECLARE)
+INGOT_LATER_CUDA_CALLS(DECLARE)
 
 #define CALL(name, needs, parameters, ...)                                                         \
   extern "C" Status name parameters {                                                              \
@@ -162,16 +181,28 @@ CALL(cuModuleLoadDataEx, Context,
      *module = new Module(ptx::parse(text)))
 CALL(cuModuleGetFunction, Context, (Handle *function, Handle module, const char *name),
      *function = &static_cast<Module *>(module)->at(name))
+CALL(cuFuncSetAttribute, Context, (Handle function, int attribute, int value),
+     if (attribute != MostDynamicSharedBytes)
+       throw Code{InvalidValue};
+     static_cast<ptx::Kernel *>(function)->mostDynamicBytes = value)
 CALL(cuModuleUnload, Context, (Handle module), delete static_cast<Module *>(module))
 
 CALL(cuMemGetInfo_v2, Context, (size_t *free, size_t *total),
      *total = gpu.capacity;
-     *free = gpu.isUnified ? 0 : gpu.capacity - gpu.memory.used())
+     *free = gpu.isUnified ? 0 : gpu.freeBytes())
 CALL(cuMemAlloc_v2, Context, (Address *address, size_t size),
-     if (size == 0 || size > gpu.capacity - gpu.memory.used())
+     if (size == 0 || size > gpu.freeBytes())
        throw size == 0 ? InvalidValue : Code{OutOfMemory};
      *address = gpu.memory.allocate(size))
 CALL(cuMemFree_v2, Context, (Address address), gpu.memory.release(address))
+CALL(cuMemHostAlloc, Context, (void **bytes, size_t size, unsigned),
+     *bytes = gpu.memory.at(gpu.memory.allocate(size), 1);
+     gpu.pinnedBytes += gpu.pinned[*bytes] = size)
+CALL(cuMemHostGetDevicePointer_v2, Context, (Address *address, void *bytes, unsigned),
+     *address = gpu.memory.addressOf(bytes))
+CALL(cuMemFreeHost, Context, (void *bytes),
+     gpu.memory.release(gpu.memory.addressOf(bytes));
+     gpu.pinnedBytes -= gpu.pinned.extract(bytes).mapped())
 CALL(cuMemsetD8Async, Context, (Address address, unsigned char byte, size_t size, Handle stream),
      streamOf(stream).add([=] { std::memset(gpu.memory.at(address, size), byte, size); }))
 // NVIDIA promises only that these "might" be synchronous, so they happen as late as they may.
@@ -182,6 +213,8 @@ CALL(cuMemcpyHtoDAsync_v2, Context, (Address address, const void *from, size_t s
        bytes.copy(gpu.memory.at(address, size), size);
      }))
 CALL(cuMemcpyDtoHAsync_v2, Context, (void *to, Address address, size_t size, Handle stream),
+     if (gpu.logs)
+       std::cerr << "double: " << size << " bytes to the host\n";
      streamOf(stream).add([=] { std::memcpy(to, gpu.memory.at(address, size), size); }))
 
 CALL(cuStreamCreate, Context, (Handle *stream, unsigned), *stream = new Stream)
@@ -189,12 +222,10 @@ CALL(cuStreamSynchronize, Context, (Handle stream), drain(streamOf(stream)))
 CALL(cuStreamDestroy_v2, Context, (Handle stream), delete &streamOf(stream))
 CALL(cuLaunchKernel, Context,
      (Handle function, unsigned x, unsigned y, unsigned z, unsigned threads, unsigned, unsigned,
-      unsigned, Handle stream, void **parameters, void **),
-     ptx::Launch launch{static_cast<const ptx::Kernel *>(function), {x, y, z}, threads};
-     checkLaunch(launch);
-     for (size_t i = 0; i < launch.kernel->parameters.size(); ++i)
-       launch.arguments.push_back(*static_cast<const uint64_t *>(parameters[i]));
-     streamOf(stream).add([launch] { ptx::run(launch, gpu.memory, gpu.random); }))
+      unsigned sharedBytes, Handle stream, void **parameters, void **),
+     queue(function, {{x, y, z}, {threads}, sharedBytes, stream}, parameters))
+CALL(cuLaunchKernelEx, Context, (Handle config, Handle function, void **parameters, void **),
+     queue(function, *static_cast<const LaunchConfig *>(config), parameters))
 
 CALL(cuStreamBeginCapture_v2, Context, (Handle stream, int), streamOf(stream).captured.emplace())
 CALL(cuStreamEndCapture, Context, (Handle stream, Handle *graph),

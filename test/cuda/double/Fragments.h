@@ -1,5 +1,6 @@
-// `wmma` on tiles of 16 by 16. The manual leaves open which thread holds which element, so here
-// each kind of fragment has an arbitrary order of its own: a kernel that assumes any order fails.
+// `wmma` on tiles of 16 by 16, which older exports use. The manual leaves open which thread holds
+// which element, so here each kind of fragment has an arbitrary order of its own: a kernel that
+// assumes any order fails.
 #pragma once
 
 #include "test/cuda/double/Program.h"

@@ -17,6 +17,17 @@ uint64_t GlobalMemory::allocate(size_t size) {
   return allocations.size() << GlobalWindowBits;
 }
 
+uint64_t GlobalMemory::addressOf(const void *bytes) const {
+  for (uint64_t number = 0; number < allocations.size(); ++number)
+    if (allocations[number].data() == bytes)
+      return (number + 1) << GlobalWindowBits;
+  fail("this is not the start of pinned memory");
+}
+
+bool GlobalMemory::areInOneAllocation(uint64_t one, uint64_t other) {
+  return one >> GlobalWindowBits == other >> GlobalWindowBits;
+}
+
 void GlobalMemory::release(uint64_t address) {
   const uint64_t number = (address >> GlobalWindowBits) - 1;
   if (at(address, 1) != allocations[number].data())
@@ -55,6 +66,13 @@ char *SharedMemory::at(uint64_t address, size_t size, unsigned thread, bool writ
   for (size_t word = offset / WordBytes; word * WordBytes < offset + size; ++word)
     touch(variable.words[word], bytes, thread, writes);
   return &variable.bytes[offset];
+}
+
+void SharedMemory::startCopy(uint64_t address, size_t size, unsigned thread) {
+  at(address, size, thread, /*writes=*/true);
+  std::vector<Word> &words = variables[(address >> SharedWindowBits) - 1].words;
+  const uint64_t first = address % (uint64_t{1} << SharedWindowBits) / WordBytes;
+  std::fill_n(&words[first], size / WordBytes, Word());
 }
 
 void SharedMemory::touch(Word &word, unsigned bytes, unsigned thread, bool writes) const {

@@ -13,6 +13,9 @@ class GlobalMemory {
 public:
   /// Its bytes start as NaN in every float type.
   uint64_t allocate(size_t size);
+  /// The address of the allocation whose bytes lie here.
+  uint64_t addressOf(const void *bytes) const;
+  static bool areInOneAllocation(uint64_t one, uint64_t other);
   void release(uint64_t address);
   /// Fails unless all the bytes lie in one live allocation.
   char *at(uint64_t address, size_t size);
@@ -32,6 +35,8 @@ public:
   void startBlock() { firstEpoch = ++epoch; }
   void passBarrier() { ++epoch; }
   char *at(uint64_t address, size_t size, unsigned thread, bool writes);
+  /// An asynchronous copy may write these bytes at any time, so none may read them until it has.
+  void startCopy(uint64_t address, size_t size, unsigned thread);
 
 private:
   struct Touch {

@@ -1,5 +1,6 @@
 #include "runtime/support/Error.h"
 #include "test/cuda/double/Program.h"
+#include "test/cuda/double/Tiles.h"
 
 #include <algorithm>
 #include <numeric>
@@ -48,6 +49,19 @@ Kind kindOf(const Instruction &instruction) {
   static const std::map<std::string, Kind> ByName = {
       {"ld", Kind::Load},    {"st", Kind::Store},    {"bra", Kind::Branch},
       {"ret", Kind::Return}, {"bar", Kind::Barrier}, {"shfl", Kind::Shuffle}};
+  static const std::map<std::string, Kind> ByForm = {
+      {"cp.async.cg.shared.global ", Kind::CopyAsync},
+      {"cp.async.commit_group", Kind::CommitCopies},
+      {"cp.async.wait_group ", Kind::AwaitCopies},
+      {"cp.async.bulk.prefetch.L2.global ", Kind::Prefetch},
+      {"atom.acq_rel.gpu.global.inc.u32 ", Kind::Count},
+      {"vote.sync.ballot.b32 ", Kind::Vote},
+      {"griddepcontrol.wait", Kind::AwaitKernels},
+      {"griddepcontrol.launch_dependents", Kind::ReleaseKernel},
+      {"mma.", Kind::MultiplyTiles}};
+  for (const auto &[form, kind] : ByForm)
+    if (instruction.text.starts_with(form))
+      return kind;
   const std::string &name = instruction.words[0];
   if (name == "wmma" && instruction.has("m16n16k16") && !instruction.has("store"))
     return instruction.has("load") ? Kind::LoadFragment : Kind::MultiplyFragments;
@@ -60,7 +74,10 @@ public:
   std::map<std::string, Kernel> parse(std::string_view text) {
     std::string statement;
     for (const std::string &whole : split(text, "\n")) {
-      const std::string line = whole.substr(0, whole.find("//"));
+      // What only a cubin for dependent launch has is checked too.
+      constexpr std::string_view Dependent = "\t// sm_90: ";
+      const std::string line = whole.starts_with(Dependent) ? whole.substr(Dependent.size())
+                                                            : whole.substr(0, whole.find("//"));
       const Words words = split(line, " \t,;()");
       if (words.empty() || (statement.empty() && readLine(words)))
         continue;
@@ -93,6 +110,8 @@ private:
     } else if (first == ".shared") {
       const Words parts = split(words.back(), "[]");
       sharedSizes[parts.at(0)] = std::stoul(parts.at(1));
+    } else if (first == ".extern" && words[1] == ".shared") {
+      sharedSizes[split(words.back(), "[]").at(0)] = 0;
     } else if (first.ends_with(':')) {
       labels[first.substr(0, first.size() - 1)] = std::ssize(kernel.code);
     } else if (first == "}" && words.size() == 1) {
@@ -121,8 +140,10 @@ private:
     refuseNarrowStoresOfFloats();
     for (const auto &[number, label] : std::exchange(branches, {}))
       kernel.code[number].offset = labels.at(label);
-    if (std::reduce(kernel.sharedBytes.begin(), kernel.sharedBytes.end()) > MostSharedBytes)
+    const size_t declared = std::reduce(kernel.sharedBytes.begin(), kernel.sharedBytes.end());
+    if (declared > MostSharedBytes)
       fail(kernel.name, " declares more than ", MostSharedBytes, " bytes of shared memory");
+    kernel.mostDynamicBytes = MostSharedBytes - declared;
     const std::string name = kernel.name;
     kernels[name] = std::move(kernel);
   }
@@ -156,6 +177,8 @@ private:
     instruction.types = typesAmong(instruction.words);
     instruction.kind = kindOf(instruction);
     instruction.isShared = instruction.has("shared");
+    instruction.isReadOnly = instruction.has("nc");
+    kernel.startsEarly |= instruction.kind == Kind::AwaitKernels;
     const std::string rest = text.substr(text.find(operands[0]) + operands[0].size());
     operands.erase(operands.begin());
     if (instruction.kind == Kind::Branch)
@@ -169,12 +192,14 @@ private:
   void readOperands(Instruction &instruction, const Words &operands, const std::string &text) {
     const size_t start = text.find_first_not_of(' ');
     size_t outputs = text[start] == '{' ? split(text.substr(0, text.find('}')), " ,{").size() : 1;
-    if (instruction.kind == Kind::Store || instruction.kind == Kind::Barrier)
+    if (instruction.kind == Kind::Store || instruction.kind == Kind::Barrier ||
+        instruction.words[0] == "cp")
       outputs = 0;
     for (const std::string &operand : operands) {
       const Words parts = split(operand, "[+]");
       if (parts.size() > 1)
-        instruction.offset = static_cast<int64_t>(numberOf(parts[1]));
+        (instruction.inputs.empty() ? instruction.offset : instruction.sourceOffset) =
+            static_cast<int64_t>(numberOf(parts[1]));
       (instruction.outputs.size() < outputs ? instruction.outputs : instruction.inputs)
           .push_back(registerOf(parts[0]));
     }
@@ -194,6 +219,8 @@ private:
       instruction.kind = Kind::Unpack;
     else if (kind == Kind::Compute)
       chooseArithmetic(instruction);
+    else if (kind == Kind::MultiplyTiles)
+      checkTiles(instruction);
   }
 
   std::map<std::string, Kernel> kernels;

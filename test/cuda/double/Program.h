@@ -36,9 +36,18 @@ enum class Kind : uint8_t {
   Store,
   Branch,
   Return,
+  CopyAsync,
+  CommitCopies,
+  AwaitCopies,
+  Count,
+  Prefetch,
+  AwaitKernels,
+  ReleaseKernel,
   // For these, all threads of a warp must meet.
   Barrier,
   Shuffle,
+  Vote,
+  MultiplyTiles,
   LoadFragment,
   MultiplyFragments,
 };
@@ -63,8 +72,12 @@ struct Instruction {
   Function compute = nullptr;
   std::array<Type, 4> inputTypes;
   bool isShared = false;
+  /// It reads through the cache for memory that the kernel does not write.
+  bool isReadOnly = false;
   /// Added to an address, or the number of the instruction that a branch leads to.
   int64_t offset = 0;
+  /// Added to the second address of a copy.
+  int64_t sourceOffset = 0;
 };
 
 /// Register 0 is always zero.
@@ -79,9 +92,14 @@ struct Kernel {
   std::vector<Register> parameters;
   std::map<Register, uint64_t> constants;
   Register registerCount = FirstFree;
-  /// The variable numbered n is at (n + 1) << SharedWindowBits.
+  /// The variable numbered n is at (n + 1) << SharedWindowBits. That of size 0 has what the launch
+  /// gives.
   std::vector<size_t> sharedBytes;
   unsigned mostThreads = 1024;
+  /// What a launch may give; a host must ask for more than 48 KiB in all.
+  size_t mostDynamicBytes = 0;
+  /// It may start before the kernel before it has ended.
+  bool startsEarly = false;
 };
 
 std::map<std::string, Kernel> parse(std::string_view text);
