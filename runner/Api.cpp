@@ -83,7 +83,8 @@ IngotModelOptions modelOptionsOf(const FrontendOptions &options, const std::stri
   return {.size = sizeof(IngotModelOptions),
           .variant = orNull(options.variant),
           .tokenizer_path = orNull(options.tokenizerPath),
-          .chat_template = orNull(chatTemplate)};
+          .chat_template = orNull(chatTemplate),
+          .host_experts = options.hostExperts};
 }
 
 uint64_t kvBytesOf(const FrontendOptions &options, const IngotModelInfo &model) {

@@ -22,6 +22,7 @@ struct FrontendOptions {
   /// Empty for one that is not exported.
   std::string modelPath;
   std::string variant;
+  bool hostExperts = false;
   std::string tokenizerPath;
   std::string chatTemplatePath;
   /// Gives the .so for a name that is typed in a chat. If it is not set, a name is a path.

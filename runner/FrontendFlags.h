@@ -91,6 +91,13 @@ inline CLI::Option *addSize(CLI::App &app, const std::string &flag, std::optiona
   return app.add_option_function<std::string>(flag, assign, help)->type_name("SIZE");
 }
 
+/// For a model that is exported.
+inline void addCodeFlags(CLI::App &app, FrontendOptions &options) {
+  app.add_option("--variant", options.variant, "The code to run; default: the best");
+  app.add_flag("--host-experts", options.hostExperts,
+               "On a GPU, keep the experts in the host's memory; default: if they do not fit");
+}
+
 inline void addSpeculationFlags(CLI::App &app, FrontendOptions &options) {
   // In the order of their numbers.
   static const std::vector<std::string> Kinds = {"off", "lookup", "draft", "auto"};

@@ -36,6 +36,7 @@ ingot_library(IngotRuntime
   cpu/Turns.cpp
   cpu/WeightChecker.cpp
   cuda/CudaBackend.cpp
+  cuda/DeviceBatch.cpp
   cuda/DeviceModel.cpp
   cuda/Driver.cpp
   cuda/Module.cpp

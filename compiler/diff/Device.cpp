@@ -49,19 +49,24 @@ private:
 
 class Gpu final : public Device {
 public:
-  explicit Gpu(const RunnableModel &model) : model(model) {}
+  Gpu(const RunnableModel &model, const LoadedEntry &loaded) : model(model), loaded(loaded) {}
 
   std::unique_ptr<Memory> allocate(size_t size, uint8_t filler, std::string_view purpose) override {
-    auto memory = std::make_unique<GpuMemory>(cuda::DeviceMemory(size, purpose), stream);
+    auto memory =
+        std::make_unique<GpuMemory>(cuda::DeviceMemory(std::max<size_t>(size, 1), purpose), stream);
     stream.fill(memory->bytes, filler);
     stream.wait();
     return memory;
   }
 
-  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *) override {
+  void run(size_t stage, const Batch &step, Memory &arena, Memory &cache, Memory *states) override {
     batch.write(step, stream);
-    model.onGpu().launch(stage, batch, static_cast<GpuMemory &>(arena).bytes,
-                         static_cast<GpuMemory &>(cache).bytes, stream);
+    if (stage == 0)
+      batch.writeInputs(step, loaded.entry, bytesOf(arena), stream);
+    model.onGpu().launch(loaded, stage, stage + 1,
+                         {batch, bytesOf(arena).address(), bytesOf(cache).address(),
+                          states ? bytesOf(*states).address() : 0},
+                         stream);
     try {
       stream.wait();
     } catch (const Error &error) {
@@ -77,6 +82,7 @@ private:
     const char *read(uint64_t offset, uint64_t size) override {
       copy.resize(size);
       stream.read(bytes, offset, size, copy.data());
+      stream.wait();
       return copy.data();
     }
 
@@ -85,7 +91,12 @@ private:
     std::vector<char> copy;
   };
 
+  static const cuda::DeviceMemory &bytesOf(Memory &memory) {
+    return static_cast<GpuMemory &>(memory).bytes;
+  }
+
   const RunnableModel &model;
+  const LoadedEntry &loaded;
   cuda::Stream stream;
   cuda::DeviceBatch batch;
 };
@@ -95,7 +106,7 @@ private:
 std::unique_ptr<Device> openDevice(const RunnableModel &model, const LoadedEntry &loaded,
                                    unsigned threads) {
   if (model.isForGpu())
-    return std::make_unique<Gpu>(model);
+    return std::make_unique<Gpu>(model, loaded);
   return std::make_unique<Cpu>(model, loaded, threads);
 }
 

@@ -222,7 +222,8 @@ TaskCostReport compareResults(const Checkpoint &checkpoint,
 
 Report compare(const Checkpoint &checkpoint, const Options &options) {
   const auto open = [&](std::string_view variant) {
-    return std::make_shared<const RunnableModel>(options.exportPath, variant, 1, Digests::Ignore);
+    return std::make_shared<const RunnableModel>(options.exportPath, variant, 1, Digests::Ignore,
+                                                 options.hostExperts);
   };
   const auto model = open(options.variant);
   const ModelFile &file = model->file();

@@ -15,6 +15,7 @@ struct Options {
   bool ranksOps = true;
   bool spellsTexts = false; ///< For `toHtml`.
   std::string variant;      ///< Empty for every variant that this CPU can run.
+  bool hostExperts = false; ///< As IngotModelOptions has it.
   unsigned threads = 0;     ///< 0 for as many as the process may use.
 };
 

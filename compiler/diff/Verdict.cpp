@@ -67,6 +67,12 @@ void Verdict::compareWholeRun(Backend &backend, const Sweep &sweep,
       size_t &index = compared[place];
       for (size_t row = 0; row < (onlyWanted ? step.wanted : step.tokens).size(); ++row) {
         const std::span<const float> values = backend.output(port, row);
+        if (const auto token = port == 0 ? backend.likeliest(row) : std::nullopt;
+            token && *token != std::ranges::max_element(values) - values.begin()) {
+          record(label, traced, index, false,
+                 concat("starts a row whose likeliest token is not ", *token, ", as the GPU says"));
+          return;
+        }
         for (int64_t column = 0; column < traced.rows.width; ++column) {
           const float value = values[ids.empty() ? column : ids[column]];
           if (value != traced.rows.values[index]) {

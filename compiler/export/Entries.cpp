@@ -37,7 +37,8 @@ IngotPort portAt(Value memory, StringRef name, uint32_t flags, uint64_t limit) {
 
 IngotEntry headerOf(func::FuncOp entry, int64_t vocabSize, int64_t contextLength) {
   const auto bytes = [&](StringRef attribute) -> uint64_t {
-    return entry->getAttrOfType<IntegerAttr>(attribute).getInt();
+    const auto value = entry->getAttrOfType<IntegerAttr>(attribute);
+    return value ? value.getInt() : 0;
   };
   return named<IngotEntry>(checkedName(entry.getName()),
                            {.takes_whole_texts = entry->hasAttr(stage::LongestText),
@@ -48,7 +49,9 @@ IngotEntry headerOf(func::FuncOp entry, int64_t vocabSize, int64_t contextLength
                             .kv_block_bytes = bytes(stage::CacheBlockBytes),
                             .state_bytes = bytes(stage::StateBytes),
                             .arena_bytes = bytes(stage::ArenaBytes),
-                            .lookup_bytes = bytes(stage::LookupBytes)});
+                            .lookup_bytes = bytes(stage::LookupBytes),
+                            .expert_bytes = bytes(stage::ExpertBytes),
+                            .invariant_rows = bytes(stage::InvariantRows)});
 }
 
 std::vector<IngotPort> portsOf(func::FuncOp entry) {

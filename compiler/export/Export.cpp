@@ -242,15 +242,15 @@ Preamble writeBody(const Checkpoint &checkpoint, const ExportOptions &options, u
 } // namespace
 
 void checkDevice(const Checkpoint &checkpoint, const ExportOptions &options) {
-  if (checkpoint.config.isEncoder && (options.gpu || options.ranks > 1))
-    fail("encoders run only on the CPUs of one machine so far; ",
-         options.gpu ? "give --device cpu" : "leave out --tensor-parallel");
-  if ((checkpoint.entries.size() > 1 || checkpoint.tower) && (options.gpu || options.ranks > 1))
-    fail("a model with several entries runs only on the CPUs of one machine so far");
-  if (!checkpoint.config.recurrentLayers.empty() && (options.gpu || options.ranks > 1))
-    fail(checkpoint.config.family, " models have a recurrent state, which ",
-         options.gpu ? "cuda cannot run yet; give --device cpu"
-                     : "--tensor-parallel cannot split yet");
+  if (options.ranks == 1)
+    return;
+  if (checkpoint.config.isEncoder)
+    fail("encoders run only on one machine so far; leave out --tensor-parallel");
+  if (checkpoint.entries.size() > 1 || checkpoint.tower)
+    fail("a model with several entries runs only on one machine so far");
+  if (!checkpoint.config.recurrentLayers.empty())
+    fail(checkpoint.config.family,
+         " models have a recurrent state, which --tensor-parallel cannot split yet");
 }
 
 void exportModel(const Checkpoint &checkpoint, const ExportOptions &options,

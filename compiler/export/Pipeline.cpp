@@ -42,16 +42,15 @@ void addModelPasses(PassManager &passes, const Recipe &recipe, PipelineForm last
 
 void addStagePasses(PassManager &passes, int64_t contextLength, bool isForGpu, PipelineForm last) {
   if (last >= PipelineForm::Stage) {
-    passes.addNestedPass<func::FuncOp>(createFuse({.contextLength = contextLength,
-                                                   .quantizeInEpilogue = !isForGpu,
-                                                   .latentCaches = !isForGpu}));
+    passes.addNestedPass<func::FuncOp>(createFuse({.contextLength = contextLength}));
     // Before memory is planned, since joined stages use theirs at once.
     if (isForGpu)
       passes.addNestedPass<func::FuncOp>(createJoinStages());
   }
   if (last >= PipelineForm::Planned) {
-    passes.addPass(stage::createPlaceWeights());
-    passes.addNestedPass<func::FuncOp>(stage::createPlanMemory());
+    passes.addPass(stage::createPlaceWeights({.expertsFirst = isForGpu}));
+    passes.addNestedPass<func::FuncOp>(
+        stage::createPlanMemory({.reservedBytes = isForGpu ? GpuReservedBytes : 0}));
   }
 }
 

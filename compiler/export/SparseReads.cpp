@@ -64,19 +64,18 @@ void addUnread(func::FuncOp step, std::vector<IngotSparseRead> &reads) {
 std::vector<IngotSparseRead> sparseReadsOf(func::FuncOp step) {
   DenseMap<Operation *, uint32_t> numbers;
   for (const auto [number, op] : llvm::enumerate(step.getOps<stage::Stage>()))
-    numbers[op] = number;
+    numbers[stage::leaderOf(op)] = number;
 
   std::vector<IngotSparseRead> reads;
   for (stage::WeightOp weight : step.getOps<stage::WeightOp>()) {
     const size_t before = reads.size();
     for (Operation *reader : weight->getUsers()) {
       std::optional<IngotSparseRead> read = sparseReadOf(weight, reader);
-      // A reader within another stage has no number, and its route may not be there in time.
-      if (!read || !numbers.contains(reader)) {
+      if (!read) {
         reads.resize(before);
         break;
       }
-      read->stage = numbers[reader];
+      read->stage = numbers.at(reader);
       reads.push_back(*read);
     }
   }

@@ -70,6 +70,8 @@ void addDiffCommand(CLI::App &app) {
       ->excludes(prompt, file);
   command.add_option("--image", flags->options.imagePath,
                      "Also check the vision tower on this image, and say what its recipe costs");
+  command.add_flag("--host-experts", flags->options.hostExperts,
+                   "On a GPU, keep the experts in the host's memory");
   command.add_option("--variant", flags->options.variant,
                      "The code to check; default: all that this machine can run");
   runner::addCount(command, "--threads", flags->options.threads,

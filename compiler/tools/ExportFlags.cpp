@@ -8,6 +8,7 @@
 #include "compiler/frontend/hub/Hub.h"
 #include "compiler/tools/Room.h"
 #include "runner/FrontendFlags.h"
+#include "runtime/cuda/Driver.h"
 #include "runtime/model/ModelFile.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/OutputFile.h"
@@ -87,8 +88,6 @@ ExportOptions optionsOf(const ExportFlags &flags) {
     cuda::tuning();
   if (options.gpu && options.ranks > 1)
     fail("--tensor-parallel runs only on CPUs so far; give --device cpu");
-  if (options.gpu && !flags.draft.model.empty())
-    fail("--draft runs only on CPUs, where it cannot change the text; give --device cpu");
   // What the cache holds never leaves this machine.
   if (targets.empty())
     targets = options.gpu || flags.isForCache ? std::vector<std::string>{"native"}
@@ -107,6 +106,33 @@ Recipe usualRecipe(const Checkpoint &checkpoint) {
     return checkpoint.tower ? parseRecipe(R"({"tower": "int8"})", "") : Recipe();
   return parseRecipe(checkpoint.task.purpose == Task::Purpose::Generate ? "int4-quick" : "int8",
                      "");
+}
+
+/// Tensor cores multiply weights of 16 bits only by activations of the same type.
+std::optional<FloatType> usualGpuCompute(const Checkpoint &checkpoint) {
+  const auto largest = std::ranges::max_element(checkpoint.tensors, {}, [](const auto &entry) {
+    return entry.second->rows * entry.second->columns;
+  });
+  const auto *type = std::get_if<FloatType>(&largest->second->format);
+  const bool allAreFloats = std::ranges::none_of(checkpoint.tensors, [](const auto &entry) {
+    return std::holds_alternative<QuantFormat>(entry.second->format);
+  });
+  return allAreFloats && *type != FloatType::F32 ? std::optional(*type) : std::nullopt;
+}
+
+/// For an export that stays on this machine. Looking for a GPU can take a second, so no run of a
+/// finished export does.
+void heedLocalGpu(const ExportFlags &flags, ExportOptions &options) {
+  const bool namesDevice = !flags.device.empty() || !options.recipe.device.empty();
+  if (namesDevice && (!options.gpu || !flags.targets.empty()))
+    return;
+  const std::optional<cuda::Driver::Gpu> found = cuda::Driver::findGpu();
+  if (!found || found->capability < cuda::OldestGpu)
+    return;
+  if (options.gpu)
+    options.gpu = {.capabilities = {found->capability}};
+  else
+    notify(concat("this machine has a GPU, ", found->description, "; --device cuda uses it"));
 }
 
 std::string fingerprintOf(const Recipe &recipe) {
@@ -184,12 +210,13 @@ void ExportFlags::run() const {
     fail("name the file to write with --output-dso-path or -o");
   ExportOptions options = optionsOf(*this);
   Checkpoint checkpoint = model.read();
-  if (checkpoint.tower && (options.gpu || options.ranks > 1)) {
-    notify(concat("the model will take no images, since ",
-                  options.gpu ? "cuda" : "--tensor-parallel", " cannot run a vision tower yet"));
+  if (isForCache)
+    heedLocalGpu(*this, options);
+  if (checkpoint.tower && options.ranks > 1) {
+    notify("the model will take no images, since --tensor-parallel cannot run a vision tower yet");
     checkpoint.dropTower();
   }
-  if (!draft.keepsOwn || options.gpu || options.ranks > 1)
+  if (!draft.keepsOwn || options.ranks > 1)
     checkpoint.dropDrafter();
   checkDevice(checkpoint, options);
   if (checkpoint.tokenizer.empty() && needsTokenizer)
@@ -199,6 +226,8 @@ void ExportFlags::run() const {
            "--tokenizer-path here or -z to the runner");
   if (isForCache && recipe.quantize.empty() && recipe.dtype.empty())
     options.recipe = usualRecipe(checkpoint);
+  else if (options.gpu && options.recipe == Recipe{.device = options.recipe.device})
+    options.recipe.rules.precision.compute = usualGpuCompute(checkpoint);
   options.contextLength = contextLengthOf(*this, checkpoint.config);
   if (emit.empty())
     checkRoom(checkpoint, options.recipe, output, /*always=*/isForCache);

@@ -358,7 +358,7 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H. Ops with the same key, value and window
     share one cache. With `looks_ahead`, a row also sees the later rows of its step up to its
     `last_visible` position, as the tokens of an image do. Its window still starts from its own.
-    Where the key is also the value, as in latent attention, a CPU's cache holds it once.
+    Where the key is also the value, as in latent attention, the cache holds it once.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,

@@ -8,6 +8,8 @@ def PlaceWeights : Pass<"stage-place-weights", "::mlir::ModuleOp"> {
     since most of it is never read. The entries of a module share one run of weights, in which a
     tensor that several read in one type lies once. Sets `stage.weight_bytes` on each.
   }];
+  let options = [Option<"expertsFirst", "experts-first", "bool", "false",
+                        "Place the experts before all else, and set `stage.expert_bytes`">];
 }
 
 def PlanMemory : Pass<"stage-plan-memory", "::mlir::func::FuncOp"> {
@@ -21,4 +23,6 @@ def PlanMemory : Pass<"stage-plan-memory", "::mlir::func::FuncOp"> {
     can give any page to any pool; a window with many layers takes several pools for that. Sets
     `stage.arena_bytes`, `stage.cache_block_bytes` and `stage.pool_windows`.
   }];
+  let options = [Option<"reservedBytes", "reserved-bytes", "int64_t", "0",
+                        "Leave the start of the arena to the kernels">];
 }

@@ -10,10 +10,13 @@ namespace ingot::stage {
 namespace {
 
 struct PlaceWeights : impl::PlaceWeightsBase<PlaceWeights> {
+  using PlaceWeightsBase::PlaceWeightsBase;
+
   void runOnOperation() override {
     end = 0;
     placed.clear();
     const auto entries = getOperation().getOps<func::FuncOp>();
+    const int64_t expertBytes = expertsFirst ? placeExperts() : 0;
     llvm::for_each(entries, [&](func::FuncOp entry) { placeStreamed(entry); });
     const int64_t streamed = end;
     for (func::FuncOp entry : entries)
@@ -23,16 +26,40 @@ struct PlaceWeights : impl::PlaceWeightsBase<PlaceWeights> {
     for (const func::FuncOp entry : entries) {
       entry->setAttr(WeightBytes, builder.getI64IntegerAttr(end));
       entry->setAttr(LookupBytes, builder.getI64IntegerAttr(end - streamed));
+      if (expertBytes != 0)
+        entry->setAttr(ExpertBytes, builder.getI64IntegerAttr(expertBytes));
     }
+  }
+
+  /// Returns their bytes, or 0 if some stage reads one of them without a route.
+  int64_t placeExperts() {
+    getOperation().walk([&](MatmulOp matmul) {
+      if (!matmul.getRoute())
+        return;
+      interleavePairs(matmul);
+      llvm::for_each(matmul.getWeights(), [&](Value matrix) { append(matrix); });
+    });
+    const auto hasRoute = [](Operation *user) {
+      auto matmul = dyn_cast<MatmulOp>(user);
+      return matmul && matmul.getRoute();
+    };
+    const WalkResult shared = getOperation().walk([&](WeightOp weight) {
+      return placed.contains(contentsOf(weight)) && !llvm::all_of(weight->getUsers(), hasRoute)
+                 ? WalkResult::interrupt()
+                 : WalkResult::advance();
+    });
+    return shared.wasInterrupted() ? 0 : end;
+  }
+
+  void interleavePairs(MatmulOp matmul) {
+    for (size_t output = 0; output < matmul.getOutputs().size(); ++output)
+      if (const auto products = matmul.getProductsOf(output); products.size() == 2)
+        interleave(matmul.getWeights()[products[0]], matmul.getWeights()[products[1]]);
   }
 
   void placeStreamed(func::FuncOp entry) {
     for (Stage stage : entry.getOps<Stage>()) {
-      stage->walk([&](MatmulOp matmul) {
-        for (size_t output = 0; output < matmul.getOutputs().size(); ++output)
-          if (const auto products = matmul.getProductsOf(output); products.size() == 2)
-            interleave(matmul.getWeights()[products[0]], matmul.getWeights()[products[1]]);
-      });
+      stage->walk([&](MatmulOp matmul) { interleavePairs(matmul); });
       if (!isa<EmbedOp>(stage))
         llvm::for_each(memoryOf(stage), [&](Value memory) { append(memory); });
     }

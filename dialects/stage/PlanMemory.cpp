@@ -78,6 +78,8 @@ int64_t choosePageBytes(const CachesByWindow &groups) {
 }
 
 struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
+  using PlanMemoryBase::PlanMemoryBase;
+
   void runOnOperation() override {
     SmallVector<Value> dense;
     SmallVector<Value> sparse;
@@ -87,7 +89,7 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     }
     for (InputOp input : getOperation().getOps<InputOp>())
       sparse.push_back(input);
-    const int64_t arenaBytes = planBuffers(sparse, planBuffers(dense, 0));
+    const int64_t arenaBytes = planBuffers(sparse, planBuffers(dense, reservedBytes));
     Builder builder(&getContext());
     getOperation()->setAttr(ArenaBytes, builder.getI64IntegerAttr(arenaBytes));
     planCaches(builder);

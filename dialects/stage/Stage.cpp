@@ -86,12 +86,15 @@ bool isReadFromMemory(OpOperand &operand) {
           llm::widthOf(operand.get()) != llm::widthOf(op->getResult(0)));
 }
 
-bool areJoinable(RowsOp rows, MatmulOp matmul) {
-  const auto isWritten = [&](Value memory) {
-    return llvm::is_contained(rows.getOutputs(), memory);
-  };
-  return !rows.getCache() && !matmul.getRoute() && isWritten(matmul.getInput()) &&
-         llvm::none_of(matmul.getExtras(), isWritten);
+bool areJoinable(Operation *leader, RowsOp rows) {
+  // The first operand of each is its input.
+  return isa<MatmulOp, AttendOp>(leader) &&
+         rowsOf(leader->getOperand(0)).getSet() == rows.getRowSet();
+}
+
+Operation *leaderOf(Operation *stage) {
+  auto joined = dyn_cast<JoinedOp>(stage);
+  return joined ? joined.getLeader() : stage;
 }
 
 RowSet RowsOp::getRowSet() {
@@ -127,8 +130,8 @@ Value ScanOp::getInputFor(Value operand) {
   return getInputs()[cast<BlockArgument>(operand).getArgNumber()];
 }
 
-RowsOp JoinedOp::getRows() { return cast<RowsOp>(getBody().front().front()); }
-MatmulOp JoinedOp::getMatmul() { return cast<MatmulOp>(getBody().front().back()); }
+Operation *JoinedOp::getLeader() { return &getBody().front().front(); }
+RowsOp JoinedOp::getRows() { return cast<RowsOp>(getBody().front().back()); }
 
 std::optional<Placement> placementOf(Value memory) {
   Operation *op = memory.getDefiningOp();

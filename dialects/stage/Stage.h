@@ -24,6 +24,10 @@ constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
 constexpr llvm::StringLiteral PoolWindows = "stage.pool_windows";
 /// The end of the weights that is only looked up by row.
 constexpr llvm::StringLiteral LookupBytes = "stage.lookup_bytes";
+/// Only for a GPU: the start of the weights that only matmuls with a route read.
+constexpr llvm::StringLiteral ExpertBytes = "stage.expert_bytes";
+/// Only for a GPU: as IngotEntry has it.
+constexpr llvm::StringLiteral InvariantRows = "stage.invariant_rows";
 /// Only on an entry that takes whole texts: the tokens of the longest.
 constexpr llvm::StringLiteral LongestText = "stage.longest_text";
 
@@ -44,8 +48,10 @@ mlir::DenseArrayAttr tableOf(mlir::Operation *op);
 /// cannot compute it on the way.
 bool isReadFromMemory(mlir::OpOperand &operand);
 
-/// Whether the two can be a `stage.joined`, if nothing runs between them.
-bool areJoinable(RowsOp rows, MatmulOp matmul);
+/// Whether the two can be in a `stage.joined`, if nothing else runs between them.
+bool areJoinable(mlir::Operation *leader, RowsOp rows);
+/// The first stage in a `stage.joined`, and any other stage itself.
+mlir::Operation *leaderOf(mlir::Operation *stage);
 
 inline mlir::OperandRange yieldedBy(mlir::Region &region) {
   return region.front().getTerminator()->getOperands();

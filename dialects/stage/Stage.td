@@ -230,8 +230,8 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
   let description = [{
     The epilogue takes the product with each matrix and then a row of each extra, such as a bias or
     the residual. It yields the outputs. Each output depends on one product, or on two of one shape,
-    and each product reaches one output. On a CPU an output may end in an `llm.quantize` of whole
-    blocks. A `route` and `experts` are those of `llm.linear`.
+    and each product reaches one output. An output may end in an `llm.quantize` of whole blocks.
+    A `route` and `experts` are those of `llm.linear`.
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_RowsType>:$input,
     Stage_Read<Variadic<Stage_Matrix>>:$weights, Stage_Read<Variadic<Stage_Floats>>:$extras,
@@ -271,17 +271,18 @@ def Stage_YieldOp : Op<Stage_Dialect, "yield", [Pure, Terminator,
 }
 
 def Stage_JoinedOp : Stage_Op<"joined", [NoTerminator, RecursiveMemoryEffects]> {
-  let summary = "A row stage and the matmul that it feeds, with no barrier between them";
+  let summary = "A stage and the row stage after it, which a GPU can run in one launch";
   let description = [{
-    The memory of both is in use at once, so a kernel may compute the row stage again for each part
-    of the matmul. On a GPU that is quicker than a launch.
+    The body has a `stage.matmul`, or a `stage.attend` and its `stage.merge`, and then a
+    `stage.rows` of the same rows. The memory of all is in use at once, so the block of threads that
+    is the last to finish its part of the first can go on with the second.
   }];
   let arguments = names;
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = "$label attr-dict-with-keyword $body";
   let extraClassDeclaration = [{
+    ::mlir::Operation *getLeader();
     RowsOp getRows();
-    MatmulOp getMatmul();
   }];
 }
 

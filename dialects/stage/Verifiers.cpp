@@ -170,10 +170,13 @@ LogicalResult MatmulOp::verifyRegions() {
 
 LogicalResult JoinedOp::verify() {
   Block &block = getBody().front();
-  if (!llvm::hasNItems(block, 2) || !isa<RowsOp>(block.front()) || !isa<MatmulOp>(block.back()))
-    return emitOpError("expects a stage.rows and a stage.matmul");
-  if (!areJoinable(getRows(), getMatmul()))
-    return emitOpError("expects the matmul to read what the rows write as its input alone");
+  const bool hasMerge = llvm::hasNItems(block, 3) && isa<MergeOp>(block.front().getNextNode());
+  if ((hasMerge ? !isa<AttendOp>(block.front())
+                : !llvm::hasNItems(block, 2) || !isa<MatmulOp>(block.front())) ||
+      !isa<RowsOp>(block.back()))
+    return emitOpError("expects a stage.matmul, or attention and its merge, and a stage.rows");
+  if (!areJoinable(getLeader(), getRows()))
+    return emitOpError("expects its stages to work on the same rows");
   return success();
 }
 

@@ -50,7 +50,7 @@ void addServerFlags(CLI::App &app, ServerOptions &options) {
   addSpeculationFlags(app, options.common);
   app.add_option("--chat-template", options.common.chatTemplatePath,
                  "A Jinja file to use instead of the model's own template");
-  app.add_option("--variant", options.common.variant, "The code to run; default: the best");
+  addCodeFlags(app, options.common);
 }
 
 std::optional<ServerOptions> parseServerFlags(int argc, char **argv) {

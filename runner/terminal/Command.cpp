@@ -88,7 +88,7 @@ void addCommandFlags(CLI::App &app, Command &options) {
   app.add_option("-m,--mode", options.mode)
       ->transform(CLI::IsMember(
           {"generate", "chat", "tokenize", "logits", "embed", "batch", "bench"}, CLI::ignore_case));
-  app.add_option("--variant", options.common.variant, "The code to run; default: the best");
+  addCodeFlags(app, options.common);
   app.add_flag("--profile", options.common.profile, "Print time, GB/s and GMAC/s per stage");
   addPromptFlags(app, options.common);
   addChatFlags(app, options.common);

@@ -73,7 +73,7 @@ IngotMemoryInfo memoryOf(const Model &model) {
   const bool isOnGpu = model.exported->isForGpu();
   return {.is_on_gpu = isOnGpu,
           .device_bytes = isOnGpu ? cuda::Driver::get().memory().total : hostMemory(),
-          .model_bytes = file.runningBytes(),
+          .model_bytes = file.runningBytes() - model.exported->hostExpertBytes(),
           .context_bytes = contextBudget(file)};
 }
 

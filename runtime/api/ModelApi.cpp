@@ -96,7 +96,8 @@ IngotModel *wrap(const RunnableModel &loaded, decltype(HostedModel::makeBackend)
 }
 
 IngotModel *openExported(const char *path, const IngotModelOptions &options) {
-  const auto loaded = std::make_shared<const RunnableModel>(path, variantOf(options));
+  const auto loaded = std::make_shared<const RunnableModel>(
+      path, variantOf(options), 1, Digests::Check, options.host_experts != 0);
   return wrap(
       *loaded, [loaded](unsigned threads) { return makeBackend(loaded, threads); }, options,
       loaded);

@@ -2,6 +2,7 @@
 
 #include "runtime/host/HostMemory.h"
 #include "runtime/support/Error.h"
+#include "runtime/support/Float16.h"
 #include "runtime/support/Limits.h"
 
 #include <algorithm>
@@ -52,6 +53,23 @@ ModelShape shapeOf(const Entry &entry, const Task &task) {
     (isInput(port) ? shape.inputs : shape.outputs)
         .push_back({port.name, port.width, port.element == INGOT_I32 ? port.limit : 0});
   return shape;
+}
+
+std::span<const float> readRow(const Entry &entry, const IngotPort &port, const void *row,
+                               RowBuffer &buffer) {
+  std::span values(static_cast<const float *>(row), port.width);
+  if (port.element != INGOT_F32) {
+    buffer.widened.resize(values.size());
+    widen(static_cast<FloatType>(port.element), row, values.size(), buffer.widened.data());
+    values = buffer.widened;
+  }
+  const std::vector<int32_t> &ids = entry.logitIds;
+  if (ids.empty() || port.name != names::Logits)
+    return values;
+  buffer.spread.resize(entry.header.vocab_size, std::numeric_limits<float>::lowest());
+  for (size_t number = 0; number < ids.size(); ++number)
+    buffer.spread[ids[number]] = values[number];
+  return buffer.spread;
 }
 
 std::span<const float> Backend::output(size_t port, size_t index) {

@@ -78,6 +78,10 @@ struct RowBuffer {
   std::vector<float> spread;
 };
 
+/// A row as it lies at an output port of the entry.
+std::span<const float> readRow(const Entry &entry, const IngotPort &port, const void *row,
+                               RowBuffer &buffer);
+
 constexpr int32_t NoSlot = -1;
 
 /// The rows of an input port, one after the other. It has ids or floats.
@@ -113,6 +117,8 @@ struct Batch {
   void completeInputs(const ModelShape &shape);
   /// Copies them to the entry's ports.
   void writeInputs(const Entry &entry, char *arena) const;
+  /// Likewise, for the input with this number, whose first row lies at `target`.
+  void writeInput(size_t number, const IngotPort &port, char *target) const;
 
   /// Fails unless a model of `shape` with so many blocks and states can run this batch.
   void verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t stateSlots = 0) const;
@@ -136,8 +142,8 @@ public:
 
   virtual ModelShape shape() const = 0;
   virtual unsigned threads() const { return 1; }
-  /// Whether a row's logits have the same bits in any batch.
-  virtual bool isInvariant() const { return false; }
+  /// A row's logits have the same bits in any batch of at most so many rows.
+  virtual size_t invariantRows() const { return 0; }
   /// Seconds since some moment, by which steps are timed.
   virtual double now() const;
   /// For another entry of the same model, on the same threads. Null if there is none of that name.
@@ -170,6 +176,9 @@ public:
   /// Likewise, in a buffer that the backend keeps for that port.
   std::span<const float> output(size_t port, size_t index);
   std::span<const float> logits(size_t index) { return output(0, index); }
+  /// The first of the tokens with the largest of those logits, if all are finite and the backend
+  /// knows it without reading them.
+  virtual std::optional<int32_t> likeliest(size_t /*index*/) { return std::nullopt; }
 
   /// Calls `task`, which must not throw, with each number below `count`, on this backend's threads.
   /// Tasks may call `outputIn`, each with a buffer of its own.

@@ -128,17 +128,19 @@ void Batch::completeInputs(const ModelShape &shape) {
 }
 
 void Batch::writeInputs(const Entry &entry, char *arena) const {
-  auto given = inputs.begin();
-  for (const IngotPort &port : entry.ports) {
-    if (!isInput(port))
-      continue;
-    const std::span bytes = port.element == INGOT_I32 ? std::as_bytes(std::span(given->ids))
-                                                      : std::as_bytes(std::span(given->floats));
-    const size_t rowBytes = bytes.size() / tokens.size();
-    for (size_t row = 0; row < tokens.size(); ++row)
-      std::memcpy(arena + port.offset + row * port.stride, &bytes[row * rowBytes], rowBytes);
-    ++given;
-  }
+  size_t number = 0;
+  for (const IngotPort &port : entry.ports)
+    if (isInput(port))
+      writeInput(number++, port, arena + port.offset);
+}
+
+void Batch::writeInput(size_t number, const IngotPort &port, char *target) const {
+  const std::span bytes = port.element == INGOT_I32
+                              ? std::as_bytes(std::span(inputs[number].ids))
+                              : std::as_bytes(std::span(inputs[number].floats));
+  const size_t rowBytes = bytes.size() / tokens.size();
+  for (size_t row = 0; row < tokens.size(); ++row)
+    std::memcpy(target + row * port.stride, &bytes[row * rowBytes], rowBytes);
 }
 
 void Batch::verify(const ModelShape &shape, uint32_t cacheBlocks, uint32_t stateSlots) const {

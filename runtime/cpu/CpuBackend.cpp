@@ -3,7 +3,6 @@
 #include "runtime/host/HostMemory.h"
 #include "runtime/host/Numa.h"
 #include "runtime/host/ThreadCount.h"
-#include "runtime/support/Float16.h"
 
 namespace ingot {
 namespace {
@@ -178,20 +177,7 @@ bool CpuBackend::runPart(const Batch &batch, size_t part) {
 
 std::span<const float> CpuBackend::outputIn(size_t port, size_t index, RowBuffer &buffer) {
   const IngotPort &own = entry.entry.ports[port];
-  const void *row = arenaMemory.data() + own.offset + index * own.stride;
-  std::span values(static_cast<const float *>(row), own.width);
-  if (own.element != INGOT_F32) {
-    buffer.widened.resize(values.size());
-    widen(static_cast<FloatType>(own.element), row, values.size(), buffer.widened.data());
-    values = buffer.widened;
-  }
-  const std::vector<int32_t> &ids = entry.entry.logitIds;
-  if (ids.empty() || own.name != names::Logits)
-    return values;
-  buffer.spread.resize(modelShape.vocabSize, std::numeric_limits<float>::lowest());
-  for (size_t number = 0; number < ids.size(); ++number)
-    buffer.spread[ids[number]] = values[number];
-  return buffer.spread;
+  return readRow(entry.entry, own, arenaMemory.data() + own.offset + index * own.stride, buffer);
 }
 
 } // namespace ingot

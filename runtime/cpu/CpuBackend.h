@@ -27,7 +27,7 @@ public:
 
   ModelShape shape() const override { return modelShape; }
   unsigned threads() const override { return walker->threads(); }
-  bool isInvariant() const override { return true; }
+  size_t invariantRows() const override { return SIZE_MAX; }
   std::unique_ptr<Backend> openEntry(std::string_view name) override;
   MemoryUse memoryUse() const override;
   const Profile &startProfile() override { return measured.emplace(entry.stages); }

@@ -1,8 +1,7 @@
 #include "runtime/cuda/CudaBackend.h"
 
-#include "runtime/support/Float16.h"
-
-#include <chrono>
+#include <algorithm>
+#include <cmath>
 
 namespace ingot::cuda {
 namespace {
@@ -12,42 +11,70 @@ constexpr uint32_t MostGraphRows = 16;
 
 } // namespace
 
-CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded, const DeviceModel &device)
-    : model(std::move(loaded)), modelShape(shapeOf(model->main().entry, model->file().task())),
-      device(device), arena(model->main().entry.header.arena_bytes, "the model's activations") {
+CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEntry &entry,
+                         const DeviceModel &device)
+    : model(std::move(loaded)), entry(entry),
+      modelShape(shapeOf(entry.entry, model->file().task())), device(device),
+      arena(entry.entry.header.arena_bytes, "the model's activations"),
+      maximaPerRow(device.maximaPerRow(entry)), maxima(0, maximaPerRow * sizeof(IngotGpuMaximum)) {
   stream.fill(arena, 0);
+  for (const IngotPort &port : entry.entry.ports)
+    if (!isInput(port))
+      outputs.emplace_back(port.offset, port.stride);
+  if (modelShape.stateBytes != 0)
+    CudaBackend::reserveStates(1);
+}
+
+std::unique_ptr<Backend> CudaBackend::openEntry(std::string_view name) {
+  const LoadedEntry *other = model->findEntry(name);
+  return other ? std::make_unique<CudaBackend>(model, *other, device) : nullptr;
 }
 
 void CudaBackend::reserveCache(uint32_t blocks) {
-  cache = DeviceMemory(modelShape.cacheBytes(blocks), "the KV cache");
+  if (blocks != 0)
+    cache = DeviceMemory(modelShape.cacheBytes(blocks), "the KV cache");
   cacheBlocks = blocks;
+}
+
+void CudaBackend::reserveStates(uint32_t slots) {
+  states = {};
+  states = DeviceMemory(slots * modelShape.stateBytes, "the recurrent states");
+  stateSlots = slots;
+}
+
+uint64_t CudaBackend::otherArenaBytes() const {
+  uint64_t bytes = 0;
+  for (const LoadedEntry &other : model->allEntries())
+    bytes += &other != &entry ? other.entry.header.arena_bytes : 0;
+  return bytes;
 }
 
 MemoryUse CudaBackend::memoryUse() const {
   const auto [free, total] = Driver::get().memory();
-  return {"GPU", total, total - free};
+  return {"GPU", total, total - free + std::min(free, otherArenaBytes())};
 }
 
 std::optional<uint64_t> CudaBackend::roomForCache() const {
+  const MemoryUse use = memoryUse();
   // The rest is for batches, graphs and the kernels' local memory, and for other programs.
-  return Driver::get().memory().free / 10 * 9;
+  return (use.total - use.taken) / 10 * 9;
 }
 
 void CudaBackend::run(const Batch &batch) try {
-  batch.verify(modelShape, cacheBlocks);
+  batch.verify(modelShape, cacheBlocks, stateSlots);
   model->checkFile();
   if (step.write(batch, stream))
     graphs.clear();
-  if (measured) {
+  step.writeInputs(batch, entry.entry, arena, stream);
+  if (measured)
     measured->add(batch, timeStages());
-  } else if (step.rows > MostGraphRows) {
+  else
     launchAll();
-  } else {
-    Owned &graph = graphs[{step.rows, step.wantedRows}];
-    if (!graph)
-      graph = stream.record([&] { launchAll(); });
-    stream.replay(graph);
+  for (size_t port = 0; port < outputs.size(); ++port) {
+    const bool onlyWanted = (entry.entry.ports[port].flags & INGOT_PORT_WANTED_ROWS) != 0;
+    outputs[port].expect((onlyWanted ? batch.wanted : batch.tokens).size(), arena, stream);
   }
+  maxima.expect(batch.wanted.size(), arena, stream);
   stream.wait();
   model->checkFile();
 } catch (...) {
@@ -56,32 +83,47 @@ void CudaBackend::run(const Batch &batch) try {
   throw;
 }
 
-void CudaBackend::launchAll() const {
-  for (size_t stage = 0; stage < model->main().stages.size(); ++stage)
-    device.launch(stage, step, arena, cache, stream);
+void CudaBackend::launch(size_t first, size_t end) const {
+  device.launch(entry, first, end, {step, arena.address(), cache.address(), states.address()},
+                stream);
+}
+
+void CudaBackend::launchAll() {
+  if (step.sizes.rows[0] > MostGraphRows) {
+    launch(0, entry.stages.size());
+    return;
+  }
+  Owned &graph = graphs[step.sizes];
+  if (!graph)
+    graph = stream.record([&] { launch(0, entry.stages.size()); });
+  stream.replay(graph);
 }
 
 std::vector<double> CudaBackend::timeStages() const {
   std::vector<double> seconds;
   stream.wait();
-  for (size_t stage = 0; stage < model->main().stages.size(); ++stage) {
-    const auto start = std::chrono::steady_clock::now();
-    device.launch(stage, step, arena, cache, stream);
+  for (size_t stage = 0; stage < entry.stages.size(); ++stage) {
+    const double start = now();
+    launch(stage, stage + 1);
     stream.wait();
-    seconds.push_back(
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    seconds.push_back(now() - start);
   }
   return seconds;
 }
 
 std::span<const float> CudaBackend::outputIn(size_t port, size_t index, RowBuffer &buffer) {
-  const IngotPort &own = model->main().entry.ports[port];
-  const auto type = static_cast<FloatType>(own.element);
-  storedRow.resize(own.width * byteWidth(type));
-  buffer.widened.resize(own.width);
-  stream.read(arena, own.offset + index * own.stride, storedRow.size(), storedRow.data());
-  widen(type, storedRow.data(), own.width, buffer.widened.data());
-  return buffer.widened;
+  return readRow(entry.entry, entry.entry.ports[port], outputs[port].row(index, arena, stream),
+                 buffer);
+}
+
+std::optional<int32_t> CudaBackend::likeliest(size_t index) {
+  if (maximaPerRow == 0 || !entry.entry.logitIds.empty())
+    return std::nullopt;
+  const std::span parts(reinterpret_cast<const IngotGpuMaximum *>(maxima.row(index, arena, stream)),
+                        maximaPerRow);
+  if (std::ranges::any_of(parts, [](IngotGpuMaximum part) { return std::isnan(part.value); }))
+    return std::nullopt;
+  return std::ranges::max_element(parts, {}, &IngotGpuMaximum::value)->column;
 }
 
 } // namespace ingot::cuda

@@ -1,76 +1,84 @@
 #include "runtime/cuda/DeviceModel.h"
 
-#include <cstring>
+#include <algorithm>
 #include <future>
+#include <utility>
 
 namespace ingot::cuda {
-namespace {
 
-/// Room for the longest step and some long block tables, so that the batch seldom has to move.
-constexpr size_t LeastBatchBytes = size_t{1} << 16;
+DeviceModel::Weights::Weights(const Entry &entry, bool hasHostExperts) {
+  const size_t hostBytes = hasHostExperts ? entry.header.expert_bytes : 0;
+  onDevice = DeviceMemory(std::max<size_t>(entry.weights.size() - hostBytes, 1), "the weights");
+  experts = others = onDevice.address() - hostBytes;
+  if (hostBytes != 0) {
+    onHost = PinnedMemory(hostBytes, "the experts");
+    entry.weights.copy(onHost.data(), hostBytes);
+    experts = onHost.address();
+  }
+  const Stream stream;
+  stream.write(onDevice, 0, entry.weights.substr(hostBytes));
+  stream.wait();
+}
 
-} // namespace
+DeviceModel::DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module,
+                         bool hasHostExperts)
+    : module(std::move(module)),
+      overlapsKernels(std::ranges::count(model.variant().features, DependentLaunch) != 0) {
+  for (const LoadedEntry &loaded : model.allEntries()) {
+    if (weights.contains(loaded.entry.header.weights.offset))
+      continue;
+    // All of the weights are read anyway, so they are checked while they are copied.
+    std::future<void> check = std::async([&] { loaded.chunks.checkAll(); });
+    weights.try_emplace(loaded.entry.header.weights.offset, loaded.entry, hasHostExperts);
+    check.get();
+  }
+}
 
-bool DeviceBatch::write(const Batch &batch, const Stream &stream) {
-  rows = batch.tokens.size();
-  wantedRows = batch.wanted.size();
-  constexpr size_t RowWords = sizeof(IngotGpuRow) / sizeof(int32_t);
-  words.resize(batch.pools * (rows * RowWords));
-  for (size_t pool = 0; pool < batch.pools; ++pool) {
-    const size_t first = pool * rows * RowWords;
-    const size_t tables = words.size() - first + pool * batch.tablesOf(pool).size();
-    for (size_t row = 0; row < rows; ++row) {
-      const size_t table = tables + size_t{batch.blockTableStride} * batch.sequences[row];
-      const IngotGpuRow entry{.token = batch.tokens[row],
-                              .position = batch.positions[row],
-                              .block_table = static_cast<int32_t>(table),
-                              .wanted = row < wantedRows ? batch.wanted[row] : 0};
-      std::memcpy(&words[first + row * RowWords], &entry, sizeof entry);
+void DeviceModel::launch(const LoadedEntry &entry, size_t first, size_t end,
+                         const StepMemory &memory, const Stream &stream) const {
+  const Weights &own = weights.at(entry.entry.header.weights.offset);
+  const LaunchAttribute mayStartEarly{.id = ProgrammaticSerialization, .value = {1}};
+  bool followsKernel = false;
+  std::vector<uint64_t> values;
+  std::vector<void *> parameters;
+  for (const IngotStage &stage : std::span(entry.stages).subspan(first, end - first)) {
+    for (const auto &[launch, function] : module->kernelsOf(stage)) {
+      const size_t set = launch.only_wanted_rows ? 1 : 0;
+      const uint32_t rows = memory.batch.sizes.rows.at(set);
+      const uint32_t runs = memory.batch.sizes.runs.at(set);
+      if (rows < launch.least_rows || rows > launch.most_rows)
+        continue;
+      values = {memory.batch.rowsOf(stage.pool), own.others, memory.arena, memory.cache, rows};
+      values.insert(values.end(), stage.arguments, stage.arguments + stage.argument_count);
+      values.insert(values.end(), {memory.batch.details(), memory.states, own.experts, runs});
+      parameters.clear();
+      for (uint64_t &value : values)
+        parameters.push_back(&value);
+      const uint32_t blocks = (launch.flags & INGOT_LAUNCH_BY_RUNS) != 0
+                                  ? rows / launch.rows_per_block + runs
+                                  : (rows + launch.rows_per_block - 1) / launch.rows_per_block;
+      if (std::exchange(followsKernel, true) && overlapsKernels) {
+        LaunchConfig config{.blocks = {blocks, launch.blocks_y, launch.blocks_z},
+                            .threads = {launch.threads, 1, 1},
+                            .sharedBytes = launch.shared_bytes,
+                            .stream = stream.handle(),
+                            .attributes = &mayStartEarly,
+                            .attributeCount = 1};
+        driver.cuLaunchKernelEx(&config, function, parameters.data(), nullptr);
+      } else {
+        driver.cuLaunchKernel(function, blocks, launch.blocks_y, launch.blocks_z, launch.threads, 1,
+                              1, launch.shared_bytes, stream.handle(), parameters.data(), nullptr);
+      }
     }
   }
-  words.insert(words.end(), batch.blockTables.begin(), batch.blockTables.end());
-
-  const size_t bytes = words.size() * sizeof(int32_t);
-  const bool moves = bytes > memory.size();
-  if (moves) {
-    stream.wait();
-    memory = DeviceMemory(std::max(2 * bytes, LeastBatchBytes), "a batch");
-  }
-  stream.write(memory, {reinterpret_cast<const char *>(words.data()), bytes});
-  return moves;
 }
 
-DeviceModel::DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module)
-    : stages(model.main().stages), module(std::move(module)),
-      weights(model.main().entry.weights.size(), "the weights") {
-  // All of the weights are read anyway, so they are checked while they are copied.
-  std::future<void> check = std::async([&] { model.main().chunks.checkAll(); });
-  const Stream stream;
-  stream.write(weights, model.main().entry.weights);
-  stream.wait();
-  check.get();
-}
-
-void DeviceModel::launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
-                         const DeviceMemory &cache, const Stream &stream) const {
-  const IngotStage &entry = stages[stage];
-  for (const Module::Kernel &kernel : module->kernelsOf(stage)) {
-    const IngotLaunch &launch = kernel.launch;
-    const uint32_t rows = launch.only_wanted_rows ? batch.wantedRows : batch.rows;
-    if (rows < launch.least_rows || rows > launch.most_rows)
-      continue;
-    std::vector<uint64_t> values = {batch.addressOf(entry.pool), weights.address(), arena.address(),
-                                    cache.address(), rows};
-    values.insert(values.end(), entry.arguments, entry.arguments + entry.argument_count);
-    std::vector<void *> parameters;
-    parameters.reserve(values.size());
-    for (uint64_t &value : values)
-      parameters.push_back(&value);
-    driver.cuLaunchKernel(kernel.function,
-                          (rows + launch.rows_per_block - 1) / launch.rows_per_block,
-                          launch.blocks_y, launch.blocks_z, launch.threads, 1, 1,
-                          /*sharedMemBytes=*/0, stream.handle(), parameters.data(), nullptr);
-  }
+uint32_t DeviceModel::maximaPerRow(const LoadedEntry &entry) const {
+  for (const IngotStage &stage : entry.stages)
+    for (const Module::Kernel &kernel : module->kernelsOf(stage))
+      if ((kernel.launch.flags & INGOT_LAUNCH_FINDS_MAXIMA) != 0)
+        return kernel.launch.blocks_y;
+  return 0;
 }
 
 } // namespace ingot::cuda

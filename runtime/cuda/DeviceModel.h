@@ -1,44 +1,45 @@
 #pragma once
 
-#include "runtime/backend/Backend.h"
+#include "runtime/cuda/DeviceBatch.h"
 #include "runtime/cuda/Module.h"
-#include "runtime/cuda/Stream.h"
 
 namespace ingot::cuda {
 
-/// A batch on the GPU, as IngotGpuRow describes it.
-class DeviceBatch {
-public:
-  /// Returns whether its address has changed. Wait for the stream before the next call, and before
-  /// this object ends.
-  bool write(const Batch &batch, const Stream &stream);
-
-  /// Of a pool's rows. It depends only on the address of `memory` and the number of rows.
-  Address addressOf(size_t pool) const {
-    return memory.address() + pool * rows * sizeof(IngotGpuRow);
-  }
-
-  DeviceMemory memory;
-  uint32_t rows = 0;
-  uint32_t wantedRows = 0;
-
-private:
-  std::vector<int32_t> words;
+/// The memory of one engine, for one entry.
+struct StepMemory {
+  const DeviceBatch &batch;
+  Address arena;
+  Address cache;
+  Address states;
 };
 
 /// A model's kernels and weights on the GPU, which all its engines share.
 class DeviceModel {
 public:
-  DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module);
+  DeviceModel(const LoadedModel &model, std::shared_ptr<const Module> module, bool hasHostExperts);
 
-  void launch(size_t stage, const DeviceBatch &batch, const DeviceMemory &arena,
-              const DeviceMemory &cache, const Stream &stream) const;
+  /// Queues the stages from `first` up to `end`.
+  void launch(const LoadedEntry &entry, size_t first, size_t end, const StepMemory &memory,
+              const Stream &stream) const;
+  /// The IngotGpuMaximums that a step leaves for each row of its logits; 0 if it leaves none.
+  uint32_t maximaPerRow(const LoadedEntry &entry) const;
 
 private:
+  struct Weights {
+    Weights(const Entry &entry, bool hasHostExperts);
+
+    DeviceMemory onDevice;
+    PinnedMemory onHost;
+    /// Where the weights would start, for a kernel that reads an expert, and one that reads others.
+    Address experts;
+    Address others;
+  };
+
   const Driver &driver = Driver::get();
-  const std::vector<IngotStage> &stages;
   std::shared_ptr<const Module> module;
-  DeviceMemory weights;
+  bool overlapsKernels;
+  /// By their offset in the file.
+  std::map<uint64_t, Weights> weights;
 };
 
 } // namespace ingot::cuda

@@ -1,6 +1,7 @@
 #include "runtime/cuda/Driver.h"
 
 #include "runtime/host/HostMemory.h"
+#include "runtime/model/ModelFile.h"
 #include "runtime/support/Failures.h"
 
 #include <algorithm>
@@ -26,11 +27,18 @@ bool isTegra(int capability) { return capability == 87 || capability == 101 || c
 } // namespace
 
 const Driver &Driver::get() {
-  static const Driver driver;
+  static const Driver driver(/*opensContext=*/true);
   return driver;
 }
 
-Driver::Driver() {
+std::optional<Driver::Gpu> Driver::findGpu() try {
+  const Driver driver(/*opensContext=*/false);
+  return Gpu{driver.describe(), driver.capability};
+} catch (const Error &) {
+  return std::nullopt;
+}
+
+Driver::Driver(bool opensContext) {
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library)
     failAs<Unsupported>(
@@ -43,7 +51,6 @@ Driver::Driver() {
   };
 #define INGOT_RESOLVE(name, ...) resolve(name, #name);
   INGOT_CUDA_CALLS(INGOT_RESOLVE)
-#undef INGOT_RESOLVE
 
   check("cuInit, which looks for a GPU,", cuInit.attempt(0));
   int device = 0;
@@ -57,8 +64,13 @@ Driver::Driver() {
   cuDeviceGetAttribute(&integrated, Integrated, device);
   gpuName = name.data();
   capability = 10 * capability + minor;
+  if (supports(DependentLaunch)) {
+    INGOT_LATER_CUDA_CALLS(INGOT_RESOLVE)
+  }
+#undef INGOT_RESOLVE
   Handle primary = nullptr;
-  cuDevicePrimaryCtxRetain(&primary, device);
+  if (opensContext)
+    cuDevicePrimaryCtxRetain(&primary, device);
   context = primary;
 }
 
@@ -89,6 +101,9 @@ bool Driver::supports(std::string_view feature) const {
                                     integrated == 0 && !isTegra(capability) && !isTegra(*cubin));
   if (const auto ptx = numberAfter("compute_", feature))
     return capability >= *ptx;
+  // Graphs can hold such launches since CUDA 12.3.
+  if (feature == DependentLaunch)
+    return capability >= 90 && version >= 12030;
   const auto major = numberAfter("cuda_", feature);
   return major && version / 1000 >= *major;
 }

@@ -3,6 +3,7 @@
 #include "runtime/cuda/DriverApi.h"
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -31,6 +32,13 @@ public:
 
   /// Fails if there is no driver or no GPU.
   static const Driver &get();
+  struct Gpu {
+    std::string description;
+    /// The NN of sm_NN.
+    int capability;
+  };
+  /// The one that `get` would use, if there is one. This takes none of its memory.
+  static std::optional<Gpu> findGpu();
 
   /// Whether the GPU and the driver have this feature of a variant.
   bool supports(std::string_view feature) const;
@@ -45,11 +53,12 @@ public:
   void check(const char *call, Status status) const;
 
 #define INGOT_DECLARE(name, ...) Call<__VA_ARGS__> name{};
-  INGOT_CUDA_CALLS(INGOT_DECLARE) // NOLINT(readability-identifier-naming): NVIDIA names them.
+  INGOT_CUDA_CALLS(INGOT_DECLARE)       // NOLINT(readability-identifier-naming): NVIDIA names them.
+  INGOT_LATER_CUDA_CALLS(INGOT_DECLARE) // NOLINT(readability-identifier-naming)
 #undef INGOT_DECLARE
 
 private:
-  Driver();
+  explicit Driver(bool opensContext);
   void enter() const;
   void leave() const;
 

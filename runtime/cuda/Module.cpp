@@ -21,13 +21,9 @@ Module::Module(const LoadedModel &model) {
     driver.cuModuleLoadDataEx(&loaded, mended ? mended->c_str() : model.gpuCode(), options.size(),
                               options.data(), values.data());
     module = own(loaded, driver.cuModuleUnload);
-    for (const IngotStage &stage : model.main().stages) {
-      kernels.emplace_back();
-      for (const IngotLaunch *launch : std::span(stage.launches, stage.launch_count)) {
-        Kernel &kernel = kernels.back().emplace_back(Kernel{readSized<IngotLaunch>(launch)});
-        driver.cuModuleGetFunction(&kernel.function, loaded, kernel.launch.kernel);
-      }
-    }
+    for (const LoadedEntry &entry : model.allEntries())
+      for (const IngotStage &stage : entry.stages)
+        findKernels(stage);
   } catch (const Error &error) {
     // Leaving the context can fail after the module has loaded.
     if (loaded && !module)
@@ -35,6 +31,18 @@ Module::Module(const LoadedModel &model) {
     fail("the ", model.variant().name, " code of ", model.file().name(), " does not load on ",
          driver.describe(), ": ", error.what(), log.front() == '\0' ? "" : "; its log says:\n",
          log.data());
+  }
+}
+
+void Module::findKernels(const IngotStage &stage) {
+  const Driver &driver = Driver::get();
+  std::vector<Kernel> &own = kernels[&stage];
+  for (const IngotLaunch *launch : std::span(stage.launches, stage.launch_count)) {
+    Kernel &kernel = own.emplace_back(Kernel{readSized<IngotLaunch>(launch)});
+    driver.cuModuleGetFunction(&kernel.function, module.get(), kernel.launch.kernel);
+    if (kernel.launch.shared_bytes != 0)
+      driver.cuFuncSetAttribute(kernel.function, MostDynamicSharedBytes,
+                                static_cast<int>(kernel.launch.shared_bytes));
   }
 }
 

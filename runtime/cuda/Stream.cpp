@@ -20,6 +20,29 @@ DeviceMemory::DeviceMemory(size_t size, std::string_view purpose) : length(size)
            }};
 }
 
+PinnedMemory::PinnedMemory(size_t size, std::string_view purpose) : length(size) {
+  const Driver &driver = Driver::get();
+  void *data = nullptr;
+  const Status status = driver.cuMemHostAlloc.attempt(&data, size, MapToDevice);
+  if (status == OutOfMemory)
+    fail("the host cannot lock ", size, " bytes of its memory for ", purpose);
+  driver.check(driver.cuMemHostAlloc.name, status);
+  start = own(data, driver.cuMemFreeHost);
+}
+
+Address PinnedMemory::address() const {
+  Address mapped = 0;
+  Driver::get().cuMemHostGetDevicePointer_v2(&mapped, data(), 0);
+  return mapped;
+}
+
+void PinnedMemory::reserve(size_t size, std::string_view purpose) {
+  if (size <= length)
+    return;
+  *this = {};
+  *this = PinnedMemory(size + size / 2, purpose);
+}
+
 Stream::Stream() {
   Handle created = nullptr;
   driver.cuStreamCreate(&created, NonBlockingStream);
@@ -30,13 +53,12 @@ void Stream::fill(const DeviceMemory &memory, uint8_t byte) const {
   driver.cuMemsetD8Async(memory.address(), byte, memory.size(), handle());
 }
 
-void Stream::write(const DeviceMemory &memory, std::string_view bytes) const {
-  driver.cuMemcpyHtoDAsync_v2(memory.address(), bytes.data(), bytes.size(), handle());
+void Stream::write(const DeviceMemory &memory, size_t offset, std::string_view bytes) const {
+  driver.cuMemcpyHtoDAsync_v2(memory.address() + offset, bytes.data(), bytes.size(), handle());
 }
 
 void Stream::read(const DeviceMemory &memory, size_t offset, size_t size, void *target) const {
   driver.cuMemcpyDtoHAsync_v2(target, memory.address() + offset, size, handle());
-  wait();
 }
 
 void Stream::wait() const { driver.cuStreamSynchronize(handle()); }

@@ -21,6 +21,25 @@ private:
   size_t length = 0;
 };
 
+/// The host's memory, locked in its place. Copies from it and to it need no wait, and a kernel can
+/// read it.
+class PinnedMemory {
+public:
+  PinnedMemory() = default;
+  PinnedMemory(size_t size, std::string_view purpose);
+
+  char *data() const { return static_cast<char *>(start.get()); }
+  /// As a kernel sees it.
+  Address address() const;
+  size_t size() const { return length; }
+  /// Loses the contents if it must grow, and so must not be in use.
+  void reserve(size_t size, std::string_view purpose);
+
+private:
+  Owned start;
+  size_t length = 0;
+};
+
 class Stream {
 public:
   Stream();
@@ -29,8 +48,8 @@ public:
 
   void fill(const DeviceMemory &memory, uint8_t byte) const;
   /// The driver may read `bytes` at any time until the next `wait`.
-  void write(const DeviceMemory &memory, std::string_view bytes) const;
-  /// Waits for everything before it.
+  void write(const DeviceMemory &memory, size_t offset, std::string_view bytes) const;
+  /// The bytes are there after the next `wait`.
   void read(const DeviceMemory &memory, size_t offset, size_t size, void *target) const;
   /// Fails if a kernel did.
   void wait() const;

@@ -4,6 +4,7 @@
 #include "runtime/cuda/CudaBackend.h"
 #include "runtime/host/CpuFeatures.h"
 #include "runtime/support/Failures.h"
+#include "runtime/support/Quantities.h"
 #include "runtime/support/Text.h"
 
 #include <algorithm>
@@ -74,16 +75,41 @@ std::string describeSlowness(const ModelFile &file, const Variant &variant) {
 } // namespace
 
 RunnableModel::RunnableModel(const std::filesystem::path &path, std::string_view variantName,
-                             uint32_t ranks, Digests digests)
+                             uint32_t ranks, Digests digests, bool wantsHostExperts)
     : LoadedModel(
           path, [&](const ModelFile &file) { return chooseVariant(file, variantName, ranks); },
           digests) {
+  if (isForGpu())
+    placeExperts(wantsHostExperts);
   if (!variantName.empty())
     return;
   if (isForGpu())
     loadCubin();
   else
     slowness = describeSlowness(file(), variant());
+}
+
+void RunnableModel::placeExperts(bool wantsHost) {
+  std::map<uint64_t, uint64_t> byWeights;
+  for (const Entry &entry : file().entries())
+    byWeights[entry.header.weights.offset] = entry.header.expert_bytes;
+  uint64_t experts = 0;
+  for (const auto [offset, bytes] : byWeights)
+    experts += bytes;
+  if (experts != 0 && !wantsHost) {
+    // With less, the cache would not even hold a short chat.
+    constexpr uint32_t LeastPositions = 2048;
+    const ModelShape shape = shapeOf(main().entry, file().task());
+    const uint64_t needed =
+        file().runningBytes() + shape.stateBytes +
+        shape.cacheBytes(shape.blocksFor(std::min(LeastPositions, shape.contextLength)));
+    const uint64_t free = cuda::Driver::get().memory().free;
+    if (needed <= free)
+      return;
+    addNotice(concat(file().name(), " needs ", describeBytes(needed), " and the GPU has ",
+                     describeBytes(free), " free, so its experts stay in the host's memory"));
+  }
+  bytesOnHost = experts;
 }
 
 /// A driver may refuse a cubin that suits the GPU, and the next variant is then the way out. PTX
@@ -96,8 +122,7 @@ void RunnableModel::loadCubin() {
     } catch (const Error &error) {
       if (!takeNextVariant(canRun))
         throw;
-      slowness += concat(slowness.empty() ? "" : "\n", error.what(), "\ntaking its ",
-                         variant().name, " code instead");
+      addNotice(concat(error.what(), "\ntaking its ", variant().name, " code instead"));
     }
   }
 }
@@ -106,7 +131,7 @@ const cuda::DeviceModel &RunnableModel::onGpu() const {
   const std::scoped_lock lock(gpuMutex);
   if (!gpuModel)
     gpuModel = std::make_shared<const cuda::DeviceModel>(
-        *this, cubin ? cubin : std::make_shared<const cuda::Module>(*this));
+        *this, cubin ? cubin : std::make_shared<const cuda::Module>(*this), bytesOnHost != 0);
   return *gpuModel;
 }
 
@@ -117,7 +142,7 @@ bool machineSupports(const std::string &feature) {
 std::unique_ptr<Backend> makeBackend(const std::shared_ptr<const RunnableModel> &model,
                                      unsigned threads) {
   if (model->isForGpu())
-    return std::make_unique<cuda::CudaBackend>(model, model->onGpu());
+    return std::make_unique<cuda::CudaBackend>(model, model->main(), model->onGpu());
   return std::make_unique<CpuBackend>(model, threads);
 }
 

@@ -19,18 +19,24 @@ public:
   /// Takes the variant called `variantName` or, if that is empty, the best that can run here.
   /// Refuses a file that was not exported for this number of `ranks`.
   explicit RunnableModel(const std::filesystem::path &path, std::string_view variantName = {},
-                         uint32_t ranks = 1, Digests digests = Digests::Check);
+                         uint32_t ranks = 1, Digests digests = Digests::Check,
+                         bool wantsHostExperts = false);
 
-  /// Why the variant that was taken is slower than this machine allows; empty if it is not.
+  /// Why it runs more slowly than this machine allows; empty if it does not.
   const std::string &notice() const { return slowness; }
 
+  /// Of a model on a GPU: what stays in the memory of the host.
+  uint64_t hostExpertBytes() const { return bytesOnHost; }
   /// The first call copies the weights to the GPU, and has the driver compile any PTX.
   const cuda::DeviceModel &onGpu() const;
 
 private:
   void loadCubin();
+  void placeExperts(bool wantsHost);
+  void addNotice(const std::string &text) { slowness += (slowness.empty() ? "" : "\n") + text; }
 
   std::string slowness;
+  uint64_t bytesOnHost = 0;
   mutable std::mutex gpuMutex;
   std::shared_ptr<const cuda::Module> cubin;
   mutable std::shared_ptr<const cuda::DeviceModel> gpuModel;

@@ -177,7 +177,8 @@ Request Engine::makeRequest(const TextInput &input, const IngotRequestOptions &o
     request.finalReason = INGOT_FINISH_LENGTH;
   }
   // What nobody asked for by name must not change the text.
-  if (request.generates() && (options.speculate != INGOT_SPECULATE_AUTO || model->isInvariant()))
+  if (request.generates() &&
+      (options.speculate != INGOT_SPECULATE_AUTO || model->invariantRows() != 0))
     request.speculate = options.speculate;
   if (request.has(PooledRequests))
     request.scored = request.pooler.emplace(shape, options.flags, prompt, input.unpooled).first;
@@ -218,7 +219,10 @@ void Engine::step() {
     }
     if (requests.empty())
       return;
-    speculator.addDrafts(requests, batchRows, cache);
+    // Drafts must not make a step so long that its bits change.
+    const size_t invariant = model->invariantRows();
+    speculator.addDrafts(
+        requests, invariant != 0 ? std::min<size_t>(invariant, batchRows) : batchRows, cache);
     run(requests);
     sharedSampling.draw(*model, requests);
   } catch (const std::bad_alloc &) {
@@ -370,6 +374,9 @@ std::optional<int32_t> Engine::choose(Request &request, size_t wanted) {
       return std::nullopt;
     }
   }
+  if (mask.empty() && request.sampling.takesLargestLogit())
+    if (const std::optional<int32_t> token = model->likeliest(wanted))
+      return token;
   const auto token =
       sampler.sample(model->logits(wanted), request.sequence.tokens, request.sampling, mask);
   if (!token) {

@@ -130,6 +130,11 @@ private:
 
 bool SamplingOptions::isGreedy() const { return !std::isfinite(1 / temperature); }
 
+bool SamplingOptions::changesLogits() const {
+  return (repeatPenalty != 0 && repeatPenalty != 1) || presencePenalty != 0 ||
+         frequencyPenalty != 0 || !biases.empty();
+}
+
 void SamplingOptions::verify() const {
   const auto check = [](const char *name, float value, float most, const char *range) {
     if (std::isnan(value) || value < 0 || value > most)
@@ -217,7 +222,7 @@ std::span<const float> Sampler::penalize(std::span<const float> logits,
   const float penalty = options.repeatPenalty;
   const bool scales = penalty != 0 && penalty != 1;
   const bool counts = options.presencePenalty != 0 || options.frequencyPenalty != 0;
-  if (!scales && !counts && options.biases.empty())
+  if (!options.changesLogits())
     return logits;
   penalized.assign(logits.begin(), logits.end());
   const auto set = [&](int32_t id, float value) {

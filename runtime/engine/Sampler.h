@@ -26,6 +26,8 @@ struct SamplingOptions {
   bool usesGumbel = false;
 
   bool isGreedy() const;
+  bool changesLogits() const;
+  bool takesLargestLogit() const { return isGreedy() && !changesLogits(); }
   /// Fails, naming the option, if one is out of range.
   void verify() const;
 };

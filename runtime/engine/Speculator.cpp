@@ -109,7 +109,7 @@ void Speculator::addDrafts(std::span<Request *const> requests, size_t batchRows,
       jobs.push_back(
           {request, std::min(MaxDraft, request->finalLength - sequence.tokens.size() - 1)});
   }
-  spareRows = batchRows - ownRows;
+  spareRows = batchRows - std::min(ownRows, batchRows);
   for (Job &job : jobs) {
     for (size_t index = 0; index < drafters.size(); ++index)
       if (Track *track = trackOf(*job.request, index))

@@ -58,6 +58,10 @@ typedef struct IngotModelOptions {
   const char *tokenizer_path;
   /* Jinja source to use instead of the model's own chat template. */
   const char *chat_template;
+  /* Not 0: a model on a GPU keeps its experts in the host's memory, and reads them over the bus.
+   * Default: only if it does not fit otherwise. */
+  uint32_t host_experts;
+  uint32_t reserved;
 } IngotModelOptions;
 
 typedef struct IngotModelInfo {
@@ -391,8 +395,8 @@ enum {
   INGOT_SPECULATE_LOOKUP = 1,
   /* Guess with the draft model or the model's own drafter. INGOT_UNSUPPORTED with neither. */
   INGOT_SPECULATE_DRAFT = 2,
-  /* Whichever of those is measured to gain most, or none. It never changes the tokens, and so is
-   * off on a GPU. The best choice for most programs. */
+  /* Whichever of those is measured to gain most, or none. It never changes the tokens. The
+   * best choice for most programs. */
   INGOT_SPECULATE_AUTO = 3
 };
 

@@ -125,6 +125,11 @@ typedef struct IngotEntry {
   /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
    * buffers that each stage writes. Running a model does not need it. */
   IngotExtent description;
+  /* The rest is for a GPU. The start of `weights` that holds only experts, which may therefore lie
+   * in another memory. */
+  uint64_t expert_bytes;
+  /* A row has the same bits in any step of at most so many rows. */
+  uint64_t invariant_rows;
 } IngotEntry;
 
 /* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded.
@@ -143,7 +148,8 @@ typedef struct IngotModelManifest {
   uint64_t scratch_bytes;  /* for each thread */
   /* Text, one line for each variant of the code, best first: its name, a colon, and the
    * features that it needs, separated by commas. A CPU's are in LLVM's spelling. A GPU's are sm_NN
-   * (it runs a cubin for sm_NN), compute_NN (it runs PTX) and cuda_NN (the driver's least version).
+   * (it runs a cubin for sm_NN), compute_NN (it runs PTX), cuda_NN (the driver's least version)
+   * and dependent_launch (each kernel waits by itself for the one before, and so may start early).
    */
   IngotExtent variants;
   IngotExtent entries;       /* IngotEntry each. Requests go to the first */
@@ -213,10 +219,38 @@ typedef struct IngotGpuRow {
   int32_t wanted;      /* IngotStep.wanted, at this index */
 } IngotGpuRow;
 
+/* What all pools have in common, again one for each row. A run is the adjacent rows of one
+ * sequence, from `first` up to `end`. */
+typedef struct IngotGpuDetails {
+  int32_t first; /* these four are of the run with this index, among all rows and the wanted ones */
+  int32_t end;
+  int32_t wanted_first;
+  int32_t wanted_end;
+  int32_t last_visible; /* these three are of the row, as IngotStep has them */
+  int32_t state_source;
+  int32_t state_target;
+  int32_t reserved;
+} IngotGpuDetails;
+
+/* The first of the largest logits in a part of a row. The value is NaN if any is not finite. */
+typedef struct IngotGpuMaximum {
+  float value;
+  int32_t column;
+} IngotGpuMaximum;
+
+enum IngotLaunchFlags {
+  /* No block crosses from one run into the next. The grid's first size is then
+   * n / rows_per_block, rounded down, plus the number of runs. */
+  INGOT_LAUNCH_BY_RUNS = 1,
+  /* It leaves blocks_y of IngotGpuMaximum for each row of the logits, at the start of the arena. */
+  INGOT_LAUNCH_FINDS_MAXIMA = 2
+};
+
 /* A GPU kernel takes the addresses of the IngotGpuRows, the weights, the arena and the KV cache,
- * then n, the number of rows that its stage works on, and then the stage's arguments. All have 64
- * bits. It is launched if least_rows <= n <= most_rows, in a grid of
- * (ceil(n / rows_per_block), blocks_y, blocks_z). */
+ * then n, the number of rows that its stage works on, and then the stage's arguments. After those
+ * it may take the addresses of the IngotGpuDetails, the states and the experts, and the number of
+ * runs among its rows. All have 64 bits. It is launched if least_rows <= n <= most_rows, in a grid
+ * of (ceil(n / rows_per_block), blocks_y, blocks_z). */
 typedef struct IngotLaunch {
   uint32_t size;
   uint32_t only_wanted_rows;
@@ -227,6 +261,8 @@ typedef struct IngotLaunch {
   uint32_t blocks_y;
   uint32_t blocks_z;
   uint32_t threads;
+  uint32_t flags;        /* IngotLaunchFlags */
+  uint32_t shared_bytes; /* beyond what the kernel declares */
 } IngotLaunch;
 
 enum IngotCollectiveKind {

@@ -50,6 +50,7 @@ public:
 
   /// The entry that requests go to.
   const LoadedEntry &main() const { return entries.front(); }
+  const std::deque<LoadedEntry> &allEntries() const { return entries; }
   /// Null if there is none of that name.
   const LoadedEntry *findEntry(std::string_view name) const;
   const IngotKernel &kernel(const IngotStage &stage) const { return stage.kernels[variantIndex]; }

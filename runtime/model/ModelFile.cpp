@@ -204,13 +204,15 @@ private:
     damaged(error.what());
   }
 
-  /// Structs that begin with their size, one after the other. They may have grown since.
+  /// Structs that begin with their size, one after the other. They may have grown since they
+  /// had `leastSize`.
   template <typename Struct>
-  std::vector<Struct> list(const char *field, IngotExtent extent) const {
+  std::vector<Struct> list(const char *field, IngotExtent extent,
+                           size_t leastSize = sizeof(Struct)) const {
     std::vector<Struct> all;
     for (std::string_view rest = read(field, extent); !rest.empty();) {
-      const size_t size = rest.size() < sizeof(Struct) ? 0 : load<uint32_t>(rest.data());
-      if (size < sizeof(Struct) || size > rest.size())
+      const size_t size = rest.size() < leastSize ? 0 : load<uint32_t>(rest.data());
+      if (size < leastSize || size > rest.size())
         damaged("its list of ", field, " is cut short");
       all.push_back(readSized<Struct>(rest.data()));
       rest.remove_prefix(size);
@@ -222,7 +224,8 @@ private:
     ConvertedFile file{.manifest = readSized<IngotModelManifest>(note.data())};
     if (file.manifest.size < sizeof file.manifest)
       damaged("its manifest is cut short");
-    for (const IngotEntry &entry : list<IngotEntry>("entries", file.manifest.entries))
+    for (const IngotEntry &entry :
+         list<IngotEntry>("entries", file.manifest.entries, offsetof(IngotEntry, expert_bytes)))
       file.entries.push_back({.header = entry});
     if (file.entries.empty())
       damaged("it has no entry");
@@ -273,6 +276,7 @@ private:
     checkRange("arena_bytes", entry.arena_bytes, 1, limits::MaxBufferBytes);
     checkRange("state_bytes", entry.state_bytes, 0, limits::MaxStateBytes);
     checkRange("lookup_bytes", entry.lookup_bytes, 0, entry.weights.size);
+    checkRange("expert_bytes", entry.expert_bytes, 0, entry.weights.size);
   }
 
   void checkPorts(const Entry &entry) const {
@@ -327,7 +331,7 @@ private:
 
 bool isGpuFeature(std::string_view feature) {
   return feature.starts_with("sm_") || feature.starts_with("compute_") ||
-         feature.starts_with("cuda_");
+         feature.starts_with("cuda_") || feature == DependentLaunch;
 }
 
 bool Variant::needsGpu() const { return std::ranges::any_of(features, isGpuFeature); }

@@ -12,6 +12,7 @@
 
 namespace ingot {
 
+constexpr std::string_view DependentLaunch = "dependent_launch";
 bool isGpuFeature(std::string_view feature);
 
 /// One version of a model's code, and the features that it needs of the CPU or the GPU.

@@ -35,7 +35,7 @@ std::shared_ptr<const image::Image> prepareImage(std::string file,
                                                  const image::Settings *settings) {
   if (!settings)
     failAs<Unsupported>("this model takes no images: it has no vision tower, or was exported "
-                        "without it, as with --no-vision, --device cuda or --tensor-parallel");
+                        "without it, as with --no-vision or --tensor-parallel");
   return std::make_shared<image::Image>(std::move(file), *settings);
 }
 

@@ -123,8 +123,9 @@ constexpr uint64_t MaxHubResponseBytes = 50'000'000'000;
 
 // Exports
 
-/// GPU attention keeps heads in shared memory. Their size must also be even.
-constexpr int64_t MaxGpuHeadSize = 256;
+/// A block of a GPU's threads holds a head in its registers: one of attention, or the keys of the
+/// delta rule.
+constexpr int64_t MaxGpuHeadSize = 1024;
 /// CUDA's limit along a grid's second axis, which a linear's panels of 32 outputs lie along.
 constexpr int64_t MaxGpuBlocks = 65535;
 /// An export's description nests 5 deep. Printing JSON takes stack in proportion.

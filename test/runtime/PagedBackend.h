@@ -44,7 +44,7 @@ public:
   }
 
   ModelShape shape() const override { return modelShape; }
-  bool isInvariant() const override { return invariant; }
+  size_t invariantRows() const override { return invariant; }
   double now() const override { return *clock; }
   std::unique_ptr<Backend> openEntry(std::string_view name) override {
     std::unique_ptr<PagedBackend> &entry = name == names::Guess ? head : draft;
@@ -97,7 +97,7 @@ public:
     return row;
   }
 
-  bool invariant = true;
+  size_t invariant = SIZE_MAX;
   /// How often its logits have nothing to do with the fake model's.
   uint32_t wrongPercent = 0;
   std::unique_ptr<PagedBackend> draft;

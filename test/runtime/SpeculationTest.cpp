@@ -213,13 +213,24 @@ TEST_F(Speculating, AHeadThatMissedALongPrefixStartsAfterIt) {
 }
 
 TEST_F(Speculating, AutoIsOffWhereBatchesChangeLogits) {
-  adjust = [](fake::PagedBackend &model) { model.invariant = false; };
+  adjust = [](fake::PagedBackend &model) { model.invariant = 0; };
   EXPECT_OK(startPaged({0}));
   const auto drafted = [&](uint32_t kind) {
     return run(randomIds(10, 1), {.max_new_tokens = 100, .speculate = kind}).ending.drafted_tokens;
   };
   EXPECT_EQ(drafted(INGOT_SPECULATE_AUTO), 0U);
   EXPECT_GT(drafted(INGOT_SPECULATE_LOOKUP), 0U);
+}
+
+TEST_F(Speculating, DraftsKeepAStepWithinTheRowsThatGiveEqualBits) {
+  const auto drafted = [&](size_t rows) {
+    adjust = [=](fake::PagedBackend &model) { model.invariant = rows; };
+    EXPECT_OK(startPaged({0}));
+    return run(randomIds(10, 1), {.max_new_tokens = 100, .speculate = INGOT_SPECULATE_LOOKUP})
+        .ending.drafted_tokens;
+  };
+  EXPECT_EQ(drafted(1), 0U);
+  EXPECT_GT(drafted(2), 0U);
 }
 
 TEST_F(Speculating, TheLookupHardlyDraftsWhereMatchesMislead) {

@@ -172,11 +172,7 @@ private:
   }
 
   Val decayAt(Val row) {
-    // Less is as good as 0, and would fill the state with subnormal numbers, which are slow.
-    constexpr double LeastExponent = -40;
-    const Val exponent =
-        ofHead(rowOf(k, op.getRates(), row)) * softplus(k, ofHead(rowOf(k, op.getDt(), row)));
-    return (exponent < LeastExponent).select(0, exp(k, exponent.min(88)));
+    return decayOf(k, ofHead(rowOf(k, op.getRates(), row)), ofHead(rowOf(k, op.getDt(), row)));
   }
 
   Kernel &k;

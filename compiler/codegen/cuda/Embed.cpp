@@ -1,5 +1,6 @@
 // stage.embed. A thread reads one row of one bundle of a panel.
 #include "compiler/codegen/cuda/Pieces.h"
+#include "compiler/codegen/cuda/Stages.h"
 #include "compiler/codegen/kernels/PanelReader.h"
 
 using namespace mlir;
@@ -9,7 +10,7 @@ namespace {
 
 using stage::PanelLayout;
 
-constexpr int64_t Threads = 256;
+constexpr int64_t Threads = 1024;
 
 /// Calls `use` with this thread's values of one row of a table, each with its column.
 void readRow(Kernel &k, Value table, Val row, int64_t threads, function_ref<void(Val, Val)> use) {
@@ -29,15 +30,21 @@ void readRow(Kernel &k, Value table, Val row, int64_t threads, function_ref<void
   });
 }
 
+Val idOf(Kernel &k, stage::EmbedOp op, Val row) {
+  if (op.getPort())
+    return k.row(op.getPort(), row).load(I32).zeroExtend(I64);
+  return op.getIds() == stage::Integers::Tokens ? k.token(row) : k.position(row);
+}
+
 } // namespace
 
 void emitKernels(Kernel &k, stage::EmbedOp op) {
   const int64_t threads =
       std::min<int64_t>(Threads, llvm::alignTo(stage::rowsOf(op.getOutput()).getWidth(), WarpSize));
-  k.kernel("", {.threads = threads}, [&] {
+  k.kernel("", {.set = stage::rowsOf(op.getOutput()).getSet(), .threads = threads}, [&] {
     const Val row = k.firstRow();
     const Val output = k.row(op.getOutput(), row);
-    const Val id = op.getIds() == stage::Integers::Tokens ? k.token(row) : k.position(row);
+    const Val id = idOf(k, op, row);
     readRow(k, op.getTable(), id, threads,
             [&](Val value, Val column) { (output + column * FloatBytes).store(value); });
   });

@@ -1,11 +1,14 @@
 #include "compiler/codegen/cuda/GpuTarget.h"
 
+#include "compiler/codegen/cuda/Instructions.h"
 #include "compiler/codegen/object/TemporaryFolder.h"
+#include "runtime/model/ModelFile.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/MappedFile.h"
 
 #include "llvm/Support/Program.h"
 
+#include <future>
 #include <set>
 
 using llvm::StringRef;
@@ -22,7 +25,8 @@ llvm::ErrorOr<std::string> findPtxas() {
 }
 
 /// Returns what the command printed.
-std::string run(const TemporaryFolder &folder, llvm::ArrayRef<StringRef> words) {
+std::string run(llvm::ArrayRef<StringRef> words) {
+  const TemporaryFolder folder;
   const std::string log = folder.write("log", "");
   std::string problem;
   const int status = llvm::sys::ExecuteAndWait(words.front(), words, std::nullopt,
@@ -35,12 +39,27 @@ std::string run(const TemporaryFolder &folder, llvm::ArrayRef<StringRef> words) 
 }
 
 /// A driver loads the cubins of toolkits up to its own major version.
-int majorVersionOf(const std::string &ptxas, const TemporaryFolder &folder) {
-  const std::string text = run(folder, {ptxas, "--version"});
+int majorVersionOf(const std::string &ptxas) {
+  const std::string text = run({ptxas, "--version"});
   int major = 0;
   if (StringRef(text).split("release ").second.consumeInteger(10, major))
     fail(ptxas, " --version names no release; --target ptx exports without it");
   return major;
+}
+
+GpuCode assembleFor(int capability, const std::string &ptx, const std::string &ptxas, int release) {
+  const std::string name = concat("sm_", capability);
+  GpuCode code{name, {name, concat("cuda_", release)}};
+  const bool hasDependentLaunch = capability >= 90 && release >= 12;
+  if (hasDependentLaunch)
+    code.features.emplace_back(DependentLaunch);
+  const TemporaryFolder folder;
+  const std::string source =
+      folder.write("model.ptx", hasDependentLaunch ? withDependentLaunch(ptx) : ptx);
+  const std::string cubin = folder.path("model.cubin");
+  run({ptxas, "-arch=" + name, source, "-o", cubin});
+  code.image = MappedFile(cubin).bytes();
+  return code;
 }
 
 } // namespace
@@ -60,7 +79,8 @@ GpuTargets takeGpuTargets(std::vector<std::string> &names) {
     capabilities.insert(capability);
     return true;
   });
-  return taken ? GpuTargets{{capabilities.begin(), capabilities.end()}} : GpuTargets();
+  return taken ? GpuTargets{{capabilities.begin(), capabilities.end()}, /*areNamed=*/true}
+               : GpuTargets();
 }
 
 std::vector<GpuCode> assemble(const std::string &ptx, const GpuTargets &targets,
@@ -74,16 +94,15 @@ std::vector<GpuCode> assemble(const std::string &ptx, const GpuTargets &targets,
            "first loads it; CUDA_HOME names a toolkit");
     return {portable};
   }
-  const TemporaryFolder folder;
-  const std::string driver = concat("cuda_", majorVersionOf(*ptxas, folder));
-  const std::string source = folder.write("model.ptx", ptx);
-  const std::string cubin = folder.path("model.cubin");
-  std::vector<GpuCode> variants;
-  for (const int capability : targets.capabilities) {
-    const std::string name = concat("sm_", capability);
-    run(folder, {*ptxas, "-arch=" + name, source, "-o", cubin});
-    variants.push_back({name, {name, driver}, std::string(MappedFile(cubin).bytes())});
-  }
+  const int release = majorVersionOf(*ptxas);
+  const std::string help = run({*ptxas, "--help"});
+  std::vector<std::future<GpuCode>> jobs;
+  for (const int capability : targets.capabilities)
+    if (targets.areNamed || StringRef(help).contains(concat("'sm_", capability, "'")))
+      jobs.push_back(
+          std::async(std::launch::async, assembleFor, capability, std::cref(ptx), *ptxas, release));
+  std::vector<GpuCode> variants(jobs.size());
+  std::ranges::transform(jobs, variants.begin(), [](auto &job) { return job.get(); });
   variants.push_back(std::move(portable));
   return variants;
 }

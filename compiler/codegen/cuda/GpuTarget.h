@@ -12,7 +12,9 @@ constexpr int OldestGpu = 80;
 
 struct GpuTargets {
   /// Those that get a cubin, as the NN of sm_NN, newest first.
-  std::vector<int> capabilities = {90, 80};
+  std::vector<int> capabilities = {120, 90, 89, 80};
+  /// If so, one that ptxas does not know is an error, and otherwise it is left out.
+  bool areNamed = false;
 };
 
 /// Takes `ptx` and each `sm_NN` out of the names given to `--target`. What is left names the host.

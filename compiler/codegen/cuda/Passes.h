@@ -12,5 +12,7 @@ namespace ingot {
 /// On a stage: when and how its kernels are launched.
 constexpr llvm::StringLiteral Launches = "launches";
 constexpr llvm::StringLiteral GpuModuleName = "cuda";
+/// The start of the arena, which holds the maxima of the logits and the kernels' counters.
+constexpr int64_t GpuReservedBytes = 256 << 10;
 
 } // namespace ingot

@@ -4,9 +4,9 @@ def GenerateGpuKernels : Pass<"stage-generate-gpu-kernels", "::mlir::ModuleOp"> 
   let summary = "Generate the kernels of every stage for an NVIDIA GPU";
   let description = [{
     Needs placed weights and planned memory. Adds a `gpu.module` named `cuda`, and gives each stage
-    a `launches` attribute: the fields of an `IngotLaunch` for each of its kernels. For any number of
-    rows, a stage launches one kernel at most. No kernel uses an atomic, so equal steps give equal
-    bits.
+    a `launches` attribute: the fields of an `IngotLaunch` for each of its kernels. Those that
+    suit the number of rows run in the order of the list. Atomics only count finished blocks, so
+    equal steps give equal bits. Sets `stage.invariant_rows` on each entry.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
                            "::mlir::LLVM::LLVMDialect", "::mlir::scf::SCFDialect",
@@ -14,10 +14,9 @@ def GenerateGpuKernels : Pass<"stage-generate-gpu-kernels", "::mlir::ModuleOp"> 
 }
 
 def JoinStages : Pass<"stage-join", "::mlir::func::FuncOp"> {
-  let summary = "Join each matmul to the row stage that makes its input";
+  let summary = "Join each matmul and each attention to the row stage after it";
   let description = [{
-    In a step of one row, each block of the matmul then computes that input for itself, in shared
-    memory, which saves a launch. Stages stay apart if the row does not fit there, or if the matmul
-    has so many blocks that they would repeat too much. Run it before `stage-plan-memory`.
+    In a small step, the last block of threads to finish then runs the row stage, which saves a
+    launch. Run it before `stage-plan-memory`.
   }];
 }

@@ -10,6 +10,7 @@ class Pieces {
 public:
   struct Piece {
     Val block;
+    Val headerBytes;
     Val lines;
     /// Its first, in the block and in the matrix.
     Val inBlock;
@@ -34,6 +35,7 @@ public:
       header = (blockNumber < layout.fullBlocks())
                    .select(header, layout.headerBytes(layout.tailLength()));
     return {.block = block,
+            .headerBytes = header,
             .lines = block + header + within * layout.bytesFor(length),
             .inBlock = within * length,
             .column = blockNumber * layout.blockLength + within * length,
@@ -47,23 +49,6 @@ private:
   int64_t piecesIn(int64_t columns) const { return layout.padded(columns) / length; }
 
   int64_t perBlock;
-};
-
-/// Where the int8 activations of a piece lie, in a row of `!llm.q8`.
-struct Q8Piece {
-  /// `length` is that of a block, or half of it.
-  Q8Piece(Val row, Val column, int64_t length) {
-    using stage::Q8Block;
-    const Val block = row + column / Q8Block::Length * Q8Block::Bytes;
-    codes = block + column % Q8Block::Length;
-    scale = block + Q8Block::Scale;
-    sum = length == Q8Block::Length ? block + Q8Block::Sum
-                                    : block + Q8Block::HalfSums + column / length % 2 * FloatBytes;
-  }
-
-  Val codes;
-  Val scale;
-  Val sum;
 };
 
 } // namespace ingot::cuda

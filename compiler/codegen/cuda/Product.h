@@ -1,37 +1,47 @@
-// The two ways in which a block of threads multiplies one panel by its rows of the input.
+// The ways in which a block of threads multiplies some panels by some rows of the input.
 #pragma once
 
 #include "compiler/codegen/cuda/Kernel.h"
+#include "compiler/codegen/kernels/RowWalk.h"
 
 namespace ingot::cuda {
 
-/// One of a thread's results.
-struct Sum {
-  /// Of the input, counted from the block's first. It may lie past the last.
-  Val row;
-  /// Of the output, counted from the panel's first.
-  Val column;
-  Val value;
+/// What a block has to multiply for one output. Its rows of the input are numbered by *slots*.
+struct ProductJob {
+  /// One, or a gated pair.
+  llvm::SmallVector<mlir::Value> matrices;
+  /// The address of the block's first panel in each.
+  llvm::SmallVector<Val> firstPanels;
+  /// Neither is 0.
+  Val panelCount;
+  Val slotCount;
+  /// The address of the input in a slot.
+  std::function<Val(Val slot)> input;
+
+  /// Some columns of a result, counted from the block's first. Whole warps come here, in which
+  /// threads with lanes `spacing` apart have the 32 columns of a panel. Several threads may bring
+  /// the same results for the last slot.
+  std::function<void(Val slot, Columns columns, int64_t spacing, llvm::ArrayRef<Val> sums)> use;
 };
 
-/// A product gives a thread the same rows and columns for every matrix.
 class Product {
 public:
   virtual ~Product() = default;
   /// Every thread of the block takes part.
-  virtual llvm::SmallVector<Sum> multiply(mlir::Value matrix, Val panel) = 0;
+  virtual void multiply(Kernel &k, const ProductJob &job) const = 0;
+
+  /// The most that a block takes.
+  int64_t slots = 1;
+  int64_t panels = 1;
+  int64_t threads = WarpSize;
+  int64_t residentBlocks = 1;
 };
 
-/// For a few rows, whose speed is that of memory. It takes any format.
-Launch streamLaunch(stage::MatmulOp op, int64_t rows);
-/// `input` is the address of the first row of the input, or of a copy of it.
-std::unique_ptr<Product> streamProduct(Kernel &k, stage::MatmulOp op, const Launch &launch,
-                                       Val input);
+/// For a few rows, whose speed is that of memory: the warps share out the columns of one panel. It
+/// takes any format, and adds in the same order for any `slots` up to InvariantRows.
+std::unique_ptr<Product> splitProduct(stage::MatmulOp op, int64_t slots);
 
-/// For many rows, on tensor cores. They take int8 activations, and 16-bit weights whose input has
-/// been rounded to the same type; anything else would lose bits.
-bool fitsTensorCores(stage::MatmulOp op);
-Launch tensorLaunch();
-std::unique_ptr<Product> tensorProduct(Kernel &k, stage::MatmulOp op);
+/// For many rows and a product that `fitsTensorCores`: each warp has a tile of the result.
+std::unique_ptr<Product> tileProduct(int64_t warpRows, int64_t rowWarps);
 
 } // namespace ingot::cuda

@@ -79,6 +79,9 @@ void optimize(llvm::Module &module) {
   const std::unique_ptr<llvm::TargetMachine> machine = createMachine();
   module.setTargetTriple(machine->getTargetTriple());
   module.setDataLayout(machine->createDataLayout());
+  // A table would be loaded from memory, to choose among four outputs at most.
+  for (llvm::Function &kernel : module)
+    kernel.addFnAttr("no-jump-tables", "true");
   runPasses(module, *machine, Pipeline);
   separateNarrowStores(module);
 }

@@ -36,12 +36,6 @@ void storeOutput(Emitter &k, stage::MatmulOp op, size_t output, Val values, Val 
     storeFloats(k, values, type, row, column);
 }
 
-void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> sums,
-                   Columns columns, function_ref<Val(Value)> rowOf) {
-  const Val values = computeEpilogue(k, op, output, sums, columns, rowOf);
-  storeOutput(k, op, output, values, rowOf(op.getOutputs()[output]), columns.first);
-}
-
 int64_t panelsOf(stage::MatmulOp op) {
   int64_t total = 0;
   for (size_t output = 0; output < op.getOutputs().size(); ++output)

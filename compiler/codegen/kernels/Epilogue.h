@@ -13,10 +13,6 @@ Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, llvm::ArrayRe
 /// Rounds what that gave, and stores it in the output's row at this address.
 void storeOutput(Emitter &k, stage::MatmulOp op, size_t output, Val values, Val row, Val column);
 
-/// Does both.
-void storeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, llvm::ArrayRef<Val> sums,
-                   Columns columns, llvm::function_ref<Val(mlir::Value)> rowOf);
-
 /// The panels of each matrix, or of each expert in it, that an output depends on.
 inline int64_t panelsOf(stage::MatmulOp op, size_t output) {
   return llvm::divideCeilSigned(op.getPartWidth(output), stage::PanelLayout::Rows);

@@ -92,6 +92,13 @@ Val softplus(Emitter &k, Val x) {
          s * polynomial(k, s * s, {2, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11, 2. / 13, 2. / 15});
 }
 
+Val decayOf(Emitter &k, Val rate, Val dt) {
+  // Less is as good as 0, and would fill the state with subnormal numbers, which are slow.
+  constexpr double LeastExponent = -40;
+  const Val exponent = rate * softplus(k, dt);
+  return (exponent < LeastExponent).select(0, exp(k, exponent.min(88)));
+}
+
 Val softcap(Emitter &k, Val x, const APFloat &cap) {
   const double limit = cap.convertToDouble();
   const Val z = x * (1 / limit);

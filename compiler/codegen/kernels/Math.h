@@ -14,6 +14,8 @@ Val exp(Emitter &k, Val x);
 Val activate(Emitter &k, llm::Activation function, Val x);
 /// log(1 + exp(x))
 Val softplus(Emitter &k, Val x);
+/// By how much the delta rule lets a state fade at one row.
+Val decayOf(Emitter &k, Val rate, Val dt);
 /// cap * tanh(x / cap)
 Val softcap(Emitter &k, Val x, const llvm::APFloat &cap);
 /// Accurate for any angle that a position can give.

@@ -60,7 +60,7 @@ Val PanelReader::field(Val block, Val number, int64_t bias) const {
         bitsAt(within * packing.highBits + packing.count * packing.lowBits, packing.highBits);
     value = value | (high.as(word) << packing.lowBits).as(I8);
   }
-  return (bias ? (value + static_cast<int8_t>(-bias)).to(I32) : value.zeroExtend(I32)).to(F32);
+  return bias ? (value + static_cast<int8_t>(-bias)).to(I32) : value.zeroExtend(I32);
 }
 
 int64_t PanelReader::commonShift(const stage::PanelLayout &layout, int64_t levelShift) {
@@ -71,24 +71,30 @@ int64_t PanelReader::commonShift(const stage::PanelLayout &layout, int64_t level
   return isSymmetric ? toCode - middle : toCode;
 }
 
+Val PanelReader::offsetsOf(Val block) const {
+  return block + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
+}
+
+Val PanelReader::zeroPoint(Val block, Val column) const {
+  return layout.fields ? field(block, column / layout.quant.getGroup() * layout.fields + 1, 0)
+                       : offsetsOf(block).load(I8, lanes).zeroExtend(I32);
+}
+
 PanelReader::Factors PanelReader::factors(Val block, Val column, double unit) const {
   const llm::QuantType quant = layout.quant;
   const auto format = std::get<QuantFormat>(formatOf(quant));
   const Val firstField = layout.fields ? column / quant.getGroup() * layout.fields : Val();
   Val scale = loadFloats(k, block + row * layout.scaleBytes, quant.getScale(), lanes);
   if (firstField)
-    scale = scale * field(block, firstField, format.subScaleBias());
-  const Val offsets = block + PanelRows * layout.scaleBytes + row * layout.offsetBytes;
+    scale = scale * field(block, firstField, format.subScaleBias()).to(F32);
 
-  if (quant.getOffset() == llm::Offset::ZeroPoint) {
-    const Val stored = firstField ? field(block, firstField + 1, 0)
-                                  : offsets.load(I8, lanes).zeroExtend(I32).to(F32);
-    return {.scale = scale, .shift = stored * (-format.zeroPointStep() * unit)};
-  }
+  if (quant.getOffset() == llm::Offset::ZeroPoint)
+    return {.scale = scale,
+            .shift = zeroPoint(block, column).to(F32) * (-format.zeroPointStep() * unit)};
   if (quant.getOffset() == llm::Offset::Float) {
-    Val offset = loadFloats(k, offsets, quant.getScale(), lanes);
+    Val offset = loadFloats(k, offsetsOf(block), quant.getScale(), lanes);
     if (firstField)
-      offset = offset * field(block, firstField + 1, 0);
+      offset = offset * field(block, firstField + 1, 0).to(F32);
     return {.scale = scale, .offset = unit == 1 ? offset : offset * unit};
   }
   return {.scale = scale};
@@ -126,13 +132,17 @@ Val PanelReader::quad(Val lines, int64_t n, int64_t levelShift) const {
                      ((((1 << part.bits) - 1) << part.place) * EachByte);
     codes = codes ? codes | bits : bits;
   }
+  return levelsOf(codes.as(I8), levelShift);
+}
+
+Val PanelReader::levelsOf(Val codes, int64_t levelShift) const {
   const auto table = llvm::map_to_vector(layout.quant.getLevels(), [&](int level) {
     return llvm::SignExtend32<8>(level + levelShift);
   });
   if (table.empty())
-    return codes.as(I8);
-  const Val levels = k.lookUp(codes.as(I8), table);
-  return levels ? levels : selectLevel(k, codes.as(I8), table);
+    return codes;
+  const Val levels = k.lookUp(codes, table);
+  return levels ? levels : selectLevel(k, codes, table);
 }
 
 Val PanelReader::column(Val lines, int64_t n, const Affine &affine) const {

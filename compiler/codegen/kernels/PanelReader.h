@@ -35,17 +35,22 @@ public:
   /// Of the group that has this column of a block.
   /// The shift and the offset are multiplied by `unit`, a power of two or its negative.
   Factors factors(Val block, Val column, double unit = 1) const;
+  /// As it is stored, in steps of the format, as i32.
+  Val zeroPoint(Val block, Val column) const;
   /// Null for a float matrix.
   Affine affine(Val block, Val column) const;
   /// The levels of columns 4n to 4n + 3, counted from the bundle at `lines`, plus `levelShift`:
   /// four bytes in each lane.
   Val quad(Val lines, int64_t n, int64_t levelShift = 0) const;
+  /// Likewise, for codes that have been unpacked, a byte each.
+  Val levelsOf(Val codes, int64_t levelShift = 0) const;
   /// The weights of column n, counted from the bundle at `lines`.
   Val column(Val lines, int64_t n, const Affine &affine) const;
 
 private:
-  /// A sub-scale or its offset, by its number in the block and less `bias`.
+  /// A sub-scale or its offset, by its number in the block and less `bias`, as i32.
   Val field(Val block, Val number, int64_t bias) const;
+  Val offsetsOf(Val block) const;
 
   Emitter &k;
   const stage::PanelLayout &layout;

@@ -27,19 +27,22 @@ Values remembered(Values values) {
 
 } // namespace
 
+bool canCut(stage::RowsOp op, int64_t slices) {
+  if (op.getCache() && op.getCache().getType().getHeads() % slices != 0)
+    return false;
+  for (const Value result : stage::yieldedBy(op.getBody()))
+    if (llm::widthOf(result) % (slices * Chunk) != 0)
+      return false;
+  return llvm::all_of(op.getBody().getOps<llm::AlongRow>(), [&](llm::AlongRow inner) {
+    return !isa<llm::RouteOp>(inner) &&
+           llm::widthOf(inner->getResult(0)) % (slices * inner.getRunLength()) == 0;
+  });
+}
+
 int64_t slicesOf(stage::RowsOp op, int64_t mostWithoutCache) {
-  const int64_t heads = op.getCache() ? op.getCache().getType().getHeads() : 0;
-  const auto canCut = [&](int64_t slices) {
-    for (const Value result : stage::yieldedBy(op.getBody()))
-      if (llm::widthOf(result) % (slices * Chunk) != 0)
-        return false;
-    return llvm::all_of(op.getBody().getOps<llm::AlongRow>(), [&](llm::AlongRow inner) {
-      return !isa<llm::RouteOp>(inner) &&
-             llm::widthOf(inner->getResult(0)) % (slices * inner.getRunLength()) == 0;
-    });
-  };
-  for (int64_t slices = heads ? heads : mostWithoutCache; slices > 1; --slices)
-    if (heads % slices == 0 && canCut(slices))
+  const int64_t most = op.getCache() ? op.getCache().getType().getHeads() : mostWithoutCache;
+  for (int64_t slices = most; slices > 1; --slices)
+    if (canCut(op, slices))
       return slices;
   return 1;
 }

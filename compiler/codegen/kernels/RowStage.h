@@ -4,8 +4,10 @@
 
 namespace ingot::kernels {
 
+/// Whether a `stage.rows` can be cut into so many slices. No op may need a value of another slice.
+bool canCut(stage::RowsOp op, int64_t slices);
 /// Into how many slices a `stage.rows` can be cut: whole heads of its cache, or if it has none, at
-/// most `mostWithoutCache`. No op may need a value of another slice.
+/// most `mostWithoutCache`.
 int64_t slicesOf(stage::RowsOp op, int64_t mostWithoutCache);
 
 /// The code of a `stage.rows`, for one team and one row.
@@ -16,10 +18,9 @@ public:
 
   /// Writes the outputs and the cache.
   void store();
-  /// Writes the row of one output to this address.
-  void store(mlir::Value output, Val row);
 
 private:
+  void store(mlir::Value output, Val row);
   void storeInCache(mlir::Value yielded, bool isKey);
 
   RowWalk &walk;

@@ -6,7 +6,7 @@
 
 namespace ingot::kernels {
 
-/// Adjacent columns of a row: a vector of them on a CPU, or with 0 lanes the one of a GPU's thread.
+/// Adjacent columns of a row: a vector of them, or with 0 lanes a single one.
 /// `first` is a multiple of the lanes, which are a power of two.
 struct Columns {
   Val first;

@@ -17,13 +17,11 @@ using llvm::GlobalVariable;
 
 // The tables below list the fields of these structs in order.
 static_assert(sizeof(IngotKernel) == 16 && sizeof(IngotStage) == 160 &&
-              sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 40 &&
+              sizeof(IngotProgram) == 48 && sizeof(IngotLaunch) == 48 &&
               sizeof(IngotCollective) == 56);
 
 /// Fills in the fields that tell how much work a stage does.
 IngotStage workOf(mlir::Operation *op) {
-  if (auto joined = mlir::dyn_cast<stage::JoinedOp>(op))
-    return workOf(joined.getMatmul());
   IngotStage work{};
   if (auto matmul = mlir::dyn_cast<stage::MatmulOp>(op)) {
     for (const mlir::Value matrix : matmul.getWeights()) {
@@ -167,7 +165,7 @@ private:
       entry = record({builder.getInt32(sizeof(IngotLaunch)), field("only_wanted_rows"),
                       text(launch.getAs<mlir::StringAttr>("kernel")), field("least_rows"),
                       field("most_rows"), field("rows_per_block"), field("blocks_y"),
-                      field("blocks_z"), field("threads")});
+                      field("blocks_z"), field("threads"), field("flags"), field("shared_bytes")});
     return entry;
   }
 
@@ -194,7 +192,7 @@ private:
           return builder.getInt64(stage::placementOf(operand)->offset);
         });
     const auto ops = op->getAttrOfType<mlir::ArrayAttr>("ops").getAsValueRange<mlir::StringAttr>();
-    const IngotStage work = workOf(op);
+    const IngotStage work = workOf(stage::leaderOf(op));
     llvm::SmallVector<Constant *> launches;
     if (const auto list = op->getAttrOfType<mlir::ArrayAttr>(Launches))
       for (const auto launch : list.getAsRange<mlir::DictionaryAttr>())

@@ -178,9 +178,8 @@ private:
   }
 
   void lower(llm::LinearOp op) {
-    Product product(
-        op, fused, [&](Value value) { return isStored(value); }, options.quantizeInEpilogue);
-    // The input's stage comes last, next to the matmul, where it can be joined to it.
+    Product product(op, fused, [&](Value value) { return isStored(value); });
+    // The input's stage comes last, so that its result is fresh in the caches.
     const SmallVector<Value> byProducts = byProductsOf(op);
     for (const Value extra : product.epilogue.inputs)
       if (!llvm::is_contained(byProducts, extra))
@@ -221,8 +220,7 @@ private:
     const Value cache = stage::CacheOp::create(
         builder,
         stage::CacheType::get(builder.getContext(), llm::widthOf(op.getKey()) / headDim, headDim,
-                              llm::elementOf(op.getKey()),
-                              options.latentCaches && op.getKey() == op.getValue()),
+                              llm::elementOf(op.getKey()), op.getKey() == op.getValue()),
         labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
         nullptr, op.getWindowAttr().getInt() < options.contextLength ? op.getWindow() : 0);
     emitRows(op.getLabel() + ".cache", op.getLoc(), group, outputs, cache);
@@ -305,9 +303,7 @@ struct Fuse : impl::FuseBase<Fuse> {
       step->setAttr(stage::LongestText, Builder(step).getI64IntegerAttr(contextLength));
     Region staged;
     Block &block = staged.emplaceBlock();
-    StageBuilder(block, step.getLoc(), std::move(*sets),
-                 {contextLength, quantizeInEpilogue, latentCaches})
-        .lower(step.front());
+    StageBuilder(block, step.getLoc(), std::move(*sets), {contextLength}).lower(step.front());
     step.setFunctionType(FunctionType::get(&getContext(), {}, block.back().getOperandTypes()));
     step.getBody().takeBody(staged);
   }

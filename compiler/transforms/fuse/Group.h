@@ -27,10 +27,8 @@ Group gatherRowOps(llvm::ArrayRef<mlir::Value> wanted, llvm::ArrayRef<mlir::OpOp
 
 /// Linears with one input, and what follows them value by value.
 struct Product {
-  /// `first` is the earliest linear that has no stage yet; those in `fused` have one. If
-  /// `mayQuantize`, an epilogue may end by rounding to int8.
-  Product(llm::LinearOp first, const llvm::DenseSet<mlir::Operation *> &fused, IsStored isStored,
-          bool mayQuantize);
+  /// `first` is the earliest linear that has no stage yet; those in `fused` have one.
+  Product(llm::LinearOp first, const llvm::DenseSet<mlir::Operation *> &fused, IsStored isStored);
 
   /// In the order of the results that they reach.
   llvm::SmallVector<llm::LinearOp> linears;

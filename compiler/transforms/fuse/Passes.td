@@ -11,9 +11,5 @@ def Fuse : Pass<"llm-fuse", "::mlir::func::FuncOp"> {
   }];
   let dependentDialects = ["::ingot::stage::StageDialect"];
   let options = [Option<"contextLength", "context-length", "int64_t", "2048",
-                        "The most positions that a sequence can have">,
-                 Option<"quantizeInEpilogue", "quantize-in-epilogue", "bool", "true",
-                        "Let a matmul round its output to int8. A GPU's threads hold too little">,
-                 Option<"latentCaches", "latent-caches", "bool", "true",
-                        "Hold keys once where they are also the values. A GPU's kernel needs both">];
+                        "The most positions that a sequence can have">];
 }

@@ -84,8 +84,7 @@ Operation *quantizeAfter(Operation *exit, llm::LinearOp linear) {
 
 } // namespace
 
-Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStored isStored,
-                 bool mayQuantize) {
+Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStored isStored) {
   auto siblings = llvm::filter_to_vector(first.getInput().getUsers(), [&](Operation *user) {
     auto linear = dyn_cast<llm::LinearOp>(user);
     return linear && !fused.contains(user) && linear.getInput() == first.getInput() &&
@@ -102,7 +101,7 @@ Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStor
     if (taken.contains(exit))
       continue;
     if (SmallVector<Operation *> ops = findEpilogue(exit, candidates); !ops.empty()) {
-      if (Operation *quantize = mayQuantize ? quantizeAfter(exit, first) : nullptr)
+      if (Operation *quantize = quantizeAfter(exit, first))
         ops.push_back(quantize);
       taken.insert_range(ops);
       epilogues.push_back(ops);

@@ -202,7 +202,7 @@ func.func @matmul_rows(%x: !stage.rows<wanted, 4 x f32>, %w: tensor<4x4xf32>, %y
 !all = !stage.rows<all, 4 x f32>
 !row = tensor<?x4xf32>
 func.func @joined(%x: !all, %y: !all, %w: tensor<4x4xf32>) {
-  // expected-error @+1 {{expects the matmul to read what the rows write as its input alone}}
+  // expected-error @+1 {{expects a stage.matmul, or attention and its merge, and a stage.rows}}
   stage.joined "s" attributes {ops = []} {
     stage.rows "r" of %x into %y {ops = []} : !all, !all {
     ^bb0(%r: !row):

@@ -54,7 +54,7 @@ func.func @pools() {
   return
 }
 
-// Joined stages run at once, so the matmul's output cannot take the place of what the rows read.
+// Joined stages run at once, so the output of the rows cannot take the place of the matmul's input.
 // CHECK-LABEL: func @joined
 // CHECK: stage.buffer "a" at 0 stride 192
 // CHECK: stage.buffer "b" at 98304 stride 192
@@ -65,11 +65,11 @@ func.func @joined() {
   %c = stage.buffer "c" : !rows
   %w = stage.weight "w" : tensor<32x32xf32>
   stage.joined "both" attributes {ops = []} {
-    stage.rows "1" of %a into %b {ops = []} : !rows, !rows {
+    stage.matmul "1" %a by %w into %b {ops = []} : !rows, tensor<32x32xf32>, !rows {
     ^bb0(%row: tensor<?x32xf32>):
       stage.yield %row : tensor<?x32xf32>
     }
-    stage.matmul "2" %b by %w into %c {ops = []} : !rows, tensor<32x32xf32>, !rows {
+    stage.rows "2" of %b into %c {ops = []} : !rows, !rows {
     ^bb0(%row: tensor<?x32xf32>):
       stage.yield %row : tensor<?x32xf32>
     }
