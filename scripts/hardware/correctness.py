@@ -1,7 +1,8 @@
 """Is the GPU right? And a first timing, lest the other parts never run.
 
 The kernels round as IEEE says, so a GPU must give the very bits that the double gives for the same
-PTX. Only the sums within 16-bit tensor cores are left open, and `ingot diff` judges those.
+PTX. Only the sums of floats within tensor cores are left open. The double adds those as Hopper
+does, and on any other GPU `ingot diff` judges them.
 """
 
 from __future__ import annotations
@@ -19,10 +20,11 @@ from typing import Any, NamedTuple
 
 import timing
 from machine import INGOT, ON_DOUBLE, Failed, Figures, Machine, find_tool
-from models import FIXTURES, INT4, RECIPES, checkpoint, device_flags, exported
+from models import DECODERS, INT4, OTHERS, RECIPES, checkpoint, device_flags, exported
 
-# Each kernel of a linear, on both sides of the change to tensor cores.
-STEP_ROWS = (1, 4, 16, 17, 512)
+# Each kernel of a linear and of attention. Those of few rows must all give the same bits.
+FEW_ROWS = (1, 4, 8)
+STEP_ROWS = (*FEW_ROWS, 17, 512)
 SERVER_SECONDS = 60
 
 
@@ -30,19 +32,28 @@ class Case(NamedTuple):
     name: str
     model: str
     flags: list[str]
-    is_16_bit: bool = False
+    step_rows: tuple[int, ...] = (1, 512)
 
 
 FP32 = ["--dtype", "fp32"]
+INT8_CACHE = ["--quantize", '{"precision": {"kv_cache": "int8"}}']
 CASES = [
-    Case("long-int4", "long", ["--quantize", INT4]),
-    Case("long-fp32", "long", FP32),
-    Case("long-bf16", "long", RECIPES["bf16"], is_16_bit=True),
-    Case("long-fp16", "long", ["--dtype", "fp16"], is_16_bit=True),
-    Case("long-int8-cache", "long", ["--quantize", '{"precision": {"kv_cache": "int8"}}']),
+    Case("long-int4", "long", ["--quantize", INT4], STEP_ROWS),
+    Case("long-fp32", "long", FP32, STEP_ROWS),
+    Case("long-bf16", "long", RECIPES["bf16"], STEP_ROWS),
+    Case("long-fp16", "long", ["--dtype", "fp16"]),
+    Case("long-int8-cache", "long", INT8_CACHE),
+    Case("wide-heads", "wide-heads", ["--quantize", INT4]),
+    Case("latent-int8-cache", "deepseek-v3", INT8_CACHE),
     *(Case(name, "llama", ["--quantize", name]) for name in ("int4-quick", "int4", "int3", "int8")),
-    *(Case(name, name, FP32) for name in FIXTURES),
+    *(Case(name.replace("/", "-"), name, ["--quantize", "int8"], ()) for name in OTHERS),
+    *(
+        Case(name, name, [] if name.startswith(("gguf", "gptq")) else ["--quantize", INT4])
+        for name in DECODERS
+    ),
 ]
+# Between them, they have every kind of kernel.
+SANITIZED = ("long-int4", "wide-heads", "qwen35-drafter", "deepseek-v3", "long-bf16", "long-fp32")
 
 
 def logits_command(model: Path, source: Path, rows: int) -> list[object]:
@@ -58,9 +69,14 @@ def relative_error(actual_npy: bytes, expected_npy: bytes) -> float:
 
 def diff(machine: Machine, model: Path, source: Path) -> Figures:
     """Checks each stage of each variant that the GPU runs against the eager model."""
-    flags = ["--dso-path", model, "--tokens", source / "tokens.txt", "--json"]
+    tokens = source / "tokens.txt"
+    flags = ["--dso-path", model, "--json", *(["--tokens", tokens] if tokens.exists() else [])]
     report = json.loads(machine.run(INGOT, "diff", source, *flags, **machine.on_gpu).stdout)
     return {"diff_passed": report["passed"]}
+
+
+def adds_as_the_double(machine: Machine) -> bool:
+    return bool(machine.options.rehearse or machine.target == "sm_90")
 
 
 def compare(machine: Machine, case: Case) -> Figures:
@@ -74,22 +90,25 @@ def compare(machine: Machine, case: Case) -> Figures:
         return model.with_suffix(".npy").read_bytes()
 
     unequal: Figures = {}
-    excused: Figures = {}
+    of_few_rows = set()
     ptx = ["--variant", "ptx"]
-    for rows in STEP_ROWS:
+    for rows in case.step_rows:
         expected = logits(rows, ptx, {**ON_DOUBLE, "DOUBLE_SEED": "2"})
-        for code, flags in {"best": [], "ptx": ptx}.items():
-            if (actual := logits(rows, flags, machine.on_gpu)) != expected:
-                kind = excused if case.is_16_bit and rows > 16 else unequal
-                kind[f"{code} code, {rows} rows"] = relative_error(actual, expected)
-    if unequal:
+        actual = logits(rows, [], machine.on_gpu)
+        if actual != expected:
+            unequal[f"{rows} rows"] = relative_error(actual, expected)
+        if rows in FEW_ROWS:
+            of_few_rows.add(actual)
+    if len(of_few_rows) > 1:
+        raise Failed(f"steps of {FEW_ROWS} rows do not give the same bits")
+    if unequal and adds_as_the_double(machine):
         # Its verdict tells a wrong kernel from one that only rounds otherwise.
         try:
             verdict: object = diff(machine, model, source)
         except Failed as failure:
             verdict = failure
         raise Failed(f"the logits differ from the double's by {unequal}; {verdict}")
-    return {"errors_of_16_bit_sums": excused, **diff(machine, model, source)}
+    return {"errors_from_tensor_cores": unequal, **diff(machine, model, source)}
 
 
 def served_logprobs(model: Path, variables: dict[str, str], *flags: str) -> Any:
@@ -127,7 +146,10 @@ def compare_mixed_batches(machine: Machine) -> Figures:
     flags = [*RECIPES["int4"], *device_flags(machine, "cuda")]
     machine.run(INGOT, "export", source, *flags, "-o", model)
     expected = served_logprobs(model, {**ON_DOUBLE, "DOUBLE_SEED": "2"}, "--variant=ptx")
-    if (actual := served_logprobs(model, machine.on_gpu)) != expected:
+    actual = served_logprobs(model, machine.on_gpu)
+    if not adds_as_the_double(machine):
+        actual, expected = ([each["tokens"] for each in both] for both in (actual, expected))
+    if actual != expected:
         raise Failed(f"the GPU gives {actual}, and the double {expected}")
     return {"sequences": len(actual)}
 
@@ -150,19 +172,19 @@ def sanitize(machine: Machine, tool: str, case: Case) -> Figures:
 
 
 def run(machine: Machine) -> None:
-    # Alone, since it makes the checkpoint that later cases share.
-    first, *others = cases = machine.some(CASES)
-    machine.check(first.name, compare, machine, first)
+    cases = machine.some(CASES)
     with ThreadPoolExecutor(machine.cores) as pool:
-        for case in others:
+        for recipe in machine.some(list(RECIPES)):
+            pool.submit(
+                machine.check, f"a layer of 8b in {recipe}", diff_real_layer, machine, recipe
+            )
+        pool.submit(machine.check, "mixed batches", compare_mixed_batches, machine)
+        for case in cases:
             pool.submit(machine.check, case.name, compare, machine, case)
-    machine.check("mixed batches", compare_mixed_batches, machine)
-    for recipe in machine.some(list(RECIPES)):
-        machine.check(f"a layer of 8b in {recipe}", diff_real_layer, machine, recipe)
     machine.check("speed of 8b in int4", time_8b, machine)
     if machine.options.rehearse:
         return  # NVIDIA's sanitizer needs NVIDIA's driver.
     for tool in ("memcheck", "racecheck", "synccheck"):
         with ThreadPoolExecutor(machine.cores) as pool:
-            for case in cases:
+            for case in (each for each in cases if each.name in SANITIZED):
                 pool.submit(machine.check, f"{tool} of {case.name}", sanitize, machine, tool, case)

@@ -2,29 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import json
+import re
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import timing
-from correctness import diff
-from machine import ROOT, Figures, Machine, Skipped
+from machine import ROOT, Failed, Figures, Machine, Skipped
 from models import RECIPES, checkpoint, exported
 
 DEPTHS = (2048, 7680)
-STEP_ROWS = (4, 16, 17, 32, 64, 128)
-# The other values of compiler/codegen/cuda/Tuning.cpp.
-TUNINGS = (
-    "joined_blocks=0",
-    "large_block_threads=256",
-    "small_block_threads=128",
-    "small_block_threads=512",
-    "least_tensor_rows=5",
-    "least_tensor_rows=33",
-    "span_blocks=8",
-    "span_blocks=32",
-    "row_threads=256",
-)
+STEP_ROWS = (4, 8, 16, 17, 32, 64, 128)
+# What else to time, for a tuning whose name has this word.
+TIMINGS = {
+    "span": ("_at_4096", {"prompt_tokens": 0, "depth": 4096}),
+    "least_tile": ("_by_48", {"new_tokens": 0, "prompt_tokens": 192, "batch_size": 48}),
+    "split": ("_by_8", {"new_tokens": 0, "prompt_tokens": 64, "batch_size": 8}),
+}
 
 
 def speed(machine: Machine, shape: str, recipe: str, depth: int) -> Figures:
@@ -36,8 +32,13 @@ def speed_of_rows(machine: Machine, rows: int) -> Figures:
     return timing.bench(machine, model, prompt_tokens=4 * rows, batch_size=rows, new_tokens=0)
 
 
+def speed_with_host_experts(machine: Machine) -> Figures:
+    model = exported(machine, "experts", "int4", "cuda")
+    return timing.bench(machine, model, False, "--host-experts")
+
+
 def profile(machine: Machine) -> Figures:
-    return timing.bench(machine, exported(machine, "8b", "int4", "cuda"), profile=True)
+    return timing.bench(machine, exported(machine, "8b", "int4", "cuda"), True)
 
 
 def baseline(machine: Machine, shape: str, recipe: str) -> Figures:
@@ -48,19 +49,47 @@ def baseline(machine: Machine, shape: str, recipe: str) -> Figures:
     return dict(json.loads(done.stdout))
 
 
-def try_tuning(machine: Machine, tuning: str) -> Figures:
-    """A speed counts only if the same constants give right kernels."""
-    small = exported(machine, "long", "int4", "cuda", tuning)
-    verdict = diff(machine, small, checkpoint(machine, "long"))
+def tunings(machine: Machine) -> list[str]:
+    """The compiler lists all that it has when it is given another."""
+    if machine.options.tuning:
+        return list(machine.options.tuning)
+    try:
+        exported(machine, "long", "int4", "cuda", "unknown")
+    except Failed as refusal:
+        return re.findall(r"\w+=\d+", str(refusal))
+    except Skipped:
+        pass
+    return []
+
+
+def export_tuning(machine: Machine, tuning: str) -> None:
+    with contextlib.suppress(Failed, Skipped):  # Timing it will say why.
+        exported(machine, "4-layers-of-8b", "int4", "cuda", tuning)
+
+
+def time_tuning(machine: Machine, tuning: str) -> Figures:
     model = exported(machine, "4-layers-of-8b", "int4", "cuda", tuning)
-    runs = {
-        "decode": timing.bench(machine, model, prompt_tokens=0),
-        "decode_at_7680": timing.bench(machine, model, prompt_tokens=0, depth=7680),
-        "steps_of_8": timing.bench(machine, model, new_tokens=0, batch_size=8),
-        "steps_of_24": timing.bench(machine, model, new_tokens=0, batch_size=24),
-    }
-    rates = {k: v["decode_tokens_per_s"] or v["prefill_tokens_per_s"] for k, v in runs.items()}
-    return {"tokens_per_s": rates, **verdict}
+    others = [each for word, each in TIMINGS.items() if word in tuning or not tuning]
+    rates = {}
+    for place, load in [("", {}), *others]:
+        figures = timing.bench(machine, model, False, repeat=7, **load)
+        for part in ("prefill", "decode"):
+            if rate := figures[f"{part}_tokens_per_s"]:
+                rates[part + place] = round(rate)
+    return rates
+
+
+def sweep(machine: Machine) -> None:
+    """Only times them. To adopt one, change the usual value and check its correctness."""
+    settings = ["", *machine.some(tunings(machine))]
+    machine.check(
+        "weights for the tunings", lambda: {"folder": checkpoint(machine, "4-layers-of-8b").name}
+    )
+    with ThreadPoolExecutor(machine.cores) as pool:
+        for tuning in settings:
+            pool.submit(export_tuning, machine, tuning)
+    for tuning in settings:
+        machine.check(f"tuning: {tuning or 'as it is'}", time_tuning, machine, tuning)
 
 
 def run(machine: Machine) -> None:
@@ -71,9 +100,10 @@ def run(machine: Machine) -> None:
         machine.check(f"8b in int4 at depth {depth}", speed, machine, "8b", "int4", depth)
     for rows in machine.some(STEP_ROWS):
         machine.check(f"8b in int4 in steps of {rows}", speed_of_rows, machine, rows)
+    for shape, recipe in machine.some(
+        [("8b", "int4 with sub-scales"), ("8b", "bf16"), ("1b", "int4"), ("experts", "int4")]
+    ):
+        machine.check(f"{shape} in {recipe}", speed, machine, shape, recipe, 0)
+    machine.check("experts in int4, in the host's memory", speed_with_host_experts, machine)
     for recipe in machine.some(list(RECIPES)):
         machine.check(f"8b in {recipe} by PyTorch", baseline, machine, "8b", recipe)
-    for tuning in ("", *machine.some(TUNINGS)):
-        machine.check(f"tuning: {tuning or 'as it is'}", try_tuning, machine, tuning)
-    for shape, recipe in machine.some([("8b", "bf16"), ("1b", "int4"), ("1b", "bf16")]):
-        machine.check(f"{shape} in {recipe}", speed, machine, shape, recipe, 0)

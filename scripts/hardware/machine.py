@@ -6,6 +6,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import threading
@@ -40,6 +41,14 @@ def find_tool(name: str) -> str:
     return path
 
 
+def gpu_target() -> str:
+    if not shutil.which("nvidia-smi"):
+        return "ptx"
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader", "--id=0"]
+    answer = subprocess.run(query, capture_output=True, text=True).stdout.strip()
+    return f"sm_{answer.replace('.', '')}" if re.fullmatch(r"\d+\.\d", answer) else "ptx"
+
+
 class Machine:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
@@ -48,6 +57,8 @@ class Machine:
         self.cores = len(os.sched_getaffinity(0))
         # The environment of a command that uses the GPU.
         self.on_gpu = ON_DOUBLE if options.rehearse else {}
+        # The one that the GPU has, so that no export waits for the cubins of others.
+        self.target = "ptx" if options.rehearse else gpu_target()
         self.outcomes: Counter[str] = Counter()
         self.lock = threading.Lock()
 
@@ -71,6 +82,8 @@ class Machine:
         return cases[:1] if self.options.brief else cases
 
     def check(self, name: str, work: Callable[..., Figures], *arguments: Any) -> None:
+        if not re.search(self.options.only, name):
+            return
         start = time.monotonic()
         try:
             outcome, figures = "passed", work(*arguments)

@@ -13,13 +13,15 @@ PROFILE_ROW = re.compile(r"  (\S.*?) +(\d+) +\S+ +(\S+)% +(\S+) +(\S+) +(\S+)")
 PROFILE_COLUMNS = ("calls", "percent", "us", "gb_s", "gmac_s")
 
 
-def bench(machine: Machine, model: Path, profile: bool = False, **flags: int) -> Figures:
+def bench(
+    machine: Machine, model: Path, profile: bool = False, *switches: str, **flags: int
+) -> Figures:
     """`flags` are those of -m bench, such as depth=2048."""
     flags = {"prompt_tokens": 512, "new_tokens": 64, "repeat": 3, **flags}
     if machine.options.rehearse:
         flags = {name: min(value, 1 if name == "repeat" else 18) for name, value in flags.items()}
     words = [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
-    words += ["--profile"] * profile
+    words += ["--profile"] * profile + list(switches)
     done = machine.run(INGOT, "run", model, "-m", "bench", "--json", *words, **machine.on_gpu)
     figures: Figures = json.loads(done.stdout)
     if profile:
