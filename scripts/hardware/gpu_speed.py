@@ -32,9 +32,9 @@ def speed_of_rows(machine: Machine, rows: int) -> Figures:
     return timing.bench(machine, model, prompt_tokens=4 * rows, batch_size=rows, new_tokens=0)
 
 
-def speed_with_host_experts(machine: Machine) -> Figures:
-    model = exported(machine, "experts", "int4", "cuda")
-    return timing.bench(machine, model, False, "--host-experts")
+def speed_of_experts(machine: Machine, *switches: str) -> Figures:
+    """With no rate of memory, since a token reads only some of the weights."""
+    return timing.bench(machine, exported(machine, "experts", "int4", "cuda"), False, *switches)
 
 
 def profile(machine: Machine) -> Figures:
@@ -101,9 +101,10 @@ def run(machine: Machine) -> None:
     for rows in machine.some(STEP_ROWS):
         machine.check(f"8b in int4 in steps of {rows}", speed_of_rows, machine, rows)
     for shape, recipe in machine.some(
-        [("8b", "int4 with sub-scales"), ("8b", "bf16"), ("1b", "int4"), ("experts", "int4")]
+        [("8b", "int4 with sub-scales"), ("8b", "bf16"), ("1b", "int4")]
     ):
         machine.check(f"{shape} in {recipe}", speed, machine, shape, recipe, 0)
-    machine.check("experts in int4, in the host's memory", speed_with_host_experts, machine)
+    machine.check("experts in int4", speed_of_experts, machine)
+    machine.check("experts in the host's memory", speed_of_experts, machine, "--host-experts")
     for recipe in machine.some(list(RECIPES)):
         machine.check(f"8b in {recipe} by PyTorch", baseline, machine, "8b", recipe)
