@@ -42,7 +42,8 @@ void DeviceModel::launch(const LoadedEntry &entry, size_t first, size_t end,
   std::vector<uint64_t> values;
   std::vector<void *> parameters;
   for (const IngotStage &stage : std::span(entry.stages).subspan(first, end - first)) {
-    for (const auto &[launch, function] : module->kernelsOf(stage)) {
+    for (const Module::Kernel &kernel : module->kernelsOf(stage)) {
+      const IngotLaunch &launch = kernel.launch;
       const size_t set = launch.only_wanted_rows ? 1 : 0;
       const uint32_t rows = memory.batch.sizes.rows.at(set);
       const uint32_t runs = memory.batch.sizes.runs.at(set);
@@ -64,10 +65,11 @@ void DeviceModel::launch(const LoadedEntry &entry, size_t first, size_t end,
                             .stream = stream.handle(),
                             .attributes = &mayStartEarly,
                             .attributeCount = 1};
-        driver.cuLaunchKernelEx(&config, function, parameters.data(), nullptr);
+        driver.cuLaunchKernelEx(&config, kernel.function, parameters.data(), nullptr);
       } else {
-        driver.cuLaunchKernel(function, blocks, launch.blocks_y, launch.blocks_z, launch.threads, 1,
-                              1, launch.shared_bytes, stream.handle(), parameters.data(), nullptr);
+        driver.cuLaunchKernel(kernel.function, blocks, launch.blocks_y, launch.blocks_z,
+                              launch.threads, 1, 1, launch.shared_bytes, stream.handle(),
+                              parameters.data(), nullptr);
       }
     }
   }
