@@ -355,8 +355,10 @@ uint64_t ModelFile::runningBytes() const {
   std::set<uint64_t> counted;
   for (const Entry &each : entries()) {
     bytes += counted.insert(each.header.weights.offset).second ? each.weights.size() : 0;
-    // A tower's arena is for the largest image. Only what one touches is taken, and only meanwhile.
-    bytes += each.name() != names::Tower ? each.header.arena_bytes : 0;
+    // A tower's arena is for the largest image. A CPU takes only what one touches, and only
+    // meanwhile.
+    const bool isTaken = each.name() != names::Tower || variants().front().needsGpu();
+    bytes += isTaken ? each.header.arena_bytes : 0;
   }
   return bytes;
 }
