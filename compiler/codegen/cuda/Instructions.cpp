@@ -87,6 +87,8 @@ void awaitCopies(Kernel &k, int64_t pending) {
   call(k, "cp.async.wait.group", {k.constant(I32, pending)});
 }
 
+void limitLoads(Kernel &k) { call(k, "bar.warp.sync", {k.constant(I32, -1)}); }
+
 Val ballot(Kernel &k, Val condition) {
   return k.intrinsic("nvvm.vote.ballot.sync", k.type(I32), {k.constant(I32, -1), condition});
 }

@@ -33,6 +33,8 @@ void commitCopies(Kernel &k);
 /// Waits for all but so many of the latest groups. Other threads see them after a barrier.
 void awaitCopies(Kernel &k, int64_t pending);
 
+/// ptxas moves no load of activations across this, and so holds fewer in registers at a time.
+void limitLoads(Kernel &k);
 /// A bit for each thread of the warp.
 Val ballot(Kernel &k, Val condition);
 Val countBits(Kernel &k, Val word);

@@ -133,6 +133,8 @@ SmallVector<Val> QueryTile::score(const KeyBlock &block) {
   const bool isPadded = shape.warps * shape.columns != head.size;
   const Val lastSlot = block.written.end - block.written.begin - 1;
   const Val firstSlot = groupOf(k) * ScoreTiles;
+  // TF32 takes up to three times as many products, whose truncations would add up.
+  const bool addsApart = factor == Factor::Tf32;
   SmallVector<Val> large(ScoreTiles, k.constant(F32, 0, 4));
   SmallVector<Val> small = large;
   for (int64_t step = 0; step < std::ssize(queries); ++step) {
@@ -148,10 +150,10 @@ SmallVector<Val> QueryTile::score(const KeyBlock &block) {
       const Val keys = head.keysByColumn
                            ? k.pack(Quarter, [&](int64_t term) { return lines[term][tile]; })
                            : lines[tile];
-      multiply(queries[step], fromStored(keys), large[tile], small[tile]);
+      multiply(queries[step], fromStored(keys), large[tile], (addsApart ? small : large)[tile]);
     }
   }
-  if (shape.halves == 2 || head.element == F32)
+  if (addsApart)
     for (const auto [sums, rest] : llvm::zip_equal(large, small))
       sums = sums + rest;
   return llvm::map_to_vector(llvm::seq(shape.halves), [&](int64_t half) {

@@ -97,6 +97,8 @@ class OnTensorCores final : public SplitProduct {
       // All loads of weights come first, so that they are in flight together.
       const SmallVector<PanelSteps::Weights> weights = steps.readTurn(panel, turn);
       for (size_t step = 0; step < weights.size(); ++step) {
+        if (step != 0 && step % 2 == 0)
+          limitLoads(k);
         for (const auto [tile, phases] : llvm::enumerate(tiles)) {
           const size_t first = tile * PanelSteps::InputRows;
           const Val even = memberOf(k) * 2 + first;

@@ -78,20 +78,21 @@ public:
       k.barrier();
       // The last turns copy the last again, which costs less than a branch among the products.
       const Val ahead = (turn + (buffers - 1)).min(steps.turns() - 1);
-      const auto copyShare = [&](size_t share, size_t shares) {
-        for (size_t number = share; number < copies.size(); number += shares)
-          copies[number](ahead, ring + previous.get());
-      };
-      // All at once, the copies would hold up every warp of the block at the same time.
-      k.when(
-          isBusy,
-          [&] {
-            for (int64_t step = 0; step < steps.stepsPerTurn(); ++step) {
-              copyShare(step, steps.stepsPerTurn());
-              multiplyStep(turn, step, ring + current.get(), sums);
-            }
-          },
-          [&] { copyShare(0, 1); });
+      // All at once, the copies would hold up every warp of the block at the same time. The branch
+      // also keeps ptxas from starting so many steps together that it runs out of registers.
+      const int64_t together = std::min<int64_t>(steps.stepsPerTurn(), 2);
+      for (int64_t first = 0; first < steps.stepsPerTurn(); first += together) {
+        const auto copyShare = [&](int64_t step) {
+          for (size_t number = step; number < copies.size(); number += steps.stepsPerTurn())
+            copies[number](ahead, ring + previous.get());
+        };
+        for (int64_t step = first; step < first + together; ++step)
+          copyShare(step);
+        k.when(isBusy, [&] {
+          for (int64_t step = first; step < first + together; ++step)
+            multiplyStep(turn, step, ring + current.get(), sums);
+        });
+      }
       commitCopies(k);
       previous.set(current.get());
       const Val next = current.get() + bufferBytes;

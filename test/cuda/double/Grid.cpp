@@ -272,7 +272,7 @@ private:
     case Kind::AwaitKernels:
       early &= ~mask;
       break;
-    case Kind::ReleaseKernel:
+    case Kind::Hint:
       break;
     case Kind::LoadFragment:
       loadFragment(in, registers, [&](uint64_t address, size_t size, unsigned lane) {

@@ -57,7 +57,8 @@ Kind kindOf(const Instruction &instruction) {
       {"atom.acq_rel.gpu.global.inc.u32 ", Kind::Count},
       {"vote.sync.ballot.b32 ", Kind::Vote},
       {"griddepcontrol.wait", Kind::AwaitKernels},
-      {"griddepcontrol.launch_dependents", Kind::ReleaseKernel},
+      {"griddepcontrol.launch_dependents", Kind::Hint},
+      {"bar.warp.sync ", Kind::Hint},
       {"mma.", Kind::MultiplyTiles}};
   for (const auto &[form, kind] : ByForm)
     if (instruction.text.starts_with(form))

@@ -42,7 +42,8 @@ enum class Kind : uint8_t {
   Count,
   Prefetch,
   AwaitKernels,
-  ReleaseKernel,
+  /// It changes only when things happen.
+  Hint,
   // For these, all threads of a warp must meet.
   Barrier,
   Shuffle,
