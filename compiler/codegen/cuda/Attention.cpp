@@ -47,14 +47,12 @@ QueryTile Attention::startTile(const TeamShape &shape, ArrayRef<Query> queries) 
 
 void Attention::addBlock(QueryTile &tile, ArrayRef<Query> queries, Range run, Val position,
                          Val end) {
-  const Val first = position.min((end - 1) / KeyBlock::Positions * KeyBlock::Positions);
   const KeyBlock block = blockAt(queries.front().row, run, queries.front().head / group,
-                                 {first, end.min(first + KeyBlock::Positions)});
+                                 {position, end.min(position + KeyBlock::Positions)});
   tile.add(block, [&](int64_t half, Val positions, Val scores) {
     const Query &own = queries[half];
-    const Val ownEnd = (position < end).select(own.visible.end, 0);
     const Val isVisible =
-        (positions > (own.visible.begin - 1).to(I32)) & (positions < ownEnd.to(I32));
+        (positions > (own.visible.begin - 1).to(I32)) & (positions < own.visible.end.to(I32));
     return isVisible.select(finishScores(own.row, run, own.head, positions, scores),
                             -std::numeric_limits<double>::infinity());
   });

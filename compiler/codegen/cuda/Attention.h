@@ -39,8 +39,7 @@ protected:
     return k.row(rows, row) + head * (format.size * FloatBytes);
   }
   QueryTile startTile(const TeamShape &shape, llvm::ArrayRef<Query> queries);
-  /// Adds the block that starts at this position, as far as it lies before `end`. No query sees
-  /// past that, so a block that starts later adds nothing.
+  /// Adds the block that starts at this position, as far as it lies before `end`.
   void addBlock(QueryTile &tile, llvm::ArrayRef<Query> queries, Range run, Val position, Val end);
   /// The most query heads of one KV head, up to `most`, into which they divide evenly.
   int64_t headsWithin(int64_t most) const;

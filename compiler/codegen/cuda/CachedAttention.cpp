@@ -171,7 +171,13 @@ private:
     const Val left = (visible.end - (shape.warps == 1 ? first : begin)).max(0);
     k.loop(0, left.to(I32).ceilDiv(spacing.to(I32)).zeroExtend(I64), 1, [&](Val turn) {
       prefetchAt(first + (turn + 2) * spacing);
-      addBlock(tile, queries, {}, first + turn * spacing, visible.end);
+      // A team whose block lies past the end takes the last one again, and sees none of it.
+      const Val position = first + turn * spacing;
+      SmallVector<Query> own = queries;
+      for (Query &each : own)
+        each.visible.end = (position < visible.end).select(visible.end, 0);
+      const Val last = (visible.end - 1) / KeyBlock::Positions * KeyBlock::Positions;
+      addBlock(tile, own, {}, position.min(last), visible.end);
     });
     for (int64_t half = 0; half < shape.halves; ++half) {
       const Val weightSum = tile.weightSum(half);

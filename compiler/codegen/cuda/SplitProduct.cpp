@@ -57,8 +57,9 @@ private:
 class OnTensorCores final : public SplitProduct {
   void sumInWarp(Kernel &k, const ProductJob &job, Value matrix, Val panel,
                  Val target) const override {
-    // More rows leave registers for fewer steps.
-    const int64_t mostSteps = tuning().splitSteps / (slots > InvariantRows ? 2 : 1);
+    // More rows, or more bits, leave registers for fewer steps.
+    const bool isLarge = slots > InvariantRows || PanelLayout(matrix.getType()).heldBits >= 8;
+    const int64_t mostSteps = tuning().splitSteps / (isLarge ? 2 : 1);
     const PanelSteps steps(k, matrix, mostSteps, /*prefersCentring=*/false);
     const SmallVector<Val> totals = slots == 1 && steps.layout.quant
                                         ? sumOneRow(k, job, steps, panel)

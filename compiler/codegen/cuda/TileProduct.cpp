@@ -80,7 +80,7 @@ public:
       const Val ahead = (turn + (buffers - 1)).min(steps.turns() - 1);
       // All at once, the copies would hold up every warp of the block at the same time. The branch
       // also keeps ptxas from starting so many steps together that it runs out of registers.
-      const int64_t together = std::min<int64_t>(steps.stepsPerTurn(), 2);
+      const int64_t together = std::min<int64_t>(steps.stepsPerTurn(), layout.heldBits < 8 ? 2 : 1);
       for (int64_t first = 0; first < steps.stepsPerTurn(); first += together) {
         const auto copyShare = [&](int64_t step) {
           for (size_t number = step; number < copies.size(); number += steps.stepsPerTurn())
