@@ -87,8 +87,8 @@ bool isReadFromMemory(OpOperand &operand) {
 }
 
 bool areJoinable(Operation *leader, RowsOp rows) {
-  // The first operand of each is its input.
-  return isa<MatmulOp, AttendOp>(leader) &&
+  // A stage has the block tables of one pool, and so one cache. The first operand is the input.
+  return (isa<MatmulOp>(leader) || (isa<AttendOp>(leader) && !rows.getCache())) &&
          rowsOf(leader->getOperand(0)).getSet() == rows.getRowSet();
 }
 

@@ -176,7 +176,7 @@ LogicalResult JoinedOp::verify() {
       !isa<RowsOp>(block.back()))
     return emitOpError("expects a stage.matmul, or attention and its merge, and a stage.rows");
   if (!areJoinable(getLeader(), getRows()))
-    return emitOpError("expects its stages to work on the same rows");
+    return emitOpError("expects its stages to work on the same rows, and on one cache at most");
   return success();
 }
 
