@@ -96,13 +96,16 @@ ExportOptions optionsOf(const ExportFlags &flags) {
   return options;
 }
 
+bool isQuantized(const Checkpoint &checkpoint) {
+  return std::ranges::any_of(checkpoint.tensors, [](const auto &entry) {
+    return std::holds_alternative<QuantFormat>(entry.second->format);
+  });
+}
+
 /// A checkpoint that is quantized already would only lose more. One that embeds or scores reads its
 /// texts in batches, where fewer bits are no faster, and its results are compared closely.
 Recipe usualRecipe(const Checkpoint &checkpoint) {
-  const bool isQuantized = std::ranges::any_of(checkpoint.tensors, [](const auto &entry) {
-    return std::holds_alternative<QuantFormat>(entry.second->format);
-  });
-  if (isQuantized)
+  if (isQuantized(checkpoint))
     return checkpoint.tower ? parseRecipe(R"({"tower": "int8"})", "") : Recipe();
   return parseRecipe(checkpoint.task.purpose == Task::Purpose::Generate ? "int4-quick" : "int8",
                      "");
@@ -114,10 +117,7 @@ std::optional<FloatType> usualGpuCompute(const Checkpoint &checkpoint) {
     return entry.second->rows * entry.second->columns;
   });
   const auto *type = std::get_if<FloatType>(&largest->second->format);
-  const bool allAreFloats = std::ranges::none_of(checkpoint.tensors, [](const auto &entry) {
-    return std::holds_alternative<QuantFormat>(entry.second->format);
-  });
-  return allAreFloats && *type != FloatType::F32 ? std::optional(*type) : std::nullopt;
+  return !isQuantized(checkpoint) && *type != FloatType::F32 ? std::optional(*type) : std::nullopt;
 }
 
 /// For an export that stays on this machine. Looking for a GPU can take a second, so no run of a
