@@ -1,5 +1,6 @@
 // stage.embed. It reads the panels that a matmul does, so a tied model needs one copy of its table.
 #include "compiler/codegen/cpu/Kernel.h"
+#include "compiler/codegen/kernels/Lookup.h"
 #include "compiler/codegen/kernels/PanelReader.h"
 
 using namespace mlir;
@@ -23,12 +24,6 @@ void readRow(Kernel &k, Value table, Val row, function_ref<void(Val, Val)> use) 
                  }
                });
   });
-}
-
-Val idOf(Kernel &k, stage::EmbedOp op, Val row) {
-  if (op.getPort())
-    return k.row(op.getPort(), row).load(I32).zeroExtend(I64);
-  return op.getIds() == stage::Integers::Tokens ? k.token(row) : k.position(row);
 }
 
 } // namespace

@@ -1,6 +1,7 @@
 // stage.embed. A thread reads one row of one bundle of a panel.
 #include "compiler/codegen/cuda/Pieces.h"
 #include "compiler/codegen/cuda/Stages.h"
+#include "compiler/codegen/kernels/Lookup.h"
 #include "compiler/codegen/kernels/PanelReader.h"
 
 using namespace mlir;
@@ -28,12 +29,6 @@ void readRow(Kernel &k, Value table, Val row, int64_t threads, function_ref<void
              [&] { use(reader.column(piece.lines, n, affine)[0], piece.column + n); });
     }
   });
-}
-
-Val idOf(Kernel &k, stage::EmbedOp op, Val row) {
-  if (op.getPort())
-    return k.row(op.getPort(), row).load(I32).zeroExtend(I64);
-  return op.getIds() == stage::Integers::Tokens ? k.token(row) : k.position(row);
 }
 
 } // namespace
