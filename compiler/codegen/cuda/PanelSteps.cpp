@@ -29,11 +29,6 @@ Val ownOf(Kernel &k, ByMember numbers) {
   return k.constant(I32, bytes).shiftRightUnsigned(memberOf(k).to(I32) * 8) & 0xff;
 }
 
-int64_t pieceLengthOf(const PanelLayout &layout, int64_t most) {
-  return std::gcd(std::gcd(layout.padded(layout.blockLength), layout.padded(layout.tailLength())),
-                  std::max(most, layout.pieceLength));
-}
-
 } // namespace
 
 bool fitsTensorCores(stage::MatmulOp op) {
@@ -77,7 +72,7 @@ private:
 
 PanelSteps::PanelSteps(Kernel &k, Value matrix, int64_t mostSteps, bool prefersCentring)
     : layout(matrix.getType()), depth(layout.quant ? layout.partLength : FloatDepth),
-      pieces(layout, pieceLengthOf(layout, mostSteps * depth)),
+      pieces(Pieces::dividing(layout, std::max(mostSteps * depth, layout.pieceLength))),
       piecesPerTurn(std::gcd(pieces.count(), mostSteps * depth / pieces.length)), k(k) {
   if (!prefersCentring || layout.heldBits >= 8 || !layout.quant.getLevels().empty() ||
       layout.quant.getOffset() == llm::Offset::Float)

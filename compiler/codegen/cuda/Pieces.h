@@ -23,6 +23,13 @@ public:
   Pieces(const stage::PanelLayout &layout, int64_t length)
       : layout(layout), length(length), perBlock(piecesIn(layout.blockLength)) {}
 
+  /// The longest that also divide `multiple`.
+  static Pieces dividing(const stage::PanelLayout &layout, int64_t multiple) {
+    const int64_t common =
+        std::gcd(layout.padded(layout.blockLength), layout.padded(layout.tailLength()));
+    return {layout, std::gcd(common, multiple)};
+  }
+
   int64_t count() const { return layout.fullBlocks() * perBlock + piecesIn(layout.tailLength()); }
   bool hasPadding() const { return count() * length != layout.columns; }
 

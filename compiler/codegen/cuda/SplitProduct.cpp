@@ -132,12 +132,10 @@ public:
 
   /// Several lines in a piece keep several loads in flight.
   static Pieces piecesOf(const PanelLayout &layout) {
-    const int64_t common =
-        std::gcd(layout.padded(layout.blockLength), layout.padded(layout.tailLength()));
     // A bundle of several lines is enough by itself.
     const bool isOneLine = layout.bytesFor(layout.bundleLength) == layout.lineBytes();
     const int64_t most = layout.quant ? 2 : 4;
-    return {layout, std::gcd(common, (isOneLine ? most : 1) * layout.bundleLength)};
+    return Pieces::dividing(layout, (isOneLine ? most : 1) * layout.bundleLength);
   }
 
 private:
