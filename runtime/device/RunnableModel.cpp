@@ -90,12 +90,7 @@ RunnableModel::RunnableModel(const std::filesystem::path &path, std::string_view
 }
 
 void RunnableModel::placeExperts(bool wantsHost) {
-  std::map<uint64_t, uint64_t> byWeights;
-  for (const Entry &entry : file().entries())
-    byWeights[entry.header.weights.offset] = entry.header.expert_bytes;
-  uint64_t experts = 0;
-  for (const auto [offset, bytes] : byWeights)
-    experts += bytes;
+  const uint64_t experts = file().expertBytes();
   if (experts != 0 && !wantsHost) {
     // With less, the cache would not even hold a short chat.
     constexpr uint32_t LeastPositions = 2048;

@@ -350,11 +350,21 @@ ModelFile::ModelFile(const std::filesystem::path &path)
   stops = reader.tokenIds("stop", view(header.stop_ids), main().header.vocab_size);
 }
 
-uint64_t ModelFile::runningBytes() const {
+uint64_t ModelFile::sumOverWeights(uint64_t (*bytesOf)(const Entry &)) const {
   uint64_t bytes = 0;
   std::set<uint64_t> counted;
+  for (const Entry &each : entries())
+    bytes += counted.insert(each.header.weights.offset).second ? bytesOf(each) : 0;
+  return bytes;
+}
+
+uint64_t ModelFile::expertBytes() const {
+  return sumOverWeights([](const Entry &each) { return each.header.expert_bytes; });
+}
+
+uint64_t ModelFile::runningBytes() const {
+  uint64_t bytes = sumOverWeights([](const Entry &each) { return each.header.weights.size; });
   for (const Entry &each : entries()) {
-    bytes += counted.insert(each.header.weights.offset).second ? each.weights.size() : 0;
     // A tower's arena is for the largest image. A CPU takes only what one touches, and only
     // meanwhile.
     const bool isTaken = each.name() != names::Tower || variants().front().needsGpu();

@@ -42,6 +42,8 @@ public:
   const Entry *findEntry(std::string_view entry) const;
   /// The weights and the activations of all entries.
   uint64_t runningBytes() const;
+  /// The part of those that may lie in the host's memory while a GPU runs the model.
+  uint64_t expertBytes() const;
   /// Each is below the size of the main entry's vocabulary.
   const std::vector<int32_t> &stopIds() const { return stops; }
   const Task &task() const { return ownTask; }
@@ -61,6 +63,8 @@ public:
   std::string name() const { return mapped->path().string(); }
 
 private:
+  /// Weights that several entries share count once.
+  uint64_t sumOverWeights(uint64_t (*bytesOf)(const Entry &)) const;
   std::string_view view(IngotExtent extent) const;
 
   std::shared_ptr<const MappedFile> mapped;
