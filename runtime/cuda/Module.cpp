@@ -15,7 +15,10 @@ Module::Module(const LoadedModel &model) {
   std::array options = {ErrorLog, ErrorLogBytes};
   // The driver takes a number in the place of a pointer.
   std::array<void *, 2> values = {log.data(), std::bit_cast<void *>(log.size() - 1)};
-  const std::optional<std::string> mended = withByteStoresMended(model.ptx());
+  // Exports that state their invariant rows came after the fault.
+  const bool isOld = model.file().main().header.invariant_rows == 0;
+  const std::optional<std::string> mended =
+      isOld ? withByteStoresMended(model.ptx()) : std::nullopt;
   Handle loaded = nullptr;
   try {
     driver.cuModuleLoadDataEx(&loaded, mended ? mended->c_str() : model.gpuCode(), options.size(),
