@@ -35,9 +35,7 @@ class Glm4Moe final : public Llama {
   ModelConfig readGguf(GgufKeys &keys) override {
     keys.readsExperts = true;
     ModelConfig config = keys.sizes();
-    RopeBase rope = keys.ropeBase(config);
-    rope.width = keys.count("rope.dimension_count", 2, config.headDim);
-    setRope(config, keys.scaledRope(rope));
+    setRope(config, keys.partialRope(config));
     readSigmoidRouting(keys, config, {.epsilon = 1e-20F}, /*normalizes=*/false);
     keys.readPredictionLayers(config);
     normsHeads = keys.rowsOf("blk.0.attn_q_norm.weight") != 0;

@@ -37,9 +37,7 @@ class MiniMaxM2 final : public Llama {
   ModelConfig readGguf(GgufKeys &keys) override {
     keys.readsExperts = true;
     ModelConfig config = keys.sizes();
-    RopeBase rope = keys.ropeBase(config);
-    rope.width = keys.count("rope.dimension_count", 2, config.headDim);
-    setRope(config, keys.scaledRope(rope));
+    setRope(config, keys.partialRope(config));
     readSigmoidRouting(keys, config, {}, /*normalizes=*/true);
     return config;
   }

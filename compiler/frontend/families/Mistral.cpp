@@ -51,17 +51,13 @@ class Mistral3 final : public Mistral {
   }
 
   ModelConfig readConfig(ConfigJson &json) override {
-    const bool isMultimodal = json.modelType == "mistral3";
-    const bool tiesHead = json["tie_word_embeddings"].flag(isMultimodal);
-    if (isMultimodal)
-      json.enter("text_config");
+    if (json.modelType == "mistral3")
+      json.enterText(/*usuallyTies=*/true);
     const JsonValue typeKey = json["model_type"];
     const std::string type = typeKey.string("mistral");
     if (type != "mistral" && type != "ministral" && type != "ministral3")
       typeKey.refuse("is ", quote(type), ", which is not implemented");
-    ModelConfig config = type == "ministral3" ? readMinistral3(json) : Mistral::readConfig(json);
-    config.tiesHead |= tiesHead;
-    return config;
+    return type == "ministral3" ? readMinistral3(json) : Mistral::readConfig(json);
   }
 
   ModelConfig readGguf(GgufKeys &keys) override {

@@ -6,9 +6,8 @@ namespace {
 
 class MuseGlimmer final : public Llama {
   ModelConfig readConfig(ConfigJson &json) override {
-    const bool tiesHead = json["tie_word_embeddings"].flag(false);
     if (json.modelType == "muse_glimmer")
-      json.enter("text_config");
+      json.enterText();
     ModelConfig config = json.sizes({.dim = 6656,
                                      .ffnDim = 19968,
                                      .layers = 52,
@@ -18,7 +17,6 @@ class MuseGlimmer final : public Llama {
                                      .vocabSize = 202048,
                                      .contextLength = 131072,
                                      .normEpsilon = 1e-5F});
-    config.tiesHead |= tiesHead;
     config.activation = json.activation("hidden_activation", "silu");
     readAttentionBias(json);
     setRope(config, json.rope(json.ropeSettings(config)));

@@ -71,9 +71,8 @@ protected:
 
 class Qwen3Vl final : public Qwen3 {
   ModelConfig readConfig(ConfigJson &json) override {
-    const bool tiesHead = json["tie_word_embeddings"].flag(false);
     if (json.modelType == "qwen3_vl")
-      json.enter("text_config");
+      json.enterText();
     ModelConfig config = json.sizes({.dim = 4096,
                                      .ffnDim = 22016,
                                      .layers = 32,
@@ -83,7 +82,6 @@ class Qwen3Vl final : public Qwen3 {
                                      .vocabSize = 151936,
                                      .contextLength = 128000,
                                      .normEpsilon = 1e-6F});
-    config.tiesHead |= tiesHead;
     config.activation = json.activation("hidden_act", "silu");
     readAttentionBias(json);
     json.readSectionedRope(config, json.ropeSettings(config, 5e5), 20, 20);

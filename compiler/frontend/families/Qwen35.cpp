@@ -24,11 +24,9 @@ protected:
   }
 
   ModelConfig readConfig(ConfigJson &json) override {
-    const bool tiesHead = json["tie_word_embeddings"].flag(false);
     if (json.modelType == "qwen3_5" || json.modelType == "qwen3_5_moe")
-      json.enter("text_config");
+      json.enterText();
     ModelConfig config = json.sizes(usualSizes());
-    config.tiesHead |= tiesHead;
     config.activation = json.activation("hidden_act", "silu");
     readAttentionBias(json);
     RopeJson rope = json.ropeSettings(config);
@@ -51,9 +49,7 @@ protected:
 
   ModelConfig readGguf(GgufKeys &keys) override {
     ModelConfig config = keys.sizes();
-    RopeBase rope = keys.ropeBase(config);
-    rope.width = keys.count("rope.dimension_count", 2, config.headDim);
-    setRope(config, keys.scaledRope(rope));
+    setRope(config, keys.partialRope(config));
     config.ropeAxes = keys.ropeAxes(config);
 
     const int64_t period = keys.count("full_attention_interval", 1, INT32_MAX, 4);

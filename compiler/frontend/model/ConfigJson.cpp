@@ -76,6 +76,11 @@ JsonValue ConfigJson::operator[](std::string_view key) {
 
 void ConfigJson::enter(std::string_view key) { json = json[key]; }
 
+void ConfigJson::enterText(bool usuallyTies) {
+  outerTiesHead = json["tie_word_embeddings"].flag(usuallyTies);
+  enter("text_config");
+}
+
 void ConfigJson::notify(std::string_view notice) {
   notices.push_back(concat(origin(), ": ", notice));
 }
@@ -93,7 +98,7 @@ ModelConfig ConfigJson::sizes(const ModelConfig &defaults) {
       .contextLength = json.either("max_position_embeddings", "max_sequence_length")
                            .count(limits::MaxModelContext, defaults.contextLength),
       .normEpsilon = static_cast<float>(json["rms_norm_eps"].positive(defaults.normEpsilon)),
-      .tiesHead = json["tie_word_embeddings"].flag(defaults.tiesHead)};
+      .tiesHead = json["tie_word_embeddings"].flag(defaults.tiesHead) || outerTiesHead};
   completeConfig(config, origin());
   return config;
 }

@@ -19,6 +19,8 @@ public:
   JsonValue operator[](std::string_view key);
   /// From here on, reads the keys of this object, as for the text model of a multimodal one.
   void enter(std::string_view key);
+  /// Enters "text_config", whose head is then tied if either config says so.
+  void enterText(bool usuallyTies = false);
   /// Such as "'key' is ignored"; the file's name is added.
   void notify(std::string_view notice);
 
@@ -75,6 +77,7 @@ private:
 
   JsonValue json;
   std::string recurrentType;
+  bool outerTiesHead = false;
   std::vector<std::string> &notices;
   std::set<std::string, std::less<>> readKeys;
 };

@@ -252,6 +252,12 @@ RopeTable GgufKeys::scaledRope(const RopeBase &rope) {
   return table;
 }
 
+RopeTable GgufKeys::partialRope(const ModelConfig &config) {
+  RopeBase rope = ropeBase(config);
+  rope.width = count("rope.dimension_count", 2, config.headDim);
+  return scaledRope(rope);
+}
+
 bool GgufKeys::isIdle(const std::string &key, const ModelConfig &config) const {
   if (key == "attention.sliding_window" || key == "attention.sliding_window_pattern")
     return window() == 0 || window() >= config.contextLength;

@@ -45,6 +45,9 @@ public:
   RopeBase ropeBase(const ModelConfig &config, std::optional<double> fallback = {});
   /// Applies the scaling, which may be stored as tensors; those are taken out of the file.
   RopeTable scaledRope(const RopeBase &rope);
+  /// Both of those, for a family whose heads turn only in their first "rope.dimension_count"
+  /// values.
+  RopeTable partialRope(const ModelConfig &config);
 
   /// The file's name is added.
   void notify(std::string_view notice) { notices.push_back(concat(origin(), ": ", notice)); }
