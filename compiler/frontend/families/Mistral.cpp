@@ -3,6 +3,8 @@
 #include "compiler/frontend/families/Llama.h"
 #include "runtime/support/Limits.h"
 
+#include <cmath>
+
 namespace ingot {
 namespace {
 
@@ -24,10 +26,10 @@ protected:
   }
 };
 
-/// Ministral 3 multiplies its queries by 1 + beta log(1 + floor(position / original context)). That
-/// is 1 within the original context, so an export ends there.
+/// Ministral 3 multiplies its queries by 1 + beta log(1 + floor(position / original context)),
+/// which is looked up in a table of positions.
 class Mistral3 final : public Mistral {
-  static ModelConfig readMinistral3(ConfigJson &json) {
+  ModelConfig readMinistral3(ConfigJson &json) {
     ModelConfig usual = usualSizes();
     usual.layers = 34;
     usual.headDim = 128;
@@ -41,12 +43,10 @@ class Mistral3 final : public Mistral {
     constexpr std::string_view Beta = "llama_4_scaling_beta";
     RopeJson rope = json.ropeSettings(config);
     rope.idleKeys = {Beta, "max_position_embeddings"};
-    const int64_t original =
+    originalContext =
         rope.parameters["original_max_position_embeddings"].count(limits::MaxModelContext);
     setRope(config, json.rope(rope));
-    if (rope.parameters[Beta].number().value_or(0) != 0)
-      if (const auto notice = limitContext(config, original, Beta))
-        json.notify(*notice);
+    beta = static_cast<float>(rope.parameters[Beta].number().value_or(0));
     return config;
   }
 
@@ -66,15 +66,35 @@ class Mistral3 final : public Mistral {
     if (const float weight = keys.factor("rope.scaling.yarn_log_multiplier", 0); weight != 0)
       config.rope.amplitude /=
           static_cast<float>(yarnAmplitude(keys.factor("rope.scaling.factor"), weight));
-    constexpr const char *Beta = "attention.temperature_scale";
-    if (keys.factor(Beta, 0) != 0) {
-      const int64_t original =
+    beta = keys.factor("attention.temperature_scale", 0);
+    if (beta != 0)
+      originalContext =
           keys.count("rope.scaling.original_context_length", 1, limits::MaxModelContext);
-      if (const auto notice = limitContext(config, original, Beta))
-        keys.notify(*notice);
-    }
     return config;
   }
+
+  void mapTensors(TensorMap &t) const override {
+    Mistral::mapTensors(t);
+    if (beta == 0)
+      return;
+    const int64_t positions = std::max(t.config.contextLength, t.config.rope.longestContext);
+    std::vector<float> factors(positions);
+    for (int64_t position = 0; position < positions; ++position) {
+      const int64_t contexts = position / originalContext;
+      factors[position] = 1 + beta * std::log1p(static_cast<float>(contexts));
+    }
+    t.define("positions", std::move(factors), positions);
+  }
+
+  void prepareHeads(ModelBuilder &m, Heads &heads, Value angles) const override {
+    Mistral::prepareHeads(m, heads, angles);
+    if (beta != 0)
+      heads.q = m.mul("q_scaled", heads.q,
+                      m.spread("q_factors", m.embedPositions(), m.config.queryDim()));
+  }
+
+  float beta = 0;
+  int64_t originalContext = 0;
 };
 
 } // namespace

@@ -7,6 +7,7 @@
 #include "runtime/support/Limits.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
 
@@ -85,7 +86,13 @@ public:
   Value embedTokens(std::string_view table) override {
     return lookUp(std::string(table), argument(llm::Tokens), llm::Role::Embedding);
   }
-  Value embedPositions() override { return lookUp("positions", argument(llm::Positions), {}); }
+  Value embedPositions() override {
+    if (positions.opaque == nullptr) {
+      const llvm::SaveAndRestore<std::optional<int64_t>> outside(currentLayer, std::nullopt);
+      positions = lookUp("positions", argument(llm::Positions), {});
+    }
+    return positions;
+  }
 
   Value ropeAngles(std::string_view name, const RopeTable &table) override {
     return angles(name, table, argument(llm::Positions));
@@ -400,6 +407,7 @@ private:
   OpBuilder builder;
   llvm::StringMap<mlir::Value> weights;
   llvm::StringMap<mlir::Value> idPorts;
+  Value positions;
   std::optional<int64_t> currentLayer;
   std::vector<mlir::Value> outputs;
   std::vector<DictionaryAttr> ports;

@@ -58,6 +58,7 @@ public:
   virtual Value vector(std::string_view name) = 0;
   virtual Value embedTokens(std::string_view table) = 0;
   Value embedTokens() { return embedTokens("embedding"); }
+  /// Looks up the table "positions", once for all layers.
   virtual Value embedPositions() = 0;
   virtual Value ropeAngles(std::string_view name, const RopeTable &table) = 0;
   /// By the positions that the caller gives at an input port.

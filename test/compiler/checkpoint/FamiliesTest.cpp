@@ -99,12 +99,9 @@ TEST(Families, MetaNamesAreOnlyForFamiliesThatHaveThem) {
               HasSubstr("use its Hugging Face checkpoint"));
 }
 
-TEST(Families, Ministral3EndsWhereItWouldScaleItsQueries) {
-  for (const char *name : {"ministral3", "gguf-ministral3"}) {
-    const Checkpoint checkpoint = readFixture(name);
-    EXPECT_EQ(checkpoint.config.contextLength, 48);
-    EXPECT_THAT(checkpoint.notices, ::testing::Contains(HasSubstr("the context is 48 positions")));
-  }
+TEST(Families, Ministral3HasItsWholeContext) {
+  for (const char *name : {"ministral3", "gguf-ministral3"})
+    EXPECT_EQ(readFixture(name).config.contextLength, 384);
   EXPECT_THAT(
       Scratch("mistral3").replace("config.json", R"("mistral",)", R"("mistral4",)").refusal(),
       HasSubstr("'text_config.model_type' is 'mistral4'"));
