@@ -59,7 +59,9 @@ public:
         .Case<GainOp, MulOp>([&](Operation *op) {
           return tolerance::multiply(operand(op->getOperand(0)), operand(op->getOperand(1)));
         })
-        .Case([&](SpreadOp op) { return eager::spread(operand(op.getInput()).bound, widthOf(op)); })
+        .Case([&](SpreadOp op) {
+          return eager::spread(operand(op.getInput()).bound, widthOf(op), op.getTiled());
+        })
         .Case([&](RmsNormOp op) {
           return tolerance::norm(operand(op.getInput()), interpreter.rows(op.getWeight()), nullptr,
                                  op.getEpsilon().convertToFloat());

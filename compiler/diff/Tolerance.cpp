@@ -30,6 +30,15 @@ Rows forEachValue(const Rows &shape, const Function &function) {
   return bound;
 }
 
+/// For a function that never falls, and may be as steep as it likes.
+Rows rising(Operand input, const eager::Curve &curve, const Rows &result) {
+  return forEachValue(result, [&](size_t i) {
+    const double x = input.value.values[i];
+    const double slack = input.bound.values[i];
+    return curve.at(x + slack) - curve.at(x - slack) + CurveError * std::abs(result.values[i]);
+  });
+}
+
 } // namespace
 
 Rows roundings(const Rows &result, float count) {
@@ -150,6 +159,8 @@ Rows curve(Operand input, const eager::Curve &curve, const Rows &result) {
 }
 
 Rows activation(Operand input, Activation function, const Rows &result) {
+  if (function == Activation::SignedRoot)
+    return rising(input, eager::activation(function), result);
   const double steepestSlope = eager::activation(function).steepestSlope;
   return forEachValue(result, [&](size_t i) {
     const double x = std::abs(input.value.values[i]);

@@ -128,10 +128,11 @@ Rows slice(const Rows &result, int64_t first, int64_t inputWidth, int64_t heads)
   return input;
 }
 
-Rows spread(const Rows &result, int64_t inputWidth) {
+Rows spread(const Rows &result, int64_t inputWidth, bool isTiled) {
   Rows input(result.count, inputWidth);
-  for (size_t i = 0; i < result.values.size(); ++i)
-    input.values[i / (result.width / inputWidth)] += result.values[i];
+  for (int64_t row = 0; row < result.count; ++row)
+    for (int64_t i = 0; i < result.width; ++i)
+      input[row][isTiled ? i % inputWidth : i / (result.width / inputWidth)] += result[row][i];
   return input;
 }
 

@@ -17,7 +17,7 @@ Rows curve(Rows result, const Rows &input, const Curve &curve, Workers &workers)
 Rows rope(Rows result, Rows angles, int64_t headDim);
 Rows permute(const Rows &result, Integers order);
 Rows slice(const Rows &result, int64_t first, int64_t inputWidth, int64_t heads);
-Rows spread(const Rows &result, int64_t inputWidth);
+Rows spread(const Rows &result, int64_t inputWidth, bool isTiled);
 
 struct Heads {
   Rows query;

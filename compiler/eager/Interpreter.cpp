@@ -160,7 +160,7 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](CombineOp op) { return combine(rows(op.getInput()), rows(op.getRoute())); })
       .Case([&](BiasOp op) { return add(rows(op.getInput()), rows(op.getBias())); })
       .Case([&](GainOp op) { return multiply(rows(op.getInput()), rows(op.getGain())); })
-      .Case([&](SpreadOp op) { return spread(rows(op.getInput()), widthOf(op)); })
+      .Case([&](SpreadOp op) { return spread(rows(op.getInput()), widthOf(op), op.getTiled()); })
       .Case([&](AddOp op) { return add(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](MulOp op) { return multiply(rows(op.getLhs()), rows(op.getRhs())); })
       .Case([&](RmsNormOp op) {

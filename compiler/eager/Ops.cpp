@@ -19,6 +19,8 @@ Curve activation(Activation function) {
       return 1 / (1 + std::exp(-x));
     if (function == Activation::Softplus)
       return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    if (function == Activation::SignedRoot)
+      return x == 0 ? x : std::copysign(std::sqrt(std::max(std::abs(x), 1e-6)), x);
     if (function == Activation::Gelu)
       return x * std::erfc(-x / sqrt2) / 2;
     return x * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))) / 2;
@@ -184,10 +186,11 @@ Rows concat(const Rows &lhs, const Rows &rhs, int64_t heads) {
   return result;
 }
 
-Rows spread(const Rows &input, int64_t width) {
+Rows spread(const Rows &input, int64_t width, bool isTiled) {
   Rows result(input.count, width);
-  for (size_t i = 0; i < result.values.size(); ++i)
-    result.values[i] = input.values[i / (width / input.width)];
+  for (int64_t row = 0; row < input.count; ++row)
+    for (int64_t i = 0; i < width; ++i)
+      result[row][i] = input[row][isTiled ? i % input.width : i / (width / input.width)];
   return result;
 }
 

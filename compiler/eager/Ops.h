@@ -37,7 +37,7 @@ Rows permute(const Rows &input, Integers order);
 Rows hadamard(Rows input);
 Rows slice(const Rows &input, int64_t first, int64_t width, int64_t heads = 1);
 Rows concat(const Rows &lhs, const Rows &rhs, int64_t heads);
-Rows spread(const Rows &input, int64_t width);
+Rows spread(const Rows &input, int64_t width, bool isTiled);
 Rows cast(Rows input, FloatType type);
 Rows quantize(Rows input, int64_t blockLength);
 

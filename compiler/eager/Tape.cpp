@@ -118,7 +118,7 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
       })
       .Case([&](GainOp op) { addGradient(op.getInput(), multiply(slope, value(op.getGain()))); })
       .Case([&](SpreadOp op) {
-        addGradient(op.getInput(), gradient::spread(slope, widthOf(op.getInput())));
+        addGradient(op.getInput(), gradient::spread(slope, widthOf(op.getInput()), op.getTiled()));
       })
       .Case<BiasOp, SelectRowsOp>([&](auto op) { addGradient(op.getInput(), slope); })
       .Case([&](AddOp op) {

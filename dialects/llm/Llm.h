@@ -86,6 +86,8 @@ constexpr int64_t ExpertAlignment = 32;
 llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, int64_t experts,
                                        int64_t chosen, int64_t inputWidth);
 
+/// `signed_root` takes any smaller size but 0 as this.
+constexpr double LeastRooted = 1e-6;
 /// Kernels unroll a convolution.
 constexpr int64_t MostTaps = 16;
 /// Of `llm.route`, whose kernel has a bit for each.

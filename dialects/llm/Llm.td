@@ -108,7 +108,7 @@ def Llm_Start : ConfinedAttr<DefaultValuedOptionalAttr<I64Attr, "0">, [IntNonNeg
 def Llm_Activation : I32EnumAttr<"Activation", "a nonlinear function", [
   I32EnumAttrCase<"Silu", 0, "silu">, I32EnumAttrCase<"Gelu", 1, "gelu">,
   I32EnumAttrCase<"GeluTanh", 2, "gelu_tanh">, I32EnumAttrCase<"Sigmoid", 3, "sigmoid">,
-  I32EnumAttrCase<"Softplus", 4, "softplus">]> {
+  I32EnumAttrCase<"Softplus", 4, "softplus">, I32EnumAttrCase<"SignedRoot", 5, "signed_root">]> {
   let cppNamespace = "::ingot::llm";
 }
 
@@ -283,7 +283,8 @@ def Llm_ActivationOp : Llm_RowOp<"activation", Llm_ValueByValue> {
   let summary = "A nonlinear function of each value";
   let description = [{
     `sigmoid` is `1 / (1 + exp(-x))` and `silu` is x times that. `gelu` is `x * Phi(x)`, and
-    `gelu_tanh` is its tanh form. `softplus` is `log(1 + exp(x))`.
+    `gelu_tanh` is its tanh form. `softplus` is `log(1 + exp(x))`. `signed_root` is
+    `sign(x) * sqrt(max(|x|, 1e-6))`.
 
     ```mlir
     %y = llm.activation "layers.0.activation" silu %x : tensor<?x1536xf32>
@@ -439,8 +440,11 @@ def Llm_ConcatOp : Llm_Op<"concat", [Pure, Llm_Runs]> {
 
 def Llm_SpreadOp : Llm_Op<"spread", [Pure, Llm_Runs]> {
   let summary = "Repeats each value over a run of columns";
-  let description = [{ `result[r][j] = input[r][j / N]`: `(?xH) -> ?xH*N`. }];
-  let arguments = (ins StrAttr:$label, Llm_Rows:$input);
+  let description = [{
+    `result[r][j] = input[r][j / N]`: `(?xH) -> ?xH*N`. With `tiled` it repeats the whole row, as
+    `input[r][j mod H]`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$input, UnitAttr:$tiled);
   let results = (outs Llm_Rows:$result);
 }
 

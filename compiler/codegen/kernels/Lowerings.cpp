@@ -107,7 +107,10 @@ Values concat(llm::ConcatOp op, const Values &lhs, const Values &rhs) {
 
 Values spread(Emitter &k, llm::SpreadOp op, const Values &input) {
   const int64_t width = llm::widthOf(op);
-  const int64_t run = width / llm::widthOf(op.getInput());
+  const int64_t own = llm::widthOf(op.getInput());
+  if (op.getTiled())
+    return inRuns(width, own, [=](Columns c) { return input(c.from(c.first % own)); });
+  const int64_t run = width / own;
   if (run == width)
     return [=, &k](Columns c) { return input({k.index(0), 0}).splat(c.lanes); };
   return inRuns(width, run, [=](Columns c) { return input({c.first / run, 0}).splat(c.lanes); });

@@ -77,6 +77,10 @@ Val activate(Emitter &k, llm::Activation function, Val x) {
     return timesSigmoid(k, k.constant(F32, 1, x.lanes()), x);
   if (function == llm::Activation::Softplus)
     return softplus(k, x);
+  if (function == llm::Activation::SignedRoot) {
+    const Val root = sizeOf(x).as(F32).max(llm::LeastRooted).squareRoot();
+    return (x > 0).select(root, (x < 0).select(-root, x));
+  }
   if (function == llm::Activation::Gelu)
     return gelu(k, x);
   // (1 + tanh(u)) / 2 is sigmoid(2u).

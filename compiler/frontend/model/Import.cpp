@@ -16,12 +16,12 @@ using namespace mlir;
 namespace ingot {
 namespace {
 
-static_assert(static_cast<int>(Activation::Gelu) == static_cast<int>(llm::Activation::Gelu) &&
-              static_cast<int>(Activation::GeluTanh) ==
-                  static_cast<int>(llm::Activation::GeluTanh) &&
-              static_cast<int>(Activation::Sigmoid) == static_cast<int>(llm::Activation::Sigmoid) &&
-              static_cast<int>(Activation::Softplus) ==
-                  static_cast<int>(llm::Activation::Softplus));
+static_assert(
+    static_cast<int>(Activation::Gelu) == static_cast<int>(llm::Activation::Gelu) &&
+    static_cast<int>(Activation::GeluTanh) == static_cast<int>(llm::Activation::GeluTanh) &&
+    static_cast<int>(Activation::Sigmoid) == static_cast<int>(llm::Activation::Sigmoid) &&
+    static_cast<int>(Activation::Softplus) == static_cast<int>(llm::Activation::Softplus) &&
+    static_cast<int>(Activation::SignedRoot) == static_cast<int>(llm::Activation::SignedRoot));
 static_assert(limits::MaxTaps == llm::MostTaps && limits::MaxExpertGroups == llm::MostGroups);
 
 mlir::Value unwrap(ModelBuilder::Value value) {
@@ -261,6 +261,11 @@ public:
 
   Value spread(std::string_view name, Value input, int64_t width) override {
     return emit<llm::SpreadOp>(rows(width), scoped(name), unwrap(input));
+  }
+
+  Value tile(std::string_view name, Value input, int64_t copies) override {
+    return emit<llm::SpreadOp>(rows(copies * width(input)), scoped(name), unwrap(input),
+                               /*tiled=*/true);
   }
 
   Value wantedRows(Value input) override {

@@ -22,6 +22,7 @@ enum class Activation : uint8_t {
   GeluTanh,
   Sigmoid,
   Softplus,
+  SignedRoot,
   Relu,
   SquaredRelu,
   Tanh

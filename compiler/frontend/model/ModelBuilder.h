@@ -124,6 +124,8 @@ public:
   }
   /// Repeats each column, up to this width.
   virtual Value spread(std::string_view name, Value input, int64_t width) = 0;
+  /// Repeats the whole row.
+  virtual Value tile(std::string_view name, Value input, int64_t copies) = 0;
   virtual Value wantedRows(Value input) = 0;
   /// The head, tied or not, unless there is a tensor `instead`.
   virtual Value head(Value input, std::string_view instead) = 0;
