@@ -9,10 +9,20 @@ namespace {
 
 constexpr size_t GreedyTokens = 32;
 
-void extendText(Backend &backend, const CostReport &report, std::vector<int32_t> &text) {
-  while (std::ssize(text) < report.greedyTokens) {
-    backend.run(
-        Batch::ofSequence(backend.shape(), {&text.back(), 1}, report.positions + text.size() - 1));
+using Tokens = std::span<const int32_t>;
+
+/// Runs the last so many tokens of the prompt and what follows it.
+void runLast(Backend &backend, size_t count, Tokens prompt, Tokens following = {}) {
+  std::vector<int32_t> all(prompt.begin(), prompt.end());
+  std::ranges::copy(following, std::back_inserter(all));
+  const size_t first = all.size() - count;
+  backend.run(
+      Batch::ofSequence(backend.shape(), Tokens(all).last(count), first, Tokens(all).first(first)));
+}
+
+void extendText(Backend &backend, Tokens prompt, int64_t length, std::vector<int32_t> &text) {
+  while (std::ssize(text) < length) {
+    runLast(backend, 1, prompt, text);
     text.push_back(likeliest(backend.logits(0)));
   }
 }
@@ -42,11 +52,10 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
           : std::clamp<size_t>(CostLogitsBytes / sizeof(float) / shape.vocabSize, 1,
                                std::min(shape.maxRows, reference.shape().maxRows));
   for (size_t first = 0; first < tokens.size(); first += chunk) {
-    const Batch batch = Batch::ofSequence(
-        shape, tokens.subspan(first, std::min(chunk, tokens.size() - first)), first);
-    exported.run(batch);
-    reference.run(Batch::ofSequence(reference.shape(), batch.tokens, first));
-    for (size_t row = 0; row < batch.tokens.size(); ++row) {
+    const size_t rows = std::min(chunk, tokens.size() - first);
+    runLast(exported, rows, tokens.first(first + rows));
+    runLast(reference, rows, tokens.first(first + rows));
+    for (size_t row = 0; row < rows; ++row) {
       const Logits got = checkFinite(exported.logits(row), first + row);
       const Logits want = checkFinite(reference.logits(row), first + row);
       const double kl = divergence(want, got);
@@ -74,11 +83,10 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
   // Until the two texts part they are one, so the slow reference can score the export's in one
   // batch.
   for (size_t position = tokens.size(); position + 1 < end; ++position) {
-    exported.run(Batch::ofSequence(shape, {&greedy.back(), 1}, position));
+    runLast(exported, 1, tokens, greedy);
     greedy.push_back(likeliest(checkFinite(exported.logits(0), position)));
   }
-  reference.run(Batch::ofSequence(reference.shape(), std::span(greedy).first(greedy.size() - 1),
-                                  tokens.size()));
+  runLast(reference, greedy.size() - 1, tokens, std::span(greedy).first(greedy.size() - 1));
   for (size_t next = 1; next < greedy.size() && !report.firstDivergence; ++next) {
     report.referenceText.push_back(likeliest(reference.logits(next - 1)));
     if (report.referenceText.back() != greedy[next])
@@ -87,9 +95,10 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
   return report;
 }
 
-void completeTexts(Backend &exported, Backend &reference, CostReport &report) {
-  extendText(exported, report, report.exportedText);
-  extendText(reference, report, report.referenceText);
+void completeTexts(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
+                   CostReport &report) {
+  extendText(exported, tokens, report.greedyTokens, report.exportedText);
+  extendText(reference, tokens, report.greedyTokens, report.referenceText);
 }
 
 } // namespace ingot::diff

@@ -12,6 +12,7 @@ CostReport measureCost(Backend &exported, Backend &reference, std::span<const in
                        ReferenceLogits *given);
 
 /// Carries both greedy texts of `report` on past the token at which they part, which is slow.
-void completeTexts(Backend &exported, Backend &reference, CostReport &report);
+void completeTexts(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
+                   CostReport &report);
 
 } // namespace ingot::diff

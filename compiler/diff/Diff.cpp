@@ -243,6 +243,9 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   auto entries = matchEntries(ir, checkpoint, file, recipe, options.threads, report.weights);
   if (entries.empty())
     return report;
+  if (file.task().ngrams != checkpoint.config.ngrams)
+    report.weights.faults.push_back(
+        {"ngrams", std::nullopt, "the export hashes n-grams otherwise than the checkpoint says"});
   std::optional<eager::ModelIr> towerIr;
   if (checkpoint.tower) {
     auto more = matchTower(towerIr.emplace(*checkpoint.tower, recipeOfTower(recipe)), checkpoint,
@@ -297,7 +300,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   if (report.isRight() && cost.meanKl > options.klLimit.value_or(CostlyKl))
     report.advice = adviceFor(recipe, description);
   if (options.spellsTexts) {
-    completeTexts(*exported, *reference, cost);
+    completeTexts(*exported, *reference, tokens, cost);
     report.texts = spellTexts(tokenizerOf(file, checkpoint), tokens, cost);
   }
   // The ranking needs their memory.

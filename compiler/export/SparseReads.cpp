@@ -13,14 +13,16 @@ namespace {
 std::optional<IngotSparseRead> sparseReadOf(stage::WeightOp weight, Operation *reader) {
   auto lookup = dyn_cast<stage::EmbedOp>(reader);
   auto matmul = dyn_cast<stage::MatmulOp>(reader);
-  const bool looksUpTokens = lookup && lookup.getIds() == stage::Integers::Tokens;
-  if (!looksUpTokens &&
+  const bool looksUpIds = lookup && lookup.getIds() != stage::Integers::Positions;
+  if (!looksUpIds &&
       !(matmul && matmul.getRoute() && llvm::is_contained(matmul.getWeights(), weight.getResult())))
     return std::nullopt;
   const stage::PanelLayout layout(weight.getType());
   const stage::Placement placement = *stage::placementOf(weight);
   const uint64_t parts = lookup ? layout.panels() : matmul.getExpertsAttr().getInt();
   const uint64_t panelsInPart = layout.panels() / parts;
+  const stage::Placement port =
+      lookup && lookup.getPort() ? *stage::placementOf(lookup.getPort()) : stage::Placement();
   return IngotSparseRead{
       .size = sizeof(IngotSparseRead),
       .first_id = static_cast<uint32_t>(lookup ? lookup.getFirstId().value_or(0) : 0),
@@ -28,7 +30,9 @@ std::optional<IngotSparseRead> sparseReadOf(stage::WeightOp weight, Operation *r
       .parts = parts,
       .offset = static_cast<uint64_t>(placement.offset),
       .part_stride = panelsInPart * placement.stride,
-      .part_bytes = (panelsInPart - 1) * placement.stride + layout.panelBytes()};
+      .part_bytes = (panelsInPart - 1) * placement.stride + layout.panelBytes(),
+      .port_offset = static_cast<uint64_t>(port.offset),
+      .port_stride = static_cast<uint64_t>(port.stride)};
 }
 
 /// What lies between the weights and constants of this entry.

@@ -107,13 +107,16 @@ struct Batch {
   std::vector<int32_t> stateTargets;
   /// In the order of the shape's.
   std::vector<PortValues> inputs;
+  /// For each sequence: the few tokens before its first row, the latest first.
+  std::vector<std::vector<int32_t>> earlier;
 
   /// `tokens` from `firstPosition` on, of a lone sequence that fills the cache from its start.
   /// Every row is wanted. Its recurrent state is in slot 0, and so can only go on or start anew.
+  /// A model that hashes n-grams also needs the `earlier` tokens.
   static Batch ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
-                          uint32_t firstPosition);
+                          uint32_t firstPosition, std::span<const int32_t> earlier = {});
 
-  /// Gives each input that has no values those of plain texts: position ids, or else zeros.
+  /// Gives each input that has no values those of plain texts: position ids, hashes, or else zeros.
   void completeInputs(const ModelShape &shape);
   /// Copies them to the entry's ports.
   void writeInputs(const Entry &entry, char *arena) const;

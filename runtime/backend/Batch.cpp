@@ -1,5 +1,6 @@
 #include "runtime/backend/Backend.h"
 #include "runtime/support/Error.h"
+#include "runtime/support/Limits.h"
 
 #include <cstring>
 #include <numeric>
@@ -79,6 +80,21 @@ std::vector<int32_t> positionIdsOf(const Batch &batch, int32_t paddingId) {
   return ids;
 }
 
+std::vector<int32_t> hashesOf(const Batch &batch, const NgramHash &hash) {
+  std::vector<int32_t> ids;
+  std::vector<int32_t> latest;
+  for (size_t row = 0; row < batch.tokens.size(); ++row) {
+    if (row == 0 || batch.sequences[row] != batch.sequences[row - 1])
+      latest = batch.earlier.at(batch.sequences[row]);
+    latest.insert(latest.begin(), batch.tokens[row]);
+    latest.resize(std::min(latest.size(), hash.multipliers.size()));
+    if (latest.size() < std::min<size_t>(hash.multipliers.size(), batch.positions[row] + size_t{1}))
+      fail("a batch lacks the tokens before position ", batch.positions[row]);
+    ids.push_back(hash.idOf(latest));
+  }
+  return ids;
+}
+
 std::vector<int32_t> countingFrom(uint32_t first, size_t count) {
   std::vector<int32_t> numbers(count);
   std::iota(numbers.begin(), numbers.end(), first);
@@ -88,7 +104,7 @@ std::vector<int32_t> countingFrom(uint32_t first, size_t count) {
 } // namespace
 
 Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens,
-                        uint32_t firstPosition) {
+                        uint32_t firstPosition, std::span<const int32_t> earlier) {
   const uint32_t blocks = shape.blocksFor(firstPosition + tokens.size());
   const auto pools = static_cast<uint32_t>(shape.pools.size());
   std::vector<int32_t> tables;
@@ -102,6 +118,8 @@ Batch Batch::ofSequence(const ModelShape &shape, std::span<const int32_t> tokens
               .blockTables = std::move(tables),
               .blockTableStride = blocks,
               .pools = pools};
+  earlier = earlier.last(std::min(earlier.size(), limits::MaxNgramLength));
+  batch.earlier = {{earlier.rbegin(), earlier.rend()}};
   if (shape.stateBytes != 0 && !tokens.empty()) {
     batch.stateSources = {firstPosition == 0 ? NoSlot : 0};
     batch.stateTargets.assign(tokens.size(), NoSlot);
@@ -116,8 +134,11 @@ void Batch::completeInputs(const ModelShape &shape) {
   for (size_t port = 0; port < inputs.size(); ++port) {
     const auto &[name, width, limit] = shape.inputs[port];
     auto &[ids, floats] = inputs[port];
+    const auto hash = std::ranges::find(shape.task.ngrams, name, &NgramHash::port);
     if (limit == 0)
       floats.resize(tokens.size() * width);
+    else if (ids.empty() && hash != shape.task.ngrams.end())
+      ids = hashesOf(*this, *hash);
     else if (ids.empty() && name == names::PositionIds)
       ids = positionIdsOf(*this, shape.task.paddingId);
     else if (ids.empty() && std::ranges::count(names::PositionAxes, name) != 0)

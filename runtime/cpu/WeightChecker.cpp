@@ -1,6 +1,7 @@
 #include "runtime/cpu/WeightChecker.h"
 
 #include "runtime/model/Routes.h"
+#include "runtime/support/Bytes.h"
 
 #include <algorithm>
 
@@ -24,7 +25,11 @@ WeightChecker::WeightChecker(const LoadedModel &model, const LoadedEntry &entry,
 void WeightChecker::noteReads(size_t stage, const IngotStep &step) noexcept {
   const IngotStage &reader = entry.stages[stage];
   for (Read &read : readsOfStage[stage]) {
-    if (reader.experts == 0)
+    const char *port = static_cast<const char *>(step.arena) + read.layout.port_offset;
+    if (read.layout.port_stride != 0)
+      for (size_t row = 0; row < step.rows; ++row)
+        note(read, load<int32_t>(port + row * read.layout.port_stride));
+    else if (reader.experts == 0)
       for (const int32_t token : std::span(step.tokens, step.rows))
         note(read, token);
     else

@@ -1,5 +1,7 @@
 #include "runtime/engine/BatchBuilder.h"
 
+#include "runtime/support/Limits.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -9,6 +11,7 @@ void BatchBuilder::clear() {
        {&batch.tokens, &batch.positions, &batch.sequences, &batch.wanted, &batch.lastVisible,
         &batch.blockTables, &batch.stateSources, &batch.stateTargets, &types})
     list->clear();
+  batch.earlier.clear();
   sequences.clear();
   longest = 0;
 }
@@ -17,11 +20,17 @@ size_t BatchBuilder::add(const Sequence &sequence, std::span<const int32_t> draf
                          size_t end, size_t firstLogits, size_t endOfWanted) {
   const size_t length = sequence.tokens.size();
   const size_t firstWanted = batch.wanted.size();
+  const auto tokenAt = [&](size_t position) {
+    return position < length ? sequence.tokens[position] : draft[position - length];
+  };
+  std::vector<int32_t> &earlier =
+      batch.earlier.emplace_back(std::min(begin, limits::MaxNgramLength));
+  for (size_t back = 0; back < earlier.size(); ++back)
+    earlier[back] = tokenAt(begin - 1 - back);
   for (size_t position = begin; position < end; ++position) {
     if (position >= firstLogits && position < endOfWanted)
       batch.wanted.push_back(static_cast<int32_t>(batch.tokens.size()));
-    batch.tokens.push_back(position < length ? sequence.tokens[position]
-                                             : draft[position - length]);
+    batch.tokens.push_back(tokenAt(position));
     batch.positions.push_back(static_cast<int32_t>(position));
     batch.sequences.push_back(static_cast<int32_t>(sequences.size()));
   }

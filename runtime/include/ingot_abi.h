@@ -66,8 +66,9 @@ typedef struct IngotPool {
 } IngotPool;
 
 /* A matrix of which a stage reads only some parts, so that a part need not be checked until a step
- * uses it. The ids that name the parts are the stage's experts if it has any, and otherwise the
- * step's tokens. An id lies in part (id - first_id) / ids_per_part, or in none. */
+ * uses it. The ids that name the parts are the stage's experts if it has any, or those of a
+ * port, and otherwise the step's tokens. An id lies in part (id - first_id) / ids_per_part, or in
+ * none. */
 typedef struct IngotSparseRead {
   uint32_t size;
   uint32_t stage; /* an index into IngotProgram.stages */
@@ -77,6 +78,9 @@ typedef struct IngotSparseRead {
   uint64_t offset; /* of the first part, within the weights */
   uint64_t part_stride;
   uint64_t part_bytes;
+  /* Unless the stride is 0, these are those of that IngotPort. */
+  uint64_t port_offset;
+  uint64_t port_stride;
 } IngotSparseRead;
 
 enum IngotPortFlags {

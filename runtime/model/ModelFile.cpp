@@ -77,7 +77,8 @@ public:
     entry.logitIds = tokenIds("logit", read("logit_ids", header.logit_ids), header.vocab_size);
     std::ranges::copy(list<IngotPort>("ports", header.ports), std::back_inserter(entry.ports));
     std::ranges::copy(list<IngotPool>("pools", header.pools), std::back_inserter(entry.pools));
-    entry.sparseReads = list<IngotSparseRead>("sparse_reads", header.sparse_reads);
+    entry.sparseReads = list<IngotSparseRead>("sparse_reads", header.sparse_reads,
+                                              offsetof(IngotSparseRead, port_offset));
     checkPorts(entry);
     checkPools(entry);
     for (const IngotSparseRead &part : entry.sparseReads) {
@@ -86,6 +87,12 @@ public:
       if (part.parts == 0 || part.part_stride == 0 || part.ids_per_part == 0 ||
           end > header.weights.size)
         damaged("a sparse read does not lie within its weights");
+      const auto isItsPort = [&](const IngotPort &port) {
+        return port.element == INGOT_I32 && port.offset == part.port_offset &&
+               port.stride == part.port_stride;
+      };
+      if (part.port_stride != 0 && std::ranges::none_of(entry.ports, isItsPort))
+        damaged("a sparse read takes its ids from no port");
     }
   }
 

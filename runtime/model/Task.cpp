@@ -11,6 +11,7 @@ using Json = nlohmann::json;
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FramePiece, id, type)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Frames, single, pair)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NgramHash, port, multipliers, rows, boundary)
 
 namespace {
 
@@ -24,6 +25,7 @@ void forEachField(auto &task, auto visit) {
   visit("lowers_case", task.lowersCase);
   visit("max_tokens", task.maxTokens);
   visit("padding_id", task.paddingId);
+  visit("ngrams", task.ngrams);
   visit("pooling", task.pooling);
   visit("pools_prompt", task.poolsPrompt);
   visit("normalizes", task.normalizes);
@@ -41,6 +43,9 @@ Task Task::parse(std::string_view json) try {
   });
   Task task;
   forEachField(task, [&](const char *key, auto &field) { field = root.value(key, field); });
+  for (const NgramHash &hash : task.ngrams)
+    if (hash.rows == 0 || hash.multipliers.size() > limits::MaxNgramLength)
+      fail("a hash of n-grams has no rows, or too many tokens");
   if (root.contains("images"))
     task.images = image::settingsFromJson(root["images"]);
   return task;

@@ -3,6 +3,7 @@
 
 #include "runtime/image/Settings.h"
 #include "runtime/include/ingot_abi.h"
+#include "runtime/model/NgramHash.h"
 #include "runtime/text/encode/Frame.h"
 
 #include <map>
@@ -77,6 +78,7 @@ struct Task {
   int32_t paddingId = -1;
   /// If the model takes images.
   std::optional<image::Settings> images;
+  std::vector<NgramHash> ngrams;
 
   // From the rows of a port to one result.
   uint32_t pooling = INGOT_POOLING_LAST;

@@ -102,6 +102,8 @@ constexpr int64_t MaxExpertGroups = 32;
 constexpr int64_t MaxHeadDim = 1024;
 /// Of a convolution over positions. Models have 3 or 4, and kernels are unrolled.
 constexpr int64_t MaxTaps = 16;
+/// Of a hashed embedding. Models have 3.
+constexpr size_t MaxNgramLength = 8;
 constexpr int64_t MaxLayerWidth = int64_t{1} << 20;
 constexpr int64_t MaxVocabSize = int64_t{1} << 22;
 /// RoPE angles are f32, which holds every position up to here.

@@ -21,7 +21,7 @@ Batch batchOf(const Backend &backend, uint32_t first, uint32_t rows, uint32_t wa
   const ModelShape shape = backend.shape();
   std::vector<int32_t> tokens(rows);
   std::iota(tokens.begin(), tokens.end(), static_cast<int32_t>(first));
-  Batch batch = Batch::ofSequence(shape, tokens, first);
+  Batch batch = Batch::ofSequence(shape, tokens, first, std::vector<int32_t>(first));
   batch.wanted.erase(batch.wanted.begin(), batch.wanted.end() - wanted);
   // Any wanted row may be the last one accepted, and so leaves a snapshot.
   if (shape.stateBytes != 0 && first != 0)

@@ -67,7 +67,7 @@ void runSteps(const RunnableModel &model, GuardedMemory memory, unsigned workers
     for (const uint32_t first : {0U, shape.takesWholeTexts ? 0 : context - rows}) {
       std::vector<int32_t> tokens(rows, static_cast<int32_t>(shape.vocabSize - 1));
       tokens[rows / 2] = first == 0 ? 0 : tokens[0];
-      const Batch batch = Batch::ofSequence(shape, tokens, first);
+      const Batch batch = Batch::ofSequence(shape, tokens, first, std::vector<int32_t>(first));
       batch.writeInputs(entry, static_cast<char *>(arena));
       IngotStep step{.size = sizeof step,
                      .rows = rows,

@@ -73,6 +73,11 @@ public:
     return lookUp(name, idsAt(port, tensors.at(name)->rows), {});
   }
 
+  Value embedNgrams(std::string_view table) override {
+    const std::string name = scoped(table);
+    return lookUp(name, idsAt(name + ".ids", tensors.at(name)->rows), llm::Role::Embedding);
+  }
+
   void output(std::string_view port, Value value) override {
     outputs.push_back(unwrap(value));
     ports.push_back(builder.getDictionaryAttr(

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "compiler/frontend/files/Tensor.h"
+#include "runtime/model/NgramHash.h"
 
 #include <functional>
 #include <map>
@@ -121,6 +122,8 @@ struct ModelConfig {
   bool isEncoder = false;
   /// As Task::paddingId has it.
   int32_t paddingId = -1;
+  /// As Task::ngrams has them.
+  std::vector<NgramHash> ngrams;
   Head head;
 
   /// If the model is to take images. The next two matter only then.

@@ -51,6 +51,9 @@ public:
   virtual Value input(std::string_view port, int64_t width) = 0;
   /// Looks up the ids that the caller gives at an input port.
   virtual Value embedInput(std::string_view table, std::string_view port) = 0;
+  /// Looks up the hashes at the port "<table>.ids". Recipes treat the table as they do the
+  /// embedding.
+  virtual Value embedNgrams(std::string_view table) = 0;
   /// Returns a value at an output port. The first is what requests sample or pool.
   virtual void output(std::string_view port, Value value) = 0;
 

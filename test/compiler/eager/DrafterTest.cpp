@@ -62,7 +62,8 @@ TEST_P(OwnHead, GuessesAlikeAfterStepsOfAnySize) {
     Track *const track = owned.get();
     for (size_t first = 0; first + size < tokens.size(); first += size) {
       const size_t next = first + size;
-      model->run(Batch::ofSequence(model->shape(), std::span(tokens).subspan(first, size), first));
+      model->run(Batch::ofSequence(model->shape(), std::span(tokens).subspan(first, size), first,
+                                   std::span(tokens).first(first)));
       text.tokens.assign(tokens.begin(), tokens.begin() + static_cast<ptrdiff_t>(next) + 1);
       drafter.read(*track, text, {*model, 0, size, first});
       for (int number = 0; number < 3; ++number)

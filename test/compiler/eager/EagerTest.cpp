@@ -38,7 +38,7 @@ std::vector<float> logitsOf(Backend &backend, std::span<const int32_t> tokens, s
   std::vector<float> logits;
   for (size_t first = 0; first < tokens.size(); first += batchSize) {
     const auto part = tokens.subspan(first, std::min(batchSize, tokens.size() - first));
-    backend.run(Batch::ofSequence(backend.shape(), part, first));
+    backend.run(Batch::ofSequence(backend.shape(), part, first, tokens.first(first)));
     for (size_t row = 0; row < part.size(); ++row)
       std::ranges::copy(backend.logits(row), std::back_inserter(logits));
   }
