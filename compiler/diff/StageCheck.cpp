@@ -48,7 +48,7 @@ public:
                                          interpreter.rows(op.getRoute()), result);
         })
         .Case([&](RouteOp op) { return tolerance::route(operand(op.getScores()), result); })
-        .Case<ExpertBiasOp, InputOp, RouteAllOp>(
+        .Case<ExpertBiasOp, IndexOp, InputOp, RouteAllOp>(
             [&](Operation *) { return tolerance::roundings(result, 0); })
         .Case([&](CombineOp op) {
           return tolerance::combine(operand(op.getInput()), operand(op.getRoute()));
@@ -143,6 +143,18 @@ private:
   std::map<Operation *, tolerance::Attention> attentions;
 };
 
+/// Where eager's choice differs from the kernel's only among near ties, it takes the kernel's.
+void acceptNearTies(const eager::Interpreter &interpreter, llm::IndexOp op, const Rows &actual,
+                    Rows &expected) {
+  if (actual.count != expected.count || actual.width != expected.width)
+    return;
+  for (int64_t row = 0; row < actual.count; ++row)
+    if (!std::ranges::equal(actual[row], expected[row]) &&
+        interpreter.index(op).allows(interpreter.rows(op.getQuery())[row],
+                                     interpreter.integers(op.getPositions())[row], actual[row]))
+      std::ranges::copy(actual[row], expected[row].begin());
+}
+
 } // namespace
 
 VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
@@ -183,6 +195,8 @@ VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
         bounds.keep(op, std::move(bound));
         return;
       }
+      if (const auto index = dyn_cast<llm::IndexOp>(op))
+        acceptNearTies(interpreter, index, actual->rows, result);
       verdict.compare(label, *actual, result, bound);
       if (eager::Scan *scan = interpreter.scan(op)) {
         if (const std::optional<Snapshot> state = tracer.take(label + ".state")) {

@@ -143,9 +143,27 @@ private:
 
 } // namespace
 
+void Choice::forEachRun(int64_t row, int64_t limit,
+                        const std::function<void(int64_t, int64_t)> &visit) const {
+  int64_t begin = 0;
+  int64_t end = 0;
+  for (const float number : (*groups)[row]) {
+    // A faulty kernel's numbers may be anything.
+    if (!(number >= 0 && number * static_cast<double>(length) < limit))
+      continue;
+    const int64_t first = static_cast<int64_t>(number) * length;
+    if (first != end) {
+      visit(begin, end);
+      begin = first;
+    }
+    end = std::min(first + length, limit);
+  }
+  visit(begin, end);
+}
+
 Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value,
                            int64_t firstPosition, Workers &workers,
-                           std::span<const int32_t> lastVisible) {
+                           std::span<const int32_t> lastVisible, Choice choice) {
   store(keys, key, headDim, firstPosition);
   store(values, value, headDim, firstPosition);
   Rows result(query.count, query.width);
@@ -173,10 +191,18 @@ Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value
     // of 0 would not hide a value that is not finite.
     const int64_t sharedEnd = endOf(0);
     const int64_t sharedBegin = std::min(beginOf(count - 1), sharedEnd);
-    tile.attend(0, count, sharedBegin, sharedEnd);
+    const bool isSparse =
+        choice.groups != nullptr && endOf(count - 1) / choice.length >= choice.groups->width;
+    if (!isSparse)
+      tile.attend(0, count, sharedBegin, sharedEnd);
     for (int64_t row = 0; row < count; ++row) {
-      tile.attend(row, 1, beginOf(row), sharedBegin);
-      tile.attend(row, 1, std::max(beginOf(row), sharedEnd), endOf(row));
+      const auto attendTo = [&](int64_t begin, int64_t end) { tile.attend(row, 1, begin, end); };
+      if (isSparse) {
+        choice.forEachRun(first + row, endOf(row), attendTo);
+      } else {
+        attendTo(beginOf(row), sharedBegin);
+        attendTo(std::max(beginOf(row), sharedEnd), endOf(row));
+      }
       if (!sinks.empty())
         tile.addSink(row, sinks[task % heads]);
       tile.finish(row, 0, result[first + row].subspan(column));

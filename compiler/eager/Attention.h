@@ -2,9 +2,21 @@
 
 #include "compiler/eager/Ops.h"
 
+#include <functional>
 #include <optional>
 
 namespace ingot::eager {
+
+/// What an `llm.index` has chosen for each row, in groups of so many positions.
+struct Choice {
+  /// Calls `visit(begin, end)` for each run of a row's positions before `limit`.
+  void forEachRun(int64_t row, int64_t limit,
+                  const std::function<void(int64_t, int64_t)> &visit) const;
+
+  /// Null if attention sees all.
+  const Rows *groups = nullptr;
+  int64_t length = 0;
+};
 
 /// One `llm.attention`, with the keys and values of one sequence.
 class Attention {
@@ -17,7 +29,7 @@ public:
   /// The rows are at consecutive positions from `firstPosition`; any later ones are forgotten.
   /// Each sees up to its own, or else up to its `lastVisible`.
   Rows operator()(const Rows &query, const Rows &key, const Rows &value, int64_t firstPosition,
-                  Workers &workers, std::span<const int32_t> lastVisible = {});
+                  Workers &workers, std::span<const int32_t> lastVisible = {}, Choice choice = {});
 
   const int64_t headDim;
   const float scale;

@@ -1,7 +1,7 @@
 pkg_check_modules(OpenBLAS REQUIRED openblas)
 
 ingot_library(IngotEagerOps Attention.cpp Blas.cpp CheckpointWeight.cpp Experts.cpp Gradients.cpp
-              Ops.cpp Recurrence.cpp Scan.cpp UncachedAttention.cpp Workers.cpp
+              Index.cpp Ops.cpp Recurrence.cpp Scan.cpp UncachedAttention.cpp Workers.cpp
               USES IngotQuantize IngotRuntime IngotMlir ${CMAKE_DL_LIBS})
 target_include_directories(IngotEagerOps SYSTEM PRIVATE ${OpenBLAS_INCLUDE_DIRS})
 

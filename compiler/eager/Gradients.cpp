@@ -27,6 +27,14 @@ float slopeAt(const Curve &curve, double x) {
   return static_cast<float>((curve.at(x + Step) - curve.at(x - Step)) / (2 * Step));
 }
 
+void hideUnchosen(std::span<float> scores, const Choice &choice, int64_t row) {
+  std::vector<float> kept(scores.size(), -std::numeric_limits<float>::infinity());
+  choice.forEachRun(row, std::ssize(scores), [&](int64_t begin, int64_t end) {
+    std::copy(scores.begin() + begin, scores.begin() + end, kept.begin() + begin);
+  });
+  std::ranges::copy(kept, scores.begin());
+}
+
 } // namespace
 
 Rows probe(const Rows &logits, uint64_t seed, Workers &workers) {
@@ -136,7 +144,8 @@ Rows spread(const Rows &result, int64_t inputWidth, bool isTiled) {
   return input;
 }
 
-Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers) {
+Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers,
+                Choice choice) {
   const int64_t count = result.count;
   const int64_t length = op.headDim;
   const int64_t width = inputs.key.width;
@@ -166,6 +175,8 @@ Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Wo
           weight[i] = static_cast<float>(op.softcap->at(weight[i]));
         }
         const std::span visible = weight.subspan(begin, row + 1 - begin);
+        if (choice.groups != nullptr)
+          hideUnchosen(visible, choice, row);
         if (op.sinks.empty())
           softmax(visible);
         else

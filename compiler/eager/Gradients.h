@@ -25,6 +25,7 @@ struct Heads {
   Rows value;
 };
 /// For rows that start at position 0.
-Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers);
+Heads attention(const Rows &result, const Heads &inputs, const Attention &op, Workers &workers,
+                Choice choice = {});
 
 } // namespace ingot::eager::gradient

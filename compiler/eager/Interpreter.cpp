@@ -68,6 +68,8 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
   }
   for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
     attentions.emplace(op, attentionOf(op));
+  for (llm::IndexOp op : function.getOps<llm::IndexOp>())
+    indexes.emplace(op, Index(llm::widthOf(op) - 1, op.getGroupAttr().getInt()));
   for (Operation &op : function.front())
     if (auto scan = makeScan(&op, [&](Value vector) { return rows(vector).values; }))
       scans.emplace(&op, std::move(scan));
@@ -177,11 +179,15 @@ Rows Interpreter::evaluate(Operation *operation) {
       .Case([&](RopeOp op) {
         return rope(rows(op.getInput()), rows(op.getAngles()), op.getRunLength());
       })
+      .Case([&](IndexOp op) {
+        return indexes.at(op)(rows(op.getQuery()), rows(op.getKey()),
+                              integers(op.getPositions()).front(), workers);
+      })
       .Case([&](AttentionOp op) {
         return asQueriesOf(op, attentions.at(op)(amongAllRows(rows(op.getQuery())),
                                                  rows(op.getKey()), rows(op.getValue()),
                                                  integers(op.getPositions()).front(), workers,
-                                                 lastVisible(op)));
+                                                 lastVisible(op), choiceOf(op)));
       })
       .Case(
           [&](SelectRowsOp op) { return selectRows(rows(op.getInput()), integers(op.getRows())); })

@@ -2,6 +2,7 @@
 
 #include "compiler/eager/Attention.h"
 #include "compiler/eager/Experts.h"
+#include "compiler/eager/Index.h"
 #include "compiler/eager/Scan.h"
 #include "dialects/llm/Llm.h"
 #include "runtime/backend/Backend.h"
@@ -46,6 +47,10 @@ public:
   Integers lastVisible(llm::AttentionOp op) const {
     return op.getLooksAhead() ? batch->lastVisible : Integers();
   }
+  Choice choiceOf(llm::AttentionOp op) const {
+    return {op.getChosen() ? &rows(op.getChosen()) : nullptr, llm::groupLengthOf(op)};
+  }
+  const Index &index(llm::IndexOp op) const { return indexes.at(op); }
   Attention &attention(llm::AttentionOp op) { return attentions.at(op); }
   /// Null unless the op goes along a sequence.
   Scan *scan(mlir::Operation *op) { return scans.contains(op) ? scans.at(op).get() : nullptr; }
@@ -62,6 +67,7 @@ private:
   /// The values that each op is the last to read.
   llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>> dying;
   std::map<mlir::Operation *, Attention> attentions;
+  std::map<mlir::Operation *, Index> indexes;
   std::map<mlir::Operation *, std::unique_ptr<Scan>> scans;
   const Batch *batch = nullptr;
 };

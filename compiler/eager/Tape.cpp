@@ -111,7 +111,7 @@ void Tape::passOn(Operation *operation, const Rows &slope) {
       .Case([&](AttentionOp op) {
         gradient::Heads slopes = gradient::attention(
             slope, {value(op.getQuery()), value(op.getKey()), value(op.getValue())},
-            interpreter.attentionOf(op), workers);
+            interpreter.attentionOf(op), workers, interpreter.choiceOf(op));
         addGradient(op.getQuery(), std::move(slopes.query));
         addGradient(op.getKey(), std::move(slopes.key));
         addGradient(op.getValue(), std::move(slopes.value));

@@ -91,7 +91,7 @@ StageEntry describeStage(stage::Stage op, const DenseMap<Value, Operation *> &la
   StageEntry entry{
       .name = op.getLabel().str(), .ops = labelsIn(op.getOps()), .layer = llm::enclosingLayer(op)};
   for (const Value memory : stage::writesOf(op))
-    if (lastWriters.at(memory) == op && !isa<stage::PartialsType>(memory.getType()))
+    if (lastWriters.at(memory) == op && !stage::isWorkspace(memory))
       addResults(memory, entry.results);
   op->walk([&](stage::MatmulOp matmul) {
     entry.input = spell(stage::rowsOf(matmul.getInput()).getValueElement());
@@ -121,8 +121,8 @@ OpEntry describeOp(Operation *op) {
   }
   if (isa<llm::LinearOp, llm::EmbeddingOp, llm::AnglesOp>(op))
     entry.input = plainNameOf(op->getOperand(0));
-  if (auto attention = dyn_cast<llm::AttentionOp>(op))
-    entry.kvCache = plainNameOf(attention.getKey());
+  if (isa<llm::AttentionOp, llm::IndexOp>(op))
+    entry.kvCache = plainNameOf(op->getOperand(1));
   for (Operation *user : op->getUsers())
     if (isa<llm::CastOp>(user) &&
         llvm::any_of(user->getUsers(), llvm::IsaPred<func::ReturnOp, llm::GatherOp>))

@@ -337,7 +337,17 @@ LogicalResult ConcatOp::verify() {
                  succeeded(verifyEqual(*this, "a result width", widthOf(*this), left + right)));
 }
 
+LogicalResult IndexOp::verify() {
+  if (widthOf(*this) < 2)
+    return emitOpError("expects to choose at least one group");
+  return success(
+      succeeded(verifyDivides(*this, "a group", getGroupAttr().getInt(), 32)) &&
+      succeeded(verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()))));
+}
+
 LogicalResult AttentionOp::verify() {
+  if (getChosen() && (!getChosen().getDefiningOp<IndexOp>() || getWindow() != 0 || getLooksAhead()))
+    return emitOpError("expects the choice of an llm.index, with no window and no looking ahead");
   if (getSoftcap() && failed(verifyCap(*this, *getSoftcap())))
     return failure();
   if (failed(verifyBlock(*this, getKey(), getHeadDimAttr().getInt())) ||

@@ -86,6 +86,13 @@ constexpr int64_t ExpertAlignment = 32;
 llvm::FailureOr<int64_t> verifyExperts(mlir::Operation *op, mlir::Value matrix, int64_t experts,
                                        int64_t chosen, int64_t inputWidth);
 
+/// What fills a row of `llm.index`: more than the number of any group.
+constexpr float NoGroup = 0x1p24F;
+/// The positions in each group that attention has been given; 0 if it sees all.
+inline int64_t groupLengthOf(AttentionOp op) {
+  return op.getChosen() ? op.getChosen().getDefiningOp<IndexOp>().getGroupAttr().getInt() : 0;
+}
+
 /// `signed_root` takes any smaller size but 0 as this.
 constexpr double LeastRooted = 1e-6;
 /// Kernels unroll a convolution.

@@ -347,8 +347,23 @@ def Llm_RopeOp : Llm_RowOp<"rope", Llm_Runs> {
                        OptionalAttr<I64Attr>:$head_dim);
 }
 
+def Llm_IndexOp : Llm_Op<"index", [Llm_AcrossRows]> {
+  let summary = "Chooses the positions that sparse attention sees";
+  let description = [{
+    Stores each row's key at its position. Positions lie in groups of `group`, which divides 32, and
+    a whole group has the key of its last. Its score is the sum of `max(q.k, 0)` over the query's heads.
+
+    A row of the result is the numbers of the C whole groups up to its position that score highest,
+    in rising order, and then that of the group after the last whole one. Among equal scores the lower
+    number wins. Where there are fewer than C, 2^24 fills the row: `(?xH*D, ?xD, ?) -> ?x(C+1)`.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16]>:$key,
+                       Llm_Integers:$positions, Llm_Count:$group);
+  let results = (outs Llm_Rows:$result);
+}
+
 def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
-                                           AllTypesMatch<["key", "value"]>, Llm_AcrossRows]> {
+    AllTypesMatch<["key", "value"]>, AttrSizedOperandSegments, Llm_AcrossRows]> {
   let summary = "Causal attention over a cache";
   let description = [{
     Stores each row's key and value at its position, in their type. Each query head then takes
@@ -359,15 +374,20 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
     `(?xH*D, ?xG*D, ?xG*D, ?) -> ?xH*D`, where G divides H. Ops with the same key, value and window
     share one cache. With `looks_ahead`, a row also sees the later rows of its step up to its
     `last_visible` position, as the tokens of an image do. Its window still starts from its own.
-    Where the key is also the value, as in latent attention, the cache holds it once.
+    Where the key is also the value, as in latent attention, the cache holds it once. With
+    `chosen`, which an `llm.index` gives, a row sees only the positions in those groups.
   }];
   let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$key,
                        Llm_RowsOf<[F32, F16, Llm_Q8Type]>:$value, Llm_Integers:$positions,
-                       Optional<Llm_Vector>:$sinks,
+                       Optional<Llm_Vector>:$sinks, Optional<Llm_Rows>:$chosen,
                        ConfinedAttr<I64Attr, [IntPositive]>:$head_dim, F32Attr:$scale,
                        ConfinedAttr<I64Attr, [IntNonNegative]>:$window,
                        OptionalAttr<F32Attr>:$softcap, Llm_Layer:$layer, UnitAttr:$looks_ahead);
   let results = (outs Llm_Rows:$result);
+  let assemblyFormat = [{
+    $label $query `,` $key `,` $value `,` $positions (`,` $sinks^)? (`among` $chosen^)? attr-dict
+    `:` functional-type(operands, results)
+  }];
 }
 
 def Llm_UncachedAttentionOp : Llm_Op<"uncached_attention", [AllTypesMatch<["query", "result"]>,

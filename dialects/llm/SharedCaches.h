@@ -18,9 +18,10 @@ inline llvm::SmallVector<AttentionOp> sharersOf(AttentionOp op) {
 
 /// Such an op stores nothing, so its queries may be those of the wanted rows alone.
 inline bool readsEarlierCache(mlir::Operation *op) {
-  const auto attention = llvm::dyn_cast<AttentionOp>(op);
-  return attention && llvm::any_of(sharersOf(attention),
-                                   [&](AttentionOp other) { return other->isBeforeInBlock(op); });
+  auto attention = llvm::dyn_cast<AttentionOp>(op);
+  return attention && !attention.getChosen() &&
+         llvm::any_of(sharersOf(attention),
+                      [&](AttentionOp other) { return other->isBeforeInBlock(op); });
 }
 
 } // namespace ingot::llm

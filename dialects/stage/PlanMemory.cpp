@@ -85,7 +85,7 @@ struct PlanMemory : impl::PlanMemoryBase<PlanMemory> {
     SmallVector<Value> sparse;
     for (BufferOp buffer : getOperation().getOps<BufferOp>()) {
       const bool isReturned = llvm::any_of(buffer->getUsers(), llvm::IsaPred<func::ReturnOp>);
-      (isReturned || isa<PartialsType>(buffer.getType()) ? sparse : dense).push_back(buffer);
+      (isReturned || isWorkspace(buffer) ? sparse : dense).push_back(buffer);
     }
     for (InputOp input : getOperation().getOps<InputOp>())
       sparse.push_back(input);

@@ -72,6 +72,14 @@ SmallVector<Value> memoryOf(Operation *stage) {
 
 SmallVector<Value> writesOf(Operation *stage) { return affectedBy<MemoryEffects::Write>(stage); }
 
+bool isWorkspace(Value buffer) {
+  return isa<PartialsType>(buffer.getType()) ||
+         llvm::any_of(buffer.getUsers(), [&](Operation *user) {
+           auto index = dyn_cast<IndexOp>(user);
+           return index && index.getScores() == buffer;
+         });
+}
+
 DenseArrayAttr tableOf(Operation *op) {
   for (const NamedAttribute attribute : op->getAttrDictionary())
     if (const auto table = dyn_cast<DenseArrayAttr>(attribute.getValue()))

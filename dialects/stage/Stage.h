@@ -40,6 +40,9 @@ bool isCollective(mlir::Operation *op);
 /// All that a stage reads or writes, each once. Their offsets are its kernel's arguments.
 llvm::SmallVector<mlir::Value> memoryOf(mlir::Operation *stage);
 llvm::SmallVector<mlir::Value> writesOf(mlir::Operation *stage);
+/// Whether a buffer holds no `llm` value. Such a one has room for a whole context, of which most
+/// steps touch little.
+bool isWorkspace(mlir::Value buffer);
 
 /// The array among the attributes of an `llm` op, which a stage keeps in memory; null without one.
 mlir::DenseArrayAttr tableOf(mlir::Operation *op);

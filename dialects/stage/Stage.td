@@ -286,21 +286,36 @@ def Stage_JoinedOp : Stage_Op<"joined", [NoTerminator, RecursiveMemoryEffects]> 
   }];
 }
 
-def Stage_AttendOp : Stage_Op<"attend", [AllTypesMatch<["query", "output"]>]> {
+def Stage_IndexOp : Stage_Op<"index"> {
+  let summary = "`llm.index`";
+  let description = [{
+    `scores` has room for one of each group in the context, and means nothing once the stage has run.
+  }];
+  let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query,
+    Stage_Read<Stage_CacheType>:$cache, Stage_Written<Stage_F32Rows>:$scores,
+    Stage_Written<Stage_F32Rows>:$output, ConfinedAttr<I64Attr, [IntPositive]>:$group));
+  let assemblyFormat = [{
+    $label $query `,` $cache `into` $scores `,` $output attr-dict `:` type(operands)
+  }];
+}
+
+def Stage_AttendOp : Stage_Op<"attend", [AllTypesMatch<["query", "output"]>,
+                                         AttrSizedOperandSegments]> {
   let summary = "Attention, a span of positions at a time";
   let description = [{
     A step of many rows has work enough for every thread, so the stage merges the spans itself into
     the output. In a step of few rows it leaves them in the partials, for `stage.merge`. Both ways
-    add in the same order.
+    add in the same order. `chosen` and `group` are the result and the attribute of a `stage.index`.
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_F32Rows>:$query,
     Stage_Read<Stage_CacheType>:$cache, Stage_Read<Optional<Stage_Vector>>:$sinks,
+    Stage_Read<Optional<Stage_F32Rows>>:$chosen,
     Stage_Written<Stage_PartialsType>:$partials, Stage_Written<Stage_F32Rows>:$output, F32Attr:$scale,
     ConfinedAttr<I64Attr, [IntNonNegative]>:$window, OptionalAttr<F32Attr>:$softcap,
-    UnitAttr:$looks_ahead));
+    UnitAttr:$looks_ahead, Stage_Start:$group));
   let assemblyFormat = [{
-    $label $query `,` $cache (`sinks` $sinks^)? `into` $partials `,` $output attr-dict `:`
-    type(operands)
+    $label $query `,` $cache (`sinks` $sinks^)? (`among` $chosen^)? `into` $partials `,` $output
+    attr-dict `:` type(operands)
   }];
 }
 

@@ -180,7 +180,17 @@ LogicalResult JoinedOp::verify() {
   return success();
 }
 
+LogicalResult IndexOp::verify() {
+  const CacheType cache = getCache().getType();
+  if (cache.getHeads() != 1 || !cache.getLatent() || !cache.getElement().isFloat())
+    return emitOpError("expects a cache of one key in floats, with no value");
+  return success(succeeded(verifyRowSet(*this, RowSet::All)) &&
+                 succeeded(verifyHeads(*this, getQuery(), cache)));
+}
+
 LogicalResult AttendOp::verify() {
+  if (getChosen() && (getGroup() == 0 || failed(verifyRowSet(*this, RowSet::All))))
+    return emitOpError("expects a choice with its group, for all rows");
   const PartialsType partials = getPartials().getType();
   const CacheType cache = getCache().getType();
   if (partials.getHeadDim() != cache.getHeadDim())

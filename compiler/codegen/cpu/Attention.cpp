@@ -3,6 +3,7 @@
 // queries of such a task are cut into several.
 #include "compiler/codegen/cpu/FloatTile.h"
 #include "compiler/codegen/cpu/SpanAttention.h"
+#include "compiler/codegen/kernels/Choice.h"
 #include "compiler/codegen/kernels/Math.h"
 
 using namespace mlir;
@@ -14,6 +15,9 @@ using stage::PartialsLayout;
 
 constexpr int64_t Span = PartialsLayout::SpanPositions;
 constexpr int64_t RowsPerTask = PartialsLayout::MaxRows;
+constexpr int64_t Block = stage::CacheLayout::BlockPositions;
+/// Of a bit for each position of a span.
+constexpr int64_t MaskBytes = Span / 8;
 /// Merging this many values takes about as long as a barrier.
 constexpr int64_t MergedPerTask = 4096;
 /// Fewer queries than this make poor use of each key that they load.
@@ -144,7 +148,8 @@ public:
                  : Val()},
         queries(k.scratch(RowsPerTask * group * headBytes)),
         totals(k.scratch(RowsPerTask * group * partials.bytes())),
-        scores(k.scratch(tile * ScoreBytes)), results(k.scratch(tile * partials.bytes())) {}
+        scores(k.scratch(tile * ScoreBytes)), results(k.scratch(tile * partials.bytes())),
+        masks(op.getChosen() ? k.scratch(RowsPerTask * MaskBytes) : Val()) {}
 
   /// Attends to one span if the step stores partials, and otherwise to all.
   void attend(Val onlySpan) {
@@ -159,6 +164,8 @@ public:
            isSplit.select(onlySpan + 1, horizon.ceilDiv(Span)), 1, [&](Val span) {
              if (const Range seen{visibleTo(k.index(0)).begin, horizon}; cache.getLatent())
                unpackValues(k, head, withinSpan(seen, span));
+             if (masks)
+               findChosen(span);
              k.loop(0, count, tile, [&](Val first) { attendTile(span, first, horizon); });
            });
     k.loop(0, isSplit.select(0, count), 1, [&](Val query) {
@@ -171,9 +178,33 @@ private:
   Val headOf(Val query) const { return kvHead * group + (firstQuery + query) % group; }
   Range visibleTo(Val query) const { return rows.visibleFrom(rowOf(query)); }
 
+  Val masksOf(Val row) const { return masks + (row - firstQuery / group) * MaskBytes; }
+
+  void findChosen(Val span) {
+    const int64_t width = stage::rowsOf(op.getChosen()).getWidth();
+    k.loop(firstQuery / group, rowOf(count - 1) + 1, 1, [&](Val row) {
+      k.loop(0, Span, Block, [&](Val offset) {
+        (masksOf(row) + offset / 8)
+            .store(chosenPositions(k, k.row(op.getChosen(), row), width, op.getGroupAttr().getInt(),
+                                   span * Span + offset, Block));
+      });
+    });
+  }
+
+  /// A bit for each block in which any of these queries has chosen something.
+  Val chosenBlocks(Val first, Val last) {
+    const Var any(k.constant(I32, 0, Span / Block));
+    k.loop(rowOf(first), rowOf(last) + 1, 1,
+           [&](Val row) { any.set(any.get() | masksOf(row).load(I32, Span / Block)); });
+    const Val bits = k.constant(I32, 1, Span / Block) << k.laneNumbers(Span / Block);
+    return any.get().equals(0).select(0, bits).sum();
+  }
+
   void attendTile(Val span, Val first, Val horizon) {
     const Val size = (count - first).min(tile);
-    const Range range = withinSpan({visibleTo(first).begin, visibleTo(first + size - 1).end}, span);
+    Range range = withinSpan({visibleTo(first).begin, visibleTo(first + size - 1).end}, span);
+    if (masks)
+      range.blocks = chosenBlocks(first, first + size - 1);
     k.when(range.begin < range.end, [&] {
       k.forCount(size, tile, [&](int64_t n) {
         scoreKeys(k, head, range, queries + first * headBytes, n, scores);
@@ -181,6 +212,8 @@ private:
       k.loop(0, size, 1, [&](Val i) {
         if (const std::optional<APFloat> cap = op.getSoftcap())
           capScores(k, range, scores + i * ScoreBytes, *cap);
+        if (masks)
+          hideScores(k, range, masksOf(rowOf(first + i)), scores + i * ScoreBytes);
         const auto [maximum, sum] =
             weighScores(k, range, visibleTo(first + i), scores + i * ScoreBytes);
         partials.setWeights(results + i * partials.bytes(), maximum, sum);
@@ -219,6 +252,8 @@ private:
   Val totals;
   Val scores;
   Val results;
+  /// Only in sparse attention: for each row, the positions of the current span that it has chosen.
+  Val masks;
 };
 
 /// A KV head has `parts`, which are spans or blocks of rows, and each of those is cut into

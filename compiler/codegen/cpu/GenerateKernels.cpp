@@ -66,8 +66,8 @@ struct GenerateKernels : impl::GenerateKernelsBase<GenerateKernels> {
       if (!name) {
         name = builder.getStringAttr(op->getName().stripDialect() + Twine(names.size() - 1));
         TypeSwitch<Operation *>(op)
-            .Case<stage::EmbedOp, stage::RowsOp, stage::MatmulOp, stage::AttendOp, stage::MergeOp,
-                  stage::ScanOp>([&](auto typed) { defineKernel(k, typed, name); })
+            .Case<stage::EmbedOp, stage::RowsOp, stage::MatmulOp, stage::IndexOp, stage::AttendOp,
+                  stage::MergeOp, stage::ScanOp>([&](auto typed) { defineKernel(k, typed, name); })
             .Default([](Operation *other) {
               fail("there is no CPU kernel for ", other->getName().getStringRef().str());
             });

@@ -84,11 +84,13 @@ std::string nameOf(llvm::StringRef what, const auto &...traits) {
 Val countTasks(Kernel &k, stage::EmbedOp op);
 Val countTasks(Kernel &k, stage::RowsOp op);
 Val countTasks(Kernel &k, stage::MatmulOp op);
+Val countTasks(Kernel &k, stage::IndexOp op);
 Val countTasks(Kernel &k, stage::AttendOp op);
 Val countTasks(Kernel &k, stage::MergeOp op);
 Val countTasks(Kernel &k, stage::ScanOp op);
 
 void emitTask(Kernel &k, stage::EmbedOp op, Val task);
+void emitTask(Kernel &k, stage::IndexOp op, Val task);
 void emitTask(Kernel &k, stage::ScanOp op, Val task);
 
 /// A run of tasks, which most kernels take one by one.

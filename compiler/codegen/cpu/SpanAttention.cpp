@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/SpanAttention.h"
 
 #include "compiler/codegen/cpu/FloatTile.h"
+#include "compiler/codegen/kernels/Choice.h"
 #include "compiler/codegen/kernels/Math.h"
 
 #include <numeric>
@@ -15,9 +16,26 @@ using stage::CacheLayout;
 constexpr int64_t Block = CacheLayout::BlockPositions;
 constexpr int64_t Span = stage::PartialsLayout::SpanPositions;
 
-/// Calls `body` with the first position of each block that `range` touches.
-void forEachBlock(Kernel &k, Range range, function_ref<void(Val)> body) {
-  k.loop(range.begin / Block * Block, range.end, Block, body);
+/// Calls `body` with the first position of each block that `range` touches, or of each such part.
+void forEachBlock(Kernel &k, Range range, function_ref<void(Val)> body, int64_t part = Block) {
+  k.loop(range.begin / part * part, range.end, part, [&](Val position) {
+    if (range.blocks)
+      k.when(((range.blocks >> (position % Span / Block).to(I32)) & 1) > 0,
+             [&] { body(position); });
+    else
+      body(position);
+  });
+}
+
+/// Calls a function whose third and fourth arguments are the ends of `range`.
+void callFor(Kernel &k, const std::string &name, Range range, SmallVector<Val> arguments,
+             function_ref<void(Range, ArrayRef<Val>)> body) {
+  if (range.blocks)
+    arguments.push_back(range.blocks);
+  k.call(range.blocks ? name + "_sparse" : name, arguments, [&](ArrayRef<Val> in) {
+    body({in[2], in[3], range.blocks ? in.back() : Val()}, in);
+    return Val();
+  });
 }
 
 Val keysAt(const CachedHead &head, Val position) {
@@ -64,9 +82,9 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
   const int64_t vectors = FloatTile::vectorsFor(k.target, count, Block / lanes);
   const int64_t unroll = std::gcd(size, 4);
   const int64_t lineBytes = Block * layout.elementBytes;
-  const auto body = [&](ArrayRef<Val> in) {
+  const auto body = [&](Range own, ArrayRef<Val> in) {
     const CachedHead local{head.type, head.blockStride, in[0], in[1]};
-    forEachBlock(k, {in[2], in[3]}, [&](Val position) {
+    forEachBlock(k, own, [&](Val position) {
       const Val keys = keysAt(local, position);
       k.loop(0, Block, vectors * lanes, [&](Val slot) {
         FloatTile tile(k, count, vectors, lanes);
@@ -93,10 +111,9 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
         tile.store(scoreAt(in[5], position + slot), ScoreBytes);
       });
     });
-    return Val();
   };
-  k.call(functionName("score", head, count),
-         {head.table, head.base, range.begin, range.end, queries, scores}, body);
+  callFor(k, functionName("score", head, count), range,
+          {head.table, head.base, range.begin, range.end, queries, scores}, body);
 }
 
 void capScores(Kernel &k, Range range, Val scores, const APFloat &cap) {
@@ -106,9 +123,19 @@ void capScores(Kernel &k, Range range, Val scores, const APFloat &cap) {
   });
 }
 
+void hideScores(Kernel &k, Range range, Val masks, Val scores) {
+  forEachBlock(k, range, [&](Val position) {
+    const Val address = scoreAt(scores, position);
+    const Val bits = (masks + position % Span / Block * sizeof(int32_t)).load(I32);
+    address.store(hideUnchosen(k, address.load(F32, Block), bits));
+  });
+}
+
 std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val scores) {
   constexpr double Hidden = -std::numeric_limits<double>::infinity();
-  const Var largest(k.constant(F32, Hidden, Block));
+  // A query may have chosen nothing in this span, which must give no NaN.
+  const Var largest(
+      k.constant(F32, range.blocks ? -std::numeric_limits<float>::max() : Hidden, Block));
   forEachBlock(k, range, [&](Val position) {
     const Val address = scoreAt(scores, position);
     k.when((position < visible.begin) | (position + Block > visible.end), [&] {
@@ -125,12 +152,13 @@ std::pair<Val, Val> weighScores(Kernel &k, Range range, Range visible, Val score
   // Nor does the target, as all take so many lanes.
   constexpr int64_t Lanes = 16;
   const Var sum(k.constant(F32, 0, Lanes));
-  k.loop(range.begin / Lanes * Lanes, range.end, Lanes, [&](Val position) {
+  const auto weigh = [&](Val position) {
     const Val address = scoreAt(scores, position);
     const Val weights = exp(k, address.load(F32, Lanes) - maximum);
     address.store(weights);
     sum.set(sum.get() + weights);
-  });
+  };
+  forEachBlock(k, range, weigh, Lanes);
   return {maximum, sum.get().sum()};
 }
 
@@ -167,10 +195,10 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
   const int64_t lanes = std::gcd(size, k.target.lanes());
   const int64_t vectors = FloatTile::vectorsFor(k.target, count, size / lanes);
   const int64_t rowBytes = size * layout.elementBytes;
-  const auto body = [&](ArrayRef<Val> in) {
+  const auto body = [&](Range own, ArrayRef<Val> in) {
     const CachedHead local{head.type, head.blockStride, in[0], in[1]};
     if (layout.hasScales)
-      forEachBlock(k, {in[2], in[3]}, [&](Val first) {
+      forEachBlock(k, own, [&](Val first) {
         const Val scales = (keysAt(local, first) + layout.valueScales).load(F32, Block);
         for (int64_t i = 0; i < count; ++i) {
           const Val blockWeights = scoreAt(in[5], first) + i * ScoreBytes;
@@ -180,7 +208,7 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
     k.loop(0, size, vectors * lanes, [&](Val column) {
       FloatTile tile(k, count, vectors, lanes);
       const Val offset = column * layout.elementBytes;
-      forEachBlock(k, {in[2], in[3]}, [&](Val first) {
+      forEachBlock(k, own, [&](Val first) {
         const Val values = (head.spanValues ? in[7] + first % Span * rowBytes
                                             : keysAt(local, first) + layout.keyBytes) +
                            offset;
@@ -202,13 +230,12 @@ void sumValues(Kernel &k, const CachedHead &head, Range range, Val horizon, Val 
       });
       tile.store(in[6] + column * FloatBytes, stride);
     });
-    return Val();
   };
   SmallVector<Val> arguments = {head.table, head.base, range.begin, range.end,
                                 horizon,    weights,   sums};
   if (head.spanValues)
     arguments.push_back(head.spanValues);
-  k.call(functionName("sum_values", head, count), arguments, body);
+  callFor(k, functionName("sum_values", head, count), range, arguments, body);
 }
 
 } // namespace ingot::cpu

@@ -19,6 +19,8 @@ struct CachedHead {
 struct Range {
   Val begin;
   Val end;
+  /// If it is there, an i32 with a bit for each block of the span. The others are passed over.
+  Val blocks;
 };
 
 /// The scores of one query over a span, by position within it. The odd line keeps the scores of a
@@ -33,6 +35,10 @@ void scoreKeys(Kernel &k, const CachedHead &head, Range range, Val queries, int6
 
 /// Applies `llm.softcap` to one query's scores, in each block that `range` touches.
 void capScores(Kernel &k, Range range, Val scores, const llvm::APFloat &cap);
+
+/// Hides those of one query's scores that it has not chosen. `masks` has an i32 for each block of
+/// the span, with a bit for each position.
+void hideScores(Kernel &k, Range range, Val masks, Val scores);
 
 /// Turns one query's scores into weights, exp(score - largest) within `visible` and 0 in the rest
 /// of the blocks that `range` touches. Returns the largest score and the sum of the weights.

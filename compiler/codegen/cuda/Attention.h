@@ -24,7 +24,7 @@ protected:
   virtual Range visibleFrom(Val row, Range run) = 0;
   /// The block of the row's sequence that starts where `written` does.
   virtual KeyBlock blockAt(Val row, Range run, Val keyHead, Range written) = 0;
-  /// Applies any cap or bias to the scaled scores.
+  /// Applies any cap, bias or choice to the scaled scores.
   virtual Val finishScores(Val row, Range run, Val head, Val positions, Val scores) = 0;
   /// What the weighted sum of the values is divided by.
   virtual Val divisor(Val weightSum, Val /*maximum*/, Val /*head*/) { return weightSum; }

@@ -4,6 +4,7 @@
 #include "compiler/codegen/cuda/Attention.h"
 #include "compiler/codegen/cuda/Passes.h"
 #include "compiler/codegen/cuda/Stages.h"
+#include "compiler/codegen/kernels/Choice.h"
 #include "compiler/codegen/kernels/Math.h"
 #include "runtime/support/Limits.h"
 
@@ -97,9 +98,16 @@ private:
             .valueScales = cache.hasScales ? keys + cache.valueScales : Val()};
   }
 
-  Val finishScores(Val, Range, Val, Val, Val scores) override {
-    const std::optional<APFloat> cap = op.getSoftcap();
-    return cap ? softcap(k, scores, *cap) : scores;
+  Val finishScores(Val row, Range, Val, Val positions, Val scores) override {
+    if (const std::optional<APFloat> cap = op.getSoftcap())
+      scores = softcap(k, scores, *cap);
+    const Value chosen = op.getChosen();
+    if (!chosen)
+      return scores;
+    return hideUnchosen(k, scores,
+                        chosenPositions(k, k.row(chosen, row), stage::rowsOf(chosen).getWidth(),
+                                        op.getGroupAttr().getInt(), positions[0].zeroExtend(I64),
+                                        positions.lanes()));
   }
 
   Val divisor(Val weightSum, Val maximum, Val head) override {

@@ -52,7 +52,8 @@ LogicalResult checkSharedMemory(Operation *op, const Kernel &k) {
 void emitStage(Kernel &k, Operation *op) {
   auto joined = dyn_cast<stage::JoinedOp>(op);
   TypeSwitch<Operation *>(stage::leaderOf(op))
-      .Case<stage::EmbedOp, stage::RowsOp, stage::ScanOp>([&](auto own) { emitKernels(k, own); })
+      .Case<stage::EmbedOp, stage::RowsOp, stage::IndexOp, stage::ScanOp>(
+          [&](auto own) { emitKernels(k, own); })
       .Case<stage::MatmulOp, stage::AttendOp>(
           [&](auto own) { emitKernels(k, own, joined ? joined.getRows() : nullptr); });
 }

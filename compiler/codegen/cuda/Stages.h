@@ -23,6 +23,7 @@ struct RowPlan {
 
 void emitKernels(Kernel &k, stage::EmbedOp op);
 void emitKernels(Kernel &k, stage::RowsOp op);
+void emitKernels(Kernel &k, stage::IndexOp op);
 void emitKernels(Kernel &k, stage::ScanOp op);
 void emitKernels(Kernel &k, llm::UncachedAttentionOp op);
 /// `joined` is the row stage that follows in a `stage.joined`, if there is one.

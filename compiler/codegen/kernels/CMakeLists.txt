@@ -1,3 +1,3 @@
-ingot_mlir_library(IngotKernels BlockWriter.cpp Emitter.cpp Epilogue.cpp Lowerings.cpp Math.cpp
-                   PanelReader.cpp Routing.cpp RowStage.cpp RowWalk.cpp Signature.cpp
+ingot_mlir_library(IngotKernels BlockWriter.cpp Choice.cpp Emitter.cpp Epilogue.cpp Lowerings.cpp
+                   Math.cpp PanelReader.cpp Routing.cpp RowStage.cpp RowWalk.cpp Signature.cpp
                    USES IngotStageDialect IngotModel)

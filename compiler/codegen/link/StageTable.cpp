@@ -46,6 +46,10 @@ IngotStage workOf(mlir::Operation *op) {
                               stage::CacheLayout::BlockPositions;
     work.window = attend.getWindow();
     work.only_wanted_rows = stage::rowsOf(attend.getQuery()).getSet() == stage::RowSet::Wanted;
+  } else if (auto index = mlir::dyn_cast<stage::IndexOp>(op)) {
+    work.macs_per_position = stage::rowsOf(index.getQuery()).getWidth() / index.getGroup();
+    work.bytes_per_position = stage::CacheLayout(index.getCache().getType()).layerBytes /
+                              stage::CacheLayout::BlockPositions;
   } else if (auto scan = mlir::dyn_cast<stage::ScanOp>(op)) {
     if (auto inner = mlir::dyn_cast<llm::Scan>(scan.getInner())) {
       work.macs_per_row = inner.getMacsPerRow();

@@ -183,9 +183,15 @@ public:
       return uncachedAttention(query, key, value, scores, /*isCausal=*/false);
     return map<llm::AttentionOp>(
         "attention", query, unwrap(key), unwrap(value), argument(llm::Positions),
-        unwrap(scores.sinks), headDimOf(scores), scaleOf(scores), config.windowOf(layer()),
+        unwrap(scores.sinks), unwrap(scores.chosen), headDimOf(scores), scaleOf(scores),
+        config.windowOf(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute(), config.images && config.bothWaysLayers.contains(layer()));
+  }
+
+  Value index(Value query, Value key, int64_t groups, int64_t groupLength) override {
+    return emit<llm::IndexOp>(rows(groups + 1), scoped("index"), unwrap(query), unwrap(key),
+                              argument(llm::Positions), groupLength);
   }
 
   Value uncachedAttention(Value query, Value key, Value value, const Scores &scores,

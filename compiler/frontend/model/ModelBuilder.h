@@ -22,6 +22,7 @@ public:
     int64_t headDim = 0;        ///< 0 is that of the config.
     Value sinks;                ///< A vector, or none.
     Value bias;                 ///< Likewise, by distance; only in an encoder.
+    Value chosen;               ///< What `index` gives, or none to see all positions.
   };
   struct DeltaRule {
     Value query, key, value, dt, beta;
@@ -97,6 +98,8 @@ public:
   /// Within the layer's window. It has a KV cache, unless the model is an encoder.
   virtual Value attention(Value query, Value key, Value value, const Scores &scores) = 0;
   Value attention(Value query, Value key, Value value) { return attention(query, key, value, {}); }
+  /// Chooses so many groups of positions for attention. Llm.td has the arithmetic.
+  virtual Value index(Value query, Value key, int64_t groups, int64_t groupLength) = 0;
   /// Without a cache, so its entry takes whole texts.
   virtual Value uncachedAttention(Value query, Value key, Value value, const Scores &scores,
                                   bool isCausal) = 0;

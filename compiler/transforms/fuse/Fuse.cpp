@@ -35,8 +35,9 @@ std::string joinedLabel(ArrayRef<llm::LinearOp> linears) {
 /// over. Attention then asks for its query and its cache, and those four ops become one stage.
 class StageBuilder {
 public:
-  StageBuilder(Block &target, Location location, RowSets sets, FuseOptions options)
-      : builder(location, location.getContext()), sets(std::move(sets)), options(options) {
+  StageBuilder(Block &target, Location location, RowSets sets, int64_t contextLength)
+      : builder(location, location.getContext()), sets(std::move(sets)),
+        contextLength(contextLength) {
     builder.setInsertionPointToEnd(&target);
   }
 
@@ -50,8 +51,8 @@ public:
         continue;
       builder.setLoc(op.getLoc());
       TypeSwitch<Operation *>(&op)
-          .Case<llm::EmbeddingOp, llm::LinearOp, llm::AttentionOp, llm::AllReduceOp, llm::GatherOp,
-                func::ReturnOp>([&](auto anchor) { lower(anchor); })
+          .Case<llm::EmbeddingOp, llm::LinearOp, llm::IndexOp, llm::AttentionOp, llm::AllReduceOp,
+                llm::GatherOp, func::ReturnOp>([&](auto anchor) { lower(anchor); })
           .Case<llm::Scan, llm::UncachedAttentionOp>([&](Operation *scan) { lowerScan(scan); });
     }
   }
@@ -203,15 +204,21 @@ private:
     product.epilogue.outline(matmul.getEpilogue(), products);
   }
 
+  /// What an op keeps in a cache, and all the operands by which ops read that.
+  struct Cached {
+    Value key;
+    Value value;
+    int64_t headDim;
+    int64_t window;
+    SmallVector<OpOperand *> uses;
+  };
+
   /// Emits the stage that stores the keys and values, and computes the queries if none has yet.
-  Value fillCache(llm::AttentionOp op) {
-    const int64_t headDim = op.getHeadDimAttr().getInt();
-    SmallVector<OpOperand *> cached;
-    for (llm::AttentionOp sharer : llm::sharersOf(op))
-      cached.append({&sharer.getKeyMutable(), &sharer.getValueMutable()});
-    Group group = gather({op.getQuery(), op.getKey(), op.getValue()}, cached);
+  Value fillCache(Operation *op, Value query, const Cached &cached) {
+    const auto &[key, value, headDim, window, uses] = cached;
+    Group group = gather({query, key, value}, uses);
     const SmallVector<Value> outputs = allocateResults(group);
-    group.results.append({op.getKey(), op.getValue()});
+    group.results.append({key, value});
     group.inputs.remove_if([&](Value input) {
       return !llvm::is_contained(group.results, input) &&
              llvm::none_of(input.getUsers(),
@@ -219,31 +226,74 @@ private:
     });
     const Value cache = stage::CacheOp::create(
         builder,
-        stage::CacheType::get(builder.getContext(), llm::widthOf(op.getKey()) / headDim, headDim,
-                              llm::elementOf(op.getKey()), op.getKey() == op.getValue()),
-        labelOf(op.getKey().getDefiningOp()), labelOf(op.getValue().getDefiningOp()), nullptr,
-        nullptr, op.getWindowAttr().getInt() < options.contextLength ? op.getWindow() : 0);
-    emitRows(op.getLabel() + ".cache", op.getLoc(), group, outputs, cache);
-    for (const llm::AttentionOp sharer : llm::sharersOf(op))
-      caches[sharer] = cache;
+        stage::CacheType::get(builder.getContext(), llm::widthOf(key) / headDim, headDim,
+                              llm::elementOf(key), key == value),
+        labelOf(key.getDefiningOp()), labelOf(value.getDefiningOp()), nullptr, nullptr,
+        window < contextLength ? window : 0);
+    emitRows(labelOf(op) + ".cache", op->getLoc(), group, outputs, cache);
     return cache;
   }
 
+  void lower(llm::IndexOp op) {
+    const Value key = op.getKey();
+    const Value cache =
+        fillCache(op, op.getQuery(), {key, key, llm::widthOf(key), 0, {&op.getKeyMutable()}});
+    const int64_t groups = llvm::divideCeilSigned(contextLength, op.getGroupAttr().getInt());
+    const Value scores = stage::BufferOp::create(
+        builder,
+        RowsType::get(builder.getContext(), stage::RowSet::All, groups, builder.getF32Type(), {}),
+        (op.getLabel() + ".scores").str(), nullptr, nullptr);
+    const Value query = memory(op.getQuery());
+    stage::IndexOp::create(builder, op.getLabelAttr(), fuse({op}), query, cache, scores,
+                           allocate(op), op.getGroupAttr());
+  }
+
   void lower(llm::AttentionOp op) {
-    const Value cache = caches.contains(op) ? caches.at(op) : fillCache(op);
     const int64_t headDim = op.getHeadDimAttr().getInt();
+    if (!caches.contains(op)) {
+      Cached cached{op.getKey(), op.getValue(), headDim, op.getWindowAttr().getInt()};
+      for (llm::AttentionOp sharer : llm::sharersOf(op))
+        cached.uses.append({&sharer.getKeyMutable(), &sharer.getValueMutable()});
+      const Value cache = fillCache(op, op.getQuery(), cached);
+      for (const llm::AttentionOp sharer : llm::sharersOf(op))
+        caches[sharer] = cache;
+    }
+    attend(op, op.getQuery(), caches.at(op),
+           {.scale = op.getScaleAttr(),
+            .window = op.getWindowAttr(),
+            .softcap = op.getSoftcapAttr(),
+            .looksAhead = op.getLooksAheadAttr(),
+            .sinks = op.getSinks(),
+            .chosen = op.getChosen(),
+            .group = llm::groupLengthOf(op)});
+  }
+
+  /// As `llm.attention` has them.
+  struct Scores {
+    FloatAttr scale;
+    IntegerAttr window;
+    FloatAttr softcap;
+    UnitAttr looksAhead;
+    Value sinks;
+    Value chosen;
+    int64_t group = 0;
+  };
+
+  void attend(Operation *op, Value query, Value cache, const Scores &scores) {
+    const int64_t headDim = cast<stage::CacheType>(cache.getType()).getHeadDim();
     const Value partials = stage::BufferOp::create(
         builder,
-        stage::PartialsType::get(builder.getContext(), llm::widthOf(op) / headDim, headDim,
-                                 options.contextLength),
-        (op.getLabel() + ".partials").str(), nullptr, nullptr);
-    const Value output = allocate(op);
-    const Value sinks = optionalMemory(op.getSinks());
-    stage::AttendOp::create(builder, op.getLabelAttr(), fuse({op}), memory(op.getQuery()), cache,
-                            sinks, partials, output, op.getScaleAttr(), op.getWindowAttr(),
-                            op.getSoftcapAttr(), op.getLooksAheadAttr());
-    stage::MergeOp::create(builder, (op.getLabel() + ".merge").str(), fuse({op}), partials, sinks,
-                           output, op.getWindow(), op.getLooksAhead());
+        stage::PartialsType::get(builder.getContext(), llm::widthOf(query) / headDim, headDim,
+                                 contextLength),
+        (labelOf(op) + ".partials").str(), nullptr, nullptr);
+    const Value output = allocate(op->getResult(0));
+    const Value sinks = optionalMemory(scores.sinks);
+    stage::AttendOp::create(builder, builder.getStringAttr(labelOf(op)), fuse({op}), memory(query),
+                            cache, sinks, optionalMemory(scores.chosen), partials, output,
+                            scores.scale, scores.window, scores.softcap, scores.looksAhead,
+                            scores.chosen ? builder.getI64IntegerAttr(scores.group) : nullptr);
+    stage::MergeOp::create(builder, builder.getStringAttr(labelOf(op) + ".merge"), fuse({op}),
+                           partials, sinks, output, scores.window, scores.looksAhead);
   }
 
   void lowerScan(Operation *op) {
@@ -279,7 +329,7 @@ private:
 
   ImplicitLocOpBuilder builder;
   RowSets sets;
-  FuseOptions options;
+  int64_t contextLength;
   bool keepsStates = true;
   /// The memory of each value, in each form that it has.
   DenseMap<std::pair<Value, Type>, Value> stored;
@@ -303,7 +353,7 @@ struct Fuse : impl::FuseBase<Fuse> {
       step->setAttr(stage::LongestText, Builder(step).getI64IntegerAttr(contextLength));
     Region staged;
     Block &block = staged.emplaceBlock();
-    StageBuilder(block, step.getLoc(), std::move(*sets), {contextLength}).lower(step.front());
+    StageBuilder(block, step.getLoc(), std::move(*sets), contextLength).lower(step.front());
     step.setFunctionType(FunctionType::get(&getContext(), {}, block.back().getOperandTypes()));
     step.getBody().takeBody(staged);
   }

@@ -16,7 +16,8 @@ constexpr size_t MostLinears = 4;
 bool fitsOneBuffer(Value value) {
   return llm::elementOf(value).isF32() ||
          llvm::all_of(value.getUsers(), llvm::IsaPred<llm::LinearOp>) ||
-         llvm::none_of(value.getUsers(), llvm::IsaPred<llm::LinearOp, llm::AttentionOp>);
+         llvm::none_of(value.getUsers(),
+                       llvm::IsaPred<llm::LinearOp, llm::AttentionOp, llm::IndexOp>);
 }
 
 /// The linears, and each op that follows them value by value and waits for no later stage.

@@ -61,7 +61,7 @@ FailureOr<RowSets> findRowSets(Block &step) {
   for (Operation &op : step) {
     if (&op != &step.back() && !isa_and_present<llm::LlmDialect>(op.getDialect()))
       return emitError(op.getLoc()) << "a step holds only llm ops, not " << op.getName();
-    if (isa<llm::AttentionOp>(op) && !step.getOps<llm::UncachedAttentionOp>().empty())
+    if (isa<llm::AttentionOp, llm::IndexOp>(op) && !step.getOps<llm::UncachedAttentionOp>().empty())
       return emitError(op.getLoc(), "an entry that takes whole texts has no cache");
     const FailureOr<RowSet> set = rowSetOfOperands(op, sets);
     if (failed(set))

@@ -57,6 +57,10 @@ void applyPrecision(func::FuncOp function, const Policy &policy) {
     narrowRows(attention.getKeyMutable(), cache);
     narrowRows(attention.getValueMutable(), cache);
   }
+  // Like a router, an indexer is never quantized.
+  for (llm::IndexOp index : function.getOps<llm::IndexOp>())
+    if (policy.typesOf(nameOf(index)).kvCache != CacheFormat::F32)
+      narrowRows(index.getKeyMutable(), FloatType::F16);
   FloatType output = FloatType::F32;
   for (llm::LinearOp linear : function.getOps<llm::LinearOp>()) {
     const OpTypes types = policy.typesOf(nameOf(linear));

@@ -1,2 +1,2 @@
 ingot_unit_test(EagerTests AttentionTest.cpp DrafterTest.cpp EagerTest.cpp EncodersTest.cpp
-                QuantizerTest.cpp RecurrenceTest.cpp USES IngotEager IngotFrontend)
+                IndexTest.cpp QuantizerTest.cpp RecurrenceTest.cpp USES IngotEager IngotFrontend)

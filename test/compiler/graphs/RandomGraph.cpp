@@ -20,17 +20,24 @@ constexpr std::array<int64_t, 6> Widths = {8, 20, 48, 64, 96, 128};
 /// A value is a product of at most so many others of size 1, so that it fits in f16.
 constexpr int MostFactors = 3;
 
-/// Only a CPU runs those.
+/// From this one on, graphs have recurrent states.
 constexpr uint64_t FirstSeedWithStates = 1'000'000;
 /// These also have ports, a second entry, and in one of the two or both, no KV cache.
 constexpr uint64_t FirstSeedWithEntries = 2'000'000;
+/// These have states but no ports, and much of their attention is sparse.
+constexpr uint64_t FirstSeedWithIndexes = 3'000'000;
+
+bool hasEntries(uint64_t seed) {
+  return seed >= FirstSeedWithEntries && seed < FirstSeedWithIndexes;
+}
 
 class Graph {
 public:
   Graph(Checkpoint &checkpoint, uint64_t seed, Value tokens, int entry)
       : checkpoint(checkpoint), random(seed + entry * FirstSeedWithStates),
         hasExperts(seed % 2 == 1), hasStates(seed >= FirstSeedWithStates),
-        hasPorts(seed >= FirstSeedWithEntries), takesWholeTexts(hasPorts && below(3) != 0),
+        hasIndexes(seed >= FirstSeedWithIndexes), hasPorts(hasEntries(seed)),
+        takesWholeTexts(hasPorts && below(3) != 0),
         builder(OpBuilder::atBlockEnd(tokens.getParentBlock())), values{tokens},
         opCount(entry * 1000) {}
 
@@ -203,8 +210,26 @@ private:
     const FloatAttr cap = below(3) == 0 ? builder.getF32FloatAttr(1.5F) : FloatAttr();
     const Value sinks =
         hasExperts && below(2) == 0 ? weight({llm::widthOf(query) / head}, -2, 2) : Value();
-    return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), sinks, head,
-                                  scale, window, cap, IntegerAttr(), false);
+    const Value chosen = hasIndexes && below(4) != 0 ? index() : Value();
+    return like<llm::AttentionOp>(query, query, key, value, argument(llm::Positions), sinks, chosen,
+                                  head, scale, chosen ? 0 : window, cap, IntegerAttr(), false);
+  }
+
+  Value positions(int64_t width) {
+    return emit<llm::EmbeddingOp>(rows(width), argument(llm::Positions),
+                                  weight({checkpoint.config.contextLength, width}, -1, 1),
+                                  IntegerAttr(), llm::RoleAttr());
+  }
+
+  /// With one head, half of the groups score 0.
+  Value index() {
+    const Value query = any();
+    const int64_t size = divisorOf(llm::widthOf(query));
+    // Equal tokens would otherwise tie, and rounding would choose between them.
+    const Value places = positions(size);
+    const Value key = like<llm::AddOp>(places, places, anyOfWidth(size));
+    const int64_t group = 1 << below(6);
+    return emit<llm::IndexOp>(rows(2 + below(20)), query, key, argument(llm::Positions), group);
   }
 
   Value port(int64_t width) {
@@ -246,6 +271,13 @@ private:
       return below(2) == 0 || width % 2 != 0 ? port(width) : attention(x);
     if (hasPorts && width % 32 == 0 && below(6) == 0)
       return like<llm::HadamardOp>(x, x);
+    if (hasIndexes && below(4) == 0) {
+      if (hasAllRows && width % 2 == 0 && below(3) != 0)
+        return attention(x);
+      return below(2) == 0
+                 ? like<llm::ActivationOp>(x, llm::Activation::SignedRoot, x)
+                 : emit<llm::SpreadOp>(rows(width), linear(x, divisorOf(width)), /*tiled=*/true);
+    }
     if (hasStates && below(3) == 0) {
       if (hasAllRows && below(3) != 0)
         return recurrence(x);
@@ -296,11 +328,7 @@ private:
     case 13:
       return hasAllRows && width % 2 == 0 ? rope(x) : Value();
     case 14:
-      return hasAllRows
-                 ? emit<llm::EmbeddingOp>(rows(width), argument(llm::Positions),
-                                          weight({checkpoint.config.contextLength, width}, -1, 1),
-                                          IntegerAttr(), llm::RoleAttr())
-                 : Value();
+      return hasAllRows ? positions(width) : Value();
     case 17:
       return like<llm::ClampOp>(x, x, APFloat(-0.5F), APFloat(between(0, 1)));
     case 18:
@@ -324,6 +352,8 @@ private:
   bool hasExperts;
   /// With them come gains and spreads.
   bool hasStates;
+  /// With them come tiled spreads and signed roots.
+  bool hasIndexes;
   bool hasPorts;
   bool takesWholeTexts;
   OpBuilder builder;
@@ -351,7 +381,7 @@ void makeRandomModel(Checkpoint &checkpoint, uint64_t seed, int64_t contextLengt
   checkpoint.tensors["embedding"] = tensorOf(table, Vocabulary);
 
   // A family's vocabulary has no word for some ops, so all but the first are emitted directly.
-  for (int entry = 0; entry < (seed >= FirstSeedWithEntries ? 2 : 1); ++entry) {
+  for (int entry = 0; entry < (hasEntries(seed) ? 2 : 1); ++entry) {
     const auto forward = [&checkpoint, seed, entry](ModelBuilder &m) {
       const Value tokens = Value::getFromOpaquePointer(m.embedTokens().opaque);
       Graph(checkpoint, seed, tokens, entry).build(m);
