@@ -16,6 +16,7 @@ DECODERS = [
         "llama",
         "qwen35-drafter",
         "deepseek-v3",
+        "qwen4-exp",
         "gemma4",
         "gpt-oss",
         "granite4",

@@ -136,9 +136,10 @@ Family::Value Llama::forward(ModelBuilder &m) const {
   return x;
 }
 
-Family::Value Llama::draft(ModelBuilder &m) const {
+Family::Draft Llama::draft(ModelBuilder &m) const {
   const Value angles = m.ropeAngles("angles", m.config.rope);
-  return forwardDrafter(m, [&](Value x) { return forwardLayer(m, x, angles); });
+  const Value states = forwardDrafter(m, [&](Value x) { return forwardLayer(m, x, angles); });
+  return {.states = states, .hidden = states};
 }
 
 } // namespace ingot

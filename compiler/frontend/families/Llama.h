@@ -15,7 +15,7 @@ public:
   void mapTensors(TensorMap &t) const override;
   Value forward(ModelBuilder &m) const override;
   Value finalNorm(ModelBuilder &m, Value x) const override { return m.rmsNorm("norm", x); }
-  Value draft(ModelBuilder &m) const override;
+  Draft draft(ModelBuilder &m) const override;
 
 protected:
   struct Heads {

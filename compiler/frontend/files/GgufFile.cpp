@@ -14,6 +14,8 @@ namespace {
 
 constexpr uint32_t StringType = 8;
 constexpr uint32_t ArrayType = 9;
+constexpr uint32_t Uint64Type = 10;
+constexpr uint32_t Int64Type = 11;
 
 struct NumberType {
   size_t width = 0;
@@ -144,6 +146,16 @@ std::vector<double> GgufFile::numbers(const std::string &key) const {
     for (uint64_t i = 0; i < value->count; ++i)
       result.push_back(
           NumberTypes[value->type].load(value->bytes.data() + i * NumberTypes[value->type].width));
+  return result;
+}
+
+std::vector<int64_t> GgufFile::wideIntegers(const std::string &key, size_t count) const {
+  const Value *value = find(key, /*wantsText=*/false);
+  if (!value || value->count != count || (value->type != Uint64Type && value->type != Int64Type))
+    refuse(key, "must be a list of ", count, " integers of 64 bits");
+  std::vector<int64_t> result(count);
+  for (size_t i = 0; i < count; ++i)
+    result[i] = load<int64_t>(value->bytes.data() + i * sizeof(int64_t));
   return result;
 }
 

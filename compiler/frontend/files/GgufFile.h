@@ -21,6 +21,8 @@ public:
   std::vector<std::string> strings(const std::string &key) const;
   std::vector<double> numbers(const std::string &key) const;
 
+  /// Refuses anything but a list of so many integers of 64 bits.
+  std::vector<int64_t> wideIntegers(const std::string &key, size_t count) const;
   bool isList(const std::string &key) const;
 
   /// The keys with this prefix that nothing has asked for so far.

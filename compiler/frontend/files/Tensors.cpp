@@ -91,6 +91,26 @@ private:
   std::vector<int64_t> order;
 };
 
+class RowRange final : public Tensor {
+public:
+  RowRange(SharedTensor matrix, int64_t first, int64_t count)
+      : Tensor(*matrix), matrix(std::move(matrix)), first(first) {
+    rows = count;
+  }
+
+  void readFloats(int64_t firstRow, int64_t count, std::span<float> values) const override {
+    matrix->readFloats(first + firstRow, count, values);
+  }
+
+  QuantizedRows readQuantized(int64_t firstRow, int64_t count) const override {
+    return matrix->readQuantized(first + firstRow, count);
+  }
+
+private:
+  SharedTensor matrix;
+  int64_t first;
+};
+
 class SelectedElements final : public Tensor {
 public:
   SelectedElements(SharedTensor vector, std::vector<int64_t> order)
@@ -140,7 +160,7 @@ class Stacked final : public Tensor {
 public:
   explicit Stacked(std::vector<SharedTensor> given)
       : Tensor(*given.front()), parts(std::move(given)), height(rows) {
-    rows *= std::ssize(parts);
+    rows = height * (std::ssize(parts) - 1) + parts.back()->rows;
     isFinerThanFormat = std::ranges::any_of(parts, &Tensor::isFinerThanFormat);
     for (const SharedTensor &part : parts)
       format = commonFormat(format, part->format).value();
@@ -235,6 +255,10 @@ SharedTensor tensorOf(std::vector<float> values, int64_t rows) {
 
 SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order) {
   return std::make_shared<SelectedRows>(std::move(matrix), std::move(order));
+}
+
+SharedTensor rowRange(SharedTensor matrix, int64_t first, int64_t count) {
+  return std::make_shared<RowRange>(std::move(matrix), first, count);
 }
 
 SharedTensor transposeEach(SharedTensor matrices, int64_t count) {

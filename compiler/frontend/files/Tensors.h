@@ -41,6 +41,9 @@ void forEachRunOf(std::span<const int64_t> order, const Visit &visit) {
 /// Row i of the result is row order[i] of the matrix.
 SharedTensor selectRows(SharedTensor matrix, std::vector<int64_t> order);
 
+/// So many adjacent rows.
+SharedTensor rowRange(SharedTensor matrix, int64_t first, int64_t count);
+
 /// Element i of the result is element order[i] of the vector.
 SharedTensor selectElements(SharedTensor vector, std::vector<int64_t> order);
 
@@ -54,6 +57,7 @@ enum class Axis : uint8_t { Rows, Columns };
 std::optional<WeightFormat> commonFormat(const WeightFormat &first, const WeightFormat &second);
 
 /// Joins matrices of one shape that have a common format. Side by side, they must be of floats.
+/// Below each other, the last may have fewer rows.
 SharedTensor join(std::vector<SharedTensor> parts, Axis axis);
 
 std::vector<float> readAll(const Tensor &tensor);

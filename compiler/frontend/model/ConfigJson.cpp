@@ -194,7 +194,7 @@ std::vector<bool> ConfigJson::slidingLayers(int64_t layers) {
   std::vector<bool> slides;
   for (const JsonValue &type : types.elements()) {
     slides.push_back(type.string() == "sliding_attention");
-    if (!slides.back() && layerType(type) != "full_attention" &&
+    if (!slides.back() && layerType(type) != "full_attention" && type.string() != attentionType &&
         (recurrentType.empty() || layerType(type) != recurrentType))
       type.refuse("is ", quote(type.string()), ", which is not implemented");
   }

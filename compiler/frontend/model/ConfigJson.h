@@ -70,6 +70,8 @@ public:
   const std::string &origin() const { return json.origin(); }
 
   const std::string modelType;
+  /// What "layer_types" may call a layer of full attention in this family.
+  std::string attentionType = "full_attention";
 
 private:
   std::vector<bool> slidingLayers(int64_t layers);

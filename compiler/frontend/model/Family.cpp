@@ -45,15 +45,17 @@ Value project(ModelBuilder &m, Value x) {
 void forwardWithHead(ModelBuilder &m, const Family &family) {
   const Head &head = m.config.head;
   const Value x = family.forward(m);
-  const Value all = head.takesMean || m.config.hasDrafter ? family.finalNorm(m, x) : Value();
+  const bool givesStates = m.config.hasDrafter;
+  const bool normsAll = head.takesMean || (givesStates && !family.draftsBeforeNorm());
+  const Value all = normsAll ? family.finalNorm(m, x) : Value();
   const Value hidden = all.opaque ? m.wantedRows(head.takesMean ? m.runningMean("mean", all) : all)
                                   : family.finalNorm(m, m.wantedRows(x));
   switch (head.kind) {
   case Head::Kind::Logits:
     m.output(names::Logits, family.finishLogits(m, "logits", m.head(hidden, "head")));
     m.output(names::Hidden, hidden);
-    if (m.config.hasDrafter)
-      m.output(names::States, all);
+    if (givesStates)
+      m.output(names::States, family.draftsBeforeNorm() ? x : all);
     break;
   case Head::Kind::Embedding:
     m.output(head.projections.empty() ? names::Hidden : names::Embedding, project(m, hidden));
@@ -84,8 +86,8 @@ void completeModel(Model &model, const std::shared_ptr<const Family> &family, Te
       {std::string(names::Main), [family](ModelBuilder &m) { forwardWithHead(m, *family); }}};
   if (model.config.hasDrafter)
     model.entries.push_back({std::string(names::Guess), [family](ModelBuilder &m) {
-                               const Value states = family->draft(m);
-                               const Value logits = m.head(states, DrafterHead);
+                               const auto [states, hidden] = family->draft(m);
+                               const Value logits = m.head(hidden, DrafterHead);
                                m.output(names::Logits, family->finishLogits(m, "logits", logits));
                                m.output(names::States, states);
                              }});

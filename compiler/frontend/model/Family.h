@@ -34,8 +34,15 @@ public:
 
   /// Takes the tensors of a head that guesses further tokens, if the file has one.
   virtual void mapDrafter(TensorMap & /*t*/) const {}
-  /// From the tokens and the port `states` to that head's own hidden states, in the wanted rows.
-  virtual Value draft(ModelBuilder & /*m*/) const { return {}; }
+  /// Whether that head reads the states before `finalNorm`, and not those after it.
+  virtual bool draftsBeforeNorm() const { return false; }
+  /// Of the wanted rows: what the head's next row reads, and what gives its logits.
+  struct Draft {
+    Value states;
+    Value hidden;
+  };
+  /// From the tokens and the port `states`.
+  virtual Draft draft(ModelBuilder & /*m*/) const { return {}; }
 
   // transformers' ...ForSequenceClassification. For every decoder it is one linear, "score".
   virtual void mapClassifier(TensorMap &t) const {

@@ -17,6 +17,10 @@ public:
   std::optional<bool> flag(const char *key) const { return file.flag(prefix + key); }
   std::optional<std::string> string(const char *key) const { return file.string(prefix + key); }
   std::vector<double> numbers(const char *key) const { return file.numbers(prefix + key); }
+  /// A list of so many 64-bit integers, which doubles would round.
+  std::vector<int64_t> wideIntegers(const char *key, int64_t count) const {
+    return file.wideIntegers(prefix + key, count);
+  }
   /// 0 if the file has no such tensor.
   int64_t rowsOf(std::string_view tensor) const;
   /// From `least` to `most`.

@@ -1,6 +1,8 @@
 #include "compiler/frontend/model/TensorMap.h"
 
+#include "compiler/frontend/files/Elements.h"
 #include "compiler/frontend/files/Hadamard.h"
+
 #include <algorithm>
 
 namespace ingot {
@@ -23,8 +25,9 @@ TensorMap::TensorMap(Model &model, FoundTensors found, Naming naming, std::strin
                      std::string configOrigin, std::vector<std::string> &notices,
                      WeightPatch *patch)
     : config(model.config), naming(naming), hasDrafter(model.config.hasDrafter),
-      tensors(model.tensors), found(std::move(found)), weightsOrigin(std::move(weightsOrigin)),
-      configOrigin(std::move(configOrigin)), notices(notices), patch(patch) {}
+      ngrams(model.config.ngrams), tensors(model.tensors), found(std::move(found)),
+      weightsOrigin(std::move(weightsOrigin)), configOrigin(std::move(configOrigin)),
+      notices(notices), patch(patch) {}
 
 std::string TensorMap::scoped(std::string_view name) const {
   return layer ? concat("layers.", *layer, ".", name) : std::string(name);
@@ -249,12 +252,24 @@ std::vector<float> TensorMap::flatValues(const StoredName &stored, int64_t count
   return values(stored, count);
 }
 
+std::vector<int64_t> TensorMap::integers(const StoredName &stored, int64_t length) {
+  const auto entry = found.extract(stem(stored));
+  if (entry.empty())
+    fail(weightsOrigin, ": tensor ", quote(stem(stored)), " is missing");
+  const Elements elements(entry.mapped().array);
+  elements.expect("I64", length);
+  std::vector<int64_t> values(length);
+  for (int64_t i = 0; i < length; ++i)
+    values[i] = elements.at<int64_t>(i);
+  return values;
+}
+
 void TensorMap::define(std::string_view name, std::vector<float> values, int64_t rows) {
   tensors[scoped(name)] = tensorOf(std::move(values), rows);
 }
 
 void TensorMap::convolution(std::initializer_list<Part> parts, const StoredName &stored,
-                            int64_t taps, bool hasBias) {
+                            int64_t taps, bool hasBias, int64_t dilation) {
   // PyTorch has an axis for the inputs of each column, which are one.
   if (const auto entry = found.find(stem(stored) + ".weight"); entry != found.end()) {
     if (StoredArray &array = entry->second.array;
@@ -271,14 +286,56 @@ void TensorMap::convolution(std::initializer_list<Part> parts, const StoredName 
       hasBias ? readAll(*take(stem(stored) + ".bias", 1, columns)) : std::vector<float>();
   int64_t first = 0;
   for (const auto &[name, width] : parts) {
-    std::vector<float> byTap(taps * width);
-    for (int64_t i = 0; i < std::ssize(byTap); ++i)
-      byTap[i] = all[(first + i % width) * taps + i / width];
+    std::vector<float> byTap(((taps - 1) * dilation + 1) * width);
+    for (int64_t i = 0; i < taps * width; ++i)
+      byTap[i / width * dilation * width + i % width] = all[(first + i % width) * taps + i / width];
     define(name, std::move(byTap));
     if (hasBias)
       define(concat(name, ".bias"), {bias.begin() + first, bias.begin() + first + width});
     first += width;
   }
+}
+
+void TensorMap::hashedTables(const StoredName &stored, int64_t width,
+                             std::span<const HashedRows> parts) {
+  const auto takeAll = [&](const std::string &name) {
+    const auto entry = found.find(name);
+    return take(name, entry == found.end() ? 0 : entry->second.open()->rows, width);
+  };
+  const auto shardName = [&](size_t number) {
+    return concat(stem(stored), ".shard_", number, ".weight");
+  };
+  std::vector<SharedTensor> shards;
+  while (found.contains(shardName(shards.size()))) {
+    const std::string name = shardName(shards.size());
+    const SharedTensor shard = takeAll(name);
+    if (!shards.empty() &&
+        (shards.back()->rows != shards.front()->rows || shard->rows > shards.front()->rows ||
+         shard->format != shards.front()->format))
+      fail(weightsOrigin, ": tensor ", quote(name), " does not fit the shards before it");
+    shards.push_back(shard);
+  }
+  const SharedTensor whole =
+      shards.empty() ? takeAll(stem(stored) + ".weight") : join(std::move(shards), Axis::Rows);
+  for (const auto &[name, first, count, multipliers, boundary] : parts) {
+    if (first < 0 || count < 1 || count > INT32_MAX || first > whole->rows - count)
+      fail(weightsOrigin, ": the table ", quote(stem(stored)), " has ", whole->rows,
+           " rows, but a hash is to pick among ", count, " from row ", first, " on");
+    tensors[scoped(name)] = rowRange(whole, first, count);
+    ngrams.push_back({scoped(name) + ".ids", multipliers, static_cast<uint32_t>(count), boundary});
+  }
+}
+
+void TensorMap::sideBySide(std::string_view name, std::initializer_list<StoredName> stored,
+                           const Linear &shape) {
+  std::vector<SharedTensor> parts;
+  for (const StoredName &each : stored) {
+    parts.push_back(takeWeight(each, shape.outputs, shape.inputs));
+    if (!std::holds_alternative<FloatType>(parts.back()->format))
+      fail(weightsOrigin, ": tensor ", quote(stem(each)),
+           " is quantized, which is not implemented");
+  }
+  tensors[scoped(name)] = join(std::move(parts), Axis::Columns);
 }
 
 void TensorMap::stacked(std::string_view name, const StoredName &stored, int64_t experts,
@@ -358,6 +415,10 @@ void TensorMap::pairsToHalves(std::string_view name) {
   for (int64_t i = 0; i < std::ssize(order); ++i)
     order[i] = i / headDim * headDim + i % half * 2 + i % headDim / half;
   selectOutputs(name, name, order);
+}
+
+void TensorMap::repeat(std::string_view name, int64_t copies) {
+  tensors[scoped(name)] = join(std::vector(copies, tensors.at(scoped(name))), Axis::Rows);
 }
 
 void TensorMap::transpose(std::string_view name, int64_t count) {

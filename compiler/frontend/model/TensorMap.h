@@ -33,6 +33,15 @@ public:
     int64_t outputs = 0;
   };
 
+  /// Rows of a table, which the hash of an n-gram picks from. See NgramHash.
+  struct HashedRows {
+    std::string name;
+    int64_t first = 0;
+    int64_t count = 0;
+    std::vector<uint64_t> multipliers;
+    int32_t boundary = 0;
+  };
+
   /// The origins are the files to blame for the tensors and for the sizes.
   TensorMap(Model &model, FoundTensors found, Naming naming, std::string weightsOrigin,
             std::string configOrigin, std::vector<std::string> &notices,
@@ -71,10 +80,17 @@ public:
   std::vector<float> values(const StoredName &stored, int64_t length, int64_t rows = 1);
   /// Likewise for an array of any shape, in the order of its indices.
   std::vector<float> flatValues(const StoredName &stored, int64_t count);
+  /// Likewise for a vector of 64-bit integers.
+  std::vector<int64_t> integers(const StoredName &stored, int64_t length);
   void define(std::string_view name, std::vector<float> values, int64_t rows = 1);
   /// The taps of a convolution of each column, which may be cut into several by their columns.
   void convolution(std::initializer_list<Part> parts, const StoredName &stored, int64_t taps,
-                   bool hasBias = false);
+                   bool hasBias = false, int64_t dilation = 1);
+  /// Makes a table of each part of a stored one, which may lie in numbered shards.
+  void hashedTables(const StoredName &stored, int64_t width, std::span<const HashedRows> parts);
+  /// One linear that adds up the results of these, and takes their inputs side by side.
+  void sideBySide(std::string_view name, std::initializer_list<StoredName> stored,
+                  const Linear &shape);
   /// The linears of all experts, from one array of three dimensions. `shape` is that of each.
   void stackedExperts(std::string_view name, const StoredName &stored, const Linear &shape,
                       const StoredName &bias = {}) {
@@ -100,6 +116,8 @@ public:
   void reorderElements(std::string_view name, const std::vector<int64_t> &order);
   /// Reorders a linear whose RoPE pairs are the outputs (2i, 2i + 1).
   void pairsToHalves(std::string_view name);
+  /// Puts so many copies of a linear one below the other.
+  void repeat(std::string_view name, int64_t copies);
   /// Of each of so many linears that lie one below the other.
   void transpose(std::string_view name, int64_t count);
   /// For the linears that read an encoder's normed states, in which a few columns are far larger
@@ -133,6 +151,7 @@ private:
                      const std::vector<int64_t> &order);
 
   bool &hasDrafter;
+  std::vector<NgramHash> &ngrams;
   decltype(Model::tensors) &tensors;
   FoundTensors found;
   FoundTensors leftOut;

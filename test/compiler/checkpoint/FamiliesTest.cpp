@@ -107,6 +107,28 @@ TEST(Families, Ministral3HasItsWholeContext) {
       HasSubstr("'text_config.model_type' is 'mistral4'"));
 }
 
+TEST(Families, Qwen4RefusesWhatItsIndexerAndItsTablesCannotDo) {
+  const auto refusalOf = [](const char *setting) {
+    return Scratch("qwen4-exp").set(setting).refusal();
+  };
+  EXPECT_THAT(refusalOf(R"("indexer_compress_ratio": 5)"), HasSubstr("must be 2, 4, 8 or 16"));
+  EXPECT_THAT(refusalOf(R"("indexer_budget": 42)"), HasSubstr("divide its budget of 42"));
+  EXPECT_THAT(refusalOf(R"("indexer_kv_heads": 2)"), HasSubstr("'indexer_kv_heads' must be 1"));
+  EXPECT_THAT(refusalOf(R"("ple_conv_kernel_size": 5)"), HasSubstr("spans 17 positions"));
+  EXPECT_THAT(refusalOf(R"("ple_layer_ids": [4])"), HasSubstr("ple_layer_ids"));
+  EXPECT_THAT(refusalOf(R"("eos_token_id": null)"), HasSubstr("eos_token_id"));
+  EXPECT_THAT(refusalOf(R"("output_gate_type": "gelu")"), HasSubstr("output_gate_type"));
+  EXPECT_THAT(Scratch("qwen4-exp").replace("model.safetensors", "shard_3.", "shard_9.").refusal(),
+              HasSubstr("but a hash is to pick among"));
+  using namespace std::string_view_literals;
+  // The last of the ratios, before the length and the start of the next key.
+  EXPECT_THAT(Scratch("gguf-qwen4-exp")
+                  .replace("model.gguf", "\x08\0\0\0\x13\0\0\0\0\0\0\0qwen4exp.ple"sv,
+                           "\0\0\0\0\x13\0\0\0\0\0\0\0qwen4exp.ple"sv)
+                  .refusal(),
+              HasSubstr("the converter lost the indexer's ratio"));
+}
+
 TEST(Families, AMistral3FolderIsTiedUnlessItSaysOtherwise) {
   Scratch scratch("ministral3");
   expectSameWeights(scratch.set(R"("tie_word_embeddings": null)").read(),

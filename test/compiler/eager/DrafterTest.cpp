@@ -46,7 +46,7 @@ TEST_P(OwnHead, HasTheLogitsOfTheReference) {
   const size_t port = model->shape().findOutput(names::States).value_or(0);
   for (size_t row = 1; row < tokens.size(); ++row)
     std::ranges::copy(model->output(port, row - 1),
-                      &batch.inputs[0].floats[row * checkpoint.config.dim]);
+                      &batch.inputs[0].floats[row * head->shape().inputs[0].width]);
   head->run(batch);
   for (size_t i = 0; i < expected.size(); ++i)
     ASSERT_NEAR(head->logits(i / vocabSize)[i % vocabSize], expected[i], 1e-3) << i;
@@ -77,7 +77,8 @@ TEST_P(OwnHead, GuessesAlikeAfterStepsOfAnySize) {
 
 INSTANTIATE_TEST_SUITE_P(Fixtures, OwnHead,
                          testing::Values("qwen35-drafter", "gguf-qwen35-drafter", "glm-drafter",
-                                         "gguf-glm-drafter"));
+                                         "gguf-glm-drafter", "qwen4-exp-drafter",
+                                         "gguf-qwen4-exp"));
 
 } // namespace
 } // namespace ingot
