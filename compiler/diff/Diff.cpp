@@ -29,9 +29,6 @@ constexpr double CostlyKl = 0.1;
 /// Below this, a search starts to find other neighbours.
 constexpr double CostlyCosine = 0.99;
 
-/// Its layers have the same labels as the language model's.
-constexpr const char *TowerPrefix = "tower.";
-
 /// What loses less than this export's recipe.
 std::string adviceFor(const Recipe &recipe, const Description &description) {
   unsigned fewestBits = 8;
@@ -126,14 +123,6 @@ Description descriptionOf(const Entry &entry, const ModelFile &file) {
   return parseDescription(entry.description, entry.weights.size(), file.name());
 }
 
-/// An entry of the checkpoint, with what the export has for it.
-struct MatchedEntry {
-  func::FuncOp function;
-  Description description;
-  ExportedWeights weights;
-  bool isOfTower = false;
-};
-
 /// Empty unless the export has every entry of the checkpoint, with its tensors.
 llvm::SmallVector<MatchedEntry, 1> matchEntries(const eager::ModelIr &ir,
                                                 const Checkpoint &checkpoint, const ModelFile &file,
@@ -151,7 +140,8 @@ llvm::SmallVector<MatchedEntry, 1> matchEntries(const eager::ModelIr &ir,
         function, checkpoint, description, entry->weights, isCalibrated, threads, report);
     if (!weights)
       return {};
-    matched.push_back({function, std::move(description), std::move(*weights)});
+    matched.push_back({function, std::move(description), std::move(*weights),
+                       entry->name() == names::Guess ? "drafter." : ""});
   }
   return matched;
 }
@@ -164,7 +154,7 @@ llvm::SmallVector<MatchedEntry, 1> matchTower(const eager::ModelIr &ir,
   const double farthestError = report.farthestError;
   auto matched = matchEntries(ir, *checkpoint.tower, file, {}, threads, report);
   for (MatchedEntry &entry : matched)
-    entry.isOfTower = true;
+    entry.prefix = TowerPrefix;
   for (WeightFault &fault : llvm::drop_begin(report.faults, known))
     fault.tensor.insert(0, TowerPrefix);
   if (report.farthestError != farthestError)
@@ -173,29 +163,6 @@ llvm::SmallVector<MatchedEntry, 1> matchTower(const eager::ModelIr &ir,
     report.faults.push_back({concat(TowerPrefix, "processor"), std::nullopt,
                              "the export prepares images otherwise than the checkpoint says"});
   return matched;
-}
-
-VariantReport checkVariant(const std::shared_ptr<const RunnableModel> &model,
-                           std::span<const MatchedEntry> entries, std::span<const int32_t> tokens,
-                           const image::View *view, unsigned threads) {
-  constexpr std::array<int32_t, 1> NoTokens = {0};
-  VariantReport all{.variant = model->variant().name};
-  for (const auto &[function, description, weights, isOfTower] : entries) {
-    VariantReport own = checkStages(model, description, function, weights,
-                                    isOfTower ? NoTokens : tokens, threads, view);
-    const bool isDrafter = func::FuncOp(function).getName() == StringRef(names::Guess);
-    std::string_view prefix = isDrafter ? "drafter." : "";
-    if (isOfTower)
-      prefix = TowerPrefix;
-    all.stages += own.stages;
-    all.steps += own.steps;
-    all.rows += own.rows;
-    for (StageFault &fault : own.faults)
-      for (std::string *name : {&fault.stage, &fault.lastStage})
-        name->insert(0, prefix);
-    llvm::append_range(all.faults, own.faults);
-  }
-  return all;
 }
 
 std::unique_ptr<Backend> exactBackend(const Checkpoint &checkpoint, unsigned threads) {
@@ -266,9 +233,9 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     if (missing != variant.features.end())
       report.variants.push_back({.variant = variant.name, .missingFeature = *missing});
     else
-      report.variants.push_back(checkVariant(open(variant.name), entries, tokens,
-                                             image ? image->views.back().get() : nullptr,
-                                             options.threads));
+      report.variants.push_back(checkStages(open(variant.name), entries, tokens,
+                                            image ? image->views.back().get() : nullptr,
+                                            options.threads));
   }
   if (llvm::any_of(report.variants, [](const auto &variant) { return !variant.faults.empty(); }))
     return report;

@@ -3,10 +3,11 @@
 #include "compiler/diff/Tolerance.h"
 #include "compiler/diff/Verdict.h"
 #include "compiler/frontend/model/Types.h"
+#include "dialects/llm/SharedCaches.h"
 #include "runtime/engine/Tower.h"
 #include "runtime/support/Error.h"
 
-#include <numeric>
+#include <deque>
 
 using namespace mlir;
 
@@ -20,11 +21,12 @@ class Bounds {
 public:
   Bounds(func::FuncOp function, eager::Interpreter &interpreter, const ExportedWeights &weights)
       : interpreter(interpreter), weights(weights) {
-    for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
-      attentions.emplace(op, interpreter.attention(op));
-    for (Operation &op : function.front())
+    for (Operation &op : function.front()) {
+      if (eager::Attention *attention = interpreter.attention(&op))
+        attentions.emplace(&op, *attention);
       if (eager::Scan *scan = interpreter.scan(&op))
         scan->errors.emplace();
+    }
   }
 
   Rows of(Operation *operation, const Rows &result) {
@@ -87,8 +89,11 @@ public:
               op,
               attentions.at(op)(
                   {interpreter.amongAllRows(queries), interpreter.amongAllRows(bound)},
-                  interpreter.rows(op.getKey()), interpreter.integers(op.getPositions()).front(),
-                  interpreter.lastVisible(op)));
+                  interpreter.integers(op.getPositions()).front(), interpreter.lastVisible(op)));
+        })
+        .Case([&](BorrowedAttentionOp op) {
+          return attentions.at(op)(operand(op.getQuery()),
+                                   interpreter.integers(op.getPositions()).front());
         })
         .Case([&](SelectRowsOp op) {
           return eager::selectRows(operand(op.getInput()).bound,
@@ -155,79 +160,150 @@ void acceptNearTies(const eager::Interpreter &interpreter, llm::IndexOp op, cons
       std::ranges::copy(actual[row], expected[row].begin());
 }
 
+/// Checks one entry, a sweep at a time.
+class EntryCheck {
+public:
+  /// An entry that borrows a cache needs the check of its `lender`, and follows it sweep by sweep.
+  EntryCheck(const std::shared_ptr<const RunnableModel> &model, const MatchedEntry &entry,
+             std::span<const int32_t> tokens, eager::Workers &workers, unsigned threads,
+             EntryCheck *lender = nullptr)
+      : model(*model), entry(entry), function(entry.function),
+        loaded(*model->findEntry(function.getName())), backend(open(model, threads, lender)),
+        sweeps(planSteps(backend->shape(), tokens)),
+        tracer(*model, loaded, entry.description, blocks(), backend->threads(),
+               lender ? &lender->tracer : nullptr),
+        interpreter(
+            function,
+            [&](llm::WeightOp op) -> const eager::Weight & { return *entry.weights.at(op).tensor; },
+            workers, lender ? &lender->interpreter : nullptr),
+        bounds(function, interpreter, entry.weights), verdict(entry.description) {
+    if (!lender)
+      backend->reserveCache(blocks());
+    if (backend->shape().stateBytes != 0)
+      backend->reserveStates(StateSlots);
+  }
+
+  void addSweepOf(const image::View &view) {
+    sweeps.push_back({batchOfPatches(backend->shape(), view, *model.file().task().images)});
+  }
+  size_t sweepCount() const { return sweeps.size(); }
+  bool hasFaults() const { return verdict.hasFaults(); }
+
+  void check(size_t number) {
+    const Sweep &sweep = sweeps.at(number);
+    const Batch batch = joined(sweep);
+    outputs.clear();
+    tracer.start(sweep);
+    interpreter.run(batch, [&](Operation *op, Rows &result) { observe(op, result); });
+    tracer.finish();
+    if (outputs.size() != backend->shape().outputs.size() && !hasFaults())
+      fail(model.file().name(), " does not give what this checkpoint's model does");
+    if (!hasFaults())
+      verdict.compareWholeRun(*backend, sweep, outputs);
+    steps += std::ssize(sweep);
+    rows += std::ssize(batch.tokens);
+  }
+
+  void addTo(VariantReport &report) const {
+    report.stages += std::ssize(entry.description.stages);
+    report.steps += steps;
+    report.rows += rows;
+    for (StageFault &fault : verdict.faults()) {
+      for (std::string *name : {&fault.stage, &fault.lastStage})
+        name->insert(0, entry.prefix);
+      report.faults.push_back(std::move(fault));
+    }
+  }
+
+private:
+  std::unique_ptr<Backend> open(const std::shared_ptr<const RunnableModel> &shared,
+                                unsigned threads, EntryCheck *lender) const {
+    if (lender)
+      return lender->backend->openEntry(loaded.entry.name());
+    std::unique_ptr<Backend> main = makeBackend(shared, threads);
+    return &loaded == &model.main() ? std::move(main) : main->openEntry(loaded.entry.name());
+  }
+
+  uint32_t blocks() const { return sweeps.front().front().blockTableStride; }
+
+  void observe(Operation *op, Rows &result) {
+    const std::string label = llm::labelOf(op).str();
+    Rows bound = bounds.of(op, result);
+    bounds.forgetOperandsLastReadBy(op);
+    std::optional<Snapshot> actual = tracer.take(label);
+    if (!actual) {
+      bounds.keep(op, std::move(bound));
+      return;
+    }
+    if (const auto index = dyn_cast<llm::IndexOp>(op))
+      acceptNearTies(interpreter, index, actual->rows, result);
+    verdict.compare(label, *actual, result, bound);
+    if (eager::Scan *scan = interpreter.scan(op)) {
+      if (const std::optional<Snapshot> state = tracer.take(label + ".state")) {
+        const auto [expected, slack] = scan->exchangeState(state->rows);
+        verdict.compare(label + ".state", *state, expected, slack);
+      }
+    }
+    // What a faulty route holds need not be the numbers of experts.
+    if (isa<llm::RouteOp, llm::RouteAllOp>(op) && verdict.hasFaults())
+      return;
+    for (OpOperand &returned : function.front().getTerminator()->getOpOperands()) {
+      // An older export may lack a port.
+      const IngotPort *port =
+          loaded.entry.findPort(llm::portOf(function, returned.getOperandNumber()));
+      if (port && returned.get() == op->getResult(0))
+        outputs.push_back(
+            {static_cast<size_t>(port - loaded.entry.ports.data()),
+             (port->flags & INGOT_PORT_WANTED_ROWS) != 0, label, *actual,
+             port->name == names::Logits ? loaded.entry.logitIds : std::span<const int32_t>()});
+    }
+    result = std::move(actual->rows);
+  }
+
+  const RunnableModel &model;
+  const MatchedEntry &entry;
+  func::FuncOp function;
+  const LoadedEntry &loaded;
+  std::unique_ptr<Backend> backend;
+  std::vector<Sweep> sweeps;
+  Tracer tracer;
+  eager::Interpreter interpreter;
+  Bounds bounds;
+  Verdict verdict;
+  /// Of the current sweep.
+  std::vector<TracedOutput> outputs;
+  int64_t steps = 0;
+  int64_t rows = 0;
+};
+
 } // namespace
 
 VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
-                          const Description &description, func::FuncOp function,
-                          const ExportedWeights &weights, std::span<const int32_t> tokens,
-                          unsigned threads, const image::View *view) {
-  const LoadedEntry &loaded = *model->findEntry(function.getName());
-  std::unique_ptr<Backend> backend = makeBackend(model, threads);
-  if (&loaded != &model->main())
-    backend = backend->openEntry(function.getName());
-  std::vector<Sweep> sweeps = planSteps(backend->shape(), tokens);
-  if (view && loaded.entry.name() == names::Tower)
-    sweeps.push_back({batchOfPatches(backend->shape(), *view, *model->file().task().images)});
-  const uint32_t blocks = sweeps.front().front().blockTableStride;
-  backend->reserveCache(blocks);
-  if (backend->shape().stateBytes != 0)
-    backend->reserveStates(StateSlots);
-  Tracer tracer(*model, loaded, description, blocks, backend->threads());
-
+                          std::span<const MatchedEntry> entries, std::span<const int32_t> tokens,
+                          const image::View *view, unsigned threads) {
+  constexpr std::array<int32_t, 1> NoTokens = {0};
+  const auto borrows = [](const MatchedEntry &entry) { return llm::borrowsCache(entry.function); };
   eager::Workers workers(threads);
-  eager::Interpreter interpreter(
-      function, [&](llm::WeightOp op) -> const eager::Weight & { return *weights.at(op).tensor; },
-      workers);
-  Bounds bounds(function, interpreter, weights);
-  Verdict verdict(description);
-  Operation *exit = function.front().getTerminator();
-  VariantReport report{.variant = model->variant().name, .stages = std::ssize(description.stages)};
-  for (const Sweep &sweep : sweeps) {
-    const Batch batch = joined(sweep);
-    std::vector<TracedOutput> outputs;
-    tracer.start(sweep);
-    interpreter.run(batch, [&](Operation *op, Rows &result) {
-      const std::string label = llm::labelOf(op).str();
-      Rows bound = bounds.of(op, result);
-      bounds.forgetOperandsLastReadBy(op);
-      std::optional<Snapshot> actual = tracer.take(label);
-      if (!actual) {
-        bounds.keep(op, std::move(bound));
-        return;
-      }
-      if (const auto index = dyn_cast<llm::IndexOp>(op))
-        acceptNearTies(interpreter, index, actual->rows, result);
-      verdict.compare(label, *actual, result, bound);
-      if (eager::Scan *scan = interpreter.scan(op)) {
-        if (const std::optional<Snapshot> state = tracer.take(label + ".state")) {
-          const auto [expected, slack] = scan->exchangeState(state->rows);
-          verdict.compare(label + ".state", *state, expected, slack);
-        }
-      }
-      // What a faulty route holds need not be the numbers of experts.
-      if (isa<llm::RouteOp, llm::RouteAllOp>(op) && verdict.hasFaults())
-        return;
-      for (OpOperand &returned : exit->getOpOperands()) {
-        // An older export may lack a port.
-        const IngotPort *port =
-            loaded.entry.findPort(llm::portOf(function, returned.getOperandNumber()));
-        if (port && returned.get() == op->getResult(0))
-          outputs.push_back(
-              {static_cast<size_t>(port - loaded.entry.ports.data()),
-               (port->flags & INGOT_PORT_WANTED_ROWS) != 0, label, *actual,
-               port->name == names::Logits ? loaded.entry.logitIds : std::span<const int32_t>()});
-      }
-      result = std::move(actual->rows);
-    });
-    tracer.finish();
-    if (outputs.size() != backend->shape().outputs.size() && !verdict.hasFaults())
-      fail(model->file().name(), " does not give what this checkpoint's model does");
-    if (!verdict.hasFaults())
-      verdict.compareWholeRun(*backend, sweep, outputs);
-    report.steps += std::ssize(sweep);
-    report.rows += std::ssize(batch.tokens);
+  VariantReport report{.variant = model->variant().name};
+  for (const MatchedEntry &entry : entries) {
+    if (borrows(entry))
+      continue;
+    std::deque<EntryCheck> checks;
+    EntryCheck &own = checks.emplace_back(
+        model, entry, entry.prefix == TowerPrefix ? NoTokens : tokens, workers, threads);
+    if (view && func::FuncOp(entry.function).getName() == StringRef(names::Tower))
+      own.addSweepOf(*view);
+    for (const MatchedEntry &other : entries)
+      if (&entry == &entries.front() && borrows(other))
+        checks.emplace_back(model, other, tokens, workers, threads, &own);
+    for (size_t sweep = 0; sweep < own.sweepCount(); ++sweep)
+      for (EntryCheck &each : checks)
+        // A faulty lender leaves nothing that a borrower could be judged on.
+        if (&each == &own || !own.hasFaults())
+          each.check(sweep);
+    for (const EntryCheck &each : checks)
+      each.addTo(report);
   }
-  report.faults = verdict.faults();
   return report;
 }
 

@@ -16,13 +16,23 @@ struct ExportedWeight {
 /// For each `llm.weight` of a function.
 using ExportedWeights = llvm::DenseMap<mlir::Value, ExportedWeight>;
 
-/// Runs `function` in eager, on the weights of the export's entry of that name. Wherever a stage
-/// has written the result of an op, eager compares it with its own and goes on from the stage's. So
-/// errors never add up, and each stage is judged on the very inputs that it had. A vision tower
-/// also takes the `view`.
+/// An entry of the checkpoint, with what the export has for it.
+struct MatchedEntry {
+  mlir::func::FuncOp function;
+  Description description;
+  ExportedWeights weights;
+  /// Tells its stages from those of the main entry, whose labels they may have.
+  std::string prefix;
+};
+
+constexpr const char *TowerPrefix = "tower.";
+
+/// Runs each entry in eager, on the export's weights. Wherever a stage has written the result of an
+/// op, eager compares it with its own and goes on from the stage's. So errors never add up, and
+/// each stage is judged on the very inputs that it had. A vision tower takes the `view`, if there
+/// is one.
 VariantReport checkStages(const std::shared_ptr<const RunnableModel> &model,
-                          const Description &description, mlir::func::FuncOp function,
-                          const ExportedWeights &weights, std::span<const int32_t> tokens,
-                          unsigned threads, const image::View *view = nullptr);
+                          std::span<const MatchedEntry> entries, std::span<const int32_t> tokens,
+                          const image::View *view, unsigned threads);
 
 } // namespace ingot::diff

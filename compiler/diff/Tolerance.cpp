@@ -247,22 +247,21 @@ Rows quantize(Operand input, int64_t blockLength) {
   return bound;
 }
 
-Rows Attention::operator()(Operand query, const Rows &key, int64_t firstPosition,
+Rows Attention::operator()(Operand query, int64_t firstPosition,
                            std::span<const int32_t> lastVisible) {
   const int64_t length = op.headDim;
-  const int64_t keyHeads = key.width / length;
+  const int64_t keyHeads = std::ssize(op.cache->keys);
   largestKeys.resize(firstPosition * keyHeads);
-  for (size_t first = 0; first < key.values.size(); first += length) {
-    const int64_t previous = std::ssize(largestKeys) - keyHeads;
-    largestKeys.push_back(std::max(normOf(Values(key.values).subspan(first, length)),
-                                   previous < 0 ? 0 : largestKeys[previous]));
-  }
+  for (int64_t position = firstPosition; position < firstPosition + query.value.count; ++position)
+    for (const Values keys : op.cache->keys)
+      largestKeys.push_back(std::max(normOf(keys.subspan(position * length, length)),
+                                     position == 0 ? 0 : largestKeys.end()[-keyHeads]));
 
   Rows bound = std::exchange(op.magnitudes, Rows()).value_or(Rows());
   for (int64_t row = 0; row < bound.count; ++row) {
     const int64_t position = lastVisible.empty() ? firstPosition + row : lastVisible[row];
     for (int64_t first = 0; first < bound.width; first += length) {
-      const int64_t keyHead = first / length / (bound.width / key.width);
+      const int64_t keyHead = first / length / (bound.width / length / keyHeads);
       const double scoreError = op.scale * largestKeys[position * keyHeads + keyHead] *
                                 ((dotError(length) + (op.softcap ? CurveError : 0)) *
                                      normOf(query.value[row].subspan(first, length)) +

@@ -39,14 +39,13 @@ Rows hadamard(Operand input, int64_t run);
 Rows cast(Operand input, FloatType type, const Rows &result);
 Rows quantize(Operand input, int64_t blockLength);
 
-/// Follows one `llm.attention`, whose keys and values must be the kernel's own.
+/// Follows one op that attends to a cache, whose keys and values must be the kernel's own.
 class Attention {
 public:
   explicit Attention(eager::Attention &op) : op(op) { op.magnitudes.emplace(); }
 
   /// Comes after each call of the op, with its operands.
-  Rows operator()(Operand query, const Rows &key, int64_t firstPosition,
-                  std::span<const int32_t> lastVisible = {});
+  Rows operator()(Operand query, int64_t firstPosition, std::span<const int32_t> lastVisible = {});
 
 private:
   eager::Attention &op;

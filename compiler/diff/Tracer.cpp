@@ -81,7 +81,8 @@ FloatType floatTypeOf(const ResultEntry &result) {
 } // namespace
 
 Tracer::Tracer(const RunnableModel &model, const LoadedEntry &loaded,
-               const Description &description, uint32_t cacheBlocks, unsigned threads)
+               const Description &description, uint32_t cacheBlocks, unsigned threads,
+               const Tracer *lender)
     : model(model), loaded(loaded), description(description),
       device(openDevice(model, loaded, threads)) {
   if (description.stages.size() != loaded.stages.size())
@@ -91,7 +92,9 @@ Tracer::Tracer(const RunnableModel &model, const LoadedEntry &loaded,
     for (const ResultEntry &result : description.stages[stage].results)
       writers[result.label] = stage;
   // NaN in every type, which a kernel that reads an unwritten slot must survive.
-  cache = device->allocate(cacheBlocks * loaded.entry.header.kv_block_bytes, 0xff, "the KV cache");
+  cache = lender ? lender->cache
+                 : device->allocate(cacheBlocks * loaded.entry.header.kv_block_bytes, 0xff,
+                                    "the KV cache");
   if (const uint64_t bytes = loaded.entry.header.state_bytes)
     states = device->allocate(StateSlots * bytes, 0xff, "the recurrent states");
 }

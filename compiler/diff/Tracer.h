@@ -30,8 +30,9 @@ struct Snapshot {
 /// of its own, so that all of them can wait at the same stage; they share the KV cache.
 class Tracer {
 public:
+  /// With a `lender`, it has the cache of that one.
   Tracer(const RunnableModel &model, const LoadedEntry &loaded, const Description &description,
-         uint32_t cacheBlocks, unsigned threads);
+         uint32_t cacheBlocks, unsigned threads, const Tracer *lender = nullptr);
 
   /// `steps` must last until the next call.
   void start(const Sweep &steps);
@@ -53,7 +54,7 @@ private:
   const Description &description;
   std::map<std::string, size_t> writers;
   std::unique_ptr<Device> device;
-  std::unique_ptr<Device::Memory> cache;
+  std::shared_ptr<Device::Memory> cache;
   std::unique_ptr<Device::Memory> states;
 
   const Sweep *sweep = nullptr;

@@ -2,6 +2,7 @@
 #include "compiler/eager/Attention.h"
 
 #include "compiler/eager/Blas.h"
+#include "runtime/support/Error.h"
 
 #include <algorithm>
 #include <array>
@@ -164,21 +165,29 @@ void Choice::forEachRun(int64_t row, int64_t limit,
 Rows Attention::operator()(const Rows &query, const Rows &key, const Rows &value,
                            int64_t firstPosition, Workers &workers,
                            std::span<const int32_t> lastVisible, Choice choice) {
-  store(keys, key, headDim, firstPosition);
-  store(values, value, headDim, firstPosition);
+  store(cache->keys, key, headDim, firstPosition);
+  store(cache->values, value, headDim, firstPosition);
+  return attend(query, firstPosition, workers, lastVisible, choice);
+}
+
+Rows Attention::attend(const Rows &query, int64_t firstPosition, Workers &workers,
+                       std::span<const int32_t> lastVisible, Choice choice) {
+  const std::vector<std::vector<float>> &keys = cache->keys;
+  if (keys.empty() || std::ssize(keys.front()) < (firstPosition + query.count) * headDim)
+    fail("attention reads a position that is not in its cache");
   Rows result(query.count, query.width);
   if (magnitudes)
     *magnitudes = result;
   const int64_t heads = query.width / headDim;
   workers.forEach(heads * ((query.count + TileRows - 1) / TileRows), [&](int64_t task) {
     const int64_t column = task % heads * headDim;
-    const int64_t keyHead = task % heads / (query.width / key.width);
+    const int64_t keyHead = task % heads / (heads / std::ssize(keys));
     const int64_t first = task / heads * TileRows;
     const int64_t count = std::min(TileRows, query.count - first);
     Rows queries(count, headDim);
     for (int64_t row = 0; row < count; ++row)
       std::ranges::copy(query[first + row].subspan(column, headDim), queries[row].begin());
-    Tile tile(*this, std::move(queries), keys[keyHead].data(), values[keyHead].data());
+    Tile tile(*this, std::move(queries), keys[keyHead].data(), cache->values[keyHead].data());
 
     const auto own = [&](int64_t row) { return firstPosition + first + row; };
     const auto endOf = [&](int64_t row) {

@@ -30,6 +30,17 @@ public:
   /// Each sees up to its own, or else up to its `lastVisible`.
   Rows operator()(const Rows &query, const Rows &key, const Rows &value, int64_t firstPosition,
                   Workers &workers, std::span<const int32_t> lastVisible = {}, Choice choice = {});
+  /// The same for positions that are stored already.
+  Rows attend(const Rows &query, int64_t firstPosition, Workers &workers,
+              std::span<const int32_t> lastVisible = {}, Choice choice = {});
+
+  /// Each is [key head][position][headDim].
+  struct Cache {
+    std::vector<std::vector<float>> keys;
+    std::vector<std::vector<float>> values;
+  };
+  /// An op that borrows has that of its lender.
+  std::shared_ptr<Cache> cache = std::make_shared<Cache>();
 
   const int64_t headDim;
   const float scale;
@@ -39,11 +50,6 @@ public:
   const std::vector<float> sinks;
   /// If it holds anything, each call also leaves here what the values' magnitudes would give.
   std::optional<Rows> magnitudes;
-
-private:
-  /// [key head][position][headDim]
-  std::vector<std::vector<float>> keys;
-  std::vector<std::vector<float>> values;
 };
 
 } // namespace ingot::eager

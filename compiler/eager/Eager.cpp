@@ -4,6 +4,7 @@
 #include "compiler/eager/Interpreter.h"
 #include "compiler/eager/ModelIr.h"
 #include "compiler/frontend/model/Types.h"
+#include "dialects/llm/SharedCaches.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/FileGuard.h"
 #include "runtime/support/Limits.h"
@@ -16,11 +17,14 @@ namespace {
 class EagerBackend final : public Backend {
 public:
   EagerBackend(const Checkpoint &checkpoint, Recipe recipe, std::shared_ptr<const ModelIr> ir,
-               mlir::func::FuncOp entry, unsigned threads)
+               mlir::func::FuncOp entry, unsigned threads, const EagerBackend *first = nullptr)
       : checkpoint(checkpoint), recipe(std::move(recipe)), ir(std::move(ir)), entry(entry),
         threadCount(threads), workers(threads),
         interpreter(
-            entry, [&](llm::WeightOp op) -> const Weight & { return weightOf(op); }, workers) {}
+            entry, [&](llm::WeightOp op) -> const Weight & { return weightOf(op); }, workers,
+            first ? &first->interpreter : nullptr),
+        cacheBlocks(first && llm::borrowsCache(entry) ? first->cacheBlocks
+                                                      : std::make_shared<uint32_t>()) {}
 
   ModelShape shape() const override { return shapeOf(entry, checkpoint); }
 
@@ -31,7 +35,7 @@ public:
       });
     };
     if (std::ranges::count(checkpoint.entries, name, &Model::Entry::name) != 0)
-      return std::make_unique<EagerBackend>(checkpoint, recipe, ir, find(*ir), threadCount);
+      return std::make_unique<EagerBackend>(checkpoint, recipe, ir, find(*ir), threadCount, this);
     const Checkpoint *tower = checkpoint.tower.get();
     if (!tower || std::ranges::count(tower->entries, name, &Model::Entry::name) == 0)
       return nullptr;
@@ -39,10 +43,10 @@ public:
     return std::make_unique<EagerBackend>(*tower, Recipe(), own, find(*own), threadCount);
   }
 
-  void reserveCache(uint32_t blocks) override { cacheBlocks = blocks; }
+  void reserveCache(uint32_t blocks) override { *cacheBlocks = blocks; }
 
   void run(const Batch &batch) override {
-    batch.verify(shape(), cacheBlocks);
+    batch.verify(shape(), *cacheBlocks);
     if (!shape().takesWholeTexts && !llvm::all_equal(batch.sequences))
       fail("the eager model serves one request at a time");
     results.clear(); // Two batches of logits may not fit.
@@ -70,7 +74,7 @@ private:
   std::deque<CheckpointWeight> weights;
   Workers workers;
   Interpreter interpreter;
-  uint32_t cacheBlocks = 0;
+  std::shared_ptr<uint32_t> cacheBlocks;
   std::vector<Rows> results;
 };
 

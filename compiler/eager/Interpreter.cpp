@@ -4,6 +4,7 @@
 #include "compiler/eager/Experts.h"
 #include "compiler/eager/MakeScan.h"
 #include "compiler/frontend/model/Types.h"
+#include "dialects/llm/SharedCaches.h"
 #include "runtime/support/Error.h"
 
 using namespace mlir;
@@ -49,7 +50,8 @@ Rows Interpreter::product(llm::LinearOp op, const Rows &input, const Weight &wei
                        : linear(input, weight, workers);
 }
 
-Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &workers)
+Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &workers,
+                         const Interpreter *first)
     : function(function), workers(workers) {
   loadBlas();
   DenseSet<Value> readLater;
@@ -68,6 +70,15 @@ Interpreter::Interpreter(func::FuncOp function, WeightSource source, Workers &wo
   }
   for (const llm::AttentionOp op : function.getOps<llm::AttentionOp>())
     attentions.emplace(op, attentionOf(op));
+  for (llm::BorrowedAttentionOp op : function.getOps<llm::BorrowedAttentionOp>()) {
+    if (!first)
+      fail("the entry '", function.getName().str(),
+           "' runs only beside the one whose cache it reads");
+    Attention own(op.getHeadDimAttr().getInt(), op.getScale().convertToFloat(),
+                  op.getWindowAttr().getInt(), std::nullopt);
+    own.cache = first->attentions.at(llm::lenderOf(op)).cache;
+    attentions.emplace(op, std::move(own));
+  }
   for (llm::IndexOp op : function.getOps<llm::IndexOp>())
     indexes.emplace(op, Index(llm::widthOf(op) - 1, op.getGroupAttr().getInt()));
   for (Operation &op : function.front())
@@ -178,6 +189,10 @@ Rows Interpreter::evaluate(Operation *operation) {
       })
       .Case([&](RopeOp op) {
         return rope(rows(op.getInput()), rows(op.getAngles()), op.getRunLength());
+      })
+      .Case([&](BorrowedAttentionOp op) {
+        return attentions.at(op).attend(rows(op.getQuery()), integers(op.getPositions()).front(),
+                                        workers);
       })
       .Case([&](IndexOp op) {
         return indexes.at(op)(rows(op.getQuery()), rows(op.getKey()),

@@ -19,7 +19,9 @@ public:
   /// Sees each result before anything reads it, and may change it.
   using Observer = llvm::function_ref<void(mlir::Operation *, Rows &result)>;
 
-  Interpreter(mlir::func::FuncOp function, WeightSource source, Workers &workers);
+  /// An entry that borrows a cache needs the interpreter of the `first`.
+  Interpreter(mlir::func::FuncOp function, WeightSource source, Workers &workers,
+              const Interpreter *first = nullptr);
 
   /// What the entry gives at each port. The batch must be valid.
   std::vector<Rows> run(const Batch &input, Observer observer = nullptr);
@@ -51,7 +53,10 @@ public:
     return {op.getChosen() ? &rows(op.getChosen()) : nullptr, llm::groupLengthOf(op)};
   }
   const Index &index(llm::IndexOp op) const { return indexes.at(op); }
-  Attention &attention(llm::AttentionOp op) { return attentions.at(op); }
+  /// Null unless the op attends to a cache.
+  Attention *attention(mlir::Operation *op) {
+    return attentions.contains(op) ? &attentions.at(op) : nullptr;
+  }
   /// Null unless the op goes along a sequence.
   Scan *scan(mlir::Operation *op) { return scans.contains(op) ? scans.at(op).get() : nullptr; }
   Scan::Operands operandsOfScan(mlir::Operation *op) const;

@@ -2,8 +2,8 @@
 
 #include "compiler/frontend/model/Import.h"
 #include "compiler/transforms/recipe/Passes.h"
-#include "dialects/llm/Llm.h"
 #include "dialects/llm/Passes.h"
+#include "dialects/llm/SharedCaches.h"
 #include "runtime/support/Error.h"
 
 using namespace mlir;
@@ -35,6 +35,7 @@ ModelShape shapeOf(func::FuncOp entry, const Checkpoint &checkpoint) {
                    .kvBlockBytes =
                        sizeof(float) * 2 * BlockPositions * config.layers * config.keyDim(),
                    .takesWholeTexts = takesWholeTexts,
+                   .borrowsCache = llm::borrowsCache(entry),
                    .outputs = {},
                    .task = checkpoint.task};
   for (llm::InputOp input : entry.getOps<llm::InputOp>())

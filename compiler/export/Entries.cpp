@@ -51,7 +51,8 @@ IngotEntry headerOf(func::FuncOp entry, int64_t vocabSize, int64_t contextLength
                             .arena_bytes = bytes(stage::ArenaBytes),
                             .lookup_bytes = bytes(stage::LookupBytes),
                             .expert_bytes = bytes(stage::ExpertBytes),
-                            .invariant_rows = bytes(stage::InvariantRows)});
+                            .invariant_rows = bytes(stage::InvariantRows),
+                            .borrows_cache = entry->hasAttr(stage::BorrowsCache)});
 }
 
 std::vector<IngotPort> portsOf(func::FuncOp entry) {

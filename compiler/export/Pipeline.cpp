@@ -51,6 +51,7 @@ void addStagePasses(PassManager &passes, int64_t contextLength, bool isForGpu, P
     passes.addPass(stage::createPlaceWeights({.expertsFirst = isForGpu}));
     passes.addNestedPass<func::FuncOp>(
         stage::createPlanMemory({.reservedBytes = isForGpu ? GpuReservedBytes : 0}));
+    passes.addPass(stage::createLendCaches());
   }
 }
 

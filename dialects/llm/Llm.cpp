@@ -359,6 +359,11 @@ LogicalResult AttentionOp::verify() {
   return verifyDivides(*this, "a key width", widthOf(getKey()), widthOf(getQuery()));
 }
 
+LogicalResult BorrowedAttentionOp::verify() {
+  return verifyDivides(*this, "a key width", getKeyHeadsAttr().getInt() * getHeadDimAttr().getInt(),
+                       widthOf(*this));
+}
+
 LogicalResult UncachedAttentionOp::verify() {
   const int64_t headDim = getHeadDimAttr().getInt();
   if (failed(verifyDivides(*this, "a head size", headDim, widthOf(getKey()))) ||

@@ -390,6 +390,21 @@ def Llm_AttentionOp : Llm_Op<"attention", [AllTypesMatch<["query", "result"]>,
   }];
 }
 
+def Llm_BorrowedAttentionOp : Llm_Op<"borrowed_attention", [AllTypesMatch<["query", "result"]>,
+                                                            Llm_AcrossRows]> {
+  let summary = "Attention over a cache of the module's first entry";
+  let description = [{
+    As `llm.attention`, but it stores nothing. It reads what that op of the layer `lender` has stored,
+    which is `key_heads` heads in the type `cache`, and must have reached the row's position:
+    `(?xH*D, ?) -> ?xH*D`. An entry with this op has no cache of its own.
+  }];
+  let arguments = (ins StrAttr:$label, Llm_Rows:$query, Llm_Integers:$positions,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$lender, Llm_Count:$key_heads,
+                       Llm_Count:$head_dim, TypeAttr:$cache, F32Attr:$scale,
+                       ConfinedAttr<I64Attr, [IntNonNegative]>:$window);
+  let results = (outs Llm_Rows:$result);
+}
+
 def Llm_UncachedAttentionOp : Llm_Op<"uncached_attention", [AllTypesMatch<["query", "result"]>,
     AllTypesMatch<["key", "value"]>, Llm_AcrossRows]> {
   let summary = "Attention within whole texts";

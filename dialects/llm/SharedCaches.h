@@ -3,6 +3,8 @@
 
 #include "dialects/llm/Llm.h"
 
+#include "mlir/IR/BuiltinOps.h"
+
 namespace ingot::llm {
 
 /// The ops that read the same cache, this one included.
@@ -22,6 +24,24 @@ inline bool readsEarlierCache(mlir::Operation *op) {
   return attention && !attention.getChosen() &&
          llvm::any_of(sharersOf(attention),
                       [&](AttentionOp other) { return other->isBeforeInBlock(op); });
+}
+
+inline bool borrowsCache(mlir::func::FuncOp entry) {
+  return !entry.getOps<BorrowedAttentionOp>().empty();
+}
+
+/// The attention of this layer in the first entry of the module that `op` lies in; null if it has
+/// none.
+inline AttentionOp lenderIn(mlir::Operation *op, int64_t layer) {
+  auto first = *op->getParentOfType<mlir::ModuleOp>().getOps<mlir::func::FuncOp>().begin();
+  for (const AttentionOp attention : first.getOps<AttentionOp>())
+    if (layerOf(attention) == layer)
+      return attention;
+  return {};
+}
+
+inline AttentionOp lenderOf(BorrowedAttentionOp op) {
+  return lenderIn(op, op.getLenderAttr().getInt());
 }
 
 } // namespace ingot::llm

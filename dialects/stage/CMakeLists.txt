@@ -1,3 +1,3 @@
-ingot_mlir_library(IngotStageDialect Stage.cpp Layout.cpp PlaceWeights.cpp PlanMemory.cpp Verifiers.cpp
-                   USES IngotLlmDialect)
+ingot_mlir_library(IngotStageDialect Stage.cpp Layout.cpp LendCaches.cpp PlaceWeights.cpp PlanMemory.cpp
+                   Verifiers.cpp USES IngotLlmDialect)
 ingot_dialect(IngotStageDialect Stage)

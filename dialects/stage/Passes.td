@@ -26,3 +26,11 @@ def PlanMemory : Pass<"stage-plan-memory", "::mlir::func::FuncOp"> {
   let options = [Option<"reservedBytes", "reserved-bytes", "int64_t", "0",
                         "Leave the start of the arena to the kernels">];
 }
+
+def LendCaches : Pass<"stage-lend-caches", "::mlir::ModuleOp"> {
+  let summary = "Give each borrowed cache the place of its lender's";
+  let description = [{
+    Comes after `stage-plan-memory`. An entry that borrows gets the pools of the first, and
+    `stage.borrows_cache`.
+  }];
+}

@@ -22,6 +22,8 @@ constexpr llvm::StringLiteral StateBytes = "stage.state_bytes";
 constexpr llvm::StringLiteral WeightBytes = "stage.weight_bytes";
 /// For each pool of the KV cache, its window, or 0 if it keeps every position.
 constexpr llvm::StringLiteral PoolWindows = "stage.pool_windows";
+/// On an entry that has no cache but that of the first.
+constexpr llvm::StringLiteral BorrowsCache = "stage.borrows_cache";
 /// The end of the weights that is only looked up by row.
 constexpr llvm::StringLiteral LookupBytes = "stage.lookup_bytes";
 /// Only for a GPU: the start of the weights that only matmuls with a route read.

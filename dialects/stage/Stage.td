@@ -121,10 +121,11 @@ def Stage_CacheOp : Stage_MemoryOp<"cache"> {
   let description = [{
     Holds the results of the `llm` ops labelled `keys` and `values`. With a `window`, a row reads
     only so many of the latest positions, and the runtime frees the others. The layer lies in each
-    page of its `pool`, and the stride is from page to page.
+    page of its `pool`, and the stride is from page to page. With a `lender`, it is the cache of that
+    layer in the first entry.
   }];
   let arguments = !con((ins StrAttr:$keys, StrAttr:$values), placement,
-                       (ins Stage_Start:$window, Stage_Start:$pool));
+                       (ins Stage_Start:$window, Stage_Start:$pool, OptionalAttr<I64Attr>:$lender));
   let results = (outs Stage_CacheType:$result);
   let assemblyFormat = "$keys `,` $values " # placementFormat # "`:` qualified(type($result))";
 }

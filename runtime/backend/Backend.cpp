@@ -47,6 +47,7 @@ ModelShape shapeOf(const Entry &entry, const Task &task) {
                    .pools = entry.pools,
                    .stateBytes = header.state_bytes,
                    .takesWholeTexts = header.takes_whole_texts != 0,
+                   .borrowsCache = header.borrows_cache != 0,
                    .outputs = {},
                    .task = task};
   for (const IngotPort &port : entry.ports)

@@ -36,8 +36,9 @@ struct ModelShape {
   std::vector<IngotPool> pools = {{.size = sizeof(IngotPool), .kind = INGOT_POOL_FULL}};
   /// Of one sequence's recurrent state; 0 if there is none.
   uint64_t stateBytes = 0;
-  /// As IngotEntry has it.
+  /// As IngotEntry has these two.
   bool takesWholeTexts = false;
+  bool borrowsCache = false;
   std::vector<Port> inputs;
   /// The logits come first, if there are any.
   std::vector<Port> outputs = {{std::string(names::Logits)}};
@@ -150,6 +151,7 @@ public:
   /// Seconds since some moment, by which steps are timed.
   virtual double now() const;
   /// For another entry of the same model, on the same threads. Null if there is none of that name.
+  /// If it borrows a cache, that is this backend's, and it needs no call of `reserveCache`.
   virtual std::unique_ptr<Backend> openEntry(std::string_view /*name*/) { return nullptr; }
   /// Of the device that holds the KV cache.
   virtual MemoryUse memoryUse() const;

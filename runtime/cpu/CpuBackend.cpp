@@ -60,7 +60,12 @@ CpuBackend::CpuBackend(std::shared_ptr<const LoadedModel> loaded, const LoadedEn
 
 std::unique_ptr<Backend> CpuBackend::openEntry(std::string_view name) {
   const LoadedEntry *other = model->findEntry(name);
-  return std::unique_ptr<Backend>(other ? new CpuBackend(model, *other, walker) : nullptr);
+  if (!other)
+    return nullptr;
+  auto backend = std::make_unique<CpuBackend>(model, *other, walker);
+  if (backend->modelShape.borrowsCache)
+    backend->cache = cache;
+  return backend;
 }
 
 MemoryUse CpuBackend::memoryUse() const {
@@ -70,8 +75,7 @@ MemoryUse CpuBackend::memoryUse() const {
 
 void CpuBackend::reserveCache(uint32_t blocks) {
   const uint64_t bytes = modelShape.cacheBytes(blocks);
-  cacheMemory = LazyMemory(bytes, bytes, "the KV cache");
-  cacheBlocks = blocks;
+  *cache = {LazyMemory(bytes, bytes, "the KV cache"), blocks};
 }
 
 void CpuBackend::reserveStates(uint32_t slots) {
@@ -83,7 +87,7 @@ void CpuBackend::reserveStates(uint32_t slots) {
 std::optional<HostCache> CpuBackend::hostCache() {
   if (collectives)
     return std::nullopt;
-  return HostCache{.pages = cacheMemory.data(), .states = stateMemory.data()};
+  return HostCache{.pages = cache->memory.data(), .states = stateMemory.data()};
 }
 
 void CpuBackend::walk(std::span<double> seconds) {
@@ -139,7 +143,7 @@ void CpuBackend::beginStep(const Batch &batch) {
   verify(batch);
   batch.writeInputs(entry.entry, arenaMemory.data());
   for (size_t pool = 0; pool < steps.size(); ++pool)
-    steps[pool] = batch.asStep(pool, entry.weights, arenaMemory.data(), cacheMemory.data(),
+    steps[pool] = batch.asStep(pool, entry.weights, arenaMemory.data(), cache->memory.data(),
                                stateMemory.data(), threads());
 }
 

@@ -43,7 +43,7 @@ public:
 
 protected:
   /// Fails if the model cannot run this batch.
-  void verify(const Batch &batch) const { batch.verify(modelShape, cacheBlocks, stateSlots); }
+  void verify(const Batch &batch) const { batch.verify(modelShape, cache->blocks, stateSlots); }
 
 private:
   void beginStep(const Batch &batch);
@@ -64,8 +64,11 @@ private:
   /// The current batch, for each pool.
   std::vector<IngotStep> steps;
   LazyMemory arenaMemory;
-  LazyMemory cacheMemory;
-  uint32_t cacheBlocks = 0;
+  struct Cache {
+    LazyMemory memory;
+    uint32_t blocks = 0;
+  };
+  std::shared_ptr<Cache> cache = std::make_shared<Cache>();
   LazyMemory stateMemory;
   uint32_t stateSlots = 0;
   std::optional<Profile> measured;

@@ -27,13 +27,18 @@ CudaBackend::CudaBackend(std::shared_ptr<const LoadedModel> loaded, const Loaded
 
 std::unique_ptr<Backend> CudaBackend::openEntry(std::string_view name) {
   const LoadedEntry *other = model->findEntry(name);
-  return other ? std::make_unique<CudaBackend>(model, *other, device) : nullptr;
+  if (!other)
+    return nullptr;
+  auto backend = std::make_unique<CudaBackend>(model, *other, device);
+  if (backend->modelShape.borrowsCache)
+    backend->cache = cache;
+  return backend;
 }
 
 void CudaBackend::reserveCache(uint32_t blocks) {
   if (blocks != 0)
-    cache = DeviceMemory(modelShape.cacheBytes(blocks), "the KV cache");
-  cacheBlocks = blocks;
+    cache->memory = DeviceMemory(modelShape.cacheBytes(blocks), "the KV cache");
+  cache->blocks = blocks;
 }
 
 void CudaBackend::reserveStates(uint32_t slots) {
@@ -61,7 +66,7 @@ std::optional<uint64_t> CudaBackend::roomForCache() const {
 }
 
 void CudaBackend::run(const Batch &batch) try {
-  batch.verify(modelShape, cacheBlocks, stateSlots);
+  batch.verify(modelShape, cache->blocks, stateSlots);
   model->checkFile();
   if (step.write(batch, stream))
     graphs.clear();
@@ -84,8 +89,8 @@ void CudaBackend::run(const Batch &batch) try {
 }
 
 void CudaBackend::launch(size_t first, size_t end) const {
-  device.launch(entry, first, end, {step, arena.address(), cache.address(), states.address()},
-                stream);
+  device.launch(entry, first, end,
+                {step, arena.address(), cache->memory.address(), states.address()}, stream);
 }
 
 void CudaBackend::launchAll() {

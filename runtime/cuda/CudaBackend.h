@@ -45,9 +45,12 @@ private:
   const DeviceModel &device;
   Stream stream;
   DeviceMemory arena;
-  DeviceMemory cache;
+  struct Cache {
+    DeviceMemory memory;
+    uint32_t blocks = 0;
+  };
+  std::shared_ptr<Cache> cache = std::make_shared<Cache>();
   DeviceMemory states;
-  uint32_t cacheBlocks = 0;
   uint32_t stateSlots = 0;
   DeviceBatch step;
   std::map<DeviceBatch::Sizes, Owned> graphs;

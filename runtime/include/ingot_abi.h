@@ -129,11 +129,14 @@ typedef struct IngotEntry {
   /* JSON for `ingot inspect` and `ingot diff`: the recipe, the tensors and their digests, and the
    * buffers that each stage writes. Running a model does not need it. */
   IngotExtent description;
-  /* The rest is for a GPU. The start of `weights` that holds only experts, which may therefore lie
-   * in another memory. */
+  /* These two are for a GPU. The start of `weights` that holds only experts, which may therefore
+   * lie in another memory. */
   uint64_t expert_bytes;
   /* A row has the same bits in any step of at most so many rows. */
   uint64_t invariant_rows;
+  /* Not 0: it only reads the KV cache of the first entry, and has that entry's pools.
+   * The position of each row must be in that cache already. */
+  uint64_t borrows_cache;
 } IngotEntry;
 
 /* The descriptor of the note. It holds no pointer, so it is checked before any code is loaded.

@@ -2,7 +2,7 @@
 
 #include "compiler/frontend/model/ModelBuilder.h"
 #include "compiler/frontend/model/Types.h"
-#include "dialects/llm/Llm.h"
+#include "dialects/llm/SharedCaches.h"
 #include "runtime/support/Error.h"
 #include "runtime/support/Limits.h"
 
@@ -187,6 +187,15 @@ public:
         config.windowOf(layer()),
         scores.softcap != 0 ? builder.getF32FloatAttr(scores.softcap) : FloatAttr(),
         layerAttribute(), config.images && config.bothWaysLayers.contains(layer()));
+  }
+
+  Value borrowedAttention(Value query, int64_t lender, float scale) override {
+    llm::AttentionOp lent = llm::lenderIn(builder.getBlock()->getParentOp(), lender);
+    const int64_t headDim = lent.getHeadDimAttr().getInt();
+    const int64_t window = lent.getWindowAttr().getInt();
+    return map<llm::BorrowedAttentionOp>(
+        "attention", query, argument(llm::Positions), lender, llm::widthOf(lent.getKey()) / headDim,
+        headDim, builder.getF32Type(), APFloat(scale), window > 1 ? window - 1 : window);
   }
 
   Value index(Value query, Value key, int64_t groups, int64_t groupLength) override {

@@ -98,6 +98,9 @@ public:
   /// Within the layer's window. It has a KV cache, unless the model is an encoder.
   virtual Value attention(Value query, Value key, Value value, const Scores &scores) = 0;
   Value attention(Value query, Value key, Value value) { return attention(query, key, value, {}); }
+  /// Over the cache of this layer of the main entry. A row sees what the one after its position
+  /// will see there, but for itself.
+  virtual Value borrowedAttention(Value query, int64_t lender, float scale) = 0;
   /// Chooses so many groups of positions for attention. Llm.td has the arithmetic.
   virtual Value index(Value query, Value key, int64_t groups, int64_t groupLength) = 0;
   /// Without a cache, so its entry takes whole texts.

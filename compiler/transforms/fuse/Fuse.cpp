@@ -51,8 +51,9 @@ public:
         continue;
       builder.setLoc(op.getLoc());
       TypeSwitch<Operation *>(&op)
-          .Case<llm::EmbeddingOp, llm::LinearOp, llm::IndexOp, llm::AttentionOp, llm::AllReduceOp,
-                llm::GatherOp, func::ReturnOp>([&](auto anchor) { lower(anchor); })
+          .Case<llm::EmbeddingOp, llm::LinearOp, llm::IndexOp, llm::AttentionOp,
+                llm::BorrowedAttentionOp, llm::AllReduceOp, llm::GatherOp, func::ReturnOp>(
+              [&](auto anchor) { lower(anchor); })
           .Case<llm::Scan, llm::UncachedAttentionOp>([&](Operation *scan) { lowerScan(scan); });
     }
   }
@@ -229,7 +230,7 @@ private:
         stage::CacheType::get(builder.getContext(), llm::widthOf(key) / headDim, headDim,
                               llm::elementOf(key), key == value),
         labelOf(key.getDefiningOp()), labelOf(value.getDefiningOp()), nullptr, nullptr,
-        window < contextLength ? window : 0);
+        window < contextLength ? window : 0, /*pool=*/0, /*lender=*/nullptr);
     emitRows(labelOf(op) + ".cache", op->getLoc(), group, outputs, cache);
     return cache;
   }
@@ -266,6 +267,15 @@ private:
             .sinks = op.getSinks(),
             .chosen = op.getChosen(),
             .group = llm::groupLengthOf(op)});
+  }
+
+  void lower(llm::BorrowedAttentionOp op) {
+    const auto type = stage::CacheType::get(builder.getContext(), op.getKeyHeadsAttr().getInt(),
+                                            op.getHeadDimAttr().getInt(), op.getCache(),
+                                            /*latent=*/false);
+    const Value cache = stage::CacheOp::create(builder, type, op.getLabel(), op.getLabel(), nullptr,
+                                               nullptr, 0, 0, op.getLenderAttr());
+    attend(op, op.getQuery(), cache, {.scale = op.getScaleAttr(), .window = op.getWindowAttr()});
   }
 
   /// As `llm.attention` has them.

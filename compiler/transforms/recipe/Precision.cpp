@@ -1,6 +1,7 @@
 #include "compiler/frontend/model/Types.h"
 #include "compiler/transforms/recipe/Passes.h"
 #include "compiler/transforms/recipe/Rewrite.h"
+#include "dialects/llm/SharedCaches.h"
 
 using namespace mlir;
 
@@ -57,6 +58,9 @@ void applyPrecision(func::FuncOp function, const Policy &policy) {
     narrowRows(attention.getKeyMutable(), cache);
     narrowRows(attention.getValueMutable(), cache);
   }
+  for (llm::BorrowedAttentionOp borrower : function.getOps<llm::BorrowedAttentionOp>())
+    if (llm::AttentionOp lender = llm::lenderOf(borrower))
+      borrower.setCache(llm::elementOf(lender.getKey()));
   // Like a router, an indexer is never quantized.
   for (llm::IndexOp index : function.getOps<llm::IndexOp>())
     if (policy.typesOf(nameOf(index)).kvCache != CacheFormat::F32)
