@@ -57,6 +57,7 @@ ingot_library(IngotRuntime
   engine/StepTimes.cpp
   engine/TextInput.cpp
   engine/Tower.cpp
+  engine/drafters/Assistant.cpp
   engine/drafters/DraftModel.cpp
   engine/drafters/Drafters.cpp
   engine/drafters/OwnDrafter.cpp

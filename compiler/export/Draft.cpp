@@ -55,7 +55,7 @@ std::vector<int32_t> frequentIds(const Checkpoint &checkpoint, int64_t tokens) {
   return ids;
 }
 
-/// Gives an entry these rows of the head, as the tensor `name`.
+/// Gives an entry these rows of its head, as the tensor `name`.
 void keepRows(Model &model, Model::Entry &entry, const std::string &name,
               const std::vector<int32_t> &ids) {
   if (ids.empty())
@@ -63,7 +63,8 @@ void keepRows(Model &model, Model::Entry &entry, const std::string &name,
   entry.logitIds = ids;
   const std::vector<int64_t> order(ids.begin(), ids.end());
   auto &tensors = model.tensors;
-  const SharedTensor head = tensors.at(tensors.contains("head") ? "head" : "embedding");
+  const char *usual = tensors.contains("head") ? "head" : "embedding";
+  const SharedTensor head = tensors.at(tensors.contains(name) ? name : usual);
   const auto calibrated = std::dynamic_pointer_cast<const CalibratedTensor>(head);
   tensors[name] =
       calibrated ? std::make_shared<CalibratedRows>(calibrated, order) : selectRows(head, order);

@@ -25,8 +25,8 @@ public:
   std::string fingerprintOfAdditions() const;
   /// Whether there are none.
   bool isPlain() const {
-    return adapter.empty() && source.paramsPath.empty() && source.tokenizerPath.empty() &&
-           source.projectorPath.empty() && source.wantsTower;
+    return adapter.empty() && assistant.empty() && source.paramsPath.empty() &&
+           source.tokenizerPath.empty() && source.projectorPath.empty() && source.wantsTower;
   }
   /// As it was typed.
   const std::string &name() const { return model.empty() ? checkpointPath : model; }
@@ -46,6 +46,7 @@ private:
   std::string model;
   std::string checkpointPath;
   std::string adapter;
+  std::string assistant;
   CheckpointSource source;
 };
 

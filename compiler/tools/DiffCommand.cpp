@@ -34,7 +34,8 @@ void run(DiffFlags flags) {
   if (const Entry *drafter = file.findEntry(names::Guess); !drafter)
     checkpoint.dropDrafter();
   else if (!checkpoint.config.hasDrafter)
-    fail(file.name(), " has a drafter, and the checkpoint as it is named has none");
+    fail(file.name(), " has a drafter, and the checkpoint as it is named has none",
+         drafter->header.borrows_cache != 0 ? "; name it with --assistant" : "");
   else if (drafter->header.vocab_size == checkpoint.config.vocabSize)
     narrowOwnDrafter(checkpoint, drafter->logitIds);
   std::optional<OutputFile> page;

@@ -17,6 +17,9 @@ void ModelFlags::addTo(CLI::App &command) {
       .add_option("--adapter", adapter,
                   "A LoRA adapter to merge: a folder that PEFT saved, or a Hugging Face id")
       ->check([](const std::string &text) { return text.empty() ? "it names nothing" : ""; });
+  command
+      .add_option("--assistant", assistant, "Gemma 4's assistant, to draft with; named as MODEL")
+      ->check([](const std::string &text) { return text.empty() ? "it names nothing" : ""; });
   CLI::Option *projector =
       command.add_option("--mmproj", source.projectorPath,
                          "The vision tower of a GGUF file; default: its own beside it");
@@ -34,6 +37,8 @@ CheckpointSource ModelFlags::resolve() const {
   // First, since a mistyped path should not have to wait for the download of the base.
   if (hasAdapter())
     resolved.adapterPath = resolveModel(adapter);
+  if (!assistant.empty())
+    resolved.assistantPath = resolveModel(assistant);
   resolved.findBase = [](const std::string &base) { return resolveModel(base); };
   resolved.path = model.empty() ? std::filesystem::path(checkpointPath) : resolveModel(model);
   return resolved;
@@ -51,7 +56,8 @@ std::string ModelFlags::fingerprintOfAdditions() const {
   return concat(fingerprintOfFile(source.paramsPath), "\n",
                 hasAdapter() ? fingerprintOfModel(resolveModel(adapter)) : "", "\n",
                 source.tokenizerPath.empty() ? "" : fingerprintOfModel(source.tokenizerPath), "\n",
-                source.wantsTower ? fingerprintOfFile(source.projectorPath) : "no vision");
+                source.wantsTower ? fingerprintOfFile(source.projectorPath) : "no vision",
+                assistant.empty() ? "" : fingerprintOfModel(resolveModel(assistant)));
 }
 
 Checkpoint ModelFlags::read() const {

@@ -86,6 +86,8 @@ def export(
     tokenizer: Any = None,
     adapter: StrPath | None = None,
     draft: StrPath | None = None,
+    assistant: StrPath | None = None,
+    own_drafter: bool = True,
     max_seq_length: int | None = None,
     device: str | None = None,
     target: str | Sequence[str] | None = None,
@@ -103,10 +105,13 @@ def export(
         quantize=quantize,
         adapter=adapter,
         draft=draft,
+        assistant=assistant,
         max_seq_length=max_seq_length,
         device=device,
         target=target if target is None or isinstance(target, str) else ",".join(target),
     )
+    if not own_drafter:
+        flags.append("--no-own-drafter")
     with flags_for(model_or_path, tokenizer, Path(out), quiet) as model:
         run(["export", *flags, *model], quiet)
     return Path(out)
@@ -122,6 +127,7 @@ def diff(
     max_kl: float | None = None,
     tokenizer: Any = None,
     adapter: StrPath | None = None,
+    assistant: StrPath | None = None,
     variant: str | None = None,
     quiet: bool = False,
 ) -> dict[str, Any]:
@@ -154,6 +160,7 @@ def diff(
             reference_logits=logits,
             max_kl=max_kl,
             adapter=adapter,
+            assistant=assistant,
             variant=variant,
         )
         return dict(json.loads(run(["diff", "--json", *flags, *model], quiet)))

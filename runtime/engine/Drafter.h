@@ -36,6 +36,8 @@ struct StepRows {
   size_t count;
   /// Of the first.
   size_t position;
+  /// The index of the last among the wanted rows, if it is one.
+  std::optional<size_t> lastWanted;
 };
 
 class Drafter {

@@ -235,9 +235,14 @@ void Engine::step() {
   size_t firstRow = 0;
   for (Request *request : requests) {
     const size_t position = request->sequence.cached;
+    const size_t firstLogits = std::max(request->firstLogits(), position);
     conclude(*request);
+    const size_t end = request->sequence.cached;
+    StepRows rows{*model, firstRow, end - position, position};
+    if (end > firstLogits && !request->pooler)
+      rows.lastWanted = request->firstWanted + (end - 1 - firstLogits);
     if (!request->hasEnded())
-      speculator.show(*request, {*model, firstRow, request->sequence.cached - position, position});
+      speculator.show(*request, rows);
     firstRow += request->rows + request->draft.size();
   }
   for (Request *request : requests)

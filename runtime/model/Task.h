@@ -17,9 +17,11 @@ namespace ingot {
 namespace names {
 constexpr std::string_view Main = "main";
 constexpr std::string_view Draft = "draft";
-/// A checkpoint's own drafter. runtime/engine/drafters/OwnDrafter.h describes it and its port.
+/// A checkpoint's own drafter. OwnDrafter.h and Assistant.h in runtime/engine/drafters describe its
+/// two kinds and their ports.
 constexpr std::string_view Guess = "guess";
 constexpr std::string_view States = "states";
+constexpr std::string_view QueryPosition = "query_position";
 /// runtime/engine/Tower.h describes these two.
 constexpr std::string_view Tower = "tower";
 constexpr std::string_view Projector = "projector";

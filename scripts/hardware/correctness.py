@@ -19,8 +19,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import timing
-from machine import INGOT, ON_DOUBLE, Failed, Figures, Machine, find_tool
-from models import DECODERS, INT4, OTHERS, RECIPES, checkpoint, device_flags, exported
+from machine import INGOT, ON_DOUBLE, ROOT, Failed, Figures, Machine, find_tool
+from models import ASSISTANT, DECODERS, INT4, OTHERS, RECIPES, checkpoint, device_flags, exported
 
 # Each kernel of a linear and of attention. Those of few rows must all give the same bits.
 FEW_ROWS = (1, 4, 8)
@@ -53,7 +53,10 @@ CASES = [
     ),
 ]
 # Between them, they have every kind of kernel.
-SANITIZED = ("long-int4", "wide-heads", "qwen35-drafter", "deepseek-v3", "long-bf16", "long-fp32")
+SANITIZED = (
+    *("long-int4", "long-bf16", "long-fp32", "wide-heads"),
+    *("qwen35-drafter", "deepseek-v3", "qwen4-exp"),
+)
 
 
 def logits_command(model: Path, source: Path, rows: int) -> list[object]:
@@ -67,11 +70,11 @@ def relative_error(actual_npy: bytes, expected_npy: bytes) -> float:
     return math.dist(actual, expected) / math.hypot(*expected)
 
 
-def diff(machine: Machine, model: Path, source: Path) -> Figures:
+def diff(machine: Machine, model: Path, source: Path, *more: object) -> Figures:
     """Checks each stage of each variant that the GPU runs against the eager model."""
     tokens = source / "tokens.txt"
     flags = ["--dso-path", model, "--json", *(["--tokens", tokens] if tokens.exists() else [])]
-    report = json.loads(machine.run(INGOT, "diff", source, *flags, **machine.on_gpu).stdout)
+    report = json.loads(machine.run(INGOT, "diff", source, *flags, *more, **machine.on_gpu).stdout)
     return {"diff_passed": report["passed"]}
 
 
@@ -159,6 +162,14 @@ def diff_real_layer(machine: Machine, recipe: str) -> Figures:
     return diff(machine, model, checkpoint(machine, "layer-of-8b"))
 
 
+def diff_assistant(machine: Machine) -> Figures:
+    source, model = checkpoint(machine, "gemma4"), machine.work / "small-assistant.so"
+    assistant = ["--assistant", ROOT / "fixtures" / ASSISTANT]
+    flags = [*RECIPES["int4"], *device_flags(machine, "cuda")]
+    machine.run(INGOT, "export", source, *assistant, *flags, "-o", model)
+    return diff(machine, model, source, *assistant)
+
+
 def time_8b(machine: Machine) -> Figures:
     return timing.speed(machine, exported(machine, "8b", "int4", "cuda"))
 
@@ -179,6 +190,8 @@ def run(machine: Machine) -> None:
                 machine.check, f"a layer of 8b in {recipe}", diff_real_layer, machine, recipe
             )
         pool.submit(machine.check, "mixed batches", compare_mixed_batches, machine)
+        if not machine.options.brief:
+            pool.submit(machine.check, "an assistant", diff_assistant, machine)
         for case in cases:
             pool.submit(machine.check, case.name, compare, machine, case)
     machine.check("speed of 8b in int4", time_8b, machine)

@@ -46,7 +46,8 @@ DECODERS = [
 ]
 # These have no logits to compare, or other entries, which `ingot diff` checks.
 OTHERS = ["encoders/mpnet", "encoders/modernbert", "vision/qwen3-vl", "vision/gemma3"]
-FIXTURES = [*(f"models/{name}" for name in DECODERS), *OTHERS]
+ASSISTANT = "assistants/gemma4"
+FIXTURES = [*(f"models/{name}" for name in DECODERS), *OTHERS, ASSISTANT]
 
 INT4 = '{"embedding": {"bitwidth": 8, "groupsize": 0}, "linear:int4": {"groupsize": 32}}'
 RECIPES = {"int4": ["--quantize", INT4], "bf16": ["--dtype", "bf16"]}

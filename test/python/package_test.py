@@ -51,6 +51,14 @@ class Package(unittest.TestCase):
         self.assertEqual((model.takes_images, self.model.takes_images), (True, False))
         self.assertRaisesRegex(TypeError, "uint8", answer, pixels / 255)
 
+    def test_an_assistant_is_added_and_an_own_drafter_left_out(self):
+        gemma, assistant = FIXTURES / "models/gemma4", FIXTURES / "assistants/gemma4"
+        path = ingot.export(gemma, "assisted.so", assistant=assistant, quiet=True)
+        self.assertTrue(ingot.diff(gemma, path, assistant=assistant, quiet=True)["passed"])
+        self.assertRaisesRegex(ingot.IngotError, "--assistant", ingot.diff, gemma, path, quiet=True)
+        ingot.export(gemma, path, assistant=assistant, own_drafter=False, quiet=True)
+        self.assertTrue(ingot.diff(gemma, path, quiet=True)["passed"])
+
     def test_it_is_typed_and_needs_no_pytorch(self):
         self.assertTrue(Path(ingot.__file__).with_name("py.typed").exists())
         self.assertNotIn("torch", sys.modules)

@@ -9,6 +9,15 @@
 
 namespace ingot::fake {
 
+/// So often, they have nothing to do with the fake model's.
+inline std::vector<float> logitsWithErrors(const std::vector<int32_t> &tokens,
+                                           uint32_t wrongPercent) {
+  std::vector<float> row = logitsAfter(tokens);
+  if (scramble(tokens.size() + tokens.back()) % 100 < wrongPercent)
+    std::ranges::rotate(row, row.begin() + 1 + std::ssize(tokens) % 40);
+  return row;
+}
+
 /// The fake model, with pools. Each slot of its cache names its pool and the whole text up to its
 /// position, and a row checks every slot that it may read. So a page that is lost, stale or wrongly
 /// shared fails the step, even if its tokens are right. The same goes for recurrent states.
@@ -43,10 +52,34 @@ public:
     return *head;
   }
 
+  /// A wanted row's is its token, plus one.
+  void addHiddenStates() { modelShape.outputs.push_back({std::string(names::Hidden), 1}); }
+
+  /// The text that is cached up to a row of another entry's batch, as far back as the next row
+  /// reads.
+  std::vector<int32_t> lend(const Batch &other, size_t row) {
+    const int32_t last = other.positions[row];
+    const Text *text = slot(other, 0, row, last).text;
+    for (size_t pool = 0; pool < other.pools; ++pool) {
+      const auto window = static_cast<int32_t>(modelShape.pools[pool].window);
+      const Text *expected = text;
+      for (int32_t position = last; position >= (window ? std::max(last - window + 2, 0) : 0);
+           --position) {
+        const Slot &found = slot(other, pool, row, position);
+        if (!expected || found.text != expected || found.pool != pool)
+          fail("pool ", pool, " has lost position ", position, ", which it is to lend");
+        expected = expected->before;
+      }
+    }
+    return tokensOf(text);
+  }
+
   ModelShape shape() const override { return modelShape; }
   size_t invariantRows() const override { return invariant; }
   double now() const override { return *clock; }
   std::unique_ptr<Backend> openEntry(std::string_view name) override {
+    if (name == names::Guess && assistant)
+      return std::move(assistant);
     std::unique_ptr<PagedBackend> &entry = name == names::Guess ? head : draft;
     if (entry)
       entry->clock = clock;
@@ -70,7 +103,7 @@ public:
       rowTexts.push_back(&*texts.insert({before, batch.tokens[row]}).first);
       for (size_t pool = 0; pool < batch.pools; ++pool) {
         slot(pool, row, position) = {pool, rowTexts.back(), checkedState(row)};
-        written.insert(pageOf(pool, row, position));
+        written.insert(pageOf(batch, pool, row, position));
       }
     }
     for (size_t row = 0; row < batch.tokens.size(); ++row)
@@ -84,15 +117,11 @@ public:
 
   std::span<const float> outputIn(size_t port, size_t index, RowBuffer &buffer) override {
     std::vector<float> &row = buffer.widened;
+    if (modelShape.outputs[port].name == names::Hidden)
+      index = batch.wanted.at(index);
     if (port != 0)
       return row = {isHead() ? Guessed : static_cast<float>(batch.tokens.at(index) + 1)};
-    std::vector<int32_t> tokens;
-    for (const Text *text = rowTexts[batch.wanted[index]]; text; text = text->before)
-      tokens.push_back(text->token);
-    std::ranges::reverse(tokens);
-    row = logitsAfter(tokens);
-    if (scramble(tokens.size() + tokens.back()) % 100 < wrongPercent)
-      std::ranges::rotate(row, row.begin() + 1 + std::ssize(tokens) % 40);
+    row = logitsWithErrors(tokensOf(rowTexts[batch.wanted[index]]), wrongPercent);
     row.resize(modelShape.vocabSize, -100);
     return row;
   }
@@ -102,6 +131,7 @@ public:
   uint32_t wrongPercent = 0;
   std::unique_ptr<PagedBackend> draft;
   std::unique_ptr<PagedBackend> head;
+  std::unique_ptr<Backend> assistant;
   /// A head's rows after the first that had the model's state, and that had none.
   size_t rowsWithState = 0;
   size_t rowsWithout = 0;
@@ -144,13 +174,21 @@ private:
     return state;
   }
 
-  int32_t pageOf(size_t pool, size_t row, int32_t position) const {
-    return batch.tablesOf(
-        pool)[batch.sequences[row] * batch.blockTableStride + position / BlockPositions];
+  static std::vector<int32_t> tokensOf(const Text *text) {
+    std::vector<int32_t> tokens;
+    for (; text; text = text->before)
+      tokens.push_back(text->token);
+    std::ranges::reverse(tokens);
+    return tokens;
   }
-  Slot &slot(size_t pool, size_t row, int32_t position) {
-    return slots[pageOf(pool, row, position) * BlockPositions + position % BlockPositions];
+
+  static int32_t pageOf(const Batch &of, size_t pool, size_t row, int32_t position) {
+    return of.tablesOf(pool)[of.sequences[row] * of.blockTableStride + position / BlockPositions];
   }
+  Slot &slot(const Batch &of, size_t pool, size_t row, int32_t position) {
+    return slots[pageOf(of, pool, row, position) * BlockPositions + position % BlockPositions];
+  }
+  Slot &slot(size_t pool, size_t row, int32_t position) { return slot(batch, pool, row, position); }
 
   void attend(size_t pool, size_t row) {
     const auto window = static_cast<int32_t>(modelShape.pools[pool].window);

@@ -1,5 +1,6 @@
 #include "runtime/engine/Sampler.h"
 #include "test/runtime/ApiFixture.h"
+#include "test/runtime/FakeAssistant.h"
 
 using namespace ingot;
 using namespace ingot::test;
@@ -52,6 +53,15 @@ protected:
     IngotEngineOptions options = drawOptions(1);
     options.kv_cache_bytes *= 3;
     return startPaged(windows, options, 128);
+  }
+
+  IngotStatus startWithAssistant(uint32_t wrongPercent) {
+    stateBytes = 0;
+    adjust = [wrongPercent](fake::PagedBackend &model) {
+      model.assistant = std::make_unique<fake::FakeAssistant>(model, wrongPercent);
+    };
+    speculationKinds = 4;
+    return startWithWindows();
   }
 
   Ids drawPrompt() {
@@ -215,6 +225,19 @@ TEST_F(Traffic, NoHeadChangesAToken) {
   EXPECT_EQ(failed, 0U);
 }
 
+TEST_F(Traffic, NoAssistantChangesATokenOrReadsALostPage) {
+  for (const uint32_t wrongPercent : {0, 30, 100})
+    forSeeds(60, [&] {
+      EXPECT_OK(startWithAssistant(wrongPercent));
+      play(false);
+    });
+  EXPECT_GT(preemptions, 250U);
+  EXPECT_GT(reused, 2000U);
+  EXPECT_GT(accepted, 2000U);
+  EXPECT_GT(rejected, 1000U);
+  EXPECT_EQ(failed, 0U);
+}
+
 TEST_F(Traffic, GivesNoRequestTheStateOfAnother) {
   forSeeds(150, [&] {
     stateBytes = 1 + below(24);
@@ -244,6 +267,10 @@ TEST_F(Traffic, AFailedAllocationCostsOneCallOrRequest) {
   });
   forSeeds(75, [&] {
     EXPECT_OK(startWithHead(30));
+    play(true);
+  });
+  forSeeds(75, [&] {
+    EXPECT_OK(startWithAssistant(30));
     play(true);
   });
   EXPECT_GT(failed, 250U);

@@ -1,6 +1,7 @@
 ingot_library(IngotCheckpoint
   Adapter.cpp
   AdapterConfig.cpp
+  Assistant.cpp
   Checkpoint.cpp
   FileChoice.cpp
   FourBitLinears.cpp

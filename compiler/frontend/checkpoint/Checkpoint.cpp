@@ -2,6 +2,7 @@
 #include "compiler/frontend/checkpoint/Checkpoint.h"
 
 #include "compiler/frontend/checkpoint/Adapter.h"
+#include "compiler/frontend/checkpoint/Assistant.h"
 #include "compiler/frontend/checkpoint/FileChoice.h"
 #include "compiler/frontend/checkpoint/Gguf.h"
 #include "compiler/frontend/checkpoint/HuggingFace.h"
@@ -192,6 +193,35 @@ Checkpoint readAdapted(const Place &base, const Place &place, const CheckpointSo
   return checkpoint;
 }
 
+Checkpoint readModel(const CheckpointSource &source) {
+  const Place place(source.path);
+  if (const std::optional<fs::path> base = findNamedBase(source))
+    return readAdapted(Place(*base), place, source);
+  if (!source.adapterPath.empty())
+    return readAdapted(place, Place(source.adapterPath), source);
+
+  const WeightFiles weights = openWeights(place);
+  Checkpoint checkpoint = readWeights(weights, source, nullptr);
+  if (std::ranges::any_of(place.names, isAdapterFile))
+    checkpoint.notices.push_back(
+        concat("not applying the adapter beside ", weights.entry.string()));
+  attachText(checkpoint, {place.folder}, source.tokenizerPath);
+  checkTokensOfTower(checkpoint);
+  return checkpoint;
+}
+
+void readAssistant(Checkpoint &checkpoint, const WeightFiles &weights) {
+  if (isGguf(weights.files.front()->bytes())) {
+    attachAssistant(checkpoint, GgufFile(weights.files.front()));
+    return;
+  }
+  std::vector<StoredArrays> shards;
+  shards.reserve(weights.files.size());
+  for (const SharedFile &file : weights.files)
+    shards.push_back(readArrays(file).arrays);
+  attachAssistant(checkpoint, mergeShards(std::move(shards)), weights.entry);
+}
+
 } // namespace
 
 std::optional<fs::path> findNamedBase(const CheckpointSource &source) {
@@ -219,19 +249,9 @@ std::optional<fs::path> findNamedBase(const CheckpointSource &source) {
 }
 
 Checkpoint readCheckpoint(const CheckpointSource &source) {
-  const Place place(source.path);
-  if (const std::optional<fs::path> base = findNamedBase(source))
-    return readAdapted(Place(*base), place, source);
-  if (!source.adapterPath.empty())
-    return readAdapted(place, Place(source.adapterPath), source);
-
-  const WeightFiles weights = openWeights(place);
-  Checkpoint checkpoint = readWeights(weights, source, nullptr);
-  if (std::ranges::any_of(place.names, isAdapterFile))
-    checkpoint.notices.push_back(
-        concat("not applying the adapter beside ", weights.entry.string()));
-  attachText(checkpoint, {place.folder}, source.tokenizerPath);
-  checkTokensOfTower(checkpoint);
+  Checkpoint checkpoint = readModel(source);
+  if (!source.assistantPath.empty())
+    readAssistant(checkpoint, openWeights(Place(source.assistantPath)));
   return checkpoint;
 }
 

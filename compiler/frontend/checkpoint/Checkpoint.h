@@ -34,6 +34,7 @@ struct CheckpointSource {
   std::filesystem::path tokenizerPath; ///< Optional.
   std::filesystem::path adapterPath;   ///< Optional: a folder that PEFT saved.
   std::filesystem::path projectorPath; ///< Optional: the mmproj file of a GGUF file.
+  std::filesystem::path assistantPath; ///< Optional: Gemma 4's drafter.
   bool wantsTower = true;
   /// Turns the name that an adapter has for its base into a path. Without it, that name is one.
   std::function<std::filesystem::path(const std::string &)> findBase;

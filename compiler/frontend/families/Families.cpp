@@ -11,9 +11,15 @@ constexpr std::array Families = {
 #undef INGOT_FAMILY
 };
 
+constexpr std::string_view OnlyAssists =
+    ", which only drafts for a Gemma 4 model; name it with --assistant beside that model";
+
 } // namespace
 
 const FamilyEntry &findFamily(const JsonValue &modelType) {
+  if (const std::string type = modelType.string();
+      type.starts_with("gemma4") && type.ends_with("_assistant"))
+    modelType.refuse("is ", quote(type), OnlyAssists);
   std::vector<std::string_view> known;
   for (const FamilyEntry *family : Families)
     for (const std::string_view name : family->modelTypes)
@@ -24,6 +30,8 @@ const FamilyEntry &findFamily(const JsonValue &modelType) {
 }
 
 const FamilyEntry &findGgufFamily(std::string_view architecture, const std::string &origin) {
+  if (architecture == "gemma4-assistant")
+    fail(origin, ": 'general.architecture' is ", quote(architecture), OnlyAssists);
   std::vector<std::string_view> known;
   for (const FamilyEntry *family : Families)
     if (!family->ggufArchitecture.empty() &&

@@ -1,5 +1,7 @@
 // Gemma 4. Its layers of full attention have larger heads, its last layers read the caches of
 // earlier ones, and each layer may get an embedding of its own, and experts beside its dense block.
+#include "compiler/frontend/families/Gemma4.h"
+
 #include "compiler/frontend/families/Llama.h"
 #include "compiler/frontend/model/Experts.h"
 #include "runtime/support/Limits.h"
@@ -49,18 +51,6 @@ class Gemma4 final : public Llama {
         config.bothWaysLayers.insert(layer);
   }
 
-  void readRope(ConfigJson &json, ModelConfig &config) {
-    ModelConfig full = config;
-    full.headDim = headDims.back();
-    slidingRope = json.slidingLayersRope(config, 1e4);
-    const JsonValue usual = JsonValue::parse(
-        R"({"rope_type": "proportional", "partial_rotary_factor": 0.25})", json.origin());
-    setRope(config,
-            json["rope_parameters"]
-                ? json.fullLayersRope(full, 1e6)
-                : json.rope({usual, {1e6, full.headDim, config.contextLength}, "proportional"}));
-  }
-
   ModelConfig readConfig(ConfigJson &json) override {
     const bool tiesHead = json["tie_word_embeddings"].flag(true);
     // The 12B model takes pictures and sound without towers. Its text model is a plain dense one.
@@ -83,16 +73,14 @@ class Gemma4 final : public Llama {
     const JsonValue both = json["use_bidirectional_attention"];
     if (both.string("vision") != "vision")
       both.refuse("is ", quote(both.string()), "; only causal attention is implemented");
-    json.setWindows(config, json.window(isUnified ? 1024 : 512), [&](int64_t layer) {
-      return (layer + 1) % 6 != 0 && layer + 1 != config.layers;
-    });
+    gemma4::readWindows(json, config, isUnified ? 1024 : 512);
     if (config.windows.back() != 0)
       json["layer_types"].refuse("must end with 'full_attention'");
     if (both || (isUnified && both.isMissing()))
       letImagesSeeBothWays(config);
     fullLayersLackValues = json["attention_k_eq_v"].flag(false);
     readHeads(json, config, *fullLayersLackValues);
-    readRope(json, config);
+    slidingRope = gemma4::readRope(json, config, headDims.back());
 
     const JsonValue shared = json["num_kv_shared_layers"];
     firstSharing = config.layers - (shared ? shared.integer(0, config.layers - 1) : 0);
@@ -124,13 +112,10 @@ class Gemma4 final : public Llama {
     config.activation = Activation::GeluTanh;
     logitCap = keys.factor("final_logit_softcapping", 0);
     keys.setWindows(config, keys.window(), /*period=*/6);
-    setRope(config, keys.scaledRope(keys.ropeBase(config)));
-    const int64_t slidingHeadDim = keys.count("attention.key_length_swa", 2, limits::MaxHeadDim);
-    keys.expect("attention.value_length_swa", static_cast<double>(slidingHeadDim));
-    keys.expect("rope.dimension_count_swa", static_cast<double>(slidingHeadDim));
-    slidingRope = plainRope({keys.factor("rope.freq_base_swa", 1e4), slidingHeadDim});
+    slidingRope = gemma4::readRope(keys, config);
     for (const int64_t window : config.windows)
-      headDims.push_back(window != 0 ? slidingHeadDim : config.headDim);
+      headDims.push_back(window != 0 ? keys.count("attention.key_length_swa", 2, limits::MaxHeadDim)
+                                     : config.headDim);
 
     kvHeads = keys.sizeOfLayers("attention.head_count_kv", config.layers);
     ffnDims = keys.sizeOfLayers("feed_forward_length", config.layers);
@@ -317,6 +302,33 @@ class Gemma4 final : public Llama {
 };
 
 } // namespace
+
+RopeTable gemma4::readRope(ConfigJson &json, ModelConfig &config, int64_t fullHeadDim) {
+  ModelConfig full = config;
+  full.headDim = fullHeadDim;
+  RopeTable sliding = json.slidingLayersRope(config, 1e4);
+  const JsonValue usual = JsonValue::parse(
+      R"({"rope_type": "proportional", "partial_rotary_factor": 0.25})", json.origin());
+  setRope(config,
+          json["rope_parameters"]
+              ? json.fullLayersRope(full, 1e6)
+              : json.rope({usual, {1e6, full.headDim, config.contextLength}, "proportional"}));
+  return sliding;
+}
+
+RopeTable gemma4::readRope(GgufKeys &keys, ModelConfig &config) {
+  setRope(config, keys.scaledRope(keys.ropeBase(config)));
+  const int64_t slidingHeadDim = keys.count("attention.key_length_swa", 2, limits::MaxHeadDim);
+  keys.expect("attention.value_length_swa", static_cast<double>(slidingHeadDim));
+  keys.expect("rope.dimension_count_swa", static_cast<double>(slidingHeadDim));
+  return plainRope({keys.factor("rope.freq_base_swa", 1e4), slidingHeadDim});
+}
+
+void gemma4::readWindows(ConfigJson &json, ModelConfig &config, int64_t usualWindow) {
+  json.setWindows(config, json.window(usualWindow), [&](int64_t layer) {
+    return (layer + 1) % 6 != 0 && layer + 1 != config.layers;
+  });
+}
 
 const FamilyEntry Gemma4Family{{"gemma4_text", "gemma4", "gemma4_unified_text", "gemma4_unified"},
                                "gemma4",

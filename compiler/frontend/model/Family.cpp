@@ -42,10 +42,9 @@ Value project(ModelBuilder &m, Value x) {
   return x;
 }
 
-void forwardWithHead(ModelBuilder &m, const Family &family) {
+void forwardWithHead(ModelBuilder &m, const Family &family, bool givesStates) {
   const Head &head = m.config.head;
   const Value x = family.forward(m);
-  const bool givesStates = m.config.hasDrafter;
   const bool normsAll = head.takesMean || (givesStates && !family.draftsBeforeNorm());
   const Value all = normsAll ? family.finalNorm(m, x) : Value();
   const Value hidden = all.opaque ? m.wantedRows(head.takesMean ? m.runningMean("mean", all) : all)
@@ -82,8 +81,11 @@ void completeModel(Model &model, const std::shared_ptr<const Family> &family, Te
   t.finish();
   if (model.config.head.kind == Head::Kind::YesOrNo)
     keepAnswers(model);
+  // A drafter may yet be dropped, or one be added that does without the states.
   model.entries = {
-      {std::string(names::Main), [family](ModelBuilder &m) { forwardWithHead(m, *family); }}};
+      {std::string(names::Main), [family, had = model.config.hasDrafter](ModelBuilder &m) {
+         forwardWithHead(m, *family, had && m.config.hasDrafter);
+       }}};
   if (model.config.hasDrafter)
     model.entries.push_back({std::string(names::Guess), [family](ModelBuilder &m) {
                                const auto [states, hidden] = family->draft(m);

@@ -116,7 +116,7 @@ struct ModelConfig {
   std::set<int64_t> recurrentLayers; ///< Those with a state in place of attention.
   /// Those that the file has after the last, which only serve to guess further tokens.
   int64_t predictionLayers = 0;
-  /// Whether the model has the entry "guess", and gives the states that it reads.
+  /// Whether the model has the entry "guess".
   bool hasDrafter = false;
   /// Attention goes both ways, and a window reaches as far ahead as behind.
   bool isEncoder = false;

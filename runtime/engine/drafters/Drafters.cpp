@@ -1,6 +1,7 @@
 #include "runtime/engine/drafters/Drafters.h"
 
 #include "runtime/cache/MemoryBudget.h"
+#include "runtime/engine/drafters/Assistant.h"
 #include "runtime/engine/drafters/DraftModel.h"
 #include "runtime/engine/drafters/OwnDrafter.h"
 #include "runtime/engine/drafters/PromptLookup.h"
@@ -36,9 +37,11 @@ Drafters makeDrafters(Backend &model, IngotEngineOptions &options) {
     drafters.push_back(
         std::make_unique<DraftModel>(std::move(draft), shape.vocabSize, cacheBytes, prefixBytes));
   }
-  // The model's own drafter gets as many blocks. Nobody asked for it, so it yields to a tight
-  // budget.
-  if (std::unique_ptr<Backend> own = model.openEntry(names::Guess)) {
+  std::unique_ptr<Backend> own = model.openEntry(names::Guess);
+  if (own && own->shape().borrowsCache) {
+    drafters.push_back(std::make_unique<Assistant>(std::move(own), shape));
+  } else if (own) {
+    // It gets as many blocks. Nobody asked for it, so it yields to a tight budget.
     const uint64_t block = own->shape().kvBlockBytes;
     const uint64_t cacheBytes = takeShare(options.kv_cache_bytes, block, shape.kvBlockBytes, least);
     const uint64_t prefixBytes =
@@ -56,7 +59,7 @@ uint64_t contextBudget(const ModelFile &file) {
   const auto addShare = [&](uint64_t own, uint64_t model) {
     bytes = (bytes + model - 1) / model * (model + own);
   };
-  if (const Entry *own = file.findEntry(names::Guess))
+  if (const Entry *own = file.findEntry(names::Guess); own && own->header.borrows_cache == 0)
     addShare(own->header.kv_block_bytes, shape.kvBlockBytes);
   if (const Entry *draft = file.findEntry(names::Draft))
     addShare(leastCacheBytes(shapeOf(*draft, file.task())), leastCacheBytes(shape));

@@ -1,6 +1,6 @@
 #include "runtime/engine/drafters/OwnDrafter.h"
 
-#include "runtime/support/Failures.h"
+#include "runtime/engine/drafters/Ports.h"
 
 #include <utility>
 
@@ -13,12 +13,6 @@ constexpr size_t MostBacklog = 64;
 /// too, but for the last few rows, and zeros stand in for theirs. If more than so many are lacking,
 /// the head starts where the states do: RoPE only tells how far apart two rows are.
 constexpr size_t LongestGap = 128;
-
-size_t portIn(std::optional<size_t> port) {
-  if (!port)
-    failAs<BadModel>("the model is damaged: its drafter lacks the port ", names::States);
-  return *port;
-}
 
 } // namespace
 
@@ -160,13 +154,11 @@ private:
 OwnDrafter::OwnDrafter(std::unique_ptr<Backend> entry, const ModelShape &modelShape,
                        uint64_t cacheBytes, uint64_t prefixBytes)
     : head(std::move(entry)), shape(head->shape()),
-      modelPort(portIn(modelShape.findOutput(names::States))),
-      inputPort(portIn(shape.findInput(names::States))),
-      outputPort(portIn(shape.findOutput(names::States))), cache(shape, cacheBytes, prefixBytes) {
-  const uint32_t width = shape.inputs[inputPort].width;
-  if (modelShape.outputs[modelPort].width != width || shape.outputs[outputPort].width != width ||
-      shape.vocabSize != modelShape.vocabSize || !shape.hasLogits() || shape.stateBytes != 0)
-    failAs<BadModel>("the model is damaged: its drafter does not fit it");
+      modelPort(drafterPort(modelShape.findOutput(names::States))),
+      inputPort(drafterPort(shape.findInput(names::States))),
+      outputPort(drafterPort(shape.findOutput(names::States))),
+      cache(shape, cacheBytes, prefixBytes) {
+  checkDrafter(shape, modelShape, modelShape.outputs[modelPort].width);
   head->reserveCache(cache.blockCount());
 }
 
