@@ -47,11 +47,13 @@ void readRounded(OpOperand &operand, Value input, Type element) {
   const std::string label = input.getDefiningOp()
                                 ? llm::labelOf(input.getDefiningOp()).str()
                                 : concat("argument", cast<BlockArgument>(input).getArgNumber());
-  // A cache and a linear may quantize one value in different blocks, and labels must differ.
-  const bool isQuantized = llvm::any_of(input.getUsers(), llvm::IsaPred<llm::QuantizeOp>);
+  // Caches and linears may quantize one value in different blocks, and labels must differ.
+  std::string again;
+  for (const Operation *user : input.getUsers())
+    again += isa<llm::QuantizeOp>(user) ? ".again" : "";
   if (isa<llm::Q8Type>(element))
-    operand.set(llm::QuantizeOp::create(builder, input.getLoc(), type,
-                                        label + (isQuantized ? ".again.int8" : ".int8"), input));
+    operand.set(
+        llm::QuantizeOp::create(builder, input.getLoc(), type, label + again + ".int8", input));
   else
     operand.set(llm::CastOp::create(builder, input.getLoc(), type,
                                     label + (element.isF16() ? ".fp16" : ".bf16"), input));
