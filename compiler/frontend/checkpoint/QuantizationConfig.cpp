@@ -123,6 +123,23 @@ Scaling::Scheme readCompressedScheme(const JsonValue &weights) {
   return scheme;
 }
 
+/// compressed-tensors' rotations. One that it folded into the weights asks nothing of their reader.
+void checkTransformsAreFolded(const JsonValue &transforms) {
+  for (const std::string &key : transforms.keys())
+    if (key != "config_groups")
+      transforms[key].refuse("is not implemented", WayOut);
+  const JsonValue groups = transforms["config_groups"];
+  for (const std::string &name : groups.keys()) {
+    // A trained one is kept beside the weights too, and applied again.
+    if (const JsonValue isTrained = groups[name]["requires_grad"]; isTrained.flag(false))
+      isTrained.refuse("is true, which is not implemented", WayOut);
+    for (const JsonValue &use : groups[name]["apply"].elements())
+      if (const std::string place = use["location"].string();
+          place != "weight_input" && place != "weight_output")
+        use["location"].refuse("is ", quote(place), ", which is not implemented", WayOut);
+  }
+}
+
 Scaling readCompressedTensors(const JsonValue &settings, bool &quantizesActivations) {
   const auto checkFormat = [](const JsonValue &format, bool isOfSparsity = false) {
     const std::string name = format.string("dense");
@@ -131,8 +148,6 @@ Scaling readCompressedTensors(const JsonValue &settings, bool &quantizesActivati
   };
   checkFormat(settings["format"]);
   checkFormat(settings["sparsity_config"]["format"], /*isOfSparsity=*/true);
-  if (const JsonValue transforms = settings["transform_config"]; !transforms.keys().empty())
-    transforms.refuse("is not implemented", WayOut);
 
   Scaling scaling;
   quantizesActivations = static_cast<bool>(settings["kv_cache_scheme"]);
@@ -172,8 +187,8 @@ std::optional<Quantization> readQuantization(const JsonValue &config,
     return std::nullopt;
 
   const std::string method = methodOf(settings, config);
+  checkTransformsAreFolded(settings["transform_config"]);
   if (trace == tensorNames.end() && std::ranges::none_of(tensorNames, isScaleOfActivations) &&
-      settings["transform_config"].keys().empty() &&
       std::ranges::find(StoringMethods, method) != StoringMethods.end()) {
     notices.push_back(concat(settings.origin(), ": ignoring the settings for ", quote(method),
                              ", as the tensors are not quantized"));

@@ -152,8 +152,7 @@ TEST(Quantizers, SettingsAtOddsWithTheTensorsAreRefused) {
 
 TEST(Quantizers, OtherKindsOfCompressionAreNamed) {
   const std::vector<std::array<const char *, 3>> cases = {
-      {R"("transform_config": {})", R"("transform_config": {"config_groups": {}})",
-       "transform_config"},
+      {R"("transform_config": {})", R"("transform_config": {"groups": {}})", "transform_config"},
       {R"("sparsity_config": {})", R"("sparsity_config": {"format": "sparse-24-bitmask"})",
        "sparse-24"},
       {"mixed-precision", "marlin-24", "marlin-24"},
@@ -163,6 +162,24 @@ TEST(Quantizers, OtherKindsOfCompressionAreNamed) {
   for (const auto &[from, to, reason] : cases)
     EXPECT_THAT(Scratch("compressed-tensors").replace("config.json", from, to).refusal(),
                 AllOf(HasSubstr(reason), HasSubstr("16-bit checkpoint")));
+}
+
+TEST(Quantizers, OnlyRotationsThatAreFoldedIntoTheWeightsAreTaken) {
+  const auto rotated = [](Scratch &scratch, const char *place, const char *isTrained) -> Scratch & {
+    return scratch.replace(
+        "config.json", R"("transform_config": {})",
+        concat(R"("transform_config": {"config_groups": {"R1": {"requires_grad": )", isTrained,
+               R"(, "apply": [{"location": "weight_output"}, {"location": ")", place, R"("}]}}})"));
+  };
+  Scratch folded("compressed-tensors");
+  EXPECT_EQ(rotated(folded, "weight_input", "false").read().tensors.size(),
+            readFixture("compressed-tensors").tensors.size());
+  Scratch trained("compressed-tensors");
+  EXPECT_THAT(rotated(trained, "weight_input", "true").refusal(), HasSubstr("requires_grad"));
+  for (const char *place : {"input", "output", "k_cache", "q_attn"}) {
+    Scratch online("compressed-tensors");
+    EXPECT_THAT(rotated(online, place, "false").refusal(), HasSubstr(quote(place)));
+  }
 }
 
 TEST(Quantizers, ExpertsShareTheFormatThatHoldsThemAll) {
