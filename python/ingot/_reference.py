@@ -5,6 +5,7 @@ import os
 import pydoc_data.topics
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
@@ -45,10 +46,11 @@ def load(model: Any, adapter: StrPath | None) -> Any:
 
 
 def choose_ids(model: Any, export: Model, prompt: str | None) -> list[int]:
-    """Unless there is a prompt, a text that reaches past the model's window."""
+    """Unless there is a prompt, a text that reaches past the model's window, or its indexer's."""
     if prompt is not None:
         return export.tokenize(prompt)
-    window = getattr(model.config.get_text_config(), "sliding_window", None) or 0
+    config = model.config.get_text_config()
+    window = max(getattr(config, key, None) or 0 for key in ("sliding_window", "indexer_budget"))
     # A window that spans the context never slides.
     reach = window + PAST_WINDOW if window < export.context_length else 0
     count = min(max(LEAST_TOKENS, reach), export.context_length)
@@ -61,12 +63,26 @@ def choose_ids(model: Any, export: Model, prompt: str | None) -> list[int]:
         ]
 
 
+def earlier_ties_winning() -> Any:
+    """A context in which `topk` settles ties as Ingot does, where PyTorch leaves them open.
+
+    An indexer scores many positions with exactly 0.
+    """
+    torch = needed("torch")
+
+    def stable_topk(scores: Any, k: int, dim: int = -1, largest: bool = True, **_: Any) -> Any:
+        ranked = scores.sort(dim=dim, descending=largest, stable=True)
+        return torch.return_types.topk([part.narrow(dim, 0, k) for part in ranked])
+
+    return mock.patch.object(torch.Tensor, "topk", stable_topk)
+
+
 def save_logits(model: Any, ids: list[int], path: Path) -> None:
     """In one pass without a cache, which some versions of transformers carry over wrongly."""
     torch = needed("torch")
     modes = {module: module.training for module in model.modules()}
     try:
-        with torch.no_grad():
+        with torch.no_grad(), earlier_ties_winning():
             output = model.eval()(torch.tensor([ids], device=model.device), use_cache=False)
     finally:
         for module, mode in modes.items():

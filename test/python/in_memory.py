@@ -66,6 +66,14 @@ for name in "gemma3", "granite4", "deepseek-v3", "muse-glimmer":
     report = ingot.diff(FIXTURE.with_name(name), path, against="transformers")
     assert report["passed"] and report["reference"]["relative_error"] < 1e-3, report["reference"]
 
+# With one head, half of the indexer's scores tie at 0.
+config = transformers.AutoConfig.from_pretrained(FIXTURE.with_name("qwen4-exp"))
+config.update({"indexer_n_heads": 1, "indexer_budget": 640, "max_position_embeddings": 1024})
+config.initializer_range = 0.2
+indexed = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.float32)
+report = ingot.diff(indexed, ingot.export(indexed, "model.so"), against="transformers")
+assert report["reference"]["relative_error"] < 1e-3 and report["cost"]["positions"] > 640, report
+
 config = transformers.MistralConfig(num_attention_heads=8, sliding_window=700, **sizes)
 config.initializer_range = 0.2
 windowed = transformers.MistralForCausalLM(config)
