@@ -37,6 +37,20 @@ void prepare(Backend &backend) {
   backend.run(batchOf(backend, 0, Depth, 1));
 }
 
+/// The drafter's steps of one round.
+std::vector<Batch> prepareGuesses(Backend &head) {
+  if (head.shape().borrowsCache) {
+    const Batch step = batchOf(head, Depth - 1, 1, 1);
+    return {Guesses, step};
+  }
+  prepare(head);
+  // For its first guess, the head also reads the tokens that the last round accepted.
+  std::vector steps{batchOf(head, Depth, Guesses + 1, 1)};
+  for (uint32_t guess = 1; guess < Guesses; ++guess)
+    steps.push_back(batchOf(head, Depth + Guesses + guess, 1, 1));
+  return steps;
+}
+
 double secondsOf(Backend &backend, const std::vector<Batch> &batches) {
   const auto start = std::chrono::steady_clock::now();
   for (const Batch &batch : batches)
@@ -54,12 +68,7 @@ int main(int argc, char **argv) try {
   if (!head)
     fail(argv[1], " has no drafter of its own");
   prepare(*model);
-  prepare(*head);
-
-  // For its first guess, the head also reads the tokens that the last round accepted.
-  std::vector guesses{batchOf(*head, Depth, Guesses + 1, 1)};
-  for (uint32_t guess = 1; guess < Guesses; ++guess)
-    guesses.push_back(batchOf(*head, Depth + Guesses + guess, 1, 1));
+  const std::vector<Batch> guesses = prepareGuesses(*head);
   std::array<std::vector<double>, 3> samples;
   for (size_t round = 0; round < Rounds; ++round) {
     samples[0].push_back(secondsOf(*model, {batchOf(*model, Depth, 1, 1)}));
