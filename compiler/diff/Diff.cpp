@@ -281,4 +281,10 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   return report;
 }
 
+CostReport costOf(const Checkpoint &checkpoint, const std::filesystem::path &exportPath) {
+  const auto model = std::make_shared<const RunnableModel>(exportPath);
+  return measureCost(*makeBackend(model, 0), *exactBackend(checkpoint, 0),
+                     tokensOf({}, model->file(), checkpoint), nullptr);
+}
+
 } // namespace ingot::diff

@@ -22,4 +22,8 @@ struct Options {
 /// Fails only on what cannot be compared; a mismatch is in the report.
 Report compare(const Checkpoint &checkpoint, const Options &options);
 
+/// Only the cost that `compare` gives on its default text, for a model that writes text. Fails if
+/// this machine cannot run the export.
+CostReport costOf(const Checkpoint &checkpoint, const std::filesystem::path &exportPath);
+
 } // namespace ingot::diff

@@ -2,6 +2,7 @@
 
 #include "compiler/calibrate/Calibrate.h"
 #include "compiler/codegen/cuda/Tuning.h"
+#include "compiler/diff/Diff.h"
 #include "compiler/export/Draft.h"
 #include "compiler/export/Export.h"
 #include "compiler/frontend/hub/Fingerprint.h"
@@ -15,7 +16,9 @@
 #include "runtime/support/ShardPath.h"
 
 #include <chrono>
+#include <iomanip>
 #include <iostream>
+#include <numeric>
 
 namespace ingot::tools {
 namespace {
@@ -156,6 +159,20 @@ void announce(const std::string &output, uint32_t ranks, std::chrono::duration<d
   std::cerr << " in " << elapsed.count() << " s\n";
 }
 
+/// The export is whole by now, so a machine that cannot run it is no reason to fail.
+void announceLoss(const Checkpoint &checkpoint, const std::string &output) try {
+  const diff::CostReport cost = diff::costOf(checkpoint, output);
+  if (cost.nonFinitePosition)
+    fail("the logits are not finite; 'ingot diff' says where");
+  // What a model predicts from one token can be far off in any format, and would swamp the mean.
+  const auto kls = std::span(cost.klByPosition).subspan(cost.positions > 1 ? 1 : 0);
+  std::cerr << concat("on ", kls.size(),
+                      " tokens that it was not fitted to, its mean KL from fp32 is ",
+                      std::setprecision(3), std::reduce(kls.begin(), kls.end()) / kls.size(), "\n");
+} catch (const Error &error) {
+  notify(concat("what the export lost is not measured: ", error.what()));
+}
+
 } // namespace
 
 void ExportFlags::addTo(CLI::App &command) {
@@ -258,6 +275,9 @@ void ExportFlags::run() const {
   if (options.recipe.calibration)
     discardCalibrationProgress(progressFolder);
   announce(output, ranks, std::chrono::steady_clock::now() - start);
+  if (options.recipe.calibration && !isForCache && ranks == 1 && checkpoint.config.hasLogits() &&
+      !checkpoint.tokenizer.empty())
+    announceLoss(checkpoint, output);
 }
 
 } // namespace ingot::tools
