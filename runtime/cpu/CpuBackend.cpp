@@ -105,7 +105,7 @@ void CpuBackend::walk(std::span<double> seconds) {
     runUpTo(led);
     const Clock::time_point start = Clock::now();
     if (stages[led].kernel.run_tasks) {
-      lookUp(stages[led]);
+      lookUp(led);
     } else {
       // Rank 0 would not wait for this rank's check at the end of the step.
       checker.checkNoted();
@@ -129,13 +129,14 @@ void CpuBackend::timeStages(size_t first, size_t end, std::span<double> seconds)
   }
 }
 
-void CpuBackend::lookUp(StageWalker::Stage stage) {
+void CpuBackend::lookUp(size_t index) {
+  StageWalker::Stage stage = stages[index];
   const int64_t tasks = stage.kernel.count_tasks(&steps[stage.pool]);
   for (; stage.firstTask < tasks; stage.firstTask = stage.endTask) {
     stage.endTask = stage.firstTask + LookupsPerThread * threads();
     walker->run(steps, {&stage, 1});
     stage.onStart = nullptr;
-    entry.releaseLookups();
+    entry.releaseLookups(index);
   }
 }
 

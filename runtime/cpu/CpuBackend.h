@@ -53,7 +53,7 @@ private:
   /// Stops after each stage with experts, whose route the next may overwrite.
   void timeStages(size_t first, size_t end, std::span<double> seconds);
   /// Runs the stage a few rows at a time, so that little of its table is mapped.
-  void lookUp(StageWalker::Stage stage);
+  void lookUp(size_t index);
 
   std::shared_ptr<const LoadedModel> model;
   const LoadedEntry &entry;

@@ -131,10 +131,17 @@ bool LoadedModel::takeNextVariant(const std::function<bool(const Variant &)> &fi
   return false;
 }
 
-void LoadedEntry::releaseLookups() const {
+void LoadedEntry::releaseLookups(size_t stage) const {
+  uint64_t end = entry.weights.size();
+  uint64_t start = end - entry.header.lookup_bytes;
+  // Unmapping takes time for all of its range, and tables of n-grams have tens of gigabytes.
+  if (const auto own = std::ranges::find(entry.sparseReads, stage, &IngotSparseRead::stage);
+      own != entry.sparseReads.end()) {
+    start = std::max(start, own->offset);
+    end = own->offset + (own->parts - 1) * own->part_stride + own->part_bytes;
+  }
   const uint64_t page = getpagesize();
-  const uint64_t end = entry.weights.size();
-  const uint64_t start = (end - entry.header.lookup_bytes + page - 1) / page * page;
+  start = (start + page - 1) / page * page;
   if (start < end)
     madvise(static_cast<char *>(const_cast<void *>(weights)) + start, end - start, MADV_DONTNEED);
 }

@@ -19,8 +19,8 @@ struct LoadedEntry {
   LoadedEntry(const ModelFile &file, const Entry &entry, const void *weights, Digests digests)
       : entry(entry), weights(weights), chunks(file, entry, weights, digests == Digests::Check) {}
 
-  /// Unmaps the tables of embeddings, which a lookup maps again from the page cache.
-  void releaseLookups() const;
+  /// Unmaps the embeddings that this stage reads, which a lookup maps again from the page cache.
+  void releaseLookups(size_t stage) const;
 
   const Entry &entry;
   /// Where the code reads them.
