@@ -9,6 +9,7 @@
 #include "llvm/Object/ELF.h"
 #include "llvm/Support/Parallel.h"
 #include "llvm/Support/SaveAndRestore.h"
+#include "llvm/Support/Signals.h"
 
 #include <cstring>
 
@@ -55,7 +56,11 @@ SharedObject::SharedObject(const std::vector<std::string> &objects) {
   const auto arguments = llvm::map_to_vector(words, [](const std::string &w) { return w.c_str(); });
   // lld applies its --threads to all of LLVM, and the weights are packed after this.
   const llvm::SaveAndRestore threads(llvm::parallel::strategy);
-  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+  const int status = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode;
+  // lld leaves handlers that serve one signal only, so two threads that meet a shrunken checkpoint
+  // at once would end the process before ours could say why.
+  llvm::sys::unregisterHandlers();
+  if (status != 0)
     fail("the link failed: ", messages);
   image = MappedFile(output).bytes();
 }
