@@ -250,6 +250,7 @@ std::optional<fs::path> findNamedBase(const CheckpointSource &source) {
 
 Checkpoint readCheckpoint(const CheckpointSource &source) {
   Checkpoint checkpoint = readModel(source);
+  checkpoint.task.ngrams = checkpoint.config.ngrams;
   if (!source.assistantPath.empty())
     readAssistant(checkpoint, openWeights(Place(source.assistantPath)));
   return checkpoint;

@@ -74,7 +74,6 @@ Checkpoint readGguf(std::span<const SharedFile> files, bool wantsTokenizer) {
   completeModel(checkpoint, family,
                 {checkpoint, std::move(file.tensors), Naming::Gguf, file.origin(), file.origin(),
                  checkpoint.notices});
-  checkpoint.task.ngrams = checkpoint.config.ngrams;
 
   readGgufText(checkpoint, file, wantsTokenizer);
   return checkpoint;

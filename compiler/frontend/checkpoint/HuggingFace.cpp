@@ -178,7 +178,6 @@ Checkpoint readHuggingFace(StoredArrays arrays, const std::filesystem::path &wei
   completeModel(checkpoint, family,
                 {checkpoint, std::move(found), Naming::HuggingFace, weightsPath.string(),
                  json.origin(), checkpoint.notices, adapter});
-  checkpoint.task.ngrams = checkpoint.config.ngrams;
 
   readGenerationConfig(checkpoint, json, folder);
   return checkpoint;
