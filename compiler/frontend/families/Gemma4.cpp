@@ -113,9 +113,9 @@ class Gemma4 final : public Llama {
     logitCap = keys.factor("final_logit_softcapping", 0);
     keys.setWindows(config, keys.window(), /*period=*/6);
     slidingRope = gemma4::readRope(keys, config);
+    const int64_t slidingHeadDim = keys.count("attention.key_length_swa", 2, limits::MaxHeadDim);
     for (const int64_t window : config.windows)
-      headDims.push_back(window != 0 ? keys.count("attention.key_length_swa", 2, limits::MaxHeadDim)
-                                     : config.headDim);
+      headDims.push_back(window != 0 ? slidingHeadDim : config.headDim);
 
     kvHeads = keys.sizeOfLayers("attention.head_count_kv", config.layers);
     ffnDims = keys.sizeOfLayers("feed_forward_length", config.layers);
