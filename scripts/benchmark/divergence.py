@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,15 +12,24 @@ from numpy.typing import NDArray
 from benchmark.engines import BIN, output_of
 
 Floats: TypeAlias = NDArray[np.float32]
+Item = TypeVar("Item")
 
-TEXTS = sorted((Path(__file__).resolve().parent / "texts").glob("*.txt"))
+# A folder for each kind of text.
+TEXTS = Path(__file__).resolve().parent / "texts"
 WINDOW = 512
 # A model parks huge values on its first token, and what it predicts there is far off in any format.
 SCORED = slice(1, None)
 
 
-def windows_of(export: Path, texts: list[Path], count: int) -> list[list[int]]:
-    """The texts take turns, so that a few windows are varied too. Each starts as a prompt would."""
+def in_turns(lists: Iterable[list[Item]]) -> list[Item]:
+    return [item for item in chain(*zip_longest(*lists)) if item is not None]
+
+
+def windows_of(export: Path, count: int) -> tuple[list[str], list[list[int]]]:
+    """The kind and the tokens of each window, which starts as a prompt would.
+
+    The kinds take turns, as do the texts of a kind, so that a few windows are varied too.
+    """
 
     def tokens(*source: str | Path) -> list[int]:
         listed = output_of([BIN / "ingot-run", export, "-m", "tokenize", *source])
@@ -32,12 +41,15 @@ def windows_of(export: Path, texts: list[Path], count: int) -> list[list[int]]:
     def cut(ids: list[int]) -> list[list[int]]:
         return [lead + ids[at : at + fresh] for at in range(0, len(ids) - fresh + 1, fresh)]
 
-    ids = [tokens("-f", text)[len(lead) :] for text in texts]
-    windows = [window for window in chain(*zip_longest(*map(cut, ids))) if window]
-    windows += cut([token for each in ids for token in each[len(each) // fresh * fresh :]])
+    def of_kind(folder: Path) -> list[tuple[str, list[int]]]:
+        texts = [tokens("-f", text)[len(lead) :] for text in sorted(folder.glob("*.txt"))]
+        ends = [token for ids in texts for token in ids[len(ids) // fresh * fresh :]]
+        return [(folder.name, window) for window in in_turns(map(cut, texts)) + cut(ends)]
+
+    windows = in_turns(map(of_kind, sorted(TEXTS.iterdir())))
     if len(windows) < count:
         raise SystemExit(f"the texts fill {len(windows)} windows, and {count} are needed")
-    return windows[:count]
+    return [kind for kind, _ in windows[:count]], [window for _, window in windows[:count]]
 
 
 def logits_of(export: Path, windows: list[list[int]]) -> Iterator[Floats]:

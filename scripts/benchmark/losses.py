@@ -11,7 +11,7 @@ from benchmark.exporters import Exporter
 
 def losses_of(exact: Ingot, engines: Iterable[Engine], count: int) -> dict[Engine, list[float]]:
     """In each of `count` windows. ik_llama.cpp is left out: it reads llama.cpp's file."""
-    windows = divergence.windows_of(exact.model, divergence.TEXTS, count)
+    _, windows = divergence.windows_of(exact.model, count)
     exact_logits = divergence.logits_of(exact.model, windows)
     reference = np.array(list(map(divergence.log_probabilities, exact_logits)))
     losses: dict[Engine, list[float]] = {}

@@ -16,8 +16,9 @@ class Format:
     name: str
     is_ours: bool
     bytes: int
-    # The mean KL divergence in each window of text.
+    # The mean KL divergence in each window of text, and the kind of that text.
     losses: list[float]
+    kinds: list[str]
     export_seconds: float = 0
     speeds: Speeds = field(default_factory=dict)
     # Of Ingot's export of a peer's file.
@@ -30,10 +31,16 @@ class Format:
 
 
 def frontier(formats: list[Format], model: str) -> list[Format]:
-    """The peer's formats that no smaller one beats."""
+    """The peer's formats that neither a smaller one beats, nor the line between two others."""
+
+    def slope(smaller: Format, larger: Format) -> float:
+        return math.log(larger.loss / smaller.loss) / max(larger.bytes - smaller.bytes, 1)
+
     best: list[Format] = []
     for each in sorted(formats, key=lambda each: each.bytes):
         if each.model == model and not each.is_ours and (not best or each.loss < best[-1].loss):
+            while len(best) > 1 and slope(best[-2], each) < slope(best[-2], best[-1]):
+                best.pop()
             best.append(each)
     return best
 
@@ -97,6 +104,23 @@ def table(formats: list[Format]) -> str:
         cells.append(f"{each.export_seconds:.0f}" if each.export_seconds else "")
         cells += rates(each.speeds, nearest_peer(formats, each) if each.is_ours else {})
         lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def kinds_table(formats: list[Format]) -> str:
+    """Each recipe's loss on each kind of text, as a multiple of the peer's at the same bytes."""
+    kinds = sorted({kind for each in formats for kind in each.kinds})
+    lines = [
+        f"| Model | Recipe | {' | '.join(map(str.capitalize, kinds))} |",
+        "|---|---|" + "--:|" * len(kinds),
+    ]
+    for each in formats:
+        if not each.is_ours or (theirs := peer_losses(formats, each)) is None:
+            continue
+        masks = [np.array(each.kinds) == kind for kind in kinds]
+        own = np.array(each.losses)
+        cells = [f"{own[of].sum() / theirs[of].sum():.2f}x" if of.any() else "" for of in masks]
+        lines.append(f"| {' | '.join([each.model, each.name, *cells])} |")
     return "\n".join(lines)
 
 
