@@ -14,51 +14,79 @@ namespace ingot::calibration {
 namespace {
 
 /// A short text is still cut into so many, as long as they keep this length.
-constexpr int64_t LeastSequences = 8;
+constexpr int64_t LeastSequences = 16;
 constexpr int64_t LeastLength = 128;
 
-// Left to itself, a chat model writes little code, and a random start seldom leads to a chat.
+// Left to itself, a chat model writes little but English prose, and a random start seldom leads to
+// a chat. Each list has the commonest kinds first, since a short text takes only those.
 constexpr std::array Requests = {"Tell me a story.",
-                                 "Explain a scientific idea.",
                                  "Make up a maths problem and solve it.",
-                                 "Write a short program, and say how it works.",
+                                 "How do I set up a web server? Give the commands.",
+                                 "Explain a scientific idea.",
                                  "What should I know about some event in history?",
-                                 "Help me to plan my week.",
+                                 "Write a short program, and say how it works.",
                                  "Draft a letter.",
                                  "Compare two things that are often confused."};
-constexpr std::array CodeOpenings = {"import ", "#include <", "def ",  "function ",
-                                     "class ",  "package ",   "/**\n", "#!/bin/"};
+constexpr std::array Programs = {"import",  "#include <", "function", "#!/bin/",
+                                 "package", "/**\n",      "class",    "{\n  \""};
+constexpr std::array Documents = {
+    "# Configuration\n\nThe", "It was late when",      "Abstract\n\nWe",         "LONDON -",
+    "NAME\n      ",           "I have been trying to", "Section 4. The parties", "| Name |"};
+constexpr std::array OtherLanguages = {
+    "La historia de la ciudad", "今天我们来介绍", "Il existe plusieurs", "В последние годы",
+    "Secondo gli esperti,",     "この記事では",   "O governo anunciou",  "في السنوات الأخيرة"};
 
-/// A quarter are requests, a quarter code, and the rest start from a random token.
-Ids openingOf(const Checkpoint &checkpoint, size_t number, std::mt19937_64 &random) {
-  const auto any = static_cast<int32_t>(random() % checkpoint.config.vocabSize);
+std::optional<Tokenizer> tokenizerOf(const Checkpoint &checkpoint) {
   if (checkpoint.tokenizer.empty())
-    return {any};
-  const Tokenizer tokenizer(checkpoint.tokenizer);
-  if (number % 4 == 0 && !checkpoint.chatTemplate.empty()) {
-    const ChatMessage request{"user", Requests.at(number / 4 % Requests.size())};
-    try {
+    return std::nullopt;
+  return std::make_optional<Tokenizer>(checkpoint.tokenizer);
+}
+
+Ids encodeRequest(const Checkpoint &checkpoint, const Tokenizer &tokenizer, const char *text) {
+  const ChatMessage request{"user", text};
+  try {
+    if (!checkpoint.chatTemplate.empty())
       return ChatTemplate(checkpoint.chatTemplate, tokenizer).encode({&request, 1});
-    } catch (const Error &) {
-      // A template that we cannot render is no reason to refuse an export.
-      return tokenizer.encode(request.content);
-    }
+  } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+    // A template that we cannot render is no reason to refuse an export.
   }
-  if (number % 4 == 1)
-    return tokenizer.encode(
-        llvm::StringRef(CodeOpenings.at(number / 4 % CodeOpenings.size())).rtrim(' '));
-  Ids ids = tokenizer.encode("");
-  ids.push_back(any);
-  return ids;
+  return tokenizer.encode(text);
+}
+
+/// A request, a program, a document, another language and a random token take turns.
+Ids openingOf(const Checkpoint &checkpoint, const std::optional<Tokenizer> &tokenizer,
+              size_t number, std::mt19937_64 &random) {
+  constexpr size_t Kinds = 5;
+  const auto any = static_cast<int32_t>(random() % checkpoint.config.vocabSize);
+  if (!tokenizer)
+    return {any};
+  const auto next = [&](const auto &list) { return list.at(number / Kinds % list.size()); };
+  switch (number % Kinds) {
+  case 0:
+    return encodeRequest(checkpoint, *tokenizer, next(Requests));
+  case 1:
+    return tokenizer->encode(next(Programs));
+  case 2:
+    return tokenizer->encode(next(Documents));
+  case 3:
+    return tokenizer->encode(next(OtherLanguages));
+  default:
+    Ids ids = tokenizer->encode("");
+    ids.push_back(any);
+    return ids;
+  }
 }
 
 std::vector<Start> planSampling(const Checkpoint &checkpoint, const Calibration &calibration,
                                 int64_t length) {
+  const std::optional<Tokenizer> tokenizer = tokenizerOf(checkpoint);
   std::mt19937_64 random(calibration.seed);
   std::vector<Start> starts((calibration.tokens + length - 1) / length);
   for (const auto [number, start] : llvm::enumerate(starts)) {
-    start.ids = openingOf(checkpoint, number, random);
-    start.ids.resize(std::min<size_t>(start.ids.size(), (length + 1) / 2));
+    start.ids = openingOf(checkpoint, tokenizer, number, random);
+    // What a template puts between its first token and the request can be long.
+    if (const int64_t most = (length + 1) / 2; std::ssize(start.ids) > most)
+      start.ids.erase(start.ids.begin() + 1, start.ids.end() - (most - 1));
     start.newTokens = length - start.ids.size();
     start.seed = random();
   }
@@ -69,9 +97,7 @@ std::vector<Start> planSampling(const Checkpoint &checkpoint, const Calibration 
 /// often as their ids suggest. Vocabularies are mostly in the order of frequency.
 Ids inventIds(const Checkpoint &checkpoint, const Calibration &calibration) {
   constexpr size_t RunLength = 6;
-  std::optional<Tokenizer> tokenizer;
-  if (!checkpoint.tokenizer.empty())
-    tokenizer.emplace(checkpoint.tokenizer);
+  const std::optional<Tokenizer> tokenizer = tokenizerOf(checkpoint);
   const Ids passage = tokenizer ? tokenizer->encode(Passage, {.addBos = false}) : Ids();
   std::mt19937_64 random(calibration.seed);
   Ids ids;
