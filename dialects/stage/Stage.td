@@ -231,8 +231,8 @@ def Stage_MatmulOp : Stage_Op<"matmul", [AttrSizedOperandSegments, IsolatedFromA
   let description = [{
     The epilogue takes the product with each matrix and then a row of each extra, such as a bias or
     the residual. It yields the outputs. Each output depends on one product, or on two of one shape,
-    and each product reaches one output. An output may end in an `llm.quantize` of whole blocks.
-    A `route` and `experts` are those of `llm.linear`.
+    and each product reaches one output. An output may end in an `llm.quantize` of whole blocks,
+    and an `llm.hadamard` may come before that. A `route` and `experts` are those of `llm.linear`.
   }];
   let arguments = !con(names, (ins Stage_Read<Stage_RowsType>:$input,
     Stage_Read<Variadic<Stage_Matrix>>:$weights, Stage_Read<Variadic<Stage_Floats>>:$extras,

@@ -147,7 +147,7 @@ LogicalResult MatmulOp::verifyRegions() {
     takes.push_back(llm::rowsType(*width, Float32Type::get(getContext())));
   }
   llvm::append_range(takes, llvm::map_range(getExtras(), valueTypeOf));
-  if (failed(verifyRegion<llm::ValueByValue, llm::QuantizeOp>(
+  if (failed(verifyRegion<llm::ValueByValue, llm::HadamardOp, llm::QuantizeOp>(
           *this, takes, llvm::map_to_vector(getOutputs(), valueTypeOf))))
     return failure();
 

@@ -214,9 +214,13 @@ private:
   }
 
   void store(size_t output, Val row, Columns columns, int64_t spacing, ArrayRef<Val> sums) {
+    const auto exchange = [&](Val own, int64_t bit) {
+      const int64_t apart = bit / std::max<int64_t>(columns.lanes, 1) * spacing;
+      return k.acrossWarp(own, [](Val, Val other) { return other; }, apart, 2 * apart);
+    };
     // A vector has a stride of 0, and so is the same for every row.
-    const Val values = computeEpilogue(k, op, output, sums, columns,
-                                       [&](Value memory) { return k.row(memory, row); });
+    const Val values = computeEpilogue(
+        k, op, output, sums, columns, [&](Value memory) { return k.row(memory, row); }, exchange);
     const Value buffer = op.getOutputs()[output];
     if (isa<llm::Q8Type>(stage::rowsOf(buffer).getElement()))
       WarpWriter<BlockWriter>(k, spacing).storeBlock(k, values, k.row(buffer, row), columns.first);

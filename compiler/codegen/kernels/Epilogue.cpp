@@ -1,6 +1,5 @@
 #include "compiler/codegen/kernels/Epilogue.h"
 
-#include "compiler/codegen/kernels/Lowerings.h"
 #include "compiler/codegen/kernels/Math.h"
 
 using namespace mlir;
@@ -8,7 +7,7 @@ using namespace mlir;
 namespace ingot::kernels {
 
 Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val> sums,
-                    Columns columns, function_ref<Val(Value)> rowOf) {
+                    Columns columns, function_ref<Val(Value)> rowOf, Exchange exchange) {
   DenseMap<Value, Val> known;
   for (const auto [product, sum] : llvm::zip_equal(op.getProductsOf(output), sums))
     known[op.getEpilogue().getArgument(product)] = sum;
@@ -20,6 +19,8 @@ Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, ArrayRef<Val>
       result = columns.load(rowOf(op.getExtras()[extra.getArgNumber() - op.getWeights().size()]));
     else if (auto quantize = value.getDefiningOp<llm::QuantizeOp>())
       result = compute(quantize.getInput());
+    else if (auto hadamard = value.getDefiningOp<llm::HadamardOp>())
+      result = lower(k, hadamard, compute(hadamard.getInput()), columns, exchange);
     else
       result = lower(k, value.getDefiningOp<llm::ValueByValue>(),
                      llvm::map_to_vector(value.getDefiningOp()->getOperands(), compute));

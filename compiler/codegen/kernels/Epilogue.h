@@ -1,14 +1,15 @@
 #pragma once
 
-#include "compiler/codegen/kernels/RowWalk.h"
+#include "compiler/codegen/kernels/Lowerings.h"
 
 namespace ingot::kernels {
 
 /// Computes some columns of one row of a matmul's output. `sums` are those columns of
 /// the products that it depends on. `rowOf` gives the address of that row in a buffer, or of a
-/// vector.
+/// vector. `exchange` is needed unless the columns are a whole panel.
 Val computeEpilogue(Emitter &k, stage::MatmulOp op, size_t output, llvm::ArrayRef<Val> sums,
-                    Columns columns, llvm::function_ref<Val(mlir::Value)> rowOf);
+                    Columns columns, llvm::function_ref<Val(mlir::Value)> rowOf,
+                    Exchange exchange = nullptr);
 
 /// Rounds what that gave, and stores it in the output's row at this address.
 void storeOutput(Emitter &k, stage::MatmulOp op, size_t output, Val values, Val row, Val column);

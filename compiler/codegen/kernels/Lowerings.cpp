@@ -63,6 +63,11 @@ Values rope(Emitter &k, llm::RopeOp op, const Values &input, const Values &angle
   });
 }
 
+/// The sum of two columns for the first of them, and their difference for the second.
+Val butterfly(Emitter &k, Val own, Val partner, Val isSecond) {
+  return k.fma(own, isSecond.select(k.constant(F32, -1), 1), partner);
+}
+
 /// The sums and differences of the Hadamard transform, within runs of this length.
 Val butterflies(Emitter &k, const Values &input, Columns c, int64_t run) {
   if (run == 1)
@@ -74,8 +79,7 @@ Val butterflies(Emitter &k, const Values &input, Columns c, int64_t run) {
       isAtHand ? own.shuffle(own, llvm::map_to_vector(llvm::seq(c.lanes),
                                                       [&](int64_t lane) { return lane ^ half; }))
                : butterflies(k, input, c.from(c.first ^ half), half);
-  const Val isSecond = ((isAtHand ? k.laneNumbers(c.lanes) : c.first) & half) > 0;
-  return k.fma(own, isSecond.select(k.constant(F32, -1), 1), partner);
+  return butterfly(k, own, partner, ((isAtHand ? k.laneNumbers(c.lanes) : c.first) & half) > 0);
 }
 
 Values slice(llm::SliceOp op, const Values &input) {
@@ -132,6 +136,14 @@ Val lower(Emitter &k, llm::ValueByValue operation, ArrayRef<Val> operands) {
       .Case([&](ActivationOp op) { return activate(k, op.getFunction(), x); })
       .Case([&](CastOp) { return x; })
       .Default([](Operation *op) -> Val { failWithout(op); });
+}
+
+Val lower(Emitter &k, llm::HadamardOp op, Val values, Columns columns, Exchange exchange) {
+  const int64_t atHand = std::max<int64_t>(columns.lanes, 1);
+  Val result = butterflies(k, [&](Columns) { return values; }, columns, atHand);
+  for (int64_t half = atHand; half < op.getRunLength(); half *= 2)
+    result = butterfly(k, result, exchange(result, half), (columns.first & half) > 0);
+  return result * (1 / std::sqrt(static_cast<double>(op.getRunLength())));
 }
 
 Values lower(RowWalk &walk, llm::AlongRow operation, ArrayRef<Values> operands, Val table) {

@@ -10,6 +10,12 @@ namespace ingot::kernels {
 /// The operands are scalars, or vectors of the same columns.
 Val lower(Emitter &k, llm::ValueByValue op, llvm::ArrayRef<Val> operands);
 
+/// Gives what another thread has for the columns whose numbers differ in this bit.
+using Exchange = llvm::function_ref<Val(Val values, int64_t bit)>;
+
+/// For values that cannot be computed again. `exchange` may be null if they are a whole run.
+Val lower(Emitter &k, llm::HadamardOp op, Val values, Columns columns, Exchange exchange);
+
 /// Emits any passes over the row that the op needs first. `table` is the address of its array.
 Values lower(RowWalk &walk, llm::AlongRow op, llvm::ArrayRef<Values> operands, Val table);
 

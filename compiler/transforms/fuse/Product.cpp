@@ -69,18 +69,25 @@ SmallVector<Operation *> findEpilogue(Operation *exit, const Ops &candidates) {
   return sorted;
 }
 
-/// The op that rounds `exit` to int8 for linears, if nothing else reads it and each panel gives one
-/// block.
-Operation *quantizeAfter(Operation *exit, llm::LinearOp linear) {
-  const auto quantize =
-      exit->hasOneUse() ? dyn_cast<llm::QuantizeOp>(*exit->user_begin()) : llm::QuantizeOp();
+template <typename Op>
+Op onlyReaderOf(Operation *op) {
+  return op->hasOneUse() ? dyn_cast<Op>(*op->user_begin()) : Op();
+}
+
+/// Appends the op that rounds the last of `ops` to int8 for linears, and any rotation before it, if
+/// nothing else reads them and each panel gives one block.
+void appendQuantizing(SmallVector<Operation *> &ops, llm::LinearOp linear) {
+  const auto hadamard = onlyReaderOf<llm::HadamardOp>(ops.back());
+  auto quantize = onlyReaderOf<llm::QuantizeOp>(hadamard ? hadamard : ops.back());
   if (!quantize || !llvm::all_of(quantize->getUsers(), llvm::IsaPred<llm::LinearOp>))
-    return nullptr;
+    return;
   const int64_t choices = linear.getRoute() ? llm::choicesOf(linear.getRoute()) : 1;
-  const bool hasWholeBlocks =
-      llm::blockOf(quantize) == llm::Q8Type::BlockLength &&
-      llm::widthOf(exit->getResult(0)) / choices % llm::Q8Type::BlockLength == 0;
-  return hasWholeBlocks ? quantize : nullptr;
+  if (llm::blockOf(quantize) != llm::Q8Type::BlockLength ||
+      llm::widthOf(quantize) / choices % llm::Q8Type::BlockLength != 0)
+    return;
+  if (hadamard)
+    ops.push_back(hadamard);
+  ops.push_back(quantize);
 }
 
 } // namespace
@@ -102,8 +109,7 @@ Product::Product(llm::LinearOp first, const DenseSet<Operation *> &fused, IsStor
     if (taken.contains(exit))
       continue;
     if (SmallVector<Operation *> ops = findEpilogue(exit, candidates); !ops.empty()) {
-      if (Operation *quantize = quantizeAfter(exit, first))
-        ops.push_back(quantize);
+      appendQuantizing(ops, first);
       taken.insert_range(ops);
       epilogues.push_back(ops);
     }
