@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t HeaderBytes = int64_t{2} << 20;
 
 /// The same groups and scales, with more bits.
-std::vector<QuantFormat> widerThan(const QuantFormat &own) {
+std::vector<QuantFormat> widerThan(const QuantFormat &own, bool isRotated) {
   std::vector<QuantFormat> formats;
   for (const unsigned bits : {3, 4, 5, 6, 8}) {
     if (bits <= own.bits)
@@ -26,9 +26,9 @@ std::vector<QuantFormat> widerThan(const QuantFormat &own) {
     format.levels.reset();
     if (bits == 4 && own.offset == OffsetKind::None)
       format.levels = DefaultLevels;
-    // Scales of few bits would waste what more levels gain.
+    // Scales of few bits would waste what more levels gain, unless all groups are of one size.
     if (format.subScales && bits > 4)
-      format.subScales->bits = 8;
+      format.subScales->bits = isRotated && bits < 8 ? std::max(own.subScales->bits, 6U) : 8;
   }
   return formats;
 }
@@ -55,12 +55,14 @@ Override overrideFor(ArrayRef<const Reader *> readers, const QuantFormat &format
 
 } // namespace
 
-std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
+std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden,
+                                 const std::set<std::string> &rotated) {
   std::vector<Matrix> matrices;
   for (llm::WeightOp weight : function.getOps<llm::WeightOp>()) {
     if (!isa<llm::QuantType>(llm::elementOf(weight)) || weight.getCarried())
       continue;
     Matrix &matrix = matrices.emplace_back(Matrix{.name = weight.getLabel().str()});
+    matrix.isRotated = rotated.contains(matrix.name);
     if (auto linear = dyn_cast<llm::LinearOp>(*weight->user_begin()))
       matrix.experts = static_cast<int64_t>(linear.getExperts().value_or(1));
     for (Operation *reader : weight->getUsers())
@@ -76,7 +78,7 @@ std::vector<Matrix> findMatrices(func::FuncOp function, bool mayWiden) {
     const auto own = std::get<QuantFormat>(formatOf(llm::elementOf(weight)));
     add(own);
     if (mayWiden)
-      llvm::for_each(widerThan(own), add);
+      llvm::for_each(widerThan(own, matrix.isRotated), add);
   }
   return matrices;
 }

@@ -6,6 +6,8 @@
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
+#include <set>
+
 namespace ingot::calibration {
 
 struct Choice {
@@ -30,11 +32,13 @@ struct Matrix {
   std::vector<Reader> readers;
   /// 1 for a plain matrix.
   int64_t experts = 1;
+  bool isRotated = false;
   /// The recipe's format first, and then any wider ones, with the same groups.
   std::vector<Choice> choices;
 };
 
-std::vector<Matrix> findMatrices(mlir::func::FuncOp function, bool mayWiden);
+std::vector<Matrix> findMatrices(mlir::func::FuncOp function, bool mayWiden,
+                                 const std::set<std::string> &rotated);
 
 /// What the budget leaves once every matrix has the recipe's format. Fails if a budget in bytes is
 /// too small for that.

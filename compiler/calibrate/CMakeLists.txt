@@ -1,4 +1,5 @@
-ingot_library(IngotCalibrationMath Feedback.cpp Inputs.cpp Sensitivity.cpp USES IngotEagerOps)
+ingot_library(IngotCalibrationMath Balance.cpp Curvature.cpp Feedback.cpp Inputs.cpp Sensitivity.cpp
+              Trial.cpp USES IngotEagerOps)
 ingot_mlir_library(IngotCalibrate Budget.cpp Calibrate.cpp Fitting.cpp Mixes.cpp Recorder.cpp
-                   SavedSteps.cpp Sweep.cpp Text.cpp
+                   Rotation.cpp SavedSteps.cpp Source.cpp Sweep.cpp Text.cpp
                    USES IngotCalibrationMath IngotEager IngotExport)

@@ -1,7 +1,8 @@
 #include "compiler/calibrate/Calibrate.h"
 
-#include "compiler/calibrate/Feedback.h"
 #include "compiler/calibrate/Fitting.h"
+#include "compiler/calibrate/Rotation.h"
+#include "compiler/calibrate/Sweep.h"
 #include "compiler/eager/Blas.h"
 #include "compiler/eager/ModelIr.h"
 #include "compiler/eager/Rows.h"
@@ -17,7 +18,7 @@ namespace {
 using namespace calibration;
 
 /// Saved steps of another version are not resumed from. It rises when their bytes change.
-constexpr int StepsVersion = 2;
+constexpr int StepsVersion = 3;
 
 /// What all tensors share, for as long as any is in use.
 struct Shared {
@@ -51,8 +52,9 @@ public:
       const int64_t start = row / Feedback::Rows * Feedback::Rows;
       eager::Rows values(std::min(Feedback::Rows, rows - start), columns);
       floatRows(*original, name, FloatType::F32, start, values.count, values.values);
-      const QuantizedRows block = roundings.at(target.groupLength(columns))(
-          values.values, target, start / (rows / experts));
+      const auto &ofExperts = *roundings.at(target.groupLength(columns));
+      const QuantizedRows block =
+          ofExperts[start / (rows / ofExperts.size())].quantize(values.values, target);
       const int64_t taken = std::min(start + block.rows, firstRow + count) - row;
       result.copyRows(row - firstRow, block, row - start, taken);
       row += taken;
@@ -63,7 +65,6 @@ public:
 
   /// By the length of a group: a tied matrix may be held in two formats.
   std::map<int64_t, Rounding> roundings;
-  int64_t experts = 1;
 
 private:
   std::string name;
@@ -102,10 +103,12 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
   const llvm::SaveAndRestore entries(checkpoint.entries, {checkpoint.entries.front()});
   const llvm::SaveAndRestore hasDrafter(checkpoint.config.hasDrafter, false);
   const eager::ModelIr ir(checkpoint, recipe);
-  std::vector<Matrix> matrices = findMatrices(ir.function(), calibration.budget.has_value());
+  std::vector<Matrix> matrices = findMatrices(
+      ir.function(), calibration.budget.has_value(),
+      calibration.rotates ? findRotatable(ir.function(), checkpoint) : std::set<std::string>());
   if (matrices.empty())
     fail("the recipe has 'calibration', but quantizes nothing; add a key such as 'linear:table4'");
-  const int64_t spare = calibration.budget ? spareBytes(ir.function(), checkpoint, calibration) : 0;
+  int64_t spare = calibration.budget ? spareBytes(ir.function(), checkpoint, calibration) : 0;
   std::optional<OutputFile> textFile;
   if (!options.textOutput.empty()) {
     if (checkpoint.tokenizer.empty())
@@ -130,8 +133,14 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
     textFile->commit();
   }
 
+  eager::Workers workers(0);
+  Evidence evidence{.recording = recording};
+  if (const std::set<std::string> weighed = tensorsToWeigh(matrices); !weighed.empty())
+    evidence.sensitivities =
+        measureSensitivities(checkpoint, recording.text, weighed, steps, workers, options.notify);
+  spare -= rotateMatrices(matrices, checkpoint, evidence, workers);
   const std::vector<Rounding> roundings =
-      fitMatrices(matrices, checkpoint, calibration.method, recording, steps, options.notify);
+      fitMatrices(matrices, checkpoint, evidence, steps, workers, options.notify);
   std::map<std::string, std::shared_ptr<TensorWithRounding>> calibrated;
   int64_t weights = 0;
   for (const auto [matrix, rounding] : llvm::zip_equal(matrices, roundings)) {
@@ -140,7 +149,6 @@ void calibrate(Checkpoint &checkpoint, Recipe &recipe, const CalibrationOptions 
       tensor = std::make_shared<TensorWithRounding>(matrix.name, checkpoint.tensors.at(matrix.name),
                                                     shared);
     tensor->roundings[matrix.choices.front().format.groupLength(tensor->columns)] = rounding;
-    tensor->experts = matrix.experts;
     weights += tensor->rows * tensor->columns;
   }
   for (const auto &[name, tensor] : calibrated)

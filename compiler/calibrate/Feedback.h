@@ -1,15 +1,14 @@
 #pragma once
 
-#include "compiler/calibrate/Inputs.h"
-#include "compiler/format/QuantFormat.h"
+#include "compiler/calibrate/Curvature.h"
+#include "compiler/calibrate/Trial.h"
 
 namespace ingot::calibration {
 
 /// Quantizes a row one weight at a time, and lets the weights that are still to come make up for
 /// the errors so far: GPTQ. Costly groups go first, and in each group the costly columns. Groups
-/// stay whole, so the kernels need no permutation. In that order a long row is cut into bands,
-/// which make up only for their own errors: far less work, and a short text could not tell much
-/// more.
+/// stay whole, so the kernels need no permutation. A group is rounded on several grids, and keeps
+/// the one that leaves the least cost.
 ///
 /// `ingot diff` holds every calibrated export to two promises:
 ///
@@ -18,11 +17,12 @@ namespace ingot::calibration {
 ///   compiler/transforms/quantize/Quantizer.h allows.
 class Feedback {
 public:
-  /// Rows that are quantized at once.
-  static constexpr int64_t Rows = 32;
+  static constexpr int64_t Rows = TrialRows;
 
-  /// What the constructor takes.
-  static std::string prepare(const Inputs &inputs, int64_t groupLength);
+  /// What the constructor takes. Unless `inputScales` is empty, the weights are those for inputs
+  /// that are multiplied by it and rotated.
+  static std::string prepare(Curvature curvature, std::span<const float> inputScales,
+                             int64_t groupLength);
   /// Takes that from the front of `prepared`, whose bytes must outlive this object. A row has
   /// `size` weights.
   Feedback(std::string_view &prepared, int64_t size, int64_t groupLength);
@@ -30,29 +30,26 @@ public:
   /// `weights` are at most `Rows` rows, and the format's groups have this object's length.
   QuantizedRows quantize(std::span<const float> weights, const QuantFormat &format) const;
 
-  /// Turns, which are the places of columns in the order of quantizing.
-  struct Turns {
-    int64_t begin;
-    int64_t end;
-    int64_t count() const { return end - begin; }
-  };
-  struct Band : Turns {
-    /// Whole groups, or parts of a long one.
-    std::vector<Turns> runs;
-    /// For each turn, the share that it takes over of the error of each turn before it; bf16.
-    std::span<const uint16_t> shares;
-  };
-
 private:
   template <typename Search>
   class Rounder;
 
+  /// The columns that are both in one group and in one run of a rotation.
+  struct Part {
+    std::span<const int32_t> columns;
+    /// As a Trial has it.
+    std::span<const float> factor;
+    /// For each of the curvature's directions, its values in these columns.
+    std::span<const float> directions;
+    /// For each column, how far it should move for the errors so far in those directions.
+    std::span<const float> moves;
+  };
+
+  int64_t size;
   int64_t groupLength;
-  std::vector<Band> bands;
-  // By turn.
-  std::span<const int32_t> columns;
-  /// Of the error that is left in a column when the later ones have made up for what they can.
-  std::span<const float> costs;
+  int64_t rank;
+  /// In the order of rounding.
+  std::vector<Part> parts;
 };
 
 } // namespace ingot::calibration

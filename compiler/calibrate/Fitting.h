@@ -1,19 +1,21 @@
 #pragma once
 
-#include "compiler/calibrate/Budget.h"
-#include "compiler/calibrate/Recorder.h"
+#include "compiler/calibrate/Feedback.h"
+#include "compiler/calibrate/Source.h"
+#include "compiler/eager/Workers.h"
 
 namespace ingot::calibration {
 
-/// Quantizes at most Feedback::Rows rows of one expert, or of a plain matrix, which counts as
-/// expert 0, for what their errors do to the outputs.
-using Rounding =
-    std::function<QuantizedRows(std::span<const float>, const QuantFormat &, int64_t expert)>;
+/// How the rows of each expert are quantized. A plain matrix counts as one expert.
+using Rounding = std::shared_ptr<const std::vector<Feedback>>;
 
-/// Learns from the recording how to round each matrix, and what each of its choices would then
-/// lose. The roundings point into `steps`.
+/// The tensors whose sensitivities the evidence must have.
+std::set<std::string> tensorsToWeigh(std::span<const Matrix> matrices);
+
+/// Learns how to round each matrix, and what each of its choices would then lose. The roundings
+/// point into `steps`.
 std::vector<Rounding> fitMatrices(std::span<Matrix> matrices, const Checkpoint &checkpoint,
-                                  Calibration::Method method, const Recording &recording,
-                                  SavedSteps &steps, const Notify &notify);
+                                  const Evidence &evidence, SavedSteps &steps,
+                                  eager::Workers &workers, const Notify &notify);
 
 } // namespace ingot::calibration

@@ -1,7 +1,5 @@
 #include "compiler/calibrate/Inputs.h"
 
-#include "compiler/eager/Blas.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -10,9 +8,6 @@ namespace ingot::calibration {
 namespace {
 
 using Block = Inputs::Block;
-
-/// Samples in one call of BLAS.
-constexpr int64_t Depth = 512;
 
 double energyOf(std::span<const Block> input) {
   double energy = 0;
@@ -27,7 +22,8 @@ double energyOf(std::span<const Block> input) {
 
 } // namespace
 
-Inputs::Inputs(int64_t columns, Runs runs) : diagonal(blocksIn(columns) * Block::Length) {
+Inputs::Inputs(int64_t columns, Runs runs)
+    : diagonal(blocksIn(columns) * Block::Length), sums(diagonal.size()) {
   const size_t width = blocksIn(columns);
   double trace = 0;
   for (const std::span<const Block> run : runs) {
@@ -47,6 +43,7 @@ Inputs::Inputs(int64_t columns, Runs runs) : diagonal(blocksIn(columns) * Block:
       for (int64_t i = 0; i < Block::Length; ++i) {
         const float value = own.scale * factor * static_cast<float>(own.codes[i]);
         diagonal[block * Block::Length + i] += value * value;
+        sums[block * Block::Length + i] += value;
       }
     }
   }
@@ -63,26 +60,30 @@ void Inputs::blend(std::span<const float> other, float share) {
     diagonal[i] += share * (static_cast<float>(other[i] / mean) - diagonal[i]);
   for (Sample &sample : samples)
     sample.factor *= std::sqrt(1 - share);
+  for (float &sum : sums)
+    sum *= std::sqrt(1 - share);
 }
 
-std::vector<float> Inputs::products(std::span<const int32_t> columns) const {
-  const int64_t size = std::ssize(columns);
-  std::vector<float> sums(size * size);
-  std::vector<float> values(Depth * size);
-  for (int64_t first = 0; first < count(); first += Depth) {
-    const int64_t depth = std::min(Depth, count() - first);
-    float *value = values.data();
-    for (const auto &[blocks, factor] : std::span(samples).subspan(first, depth)) {
-      for (const uint32_t column : columns) {
-        const Block &block = blocks[column / Block::Length];
-        *value++ = block.scale * factor * static_cast<float>(block.codes[column % Block::Length]);
-      }
-    }
-    eager::addOuterProducts(values.data(), depth, size, sums.data());
+bool Inputs::isFinite() const {
+  return std::ranges::all_of(diagonal, [](float energy) { return std::isfinite(energy); });
+}
+
+std::vector<float> Inputs::variances() const {
+  std::vector<float> left = diagonal;
+  for (size_t i = 0; count() != 0 && i < left.size(); ++i)
+    left[i] = std::max(left[i] - sums[i] * sums[i] / static_cast<float>(count()), 0.0F);
+  return left;
+}
+
+void Inputs::read(int64_t number, std::span<const float> factors, std::span<float> values) const {
+  const auto &[blocks, factor] = samples[number];
+  for (size_t first = 0; first < values.size(); first += Block::Length) {
+    const Block block = blocks[first / Block::Length];
+    const size_t length = std::min<size_t>(Block::Length, values.size() - first);
+    for (size_t i = 0; i < length; ++i)
+      values[first + i] =
+          block.scale * factor * static_cast<float>(block.codes[i]) * factors[first + i];
   }
-  for (int64_t i = 0; i < size; ++i)
-    sums[i * size + i] = diagonal[columns[i]];
-  return sums;
 }
 
 } // namespace ingot::calibration

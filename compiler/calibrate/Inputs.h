@@ -34,8 +34,11 @@ public:
 
   /// H's diagonal.
   std::span<const float> energies() const { return diagonal; }
-  /// The upper triangle of H for these columns, as a square matrix.
-  std::vector<float> products(std::span<const int32_t> columns) const;
+  bool isFinite() const;
+  /// The energies that are left without the inputs' mean.
+  std::vector<float> variances() const;
+  /// One input as it counts in H, with each column times its factor.
+  void read(int64_t number, std::span<const float> factors, std::span<float> values) const;
   int64_t count() const { return std::ssize(samples); }
 
 private:
@@ -47,6 +50,7 @@ private:
 
   std::vector<Sample> samples;
   std::vector<float> diagonal;
+  std::vector<float> sums;
 };
 
 } // namespace ingot::calibration

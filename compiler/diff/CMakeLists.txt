@@ -6,5 +6,5 @@ ingot_library(IngotDiffChecks Cost.cpp Device.cpp ImageCost.cpp Input.cpp Logits
 set_source_files_properties(Page.cpp ReportJson.cpp ReportText.cpp Texts.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
 
-ingot_mlir_library(IngotDiff Diff.cpp Proposals.cpp Ranking.cpp StageCheck.cpp
+ingot_mlir_library(IngotDiff Diff.cpp Proposals.cpp Ranking.cpp Rotated.cpp StageCheck.cpp
                    USES IngotDiffChecks IngotEager IngotStageDialect)

@@ -7,8 +7,6 @@
 namespace ingot::diff {
 namespace {
 
-constexpr size_t GreedyTokens = 32;
-
 using Tokens = std::span<const int32_t>;
 
 /// Runs the last so many tokens of the prompt and what follows it.
@@ -30,10 +28,10 @@ void extendText(Backend &backend, Tokens prompt, int64_t length, std::vector<int
 } // namespace
 
 CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
-                       ReferenceLogits *given) {
+                       size_t greedyTokens, ReferenceLogits *given) {
   const ModelShape shape = exported.shape();
   // An entry that takes whole texts cannot go on from one.
-  const size_t end = std::min<size_t>(tokens.size() + (shape.takesWholeTexts ? 0 : GreedyTokens),
+  const size_t end = std::min<size_t>(tokens.size() + (shape.takesWholeTexts ? 0 : greedyTokens),
                                       shape.contextLength);
   exported.reserveCache(shape.blocksFor(end));
   reference.reserveCache(shape.blocksFor(end));

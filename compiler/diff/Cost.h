@@ -6,10 +6,10 @@
 
 namespace ingot::diff {
 
-/// Compares two fresh backends at each of `tokens`, and over the greedy text that follows them.
+/// Compares two fresh backends at each of `tokens`, and over so many greedy tokens after them.
 /// Shows both backends' logits to `given`, unless that is null.
 CostReport measureCost(Backend &exported, Backend &reference, std::span<const int32_t> tokens,
-                       ReferenceLogits *given);
+                       size_t greedyTokens, ReferenceLogits *given);
 
 /// Carries both greedy texts of `report` on past the token at which they part, which is slow.
 void completeTexts(Backend &exported, Backend &reference, std::span<const int32_t> tokens,

@@ -3,6 +3,7 @@
 #include "compiler/diff/Cost.h"
 #include "compiler/diff/Proposals.h"
 #include "compiler/diff/Ranking.h"
+#include "compiler/diff/Rotated.h"
 #include "compiler/diff/StageCheck.h"
 #include "compiler/diff/Texts.h"
 #include "compiler/diff/WeightCheck.h"
@@ -20,6 +21,8 @@ using namespace mlir;
 
 namespace ingot::diff {
 namespace {
+
+constexpr size_t GreedyTokens = 32;
 
 /// A smaller mean KL comes from the order of summation, and no op is to blame.
 constexpr double NegligibleKl = 1e-9;
@@ -43,10 +46,9 @@ std::string adviceFor(const Recipe &recipe, const Description &description) {
     return recipe.calibration
                ? "For more bytes, use --quantize int4."
                : "Use --quantize int3, which is calibrated, or for more bytes int4-quick or int4.";
-  if (recipe.calibration)
-    return "Of the four-bit presets, --quantize int4 loses least. For more bytes, use int8.";
-  return "Use --quantize int4-quick, which calibrates quickly, or int4, which takes longer and "
-         "loses least. For more bytes, use int8.";
+  if (recipe.calibration && recipe.calibration->rotates)
+    return "For more bytes, use --quantize int8, or a larger calibration budget.";
+  return "Use --quantize int4-quick, which calibrates and rotates. For more bytes, use int8.";
 }
 
 std::string describeTensor(int64_t rows, int64_t columns, const WeightFormat &format) {
@@ -128,8 +130,7 @@ llvm::SmallVector<MatchedEntry, 1> matchEntries(const eager::ModelIr &ir,
                                                 const Checkpoint &checkpoint, const ModelFile &file,
                                                 const Recipe &recipe, unsigned threads,
                                                 WeightReport &report) {
-  const bool isCalibrated =
-      recipe.calibration && recipe.calibration->method == Calibration::Method::Gptq;
+  const bool isCalibrated = recipe.calibration.has_value();
   llvm::SmallVector<MatchedEntry, 1> matched;
   for (func::FuncOp function : ir.entries()) {
     const Entry *entry = file.findEntry(function.getName());
@@ -196,9 +197,10 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   const ModelFile &file = model->file();
   const Description description = descriptionOf(file.main(), file);
   const Recipe recipe = parseRecipeJson(description.recipe, file.name() + ": its recipe");
-  const eager::ModelIr ir(checkpoint, recipe);
-
   Report report{.recipe = toJson(recipe), .klLimit = options.klLimit};
+  const Checkpoint rotated = rotatedAs(file, checkpoint, report.weights);
+  const eager::ModelIr ir(rotated, recipe);
+
   if (!checkpoint.config.hasLogits() && (options.klLimit || !options.referenceLogitsPath.empty()))
     fail("--max-kl and --reference-logits are for models that write text, and this one has no "
          "logits");
@@ -207,7 +209,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
     image.emplace(readImageFile(options.imagePath), file.task().images.value());
   if (file.task().images && !checkpoint.tower)
     fail(file.name(), " has a vision tower, and the checkpoint as it is named has none");
-  auto entries = matchEntries(ir, checkpoint, file, recipe, options.threads, report.weights);
+  auto entries = matchEntries(ir, rotated, file, recipe, options.threads, report.weights);
   if (entries.empty())
     return report;
   if (file.task().ngrams != checkpoint.config.ngrams)
@@ -255,8 +257,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   std::unique_ptr<Backend> exported = makeBackend(model, options.threads);
   if (image)
     report.imageCost = measureImageCost(*exported, *reference, *image);
-  CostReport &cost =
-      report.cost.emplace(measureCost(*exported, *reference, tokens, given ? &*given : nullptr));
+  CostReport &cost = report.cost.emplace(
+      measureCost(*exported, *reference, tokens, GreedyTokens, given ? &*given : nullptr));
   if (cost.nonFinitePosition)
     return report;
   // Damage that no check has met, as in the tokenizer or another CPU's code, must not pass.
@@ -275,8 +277,8 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
   reference.reset();
   if (options.ranksOps && cost.meanKl > NegligibleKl && report.weights.faults.empty()) {
     RankingReport &ranking = report.ranking.emplace(
-        rankOps(checkpoint, ir.function(), entries.front().weights, tokens, options.threads));
-    ranking.proposals = proposeOverrides(checkpoint, recipe, ir.function(), ranking.ops);
+        rankOps(rotated, ir.function(), entries.front().weights, tokens, options.threads));
+    ranking.proposals = proposeOverrides(rotated, recipe, ir.function(), ranking.ops);
   }
   return report;
 }
@@ -284,7 +286,7 @@ Report compare(const Checkpoint &checkpoint, const Options &options) {
 CostReport costOf(const Checkpoint &checkpoint, const std::filesystem::path &exportPath) {
   const auto model = std::make_shared<const RunnableModel>(exportPath);
   return measureCost(*makeBackend(model, 0), *exactBackend(checkpoint, 0),
-                     tokensOf({}, model->file(), checkpoint), nullptr);
+                     tokensOf({}, model->file(), checkpoint), /*greedyTokens=*/0, nullptr);
 }
 
 } // namespace ingot::diff

@@ -19,15 +19,15 @@ struct Library {
       fail("the eager model needs OpenBLAS: ", dlerror());
     gemm = reinterpret_cast<decltype(gemm)>(dlsym(handle, "cblas_sgemm"));
     gemv = reinterpret_cast<decltype(gemv)>(dlsym(handle, "cblas_sgemv"));
-    syrk = reinterpret_cast<decltype(syrk)>(dlsym(handle, "cblas_ssyrk"));
+    trsm = reinterpret_cast<decltype(trsm)>(dlsym(handle, "cblas_strsm"));
     potrf = reinterpret_cast<decltype(potrf)>(dlsym(handle, "spotrf_"));
-    if (!gemm || !gemv || !syrk || !potrf)
+    if (!gemm || !gemv || !trsm || !potrf)
       fail("the eager model needs OpenBLAS with its C interface and LAPACK");
   }
 
   decltype(&cblas_sgemm) gemm;
   decltype(&cblas_sgemv) gemv;
-  decltype(&cblas_ssyrk) syrk;
+  decltype(&cblas_strsm) trsm;
   void (*potrf)(const char *, const blasint *, float *, const blasint *, blasint *, size_t);
 };
 
@@ -35,6 +35,8 @@ const Library &library() {
   static const Library loaded;
   return loaded;
 }
+
+CBLAS_TRANSPOSE orderOf(Strided matrix) { return matrix.isTransposed ? CblasTrans : CblasNoTrans; }
 
 } // namespace
 
@@ -52,22 +54,22 @@ void multiplyTransposed(const float *left, int64_t leftRows, const float *right,
 
 void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
                 float *sum, int64_t sumStride) {
-  const auto order = [](Strided matrix) { return matrix.isTransposed ? CblasTrans : CblasNoTrans; };
-  library().gemm(CblasRowMajor, order(left), order(right), rows, columns, depth, 1, left.values,
+  library().gemm(CblasRowMajor, orderOf(left), orderOf(right), rows, columns, depth, 1, left.values,
                  left.stride, right.values, right.stride, 1, sum, sumStride);
 }
 
-void addOuterProducts(const float *vectors, int64_t count, int64_t size, float *sum) {
-  library().syrk(CblasRowMajor, CblasUpper, CblasTrans, size, count, 1, vectors, size, 1, sum,
-                 size);
+void solveTriangular(Strided factor, float *right, int64_t columns) {
+  library().trsm(CblasRowMajor, CblasLeft, CblasUpper, orderOf(factor), CblasNonUnit, factor.stride,
+                 columns, 1, factor.values, factor.stride, right, columns);
 }
 
-bool factorCholesky(float *matrix, int64_t size) {
+void factorCholesky(float *matrix, int64_t size) {
   const auto length = static_cast<blasint>(size);
   blasint failure = 0;
   // LAPACK stores by columns, so its lower triangle is our upper one.
   library().potrf("L", &length, matrix, &length, &failure, 1);
-  return failure == 0;
+  if (failure != 0)
+    fail("calibration's statistics are not positive definite");
 }
 
 } // namespace ingot::eager

@@ -19,13 +19,13 @@ struct Strided {
 void addProduct(Strided left, Strided right, int64_t rows, int64_t depth, int64_t columns,
                 float *sum, int64_t sumStride);
 
-/// Adds `x x^T` for each of `count` vectors x to the upper triangle of `sum`, on the calling
-/// thread.
-void addOuterProducts(const float *vectors, int64_t count, int64_t size, float *sum);
+/// Replaces the upper triangle of a matrix H by the R with `H = R^T R`, on the calling thread.
+/// Fails unless H is positive definite.
+void factorCholesky(float *matrix, int64_t size);
 
-/// Replaces the upper triangle of a positive definite matrix H by the R with `H = R^T R`, on the
-/// calling thread. Returns whether H was positive definite.
-bool factorCholesky(float *matrix, int64_t size);
+/// Replaces `right` by the x with `factor * x = right`, on the calling thread. `factor` is square,
+/// and is stored as an upper triangle.
+void solveTriangular(Strided factor, float *right, int64_t columns);
 
 /// Must come first, and before other threads start. Fails if OpenBLAS is not installed.
 void loadBlas();

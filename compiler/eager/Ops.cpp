@@ -149,11 +149,15 @@ Rows selectRows(const Rows &input, Integers rows) {
 // By its definition, so that it checks the frontend's butterflies as well as the kernels'.
 Rows hadamard(Rows input) {
   constexpr size_t Run = 32;
+  std::array<std::array<double, Run>, Run> signs{};
+  for (size_t i = 0; i < Run; ++i)
+    for (size_t j = 0; j < Run; ++j)
+      signs[i][j] = std::popcount(i & j) % 2 == 0 ? 1 : -1;
   for (std::span rest(input.values); !rest.empty(); rest = rest.subspan(Run)) {
     std::array<double, Run> sums{};
     for (size_t i = 0; i < Run; ++i)
       for (size_t j = 0; j < Run; ++j)
-        sums[j] += std::popcount(i & j) % 2 == 0 ? rest[i] : -rest[i];
+        sums[j] += signs[i][j] * rest[i];
     for (size_t j = 0; j < Run; ++j)
       rest[j] = static_cast<float>(sums[j] / std::sqrt(double{Run}));
   }

@@ -40,7 +40,8 @@ TensorEntry describeTensor(stage::WeightOp weight) {
     entry.panelBytes = layout.panelBytes();
   }
   for (Operation *reader : weight->getUsers()) {
-    if (auto matmul = dyn_cast<stage::MatmulOp>(reader); matmul && matmul.getRoute()) {
+    if (auto matmul = dyn_cast<stage::MatmulOp>(reader);
+        matmul && matmul.getRoute() && entry.isMatrix) {
       entry.experts = matmul.getExpertsAttr().getInt();
       entry.chosenExperts = matmul.getChoices();
     }

@@ -87,13 +87,15 @@ std::vector<Description> writeTensors(const Pipeline::Source &source, const Outp
     addOps(description, ops);
     for (auto [weight, tensor] :
          llvm::zip_equal(function.getOps<stage::WeightOp>(), description.tensors)) {
+      const Tensor &given = *source.checkpoint.tensors.at(tensor.name);
+      tensor.inputScales = given.inputScales;
+      tensor.inputScalesDigest = given.inputScalesDigest;
       const auto [place, isNew] = panelDigests.try_emplace(tensor.offset, tensor.panels);
       for (uint64_t number = 0; isNew && number < tensor.panels; ++number)
         pieces.push_back({tensor.offset + number * tensor.stride, tensor.panelBytes,
-                          [&source, &tensor, &digests = place->second, number,
+                          [&given, &tensor, &digests = place->second, number,
                            type = weight.getType()](char *panel) {
-                            packPanel(*source.checkpoint.tensors.at(tensor.name), tensor, type,
-                                      number, panel);
+                            packPanel(given, tensor, type, number, panel);
                             digests[number] = digestOf({panel, tensor.panelBytes});
                           }});
     }

@@ -106,6 +106,9 @@ Json toJson(const TensorEntry &tensor) {
                {"panel_bytes", tensor.panelBytes},
                {"digest", concat(std::hex, tensor.digest)},
                {"layer", toJson(tensor.layer)}};
+  if (!tensor.inputScales.empty())
+    json.update({{"input_scales", tensor.inputScales},
+                 {"input_scales_digest", concat(std::hex, tensor.inputScalesDigest)}});
   if (tensor.experts != 0)
     json.update({{"experts", tensor.experts}, {"chosen_experts", tensor.chosenExperts}});
   return json;
@@ -122,6 +125,9 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
                      .firstColumn = json.value("first_column", int64_t{0}),
                      .format = parseFormat(json.at("format")),
                      .carried = json.at("carried"),
+                     .inputScales = json.value("input_scales", ""),
+                     .inputScalesDigest =
+                         std::stoull(json.value("input_scales_digest", "0"), nullptr, 16),
                      .offset = json.at("offset"),
                      .stride = json.at("stride"),
                      .panels = json.at("panels"),

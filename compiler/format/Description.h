@@ -24,6 +24,10 @@ struct TensorEntry {
   /// What a quantized code takes in the file; 0 for floats.
   unsigned heldBits = 0;
   bool carried = false;
+  /// If calibration has rotated it: the vector that multiplies its input first.
+  std::string inputScales;
+  /// Of the scales that its columns were divided by, which that vector must hold.
+  uint64_t inputScalesDigest = 0;
   uint64_t offset = 0; ///< From the start of IngotEntry.weights.
   uint64_t stride = 0; ///< From panel to panel.
   uint64_t panels = 0; ///< 1 for a vector.

@@ -259,6 +259,7 @@ void ExportFlags::run() const {
   if (!draft.model.empty())
     options.companions = {&small.emplace(prepareDraft(draft, checkpoint)), 1};
   const std::string progressFolder = emit.empty() ? output + ".calibration" : "";
+  const Checkpoint uncalibrated = checkpoint;
   calibrate(checkpoint, options.recipe,
             {.notify = notify, .textOutput = calibrationText, .progressFolder = progressFolder});
   narrowOwnDrafter(checkpoint, draft.vocabulary);
@@ -277,7 +278,7 @@ void ExportFlags::run() const {
   announce(output, ranks, std::chrono::steady_clock::now() - start);
   if (options.recipe.calibration && !isForCache && ranks == 1 && checkpoint.config.hasLogits() &&
       !checkpoint.tokenizer.empty())
-    announceLoss(checkpoint, output);
+    announceLoss(uncalibrated, output);
 }
 
 } // namespace ingot::tools

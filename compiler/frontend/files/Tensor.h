@@ -29,6 +29,10 @@ public:
   bool isFinerThanFormat = false;
   /// Its input must go through `llm.hadamard`.
   bool takesRotatedInput = false;
+  /// The name of a vector that multiplies its input before that, or empty.
+  std::string inputScales;
+  /// Of the scales that its columns were divided by.
+  uint64_t inputScalesDigest = 0;
   Storage storage;
   /// Quantized column j multiplies input inputOrder[j]. Empty unless groups are scattered.
   std::vector<int32_t> inputOrder;

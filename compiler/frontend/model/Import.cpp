@@ -133,7 +133,8 @@ public:
     const int64_t heads = width(input) / weight.columns;
     const Value all =
         emit<llm::RouteAllOp>(routeType(heads, heads), label + ".heads", unwrap(input));
-    return emit<llm::LinearOp>(rows(weight.rows), label, unwrap(input), matrix(label), unwrap(all),
+    const mlir::Value taken = inputFor(weight, label, input);
+    return emit<llm::LinearOp>(rows(weight.rows), label, taken, matrix(label), unwrap(all),
                                roleAttribute(marked(role)), layerAttribute(),
                                builder.getI64IntegerAttr(heads));
   }
@@ -142,9 +143,10 @@ public:
     const std::string label = scoped(name);
     const Mixture &mixture = config.mixture;
     const Type type = rows(tensors.at(label)->rows / mixture.experts * mixture.chosen);
-    const Value product = emit<llm::LinearOp>(
-        type, label, unwrap(input), matrix(label), unwrap(route), roleAttribute(marked(role)),
-        layerAttribute(), builder.getI64IntegerAttr(mixture.experts));
+    const mlir::Value taken = inputFor(*tensors.at(label), label, input);
+    const Value product = emit<llm::LinearOp>(type, label, taken, matrix(label), unwrap(route),
+                                              roleAttribute(marked(role)), layerAttribute(),
+                                              builder.getI64IntegerAttr(mixture.experts));
     if (!tensors.contains(label + ".bias"))
       return product;
     return add(concat(name, ".biased"), product, ofExperts(concat(name, ".bias"), route));
@@ -388,8 +390,13 @@ private:
     const Tensor &table = *tensors.at(name);
     if (!table.inputOrder.empty())
       fail("the table '", name, "' is quantized with act-order, which is not implemented");
-    return emit<llm::EmbeddingOp>(rows(table.columns), name, ids, matrix(name),
-                                  /*first_id=*/IntegerAttr(), roleAttribute(role));
+    const Value row = emit<llm::EmbeddingOp>(rows(table.columns), name, ids, matrix(name),
+                                             /*first_id=*/IntegerAttr(), roleAttribute(role));
+    if (table.inputScales.empty())
+      return row;
+    // The rotation is its own inverse, and a rotated row was divided by the scales.
+    return scaled(name + ".scaled", table.inputScales,
+                  emit<llm::HadamardOp>(rows(table.columns), name + ".rotated", unwrap(row)));
   }
 
   mlir::Value permuted(const std::string &label, mlir::Value input, ArrayRef<int32_t> order) {
@@ -400,21 +407,35 @@ private:
     return unwrap(emit<llm::PermuteOp>(input.getType(), label + ".order", input, order));
   }
 
-  Value rotated(const std::string &label, Value input) {
+  /// Linears that share an input share its scales and its rotation too, and so can be fused.
+  Value scaled(const std::string &label, const std::string &vector, Value input) {
+    mlir::Value &scales = weights[vector];
+    if (!scales)
+      scales = vectorAt(vector);
+    for (Operation *user : unwrap(input).getUsers())
+      if (auto gain = dyn_cast<llm::GainOp>(user); gain && gain.getGain() == scales)
+        return {user->getResult(0).getAsOpaquePointer()};
+    return emit<llm::GainOp>(unwrap(input).getType(), label, unwrap(input), scales);
+  }
+
+  /// The input as this weight takes it.
+  mlir::Value inputFor(const Tensor &weight, const std::string &label, Value input) {
+    if (!weight.inputScales.empty())
+      input = scaled(label + ".scaled", weight.inputScales, input);
+    if (!weight.takesRotatedInput)
+      return unwrap(input);
     for (Operation *user : unwrap(input).getUsers())
       if (isa<llm::HadamardOp>(user))
-        return {user->getResult(0).getAsOpaquePointer()};
-    return emit<llm::HadamardOp>(unwrap(input).getType(), label + ".input", unwrap(input));
+        return user->getResult(0);
+    return unwrap(emit<llm::HadamardOp>(unwrap(input).getType(), label + ".input", unwrap(input)));
   }
 
   Value multiply(const std::string &label, const std::string &tensor, Value input,
                  std::optional<llm::Role> role) {
     const Tensor &weight = *tensors.at(tensor);
-    if (weight.takesRotatedInput)
-      input = rotated(label, input);
-    const mlir::Value ordered = weight.inputOrder.empty()
-                                    ? unwrap(input)
-                                    : permuted(label, unwrap(input), weight.inputOrder);
+    mlir::Value ordered = inputFor(weight, label, input);
+    if (!weight.inputOrder.empty())
+      ordered = permuted(label, ordered, weight.inputOrder);
     const Value product = emit<llm::LinearOp>(rows(weight.rows), label, ordered, matrix(tensor),
                                               /*route=*/mlir::Value(), roleAttribute(role),
                                               layerAttribute(), /*experts=*/IntegerAttr());

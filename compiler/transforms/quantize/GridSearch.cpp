@@ -11,20 +11,28 @@ GridSearch::GridSearch(const QuantFormat &format)
     : format(format), top(static_cast<float>((1U << format.bits) - 1)),
       middle(static_cast<float>(1U << (format.bits - 1))) {}
 
-Lanes GridSearch::plainScale(Group group) const {
-  const auto [low, high] = rangeOf(group);
-  return spanning(low, high, 0, 0).scale;
+Grid GridSearch::covering(Range range, const ScaleStore &store) const {
+  const Grid spanned = spanning(range);
+  return {store.covering(spanned.scale), storedZero(spanned.zero)};
 }
 
-Grid GridSearch::operator()(Group group, Costs costs, const ScaleStore &store) {
+Grid GridSearch::stretched(const Grid &grid, float stretch, float shift,
+                           const ScaleStore &store) const {
+  const Lanes scale = store.nearest(grid.scale * stretch);
+  if (format.offset == OffsetKind::None)
+    return {scale, grid.zero};
+  const Lanes centre = (top / 2 - grid.zero) * grid.scale;
+  return {scale, storedZero(top / 2 + shift - centre * inverseOf(scale))};
+}
+
+Grid GridSearch::operator()(Group group, const ScaleStore &store) {
   const auto [low, high] = rangeOf(group);
-  const Grid spanned = spanning(low, high, 0, 0);
-  const Grid plain{store.covering(spanned.scale), storedZero(spanned.zero)};
+  const Grid plain = covering({low, high}, store);
   // With so many levels, a search can only find a scale that happens to suit a short group.
   if (format.bits == 8 && group.size() > ShortGroup)
     return plain;
 
-  weigh(group, costs);
+  weigh(group);
   Fit best{plain, splat(-1)};
   const auto consider = [&](const Grid &start) {
     const Fit fit = refit(group, start, store);
@@ -61,8 +69,8 @@ Grid GridSearch::spanning(Lanes low, Lanes high, float below, float above) const
   return {scale, clampTo(-low / scale, steps) - below};
 }
 
-void GridSearch::weigh(Group group, Costs costs) {
-  findImportances(group, costs, /*clips=*/format.bits < 8, importances);
+void GridSearch::weigh(Group group) {
+  findImportances(group, /*clips=*/format.bits < 8, importances);
   totalImportance = weightedSum = Lanes{};
   for (size_t i = 0; i < group.size(); ++i) {
     totalImportance += importances[i];

@@ -10,9 +10,14 @@ class GridSearch {
 public:
   explicit GridSearch(const QuantFormat &format);
 
-  Grid operator()(Group group, Costs costs, const ScaleStore &store);
-  /// That of levels which span the group.
-  Lanes plainScale(Group group) const;
+  Grid operator()(Group group, const ScaleStore &store);
+  /// Levels that span the range, before they are stored.
+  Grid spanning(Range range) const { return spanning(range.low, range.high, 0, 0); }
+  /// The same as they can be stored, and no narrower.
+  Grid covering(Range range, const ScaleStore &store) const;
+  /// A grid about the same middle, with its scale times `stretch`, as it can be stored. Any zero
+  /// point is moved by `shift` steps.
+  Grid stretched(const Grid &grid, float stretch, float shift, const ScaleStore &store) const;
 
   /// A function from weights to their nearest codes.
   auto coder(const Grid &grid) const {
@@ -31,7 +36,7 @@ private:
 
   /// A grid that clips the range by so many steps at its lower and upper ends.
   Grid spanning(Lanes low, Lanes high, float below, float above) const;
-  void weigh(Group group, Costs costs);
+  void weigh(Group group);
   /// The weighted least-squares grid for the codes that `start` gives.
   Fit refit(Group group, const Grid &start, const ScaleStore &store) const;
   Lanes storedZero(Lanes zero) const;

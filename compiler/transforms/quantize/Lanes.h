@@ -15,8 +15,6 @@ constexpr int Width = 4;
 using Lanes = float __attribute__((vector_size(Width * sizeof(float))));
 using Mask = int32_t __attribute__((vector_size(Width * sizeof(float))));
 using Group = std::span<const Lanes>;
-/// What an error in each column of a group costs. If empty, all cost alike.
-using Costs = std::span<const float>;
 
 inline Lanes splat(float value) { return Lanes{} + value; }
 inline Lanes lesser(Lanes a, Lanes b) { return a < b ? a : b; }
@@ -59,23 +57,28 @@ struct Loss {
   Lanes weighted;
 };
 
-/// The least and the greatest of a group's weights and zero.
-inline std::pair<Lanes, Lanes> rangeOf(Group group) {
-  Lanes low{};
-  Lanes high{};
-  for (const Lanes weight : group) {
+/// The least and the greatest of some weights and zero.
+struct Range {
+  Lanes low;
+  Lanes high;
+
+  void include(Lanes weight) {
     low = lesser(low, weight);
     high = greater(high, weight);
   }
-  return {low, high};
+};
+
+inline Range rangeOf(Group group) {
+  Range range{};
+  for (const Lanes weight : group)
+    range.include(weight);
+  return range;
 }
 
-/// An error counts for more on a large weight. Treating all alike clips those too readily, and the
-/// model then loses as much as with no search at all. That matters less where costs are known, and
-/// not at all unless the search `clips`.
-inline void findImportances(Group group, Costs costs, bool clips, std::vector<Lanes> &importances) {
-  const float whenClipping = costs.empty() ? 1 : 0.25F;
-  const float sizeCounts = clips ? whenClipping : 0;
+/// In a search that `clips`, an error counts for more on a large weight. Treating all alike clips
+/// those too readily, and the model then loses as much as with no search at all.
+inline void findImportances(Group group, bool clips, std::vector<Lanes> &importances) {
+  const float sizeCounts = clips ? 1 : 0;
   Lanes energy{};
   for (const Lanes weight : group)
     energy += weight * weight;
@@ -83,8 +86,6 @@ inline void findImportances(Group group, Costs costs, bool clips, std::vector<La
   importances.resize(group.size());
   for (size_t i = 0; i < group.size(); ++i)
     importances[i] = energy + sizeCounts * (group[i] * group[i]);
-  for (size_t i = 0; i < costs.size(); ++i)
-    importances[i] *= costs[i];
 }
 
 } // namespace ingot::lanes

@@ -13,7 +13,7 @@ using namespace lanes;
 
 template <typename Search>
 QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t columns,
-                         const QuantFormat &format, Costs costs) {
+                         const QuantFormat &format) {
   QuantizedRows result(format, std::ssize(weights) / columns, columns);
   const int64_t length = format.groupLength(columns);
   const int64_t groups = format.groupCount(columns);
@@ -27,8 +27,7 @@ QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t 
     for (int64_t index = 0; index < groups; ++index) {
       const int64_t first = index * length;
       const Group group = Group(lanes).subspan(first, std::min(length, columns - first));
-      const Grid grid =
-          search(group, costs.empty() ? costs : costs.subspan(first, group.size()), stores[index]);
+      const Grid grid = search(group, stores[index]);
       for (int lane = 0; lane < Width; ++lane)
         keepGrid(grid, stores[index], lane, rows[lane], index, result);
       const auto coder = search.coder(grid);
@@ -44,13 +43,12 @@ QuantizedRows quantizeBy(Search search, std::span<const float> weights, int64_t 
 
 } // namespace
 
-QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format,
-                       std::span<const float> costs) {
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format) {
   if (format.offset == OffsetKind::Float)
     fail("quantizing to ", describe(format), " is not implemented");
   if (format.levels)
-    return quantizeBy(TableSearch(*format.levels), weights, columns, format, costs);
-  return quantizeBy(GridSearch(format), weights, columns, format, costs);
+    return quantizeBy(TableSearch(*format.levels), weights, columns, format);
+  return quantizeBy(GridSearch(format), weights, columns, format);
 }
 
 } // namespace ingot

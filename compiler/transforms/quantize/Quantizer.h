@@ -11,9 +11,6 @@ namespace ingot {
 /// - each code is the nearest to its weight, given the scale and zero point as they are stored;
 /// - a group's RMS error is at most half the widest step of levels that span all of its weights,
 ///   whose scale is rounded up to a multiple of the unit if there are sub-scales.
-///
-/// `costs`, if given, are those of an error in each column.
-QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format,
-                       std::span<const float> costs = {});
+QuantizedRows quantize(std::span<const float> weights, int64_t columns, const QuantFormat &format);
 
 } // namespace ingot

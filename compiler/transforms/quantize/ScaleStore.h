@@ -57,7 +57,8 @@ std::vector<ScaleStore> storesOf(const Search &search, Group rows, const QuantFo
     Lanes largest{};
     for (int64_t first = block; first < end; first += format.groupSize) {
       const Lanes scale =
-          search.plainScale(rows.subspan(first, std::min(format.groupSize, end - first)));
+          search.spanning(rangeOf(rows.subspan(first, std::min(format.groupSize, end - first))))
+              .scale;
       largest = greater(largest, greater(scale, -scale));
     }
     ScaleStore store(format);

@@ -18,17 +18,12 @@ TableSearch::TableSearch(const std::array<int8_t, 16> &levels)
   }
 }
 
-Lanes TableSearch::plainScale(Group group) const {
-  const auto [low, high] = rangeOf(group);
-  return greater(high, -low) / std::min(-lowest, highest);
-}
-
-Grid TableSearch::operator()(Group group, Costs costs, const ScaleStore &store) {
+Grid TableSearch::operator()(Group group, const ScaleStore &store) {
   const auto [low, high] = rangeOf(group);
   const Lanes largest = high > -low ? high : low;
-  const Lanes plain = store.covering(plainScale(group));
+  const Lanes plain = covering({low, high}, store).scale;
 
-  findImportances(group, costs, /*clips=*/true, importances);
+  findImportances(group, /*clips=*/true, importances);
   Fit best{plain, splat(-1)};
   const auto consider = [&](Lanes start) {
     const Fit fit = refit(group, start, store);

@@ -9,9 +9,19 @@ class TableSearch {
 public:
   explicit TableSearch(const std::array<int8_t, 16> &levels);
 
-  Grid operator()(Group group, Costs costs, const ScaleStore &store);
-  /// That of levels which span the group.
-  Lanes plainScale(Group group) const;
+  Grid operator()(Group group, const ScaleStore &store);
+  /// Levels that span the range, before they are stored.
+  Grid spanning(Range range) const {
+    return {greater(range.high, -range.low) / std::min(-lowest, highest), Lanes{}};
+  }
+  /// The same as they can be stored, and no narrower.
+  Grid covering(Range range, const ScaleStore &store) const {
+    return {store.covering(spanning(range).scale), Lanes{}};
+  }
+  /// A grid about the same middle, with its scale times `stretch`, as it can be stored.
+  static Grid stretched(const Grid &grid, float stretch, float /*shift*/, const ScaleStore &store) {
+    return {store.nearest(grid.scale * stretch), Lanes{}};
+  }
 
   /// What these codes stand for.
   Lanes weightsOf(const Grid &grid, Lanes codes) const {

@@ -19,19 +19,17 @@ using namespace recipe;
 constexpr auto Presets = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{"int8", R"({"embedding": {"groupsize": 32, "scale_bits": 8},
                   "linear:int8": {"groupsize": 32, "scale_bits": 8}})"},
-     {"int4", R"({"embedding:wx": {"bitwidth": 4, "groupsize": 32, "scale_bits": 6},
-                  "linear:int4": {"groupsize": 32, "scale_bits": 6},
-                  "calibration": {"budget": "q4_k_m"}})"},
-     {"int4-quick", R"({"embedding:wx": {"bitwidth": 4, "groupsize": 32, "scale_bits": 6},
-                        "linear:int4": {"groupsize": 32, "scale_bits": 6},
-                        "calibration": {"method": "quick", "budget": "q4_k_m"}})"},
-     {"int3", R"({"embedding:wx": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6},
-                  "linear:a8wxdq": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6,
-                                    "has_weight_zeros": true},
-                  "calibration": {"budget": "q3_k_m"}})"}});
+     {"int4", R"({"embedding:table4": {"scale_bits": 6}, "linear:table4": {"scale_bits": 6},
+                  "calibration": {"rotate": true, "budget": "q4_k_m"}})"},
+     {"int4-quick", R"({"embedding:table4": {"scale_bits": 6}, "linear:table4": {"scale_bits": 6},
+                        "calibration": {"method": "quick", "rotate": true, "budget": "q4_k_m"}})"},
+     {"int3", R"({"embedding:wx": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6,
+                                   "has_weight_zeros": false},
+                  "linear:a8wxdq": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6},
+                  "calibration": {"rotate": true, "budget": "q3_k_m"}})"}});
 
 const Names MethodNames = {"gptq", "quick"};
-constexpr std::array DefaultTokens = {8192, 768}; // By method.
+constexpr std::array DefaultTokens = {8192, 2048}; // By method.
 const Names MixNames = {"q4_k_m", "q3_k_m"};
 
 std::string readDevice(const JsonValue &options) {
@@ -57,13 +55,14 @@ std::string readPattern(const JsonValue &value) {
 }
 
 Calibration readCalibration(const JsonValue &options) {
-  refuseUnknownKeys(options, {"method", "text_file", "tokens", "seed", "budget"});
+  refuseUnknownKeys(options, {"method", "text_file", "tokens", "seed", "rotate", "budget"});
   const size_t method = options["method"] ? choose(options["method"], MethodNames) : 0;
   Calibration calibration{
       .method = static_cast<Calibration::Method>(method),
       .textPath = options["text_file"].string(""),
       .tokens = options["tokens"].count(limits::MaxCalibrationTokens, DefaultTokens.at(method)),
-      .seed = options["seed"] ? options["seed"].integer(0, INT32_MAX) : 0};
+      .seed = options["seed"] ? options["seed"].integer(0, INT32_MAX) : 0,
+      .rotates = options["rotate"].flag(false)};
   if (options["text_file"] && calibration.textPath.empty())
     options["text_file"].refuse("is empty; leave it out for the model to sample its own text");
   if (const JsonValue budget = options["budget"]; budget.isString())
@@ -77,6 +76,8 @@ nlohmann::json writeCalibration(const Calibration &calibration) {
   nlohmann::json json = {{"method", MethodNames[static_cast<size_t>(calibration.method)]},
                          {"tokens", calibration.tokens},
                          {"seed", calibration.seed}};
+  if (calibration.rotates)
+    json["rotate"] = true;
   if (!calibration.textPath.empty())
     json["text_file"] = calibration.textPath;
   if (const auto &budget = calibration.budget) {

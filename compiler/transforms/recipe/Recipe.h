@@ -72,6 +72,8 @@ struct Calibration {
   std::string textPath; ///< If empty, the model samples the text.
   int64_t tokens = 0;
   int64_t seed = 0;
+  /// Whether the inputs of matrices are scaled and rotated, and their weights to match.
+  bool rotates = false;
   /// Matrices are given more bits, where those count most, until the weights take this much: so
   /// many bytes, or what they take in that mix.
   std::optional<std::variant<int64_t, Mix>> budget;

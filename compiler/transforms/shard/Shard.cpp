@@ -42,7 +42,8 @@ Axis inputAxisOf(llm::LinearOp linear) {
     axis.groupLength = quant.getGroup();
   Operation *source = linear.getInput().getDefiningOp();
   // A product is the gate of attention, if its first factor is attention.
-  while (isa_and_present<llm::CastOp, llm::QuantizeOp, llm::MulOp>(source))
+  while (isa_and_present<llm::CastOp, llm::QuantizeOp, llm::HadamardOp, llm::GainOp, llm::MulOp>(
+      source))
     source = source->getOperand(0).getDefiningOp();
   if (auto attention = dyn_cast_if_present<llm::AttentionOp>(source)) {
     axis.headDim = attention.getHeadDimAttr().getInt();

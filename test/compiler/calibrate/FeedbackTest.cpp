@@ -1,6 +1,7 @@
 #include "compiler/calibrate/Feedback.h"
 #include "compiler/calibrate/Sensitivity.h"
 #include "compiler/eager/Blas.h"
+#include "compiler/frontend/files/Hadamard.h"
 #include "compiler/transforms/quantize/Quantizer.h"
 
 #include <gmock/gmock.h>
@@ -35,10 +36,14 @@ protected:
     return rows;
   }
 
-  /// The mean squared error of an output.
-  double errorOf(const QuantizedRows &quantized, const Rows &samples) const {
+  Rows plain() const {
     Rows held(Outputs, columns);
-    quantized.dequantize(held.values);
+    quantize(weights.values, columns, format).dequantize(held.values);
+    return held;
+  }
+
+  /// The mean squared error of an output.
+  double errorOf(const Rows &held, const Rows &samples) const {
     double squares = 0;
     for (int64_t sample = 0; sample < samples.count; ++sample) {
       for (int64_t row = 0; row < Outputs; ++row) {
@@ -51,8 +56,8 @@ protected:
     return squares / samples.count / Outputs;
   }
 
-  /// The weights, quantized for these inputs.
-  QuantizedRows fitted(const Rows &samples) const {
+  /// The weights, quantized for these inputs. With scales, they are rotated and then turned back.
+  Rows fitted(const Rows &samples, std::span<const float> scales = {}) const {
     using Block = Inputs::Block;
     constexpr float Step = 0.04F;
     const int64_t width = Inputs::blocksIn(columns);
@@ -62,10 +67,20 @@ protected:
         blocks[row * width + column / Block::Length].codes.at(column % Block::Length) =
             static_cast<int8_t>(std::clamp(std::lrint(samples[row][column] / Step), -127L, 127L));
     const int64_t length = format.groupLength(columns);
-    const std::string prepared =
-        Feedback::prepare(Inputs(columns, std::array{std::span<const Block>(blocks)}), length);
+    const std::string prepared = Feedback::prepare(
+        Curvature(Inputs(columns, std::array{std::span<const Block>(blocks)})), scales, length);
     std::string_view bytes = prepared;
-    return Feedback(bytes, columns, length).quantize(weights.values, format);
+    Rows held = weights;
+    for (int64_t row = 0; !scales.empty() && row < Outputs; ++row) {
+      std::ranges::transform(held[row], scales, held[row].begin(), std::divides());
+      rotateRuns(held[row]);
+    }
+    Feedback(bytes, columns, length).quantize(held.values, format).dequantize(held.values);
+    for (int64_t row = 0; !scales.empty() && row < Outputs; ++row) {
+      rotateRuns(held[row]);
+      std::ranges::transform(held[row], scales, held[row].begin(), std::multiplies());
+    }
+    return held;
   }
 
   const QuantFormat &format = GetParam().first;
@@ -76,18 +91,59 @@ protected:
 
 TEST_P(FeedbackTest, LosesFarLessThanRoundingOnOtherInputs) {
   const Rows others = inputs(100);
-  EXPECT_LT(errorOf(fitted(inputs(2000)), others),
-            errorOf(quantize(weights.values, columns, format), others) / 3);
+  EXPECT_LT(errorOf(fitted(inputs(2000)), others), errorOf(plain(), others) / 3);
 }
 
-TEST_P(FeedbackTest, RoundsToTheNearestWhenNothingIsKnown) {
-  const Rows others = noise(100, columns);
-  const std::vector<float> alike(columns, 1);
-  const double plain = errorOf(quantize(weights.values, columns, format, alike), others);
-  EXPECT_NEAR(errorOf(fitted(Rows(10, columns)), others), plain, plain / 100);
+TEST_P(FeedbackTest, LosesNoMoreThanRoundingWhenNothingIsKnown) {
+  const Rows others = noise(500, columns);
+  EXPECT_LT(errorOf(fitted(Rows(10, columns)), others), errorOf(plain(), others) * 1.03);
 }
 
-// 150 columns are more than a run of turns, and 2150 more than a band; no group divides either.
+TEST_P(FeedbackTest, IsNotMisledByChanceCorrelations) {
+  const Rows others = noise(500, columns);
+  EXPECT_LT(errorOf(fitted(noise(400, columns)), others),
+            errorOf(fitted(Rows(10, columns)), others) * 1.08);
+}
+
+TEST_P(FeedbackTest, TakesATextThatRepeatsOneToken) {
+  const Rows one = inputs(1);
+  Rows repeated(400, columns);
+  for (int64_t row = 0; row < repeated.count; ++row)
+    std::ranges::copy(one.values, repeated[row].begin());
+  EXPECT_LT(errorOf(fitted(repeated), one), errorOf(plain(), one) / 3);
+}
+
+class RotatedFeedbackTest : public FeedbackTest {};
+
+TEST_P(RotatedFeedbackTest, StillMakesUpForErrors) {
+  std::vector<float> scales = noise(1, columns).values;
+  for (float &scale : scales)
+    scale = std::copysign(1 + std::abs(scale) / 4, scale);
+  const Rows others = inputs(100);
+  EXPECT_LT(errorOf(fitted(inputs(2000), scales), others), errorOf(plain(), others) / 3);
+}
+
+/// Too few inputs to show a direction. Plain rounding after a rotation would spread errors evenly.
+TEST_P(RotatedFeedbackTest, SparesACostlyColumn) {
+  const auto spiked = [&](int64_t count) {
+    Rows rows = noise(count, columns);
+    for (size_t i = 0; i < rows.values.size(); ++i)
+      rows.values[i] *= i % HadamardRun == 5 ? 2 : 0.1F;
+    return rows;
+  };
+  const Rows others = spiked(200);
+  EXPECT_LT(errorOf(fitted(spiked(15), std::vector<float>(columns, 1)), others),
+            errorOf(plain(), others) / 2);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Formats, RotatedFeedbackTest,
+    testing::Values(std::pair(QuantFormat{.bits = 5, .groupSize = 32, .subScales = SubScales()},
+                              320),
+                    std::pair(QuantFormat{.bits = 4, .groupSize = 128}, 320)),
+    [](const auto &each) { return std::to_string(each.index); });
+
+// No group divides these widths.
 INSTANTIATE_TEST_SUITE_P(
     Formats, FeedbackTest,
     testing::Values(

@@ -91,23 +91,6 @@ TEST(Quantizer, LosesLittleMoreWithSubScales) {
   }
 }
 
-TEST(Quantizer, SparesCostlyColumns) {
-  const std::vector<float> weights = normalWeights(200);
-  std::vector<float> costs(Columns, 1);
-  costs[5] = 1000;
-  for (const QuantFormat &format : {Int4, Symmetric4, Table}) {
-    const auto lossInColumn = [&](std::span<const float> given) {
-      std::vector<float> held(weights.size());
-      quantize(weights, Columns, format, given).dequantize(held);
-      double sum = 0;
-      for (size_t i = 5; i < held.size(); i += Columns)
-        sum += std::pow(held[i] - weights[i], 2);
-      return sum;
-    };
-    EXPECT_LT(lossInColumn(costs), lossInColumn({}) / 2) << describe(format);
-  }
-}
-
 TEST(Quantizer, LosesLessWithEachBit) {
   const std::vector<float> weights = normalWeights(40);
   for (QuantFormat format : {Int4, Symmetric4}) {
