@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import timing
 from machine import ROOT, Failed, Figures, Machine, Skipped
-from models import RECIPES, checkpoint, exported
+from models import FORMATS, RECIPES, checkpoint, exported
 
 DEPTHS = (2048, 7680)
 STEP_ROWS = (4, 8, 16, 17, 32, 64, 128)
@@ -101,7 +101,7 @@ def run(machine: Machine) -> None:
     for rows in machine.some(STEP_ROWS):
         machine.check(f"8b in int4 in steps of {rows}", speed_of_rows, machine, rows)
     for shape, recipe in machine.some(
-        [("8b", "int4 with sub-scales"), ("8b", "bf16"), ("1b", "int4")]
+        [*(("8b", name) for name in FORMATS if name != "int4"), ("1b", "int4")]
     ):
         machine.check(f"{shape} in {recipe}", speed, machine, shape, recipe, 0)
     machine.check("experts in int4", speed_of_experts, machine)

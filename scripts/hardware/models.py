@@ -51,9 +51,15 @@ FIXTURES = [*(f"models/{name}" for name in DECODERS), *OTHERS, ASSISTANT]
 
 INT4 = '{"embedding": {"bitwidth": 8, "groupsize": 0}, "linear:int4": {"groupsize": 32}}'
 RECIPES = {"int4": ["--quantize", INT4], "bf16": ["--dtype", "bf16"]}
-# The format of the presets, without their calibration.
-TWO_LEVELS = INT4.replace("32", '32, "scale_bits": 6')
-FORMATS = {**RECIPES, "int4 with sub-scales": ["--quantize", TWO_LEVELS]}
+# The formats of the preset int4, without its calibration.
+TABLE = INT4.replace('int4": {"groupsize": 32', 'table4": {"scale_bits": 6')
+FIVE_BITS = INT4.replace('int4": {', 'a8wxdq": {"bitwidth": 5, "scale_bits": 6, ')
+FORMATS = {
+    **RECIPES,
+    "int4 with sub-scales": ["--quantize", INT4.replace("32", '32, "scale_bits": 6')],
+    "table4 with sub-scales": ["--quantize", TABLE],
+    "int5 with sub-scales": ["--quantize", FIVE_BITS],
+}
 
 
 def llama(width: int, ffn: int, layers: int, heads: int, kv_heads: int, vocab: int) -> Figures:
