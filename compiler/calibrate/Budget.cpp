@@ -24,8 +24,8 @@ std::vector<QuantFormat> widerThan(const QuantFormat &own, bool isRotated) {
     QuantFormat &format = formats.emplace_back(own);
     format.bits = bits;
     format.levels.reset();
-    if (bits == 4 && own.offset == OffsetKind::None)
-      format.levels = DefaultLevels;
+    if (bits <= 4 && own.offset == OffsetKind::None)
+      format.levels = defaultLevels(bits);
     // Scales of few bits would waste what more levels gain, unless all groups are of one size.
     if (format.subScales && bits > 4)
       format.subScales->bits = isRotated && bits < 8 ? std::max(own.subScales->bits, 6U) : 8;
@@ -44,11 +44,12 @@ std::string patternFor(ArrayRef<const Reader *> readers) {
 
 Override overrideFor(ArrayRef<const Reader *> readers, const QuantFormat &format) {
   Override override{.match = patternFor(readers)};
+  const std::string table = concat("table", format.bits);
   if (readers.front()->isLookup)
-    override.rules.embedding = {.key = format.levels ? "embedding:table4" : "embedding:wx",
+    override.rules.embedding = {.key = "embedding:" + (format.levels ? table : "wx"),
                                 .format = format};
   else
-    override.rules.linear = {.key = format.levels ? "linear:table4" : "linear:a8wxdq",
+    override.rules.linear = {.key = "linear:" + (format.levels ? table : "a8wxdq"),
                              .format = format};
   return override;
 }

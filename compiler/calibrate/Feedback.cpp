@@ -333,7 +333,7 @@ private:
 
 QuantizedRows Feedback::quantize(std::span<const float> weights, const QuantFormat &format) const {
   if (format.levels)
-    return Rounder<TableSearch>(*this, TableSearch(*format.levels), weights, format).run();
+    return Rounder<TableSearch>(*this, TableSearch(format.table()), weights, format).run();
   return Rounder<GridSearch>(*this, GridSearch(format), weights, format).run();
 }
 

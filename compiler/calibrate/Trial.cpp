@@ -52,7 +52,7 @@ void runWide(const Trial trial, const Grids &grids, Outcome &outcome, std::span<
   if (trial.format.levels)
     std::ranges::copy(*trial.format.levels, table.begin());
 
-  const bool hasTable = trial.format.levels.has_value();
+  const unsigned tableBits = trial.format.levels ? trial.format.bits : 0;
   Wide cost{};
   Wide squares{};
   std::array<Column, MostTrialColumns> misses; // NOLINT(cppcoreguidelines-pro-type-member-init)
@@ -74,8 +74,10 @@ void runWide(const Trial trial, const Grids &grids, Outcome &outcome, std::span<
 
     Wide level = target;
     clamp(level, weight - reach, weight + reach);
-    if (hasTable) {
+    if (tableBits == 4) {
       findLevel<0, 16>(table, level * inverse, level);
+    } else if (tableBits == 3) {
+      findLevel<0, 8>(table, level * inverse, level);
     } else {
       level = level * inverse + zero;
       clamp(level, Wide{}, top);

@@ -30,8 +30,9 @@ std::string compareExactly(Values held, Values wanted, FloatType type) {
 /// Between two levels, at a scale of 1.
 double widestStepOf(const QuantFormat &format) {
   double widest = 1;
-  for (size_t code = 1; format.levels && code < format.levels->size(); ++code)
-    widest = std::max<double>(widest, (*format.levels)[code] - (*format.levels)[code - 1]);
+  const std::span table = format.table();
+  for (size_t code = 1; code < table.size(); ++code)
+    widest = std::max<double>(widest, table[code] - table[code - 1]);
   return widest;
 }
 
@@ -43,8 +44,8 @@ double plainRoundingError(const QuantFormat &format, double low, double high, do
   const double widestStep = widestStepOf(format);
   double scale =
       (format.offset == OffsetKind::None ? 2 * std::max(-low, high) : high - low) / farthest;
-  if (const auto &levels = format.levels) {
-    farthest = std::min<int>(-levels->front(), levels->back());
+  if (const std::span table = format.table(); !table.empty()) {
+    farthest = std::min<int>(-table.front(), table.back());
     scale = std::max(-low, high) / farthest;
     farthest += widestStep;
   }
@@ -57,7 +58,7 @@ double plainRoundingError(const QuantFormat &format, double low, double high, do
 double leastDistance(float weight, const QuantFormat &format, PackedTensor::Grid grid) {
   if (format.levels) {
     float least = std::numeric_limits<float>::max();
-    for (const int8_t level : *format.levels)
+    for (const int8_t level : format.table())
       least = std::min(least, std::abs(grid.scale * static_cast<float>(level) - weight));
     return least;
   }

@@ -32,7 +32,7 @@ Json toJson(const WeightFormat &format) {
                {"scale", spelling(quant.scaleType)},
                {"offset", OffsetNames.at(static_cast<size_t>(quant.offset))}};
   if (quant.levels)
-    json["levels"] = *quant.levels;
+    json["levels"] = quant.table();
   if (quant.subScales)
     json["sub_scales"] = {{"bits", quant.subScales->bits}, {"block", quant.subScales->blockLength}};
   if (quant.hasPowerScales)
@@ -48,8 +48,12 @@ WeightFormat parseFormat(const Json &json) {
                     .scaleType = parseName<FloatType>(FloatNames, json.at("scale")),
                     .offset = parseName<OffsetKind>(OffsetNames, json.at("offset")),
                     .hasPowerScales = json.value("power_scales", false)};
-  if (json.contains("levels"))
-    quant.levels = json["levels"].get<std::array<int8_t, 16>>();
+  if (json.contains("levels")) {
+    const auto levels = json["levels"].get<std::vector<int8_t>>();
+    if ((quant.bits != 3 && quant.bits != 4) || levels.size() != size_t{1} << quant.bits)
+      fail("impossible format ", json.dump());
+    std::ranges::copy(levels, quant.levels.emplace().begin());
+  }
   if (json.contains("sub_scales"))
     quant.subScales = {json["sub_scales"].at("bits"), json["sub_scales"].at("block")};
   const auto isPossible = [&](const SubScales &sub) {
@@ -59,7 +63,7 @@ WeightFormat parseFormat(const Json &json) {
   };
   if (quant.bits < 2 || quant.bits > 8 || quant.groupSize < 0 ||
       (quant.hasPowerScales && (quant.subScales || quant.offset != OffsetKind::None)) ||
-      (quant.levels && quant.bits != 4) || (quant.subScales && !isPossible(*quant.subScales)))
+      (quant.subScales && !isPossible(*quant.subScales)))
     fail("impossible format ", json.dump());
   return quant;
 }
@@ -141,7 +145,8 @@ TensorEntry parseTensor(const Json &json, uint64_t weightBytes) {
   if (const auto *quant = std::get_if<QuantFormat>(&tensor.format)) {
     // An export that does not say holds its codes in nibbles or in bytes.
     tensor.heldBits = json.value("held_bits", quant->bits <= 4 ? 4U : 8U);
-    if (tensor.heldBits < quant->bits || tensor.heldBits == 7 || tensor.heldBits > 8)
+    if (tensor.heldBits < quant->bits || tensor.heldBits == 7 ||
+        tensor.heldBits > (quant->levels ? 4 : 8))
       fail("the tensor ", tensor.name, " cannot be held in ", tensor.heldBits, " bits");
   }
   const __uint128_t end =

@@ -38,13 +38,18 @@ struct QuantFormat {
   int64_t groupSize = 0; ///< Along a row; 0 is the whole row. The last group may be shorter.
   FloatType scaleType = FloatType::F16; ///< F16 or F32.
   OffsetKind offset = OffsetKind::None;
-  std::optional<std::array<int8_t, 16>> levels; ///< Only with 4 bits and no offset.
-  std::optional<SubScales> subScales;           ///< Only with groups of 16, 32, 64 or 128.
+  /// Only with 3 or 4 bits and no offset. Those past the last code are 0.
+  std::optional<std::array<int8_t, 16>> levels;
+  std::optional<SubScales> subScales; ///< Only with groups of 16, 32, 64 or 128.
   /// Each scale is 0 or a power of two, in one byte. The scale type is then F32, with no offset.
   bool hasPowerScales = false;
 
   bool operator==(const QuantFormat &) const = default;
 
+  /// The level of each code; empty without a table.
+  std::span<const int8_t> table() const {
+    return levels ? std::span(*levels).first(size_t{1} << bits) : std::span<const int8_t>();
+  }
   int64_t groupLength(int64_t columns) const {
     return groupSize == 0 || groupSize > columns ? columns : groupSize;
   }

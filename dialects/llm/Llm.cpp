@@ -34,9 +34,10 @@ LogicalResult QuantType::verify(function_ref<InFlightDiagnostic()> emitError, un
   if (!scale.isF16() && !scale.isF32() &&
       !(isa<Float8E8M0FNUType>(scale) && offset == Offset::None && block == 0))
     return emitError() << "expected f16 or f32 scales, got " << scale;
-  if (!levels.empty() && (levels.size() != 16 || bits != 4 || offset != Offset::None ||
-                          !llvm::all_of(levels, llvm::isInt<8>)))
-    return emitError() << "a table needs 16 levels from -128 to 127, 4 bits and no offset";
+  if (!levels.empty() && ((bits != 3 && bits != 4) || levels.size() != 1U << bits ||
+                          offset != Offset::None || !llvm::all_of(levels, llvm::isInt<8>)))
+    return emitError()
+           << "a table needs 3 or 4 bits, no offset, and a level from -128 to 127 for each code";
   if (block == 0 && subBits == 0)
     return success();
   if (!llvm::is_contained({4U, 6U, 8U}, subBits))

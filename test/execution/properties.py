@@ -43,7 +43,7 @@ def draw_recipe(rng):
     recipe = {"precision": precision}
     if rng.random() < 0.7:
         recipe["embedding:wx"] = {"bitwidth": rng.randint(2, 8), "groupsize": rng.choice(GROUPS)}
-    kind = rng.choice([None, "int8", "int4", "a8w4dq", "table4", "a8wxdq", "a8wxdq"])
+    kind = rng.choice([None, "int8", "int4", "a8w4dq", "table3", "table4", "a8wxdq", "a8wxdq"])
     if kind:
         options = recipe[f"linear:{kind}"] = {"groupsize": rng.choice(GROUPS)}
         if kind == "a8wxdq":

@@ -239,16 +239,15 @@ Val Kernel::lookUp(Val codes, ArrayRef<int> table) {
     return constant(I32, word);
   };
   const Val words = codes.as(I32);
-  return pack(llvm::map_to_vector(llvm::seq(words.lanes()),
-                                  [&](int64_t lane) {
-                                    const Val pairs =
-                                        words[lane] | words[lane].shiftRightUnsigned(4);
-                                    const Val nibbles = pick(pairs, pairs, constant(I32, 0x20));
-                                    return pick(pick(quarter(0), quarter(1), nibbles & 0x7777),
-                                                pick(quarter(2), quarter(3), nibbles & 0x7777),
-                                                ((nibbles & 0x8888) >> 1) | 0x3210);
-                                  }))
-      .as(I8);
+  const auto levelsIn = [&](int64_t lane) {
+    const Val pairs = words[lane] | words[lane].shiftRightUnsigned(4);
+    const Val nibbles = pick(pairs, pairs, constant(I32, 0x20));
+    if (table.size() == 8)
+      return pick(quarter(0), quarter(1), nibbles);
+    return pick(pick(quarter(0), quarter(1), nibbles & 0x7777),
+                pick(quarter(2), quarter(3), nibbles & 0x7777), ((nibbles & 0x8888) >> 1) | 0x3210);
+  };
+  return pack(llvm::map_to_vector(llvm::seq(words.lanes()), levelsIn)).as(I8);
 }
 
 } // namespace ingot::cuda

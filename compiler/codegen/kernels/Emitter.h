@@ -124,7 +124,7 @@ public:
   virtual bool convertsF16() const = 0;
   /// What the address of a load or a store of this many bytes is a multiple of.
   virtual unsigned alignmentOf(int64_t /*bytes*/) const { return 1; }
-  /// table[code] for each byte, of a table of 16. Null if the target has no quick way.
+  /// table[code] for each byte, of a table of 8 or 16. Null if the target has no quick way.
   virtual Val lookUp(Val codes, llvm::ArrayRef<int> table) = 0;
 
   mlir::Type type(Element element, int64_t lanes = 0);

@@ -28,9 +28,7 @@ Type elementType(MLIRContext *context, const WeightFormat &format) {
   if (const auto *type = std::get_if<FloatType>(&format))
     return toMlir(context, *type);
   const auto &quant = std::get<QuantFormat>(format);
-  SmallVector<int> levels;
-  if (quant.levels)
-    levels.assign(quant.levels->begin(), quant.levels->end());
+  const SmallVector<int> levels(quant.table().begin(), quant.table().end());
   const SubScales sub = quant.subScales.value_or(SubScales{0, 0});
   const Type scale =
       quant.hasPowerScales ? Float8E8M0FNUType::get(context) : toMlir(context, quant.scaleType);

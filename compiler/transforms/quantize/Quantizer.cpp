@@ -47,7 +47,7 @@ QuantizedRows quantize(std::span<const float> weights, int64_t columns, const Qu
   if (format.offset == OffsetKind::Float)
     fail("quantizing to ", describe(format), " is not implemented");
   if (format.levels)
-    return quantizeBy(TableSearch(*format.levels), weights, columns, format);
+    return quantizeBy(TableSearch(format.table()), weights, columns, format);
   return quantizeBy(GridSearch(format), weights, columns, format);
 }
 

@@ -4,7 +4,7 @@
 
 namespace ingot::lanes {
 
-TableSearch::TableSearch(const std::array<int8_t, 16> &levels)
+TableSearch::TableSearch(std::span<const int8_t> levels)
     : lowest(levels.front()), highest(levels.back()) {
   std::ranges::copy(levels, table.begin());
   for (size_t code = 1; code < levels.size(); ++code)

@@ -7,7 +7,7 @@ namespace ingot::lanes {
 /// Chooses the scale of each group for a table of levels, which rise from below zero to above it.
 class TableSearch {
 public:
-  explicit TableSearch(const std::array<int8_t, 16> &levels);
+  explicit TableSearch(std::span<const int8_t> levels);
 
   Grid operator()(Group group, const ScaleStore &store);
   /// Levels that span the range, before they are stored.

@@ -51,7 +51,7 @@ bool isMostlyBelow(const Tensor &tensor, float bound) {
 
 void refuseUnderflow(const Tensor &tensor, std::string_view name, const QuantizedRows &rows) {
   const QuantFormat &format = rows.format;
-  const float topLevel = format.levels ? format.levels->back() : 1 << (format.bits - 1);
+  const float topLevel = format.levels ? format.table().back() : 1 << (format.bits - 1);
   if (format.scaleType == FloatType::F16 &&
       std::ranges::any_of(rows.scales, [](float scale) { return std::abs(scale) < LeastScale; }) &&
       isMostlyBelow(tensor, LeastScale * topLevel))

@@ -23,9 +23,7 @@ constexpr auto Presets = std::to_array<std::pair<std::string_view, std::string_v
                   "calibration": {"rotate": true, "budget": "q4_k_m"}})"},
      {"int4-quick", R"({"embedding:table4": {"scale_bits": 6}, "linear:table4": {"scale_bits": 6},
                         "calibration": {"method": "quick", "rotate": true, "budget": "q4_k_m"}})"},
-     {"int3", R"({"embedding:wx": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6,
-                                   "has_weight_zeros": false},
-                  "linear:a8wxdq": {"bitwidth": 3, "groupsize": 32, "scale_bits": 6},
+     {"int3", R"({"embedding:table3": {"scale_bits": 6}, "linear:table3": {"scale_bits": 6},
                   "calibration": {"rotate": true, "budget": "q3_k_m"}})"}});
 
 const Names MethodNames = {"gptq", "quick"};

@@ -11,9 +11,12 @@
 
 namespace ingot {
 
-/// Of `linear:table4`, from scripts/derive-levels.
-inline constexpr std::array<int8_t, 16> DefaultLevels = {-34, -28, -23, -19, -15, -11, -7, -4,
-                                                         0,   4,   7,   11,  15,  19,  24, 30};
+/// Of `linear:table3` and `linear:table4`, from scripts/derive-levels.
+constexpr std::array<int8_t, 16> defaultLevels(unsigned bits) {
+  if (bits == 3)
+    return {-35, -22, -13, -5, 2, 9, 17, 29};
+  return {-34, -28, -23, -19, -15, -11, -7, -4, 0, 4, 7, 11, 15, 19, 24, 30};
+}
 
 /// What a quantized linear multiplies its weights by.
 enum class Activations : uint8_t { Int8, Float };

@@ -40,11 +40,13 @@ struct WeightKey {
 const std::vector<WeightKey> WeightKeys = {
     {"embedding", {"bitwidth", "groupsize"}, 8},
     {"embedding:wx", {"bitwidth", "groupsize", "has_weight_zeros"}, 0, 0, true},
+    {"embedding:table3", {"groupsize", "levels"}, 3, 32},
     {"embedding:table4", {"groupsize", "levels"}, 4, 32},
     {"linear:int8", {"bitwidth", "groupsize", "node_type", "activations"}, 8},
     {"linear:int4", {"groupsize", "inner_k_tiles", "padding_allowed", "activations"}, 4, 256, true},
     {"linear:a8w4dq", {"groupsize", "padding_allowed", "activations"}, 4, 256},
     {"linear:a8wxdq", {"bitwidth", "groupsize", "has_weight_zeros", "activations"}},
+    {"linear:table3", {"groupsize", "levels", "activations"}, 3, 32},
     {"linear:table4", {"groupsize", "levels", "activations"}, 4, 32}};
 
 FloatType dtypeAt(size_t index) {
@@ -87,25 +89,28 @@ PrecisionRule readPrecision(const JsonValue &options, const Names &otherKeys) {
 unsigned readBits(const WeightKey &key, const JsonValue &value) {
   if (key.bits == 0)
     return value.integer(2, 8);
-  const int64_t bits = value ? value.integer(4, 8) : key.bits;
+  if (!value)
+    return key.bits;
+  const int64_t bits = value.integer(4, 8);
   if (bits != 4 && bits != 8)
     value.refuse("must be 4 or 8, not ", bits, "; embedding:wx and linear:a8wxdq take 2 to 8");
   return bits;
 }
 
-std::array<int8_t, 16> readLevels(const JsonValue &value) {
-  std::array<int8_t, 16> levels = DefaultLevels;
+std::array<int8_t, 16> readLevels(const JsonValue &value, unsigned bits) {
+  std::array<int8_t, 16> all = defaultLevels(bits);
   if (!value)
-    return levels;
+    return all;
+  const std::span levels = std::span(all).first(size_t{1} << bits);
   const std::vector<JsonValue> given = value.elements();
   if (given.size() != levels.size())
-    value.refuse("must have 16 levels, not ", given.size());
+    value.refuse("must have ", levels.size(), " levels, not ", given.size());
   for (size_t i = 0; i < levels.size(); ++i)
     levels[i] = static_cast<int8_t>(given[i].integer(-127, 127));
   if (std::ranges::adjacent_find(levels, std::greater_equal()) != levels.end() ||
       levels.front() >= 0 || levels.back() <= 0)
     value.refuse("must rise from below zero to above it");
-  return levels;
+  return all;
 }
 
 SubScales readSubScales(const QuantFormat &format, const JsonValue &value) {
@@ -136,7 +141,7 @@ WeightRule readWeightRule(const WeightKey &key, const JsonValue &options) {
   if (options["has_weight_zeros"].flag(key.zeroPoint))
     format.offset = OffsetKind::ZeroPoint;
   if (key.takes("levels"))
-    format.levels = readLevels(options["levels"]);
+    format.levels = readLevels(options["levels"], format.bits);
   if (options["scale_bits"])
     format.subScales = readSubScales(format, options["scale_bits"]);
   if (options["node_type"])
@@ -157,7 +162,7 @@ nlohmann::json writeWeightRule(const WeightRule &rule) {
   if (key.takes("node_type"))
     options["node_type"] = NodeTypeNames[static_cast<size_t>(rule.claims)];
   if (rule.format.levels)
-    options["levels"] = *rule.format.levels;
+    options["levels"] = rule.format.table();
   if (rule.format.subScales)
     options["scale_bits"] = rule.format.subScales->bits;
   if (rule.activations)

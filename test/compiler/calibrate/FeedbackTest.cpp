@@ -150,6 +150,9 @@ INSTANTIATE_TEST_SUITE_P(
         std::pair(QuantFormat{.bits = 4, .groupSize = 32, .offset = OffsetKind::ZeroPoint}, 150),
         std::pair(QuantFormat{.bits = 5, .groupSize = 0, .scaleType = FloatType::F32}, 2150),
         std::pair(QuantFormat{.bits = 3, .groupSize = 16, .subScales = SubScales()}, 2150),
+        std::pair(
+            QuantFormat{.bits = 3, .groupSize = 32, .levels = {{-35, -22, -13, -5, 2, 9, 17, 29}}},
+            150),
         std::pair(QuantFormat{.bits = 4,
                               .groupSize = 64,
                               .levels = {{-34, -28, -23, -19, -15, -11, -7, -4, 0, 4, 7, 11, 15, 19,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <gtest/gtest.h>
+#include <numeric>
 #include <random>
 
 namespace ingot {
@@ -72,6 +73,17 @@ TEST(Quantizer, LosesLessWithATable) {
   const std::vector<float> weights = normalWeights(200);
   EXPECT_LT(lossOf(weights, roundTrip(weights, Table)),
             0.95 * lossOf(weights, roundTrip(weights, Symmetric4)));
+}
+
+TEST(Quantizer, ATableOfEightSuitsNormalWeights) {
+  const std::vector<float> weights = normalWeights(200);
+  const auto squaresOf = [&](const QuantFormat &format) {
+    return std::transform_reduce(
+        weights.begin(), weights.end(), roundTrip(weights, format).begin(), 0.0, std::plus(),
+        [](float weight, float held) { return std::pow(weight - held, 2); });
+  };
+  EXPECT_LT(squaresOf({.bits = 3, .groupSize = 32, .levels = {{-35, -22, -13, -5, 2, 9, 17, 29}}}),
+            0.95 * squaresOf({.bits = 3, .groupSize = 32}));
 }
 
 TEST(Quantizer, LosesLittleMoreWithSubScales) {

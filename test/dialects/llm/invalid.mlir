@@ -25,7 +25,7 @@ func.func @scale() {
 // -----
 
 func.func @table() {
-  // expected-error @+1 {{a table needs 16 levels}}
+  // expected-error @+1 {{a table needs 3 or 4 bits, no offset, and a level}}
   %w = llm.weight "w" : tensor<4x4x!llm.quant<4, group 0, scale f16, offset none, levels [1, 2]>>
   return
 }
