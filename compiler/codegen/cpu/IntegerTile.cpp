@@ -95,12 +95,23 @@ void IntegerTile::add(const IntegerPart &part, ArrayRef<Val> rows) const {
   const auto start = [&](int64_t token) {
     return part.commonShift != 0 ? timesShift(heldSumOf(token), part.commonShift) : Val();
   };
+  // LLVM shares no load across the pin of a sum, so a line of high bits would be loaded for each
+  // quad. Where the registers hold all levels, they are unpacked before the first sum.
+  const int64_t quads = layout.partLength / 4;
+  SmallVector<Val> unpacked;
+  if (tokens == 1 && !llvm::isPowerOf2_64(layout.heldBits) &&
+      vectors * quads <= k.target.registers / 2)
+    for (int64_t n = 0; n < vectors * quads; ++n)
+      unpacked.push_back(part.levels(n % vectors, n / vectors));
+  const auto levels = [&](int64_t vector, int64_t quad) {
+    return unpacked.empty() ? part.levels(vector, quad) : unpacked[quad * vectors + vector];
+  };
   const SmallVector<Val> products = multiply(k, {.vectors = vectors,
                                                  .tokens = tokens,
-                                                 .quads = layout.partLength / 4,
+                                                 .quads = quads,
                                                  .hasSignedLevels = lowest + shift < 0,
                                                  .highestLevel = highest + shift,
-                                                 .levels = part.levels,
+                                                 .levels = levels,
                                                  .activations = activations,
                                                  .start = start});
 
